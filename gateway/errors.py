@@ -1,0 +1,42 @@
+"""Errors whose message is written for the person or client that caused them.
+
+GatewayError
+├── BadRequest      the input is wrong
+├── Unauthorized    no valid token
+├── Forbidden       the token or connection may not do this
+├── NotFound
+├── OverLimit       a stated limit was reached
+└── Unavailable     the gateway cannot do it now; trying later may work
+"""
+
+from typing import ClassVar
+
+
+class GatewayError(Exception):
+    """An expected failure: it is shown as one line, never with a traceback."""
+
+    status: ClassVar[int] = 500
+
+
+class BadRequest(GatewayError):
+    status = 400
+
+
+class Unauthorized(GatewayError):
+    status = 401
+
+
+class Forbidden(GatewayError):
+    status = 403
+
+
+class NotFound(GatewayError):
+    status = 404
+
+
+class OverLimit(GatewayError):
+    status = 413
+
+
+class Unavailable(GatewayError):
+    status = 503

@@ -1,0 +1,43 @@
+"""Every limit that a user can set. docs/limits.md says what happens when each is reached."""
+
+from typing import Annotated
+
+import msgspec
+
+MIB = 1024 * 1024
+DAY = 24 * 60 * 60
+
+Positive = Annotated[int, msgspec.Meta(gt=0)]
+TwoBytes = Annotated[int, msgspec.Meta(gt=0, le=0xFFFF)]
+FourBytes = Annotated[int, msgspec.Meta(gt=0, le=0xFFFF_FFFF)]
+
+
+class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    # The whole gateway
+    instances: Positive = 1_000
+
+    # Each connection
+    packet_bytes: Annotated[int, msgspec.Meta(ge=1024, le=256 * MIB)] = 4 * MIB
+    connect_seconds: Positive = 10
+    unsent_bytes: Positive = 16 * MIB
+    calls_in_flight: Positive = 1_024
+    receive_maximum: TwoBytes = 1_024
+    deliveries_in_flight: TwoBytes = 256
+    topic_aliases: TwoBytes = 256
+
+    # Each MQTT session
+    subscriptions: Positive = 10_000
+    queue_bytes: Positive = 16 * MIB
+    backlog_messages: Positive = 1_000_000
+    backlog_bytes: Positive = 256 * MIB
+    backlog_seconds: FourBytes = 14 * DAY
+    session_seconds: FourBytes = 90 * DAY
+
+    # Each hub
+    sessions: Positive = 100_000
+    retained_messages: Positive = 100_000
+    retained_bytes: Positive = 256 * MIB
+    uncommitted_bytes: Positive = 8 * MIB
+    state_bytes: Positive = MIB
+    series: Positive = 100_000
+    readings_per_message: Positive = 10_000

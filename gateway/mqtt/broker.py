@@ -1,0 +1,262 @@
+"""One topic space: its sessions, subscriptions, retained messages and wills."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Collection
+
+import structlog
+
+from gateway.limits import Limits
+from gateway.logs import Throttle
+from gateway.mqtt.messages import Delivery, Drop, Message
+from gateway.mqtt.packets import Publish, RetainHandling, Subscription
+from gateway.mqtt.ports import Clock, SessionKey, Snapshot, Store, StoredSession
+from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.retained import RetainedMessages
+from gateway.mqtt.routes import Routes
+from gateway.mqtt.session import Receiver, Session
+from gateway.mqtt.topics import SHARE_PREFIX, split_share
+from gateway.mqtt.wills import Wills
+
+SWEEP_SECONDS = 60
+
+
+class Broker:
+    """`on_message` sees each message before any subscriber, and may refuse it by raising MqttError."""
+
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        limits: Limits,
+        on_message: Callable[[Message], None],
+        snapshot: Snapshot,
+        log: structlog.typing.FilteringBoundLogger,
+    ) -> None:
+        self.clock = clock
+        self.limits = limits
+        self.drops: Counter[Drop] = Counter()
+        self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
+        # The QoS 0 packets of the message being routed, so that each form of it is encoded once.
+        self.encoded: dict[int, bytes] = {}
+        self.routing: Message | None = None
+
+        self._store = store
+        self._on_message = on_message
+        self._log = log
+        self._throttle = Throttle()
+        self._stopped = False
+        self._routes = Routes()
+        self._unrouted: deque[tuple[Message, Session | None]] = deque()
+        self._wills = Wills(store, clock, self._publish_will, snapshot.wills)
+        self._sessions: dict[SessionKey, Session] = {}
+        self._persistent: dict[int, Session] = {}
+        self._last_session_id = max((stored.id for stored in snapshot.sessions), default=0)
+        for stored in snapshot.sessions:
+            self._restore(stored)
+        clock.call_later(SWEEP_SECONDS, self._sweep)
+
+    @property
+    def sessions(self) -> Collection[Session]:
+        return self._sessions.values()
+
+    def stop(self) -> None:
+        """The gateway is going away, not its clients: keep their wills for the restart."""
+        self._stopped = True
+
+    # Sessions
+
+    def connect(
+        self, key: SessionKey, receiver: Receiver, *, clean_start: bool, expiry: int, will: Publish | None
+    ) -> tuple[Session, bool]:
+        """Give a client its session, and say whether it is an earlier one. Call `pump` after the CONNACK."""
+        if (old := self._sessions.get(key)) and old.receiver:  # [MQTT-3.1.4-3]
+            old.receiver.end(MqttError(Reason.SESSION_TAKEN_OVER, "another connection uses this client id"))
+        if clean_start and key in self._sessions:  # [MQTT-3.1.2-4]
+            self._end(self._sessions[key])
+        resumed = key in self._sessions
+        if not resumed and len(self._sessions) >= self.limits.sessions:
+            raise MqttError(Reason.QUOTA_EXCEEDED, "the hub holds as many MQTT sessions as it may")
+        self._wills.client_connected(key, will, resumed=resumed)
+
+        if not resumed:
+            self._last_session_id += bool(expiry)
+            self._add_session(
+                key, StoredSession(self._last_session_id, key, expiry, None) if expiry else None
+            )
+        session = self._sessions[key]
+        session.expiry = expiry
+        if session.expiry_timer:
+            session.expiry_timer.cancel()
+        if session.id:
+            self._store.save_session(session.id, key, expiry, None)
+        # The owner's token may have been replaced by a narrower one.
+        for topic_filter in [f for f in session.subscriptions if not receiver.may_receive(split_share(f)[1])]:
+            self.unsubscribe(session, topic_filter)
+        session.attach(receiver)
+        return session, resumed
+
+    def disconnect(self, session: Session, *, publish_will: bool) -> None:
+        lost = session.detach()
+        if session.expiry:
+            self._leave(session, self.clock.time())
+        else:
+            self._end(session)
+        for delivery in lost:
+            # A QoS 2 message must not go to a second member [MQTT-4.8.2-5].
+            other = self._routes.reassign(delivery) if delivery.qos == 1 else None
+            if other:
+                other[0].deliver(other[1])
+            else:
+                self.count_drop(session, Drop.SESSION_ENDED)
+
+        if not publish_will:  # [MQTT-3.14.4-3]
+            self._wills.discard(session.key)
+        elif not self._stopped:
+            self._wills.client_vanished(session.key, session.expiry)
+
+    def discard_session(self, key: SessionKey) -> None:
+        """End a session whose client is away and will not return."""
+        self._end(self._sessions[key])
+
+    def _add_session(self, key: SessionKey, stored: StoredSession | None) -> Session:
+        session = Session(key, self._store, self.clock, self.limits, self.count_drop, stored)
+        self._sessions[key] = session
+        if session.id:
+            self._persistent[session.id] = session
+        return session
+
+    def _restore(self, stored: StoredSession) -> None:
+        session = self._add_session(stored.key, stored)
+        for subscription in stored.subscriptions:
+            session.subscriptions[subscription.filter] = subscription
+            self._routes.add(session, subscription)
+        if not stored.expiry:
+            self._end(session)
+        elif stored.left_at is None:
+            self._leave(session, self.clock.time())
+        else:
+            self._end_after_expiry(session, stored.left_at)
+
+    def _leave(self, session: Session, left_at: float) -> None:
+        self._store.save_session(session.id, session.key, session.expiry, left_at)
+        self._end_after_expiry(session, left_at)
+
+    def _end_after_expiry(self, session: Session, left_at: float) -> None:
+        remaining = left_at + session.expiry - self.clock.time()
+        if remaining > 0:
+            session.expiry_timer = self.clock.call_later(remaining, lambda: self._end(session))
+        else:
+            self._end(session)
+
+    def _end(self, session: Session) -> None:
+        del self._sessions[session.key]
+        for subscription in session.subscriptions.values():
+            self._routes.remove(session, subscription)
+        if session.expiry_timer:
+            session.expiry_timer.cancel()
+        if session.id:
+            del self._persistent[session.id]
+            self._store.delete_session(session.id)
+            if session.backlog_messages:
+                self.count_drop(session, Drop.SESSION_ENDED, session.backlog_messages)
+            session.id = 0  # a call that is still running must not write under it
+
+    # Subscriptions
+
+    def subscribe(self, session: Session, subscription: Subscription) -> bool:
+        """Add or replace a subscription [MQTT-3.8.4-3], and say whether `replay` is due."""
+        is_new = subscription.filter not in session.subscriptions
+        if is_new and len(session.subscriptions) >= self.limits.subscriptions:
+            raise MqttError(Reason.QUOTA_EXCEEDED, "the client has as many subscriptions as it may")
+        session.subscriptions[subscription.filter] = subscription
+        self._routes.add(session, subscription)
+        if session.id:
+            self._store.save_subscription(session.id, subscription)
+
+        handling = subscription.retain_handling  # [MQTT-3.3.1-9 to 11]
+        wanted = handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new)
+        return wanted and not subscription.filter.startswith(SHARE_PREFIX)
+
+    def replay(self, session: Session, subscription: Subscription) -> None:
+        identifiers = (subscription.identifier,) if subscription.identifier else ()
+        for message in self.retained.matching(subscription.filter):
+            qos = min(message.qos, subscription.qos)
+            session.deliver(Delivery(message, qos, True, identifiers, is_replay=True))
+
+    def unsubscribe(self, session: Session, topic_filter: str) -> bool:
+        if (subscription := session.subscriptions.pop(topic_filter, None)) is None:
+            return False
+        self._routes.remove(session, subscription)
+        if session.id:
+            self._store.delete_subscription(session.id, topic_filter)
+        return True
+
+    # Messages
+
+    def publish(self, message: Message, sender: Session | None = None) -> None:
+        self.accept(message)
+        self.route(message, sender)
+
+    def accept(self, message: Message) -> None:
+        """The first half of `publish`: raises MqttError if the message is refused."""
+        if message.retain:
+            self.retained.check_room_for(message)
+        self._on_message(message)
+
+    def route(self, message: Message, sender: Session | None = None) -> None:
+        """The second half of `publish`: retain the message and give it to its subscribers."""
+        if message.retain:
+            self.retained.update(message)
+        if not self._routes:
+            return
+        # A delivery can end a connection and so publish its will, which then takes its turn.
+        self._unrouted.append((message, sender))
+        if self.routing is not None:
+            return
+        try:
+            while self._unrouted:
+                self.routing, sender = self._unrouted.popleft()
+                for session, delivery in self._routes.deliveries(self.routing, sender):
+                    session.deliver(delivery)
+                self.encoded.clear()
+        finally:
+            self.routing = None
+            self.encoded.clear()
+
+    def count_drop(self, session: Session | None, reason: Drop, count: int = 1, detail: str = "") -> None:
+        self.drops[reason] += count
+        client_id = session.key[1] if session else None
+        if session:
+            session.dropped += count
+        if self._throttle.allows((reason, client_id)):
+            extra = {"detail": detail} if detail else {}
+            self._log.warning(
+                "message_dropped", reason=reason.value, client_id=client_id, total=self.drops[reason], **extra
+            )
+
+    def _publish_will(self, message: Message) -> None:
+        try:
+            self.publish(message)
+        except MqttError as error:
+            self.count_drop(None, Drop.PUBLISH_REFUSED, detail=f"the will of {message.client_id!r}: {error}")
+
+    def _sweep(self) -> None:
+        """Give back the room of expired messages. Whether or not this has run, none is ever sent."""
+        self.retained.remove_expired()
+        self._sweep_backlogs()
+
+    def _sweep_backlogs(self) -> None:
+        def expire(found: list[tuple[int, int, int]]) -> None:
+            before = self.drops[Drop.EXPIRED]
+            for session_id, sequence, size in found:
+                if session := self._persistent.get(session_id):
+                    session.expire(sequence, size)
+            if self.drops[Drop.EXPIRED] > before:
+                self._sweep_backlogs()
+            else:
+                self.clock.call_later(SWEEP_SECONDS, self._sweep)
+
+        if any(session.backlog_messages for session in self._persistent.values()):
+            self._store.find_expired(self.clock.time(), expire)
+        else:
+            expire([])

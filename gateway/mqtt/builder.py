@@ -1,0 +1,94 @@
+"""Packets out to one client, within what its CONNECT said it can take."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from gateway.mqtt import encode
+from gateway.mqtt.broker import Broker
+from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.packets import V5, Connect
+from gateway.mqtt.properties import NO_PROPERTIES, Properties, Property
+from gateway.mqtt.reasons import MqttError
+
+_PROTOCOL_MAX_BYTES = 2**28 + 4
+
+
+class PacketBuilder:
+    __slots__ = ("_aliases", "_broker", "_max_aliases", "_max_bytes", "_version", "_wants_reasons")
+
+    def __init__(self, connect: Connect, broker: Broker) -> None:
+        asked = connect.properties
+        self._broker = broker
+        self._version = connect.version
+        self._max_bytes: int = asked.get(Property.MAXIMUM_PACKET_SIZE, _PROTOCOL_MAX_BYTES)
+        self._wants_reasons = bool(asked.get(Property.REQUEST_PROBLEM_INFORMATION, True))
+        self._max_aliases: int = min(asked.get(Property.TOPIC_ALIAS_MAXIMUM, 0), broker.limits.topic_aliases)
+        self._aliases: dict[str, int] = {}
+
+    def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
+        """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
+        broker, message = self._broker, delivery.message
+        is_common = not (delivery.qos or delivery.subscription_ids or self._max_aliases)
+        if is_common and message is broker.routing:
+            form = self._version << 1 | delivery.retain
+            if (packet := broker.encoded.get(form)) is None:
+                packet = broker.encoded[form] = self._publish(delivery, message.topic)
+        elif self._max_aliases and (packet := self._aliased(delivery, packet_id, dup)):
+            return packet
+        else:
+            packet = self._publish(delivery, message.topic, packet_id, dup)
+        return packet if len(packet) <= self._max_bytes else None
+
+    def private(self, message: Message) -> bytes | None:
+        """A QoS 0 publish that uses no alias, and so may overtake or be overtaken by any other."""
+        packet = self._publish(Delivery(message, 0), message.topic)
+        return packet if len(packet) <= self._max_bytes else None
+
+    def explained(
+        self, build: Callable[[Properties], bytes], error: MqttError, always: bool = False
+    ) -> bytes:
+        """A packet with the error as its reason string, if the client wants one and it fits."""
+        if always or self._wants_reasons:  # [MQTT-3.1.2-29]
+            packet = build(encode.reason_string(str(error)))
+            if len(packet) <= self._max_bytes:
+                return packet
+        return build(NO_PROPERTIES)
+
+    def _aliased(self, delivery: Delivery, packet_id: int, dup: bool) -> bytes | None:
+        """The first topics that the client is sent get its aliases, and keep them."""
+        topic = delivery.message.topic
+        known = self._aliases.get(topic)
+        alias = known or len(self._aliases) + 1
+        if alias > self._max_aliases:  # [MQTT-3.1.2-26]
+            return None
+        packet = self._publish(delivery, "" if known else topic, packet_id, dup, alias)
+        if len(packet) > self._max_bytes:
+            return None
+        self._aliases[topic] = alias
+        return packet
+
+    def _publish(
+        self, delivery: Delivery, topic: str, packet_id: int = 0, dup: bool = False, alias: int = 0
+    ) -> bytes:
+        message = delivery.message
+        properties: dict[Property, Any] = {}
+        if self._version == V5:
+            properties.update(message.properties)
+            if message.expires_at is not None:  # [MQTT-3.3.2-6]
+                remaining = math.ceil(message.expires_at - self._broker.clock.time())
+                properties[Property.MESSAGE_EXPIRY] = min(max(remaining, 0), 0xFFFF_FFFF)
+            if delivery.subscription_ids:
+                properties[Property.SUBSCRIPTION_ID] = delivery.subscription_ids
+            if alias:
+                properties[Property.TOPIC_ALIAS] = alias
+        return encode.publish(
+            self._version,
+            topic,
+            message.payload,
+            properties,
+            qos=delivery.qos,
+            retain=delivery.retain,
+            packet_id=packet_id,
+            dup=dup,
+        )

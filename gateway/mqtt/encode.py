@@ -1,0 +1,104 @@
+"""The packets that a server sends, as bytes."""
+
+from collections.abc import Sequence
+
+from gateway.mqtt import fields
+from gateway.mqtt.packets import V5, PacketType
+from gateway.mqtt.properties import NO_PROPERTIES, Properties, Property, write_properties
+from gateway.mqtt.reasons import FIRST_FAILURE, Reason
+
+PINGRESP = bytes([PacketType.PINGRESP << 4, 0])
+MAX_REASON_CHARACTERS = 500
+
+_ACK_HEADERS = {
+    PacketType.PUBACK: b"\x40\x02",
+    PacketType.PUBREC: b"\x50\x02",
+    PacketType.PUBREL: b"\x62\x02",
+    PacketType.PUBCOMP: b"\x70\x02",
+}
+# The return codes of CONNACK before MQTT 5.
+_OLD_CONNACK_CODES = {
+    Reason.SUCCESS: 0,
+    Reason.UNSUPPORTED_PROTOCOL_VERSION: 1,
+    Reason.CLIENT_IDENTIFIER_NOT_VALID: 2,
+    Reason.SERVER_UNAVAILABLE: 3,
+    Reason.QUOTA_EXCEEDED: 3,
+    Reason.BAD_USER_NAME_OR_PASSWORD: 4,
+    Reason.NOT_AUTHORIZED: 5,
+}
+
+
+def _packet(header: int, *parts: bytes) -> bytes:
+    return b"".join((fields.byte(header), fields.varint(sum(map(len, parts))), *parts))
+
+
+def _properties(version: int, properties: Properties) -> bytes:
+    return write_properties(properties) if version == V5 else b""
+
+
+def reason_string(text: str) -> Properties:
+    printable = "".join(c if c.isprintable() else "?" for c in text[:MAX_REASON_CHARACTERS])
+    return {Property.REASON_STRING: printable}
+
+
+def connack(
+    version: int, reason: Reason, properties: Properties = NO_PROPERTIES, *, session_present: bool = False
+) -> bytes:
+    """Empty where the version has no code for the reason: the connection is then just closed."""
+    code = reason if version == V5 else _OLD_CONNACK_CODES.get(reason)
+    if code is None:
+        return b""
+    return _packet(PacketType.CONNACK << 4, bytes([session_present, code]), _properties(version, properties))
+
+
+def publish(
+    version: int,
+    topic: str,
+    payload: bytes,
+    properties: Properties = NO_PROPERTIES,
+    *,
+    qos: int = 0,
+    retain: bool = False,
+    packet_id: int = 0,
+    dup: bool = False,
+) -> bytes:
+    return _packet(
+        PacketType.PUBLISH << 4 | dup << 3 | qos << 1 | retain,
+        fields.text(topic),
+        fields.two_bytes(packet_id) if qos else b"",
+        _properties(version, properties),
+        payload,
+    )
+
+
+def ack(kind: PacketType, packet_id: int) -> bytes:
+    """A successful PUBACK, PUBREC, PUBREL or PUBCOMP, which is the same in every version."""
+    return _ACK_HEADERS[kind] + packet_id.to_bytes(2)
+
+
+def failed_ack(
+    kind: PacketType, packet_id: int, reason: Reason, properties: Properties = NO_PROPERTIES
+) -> bytes:
+    """MQTT 5 only."""
+    header = _ACK_HEADERS[kind][0]
+    return _packet(header, fields.two_bytes(packet_id), fields.byte(reason), write_properties(properties))
+
+
+def suback(
+    version: int, packet_id: int, codes: Sequence[int], properties: Properties = NO_PROPERTIES
+) -> bytes:
+    if version != V5:
+        codes = [min(code, FIRST_FAILURE) for code in codes]
+    return _packet(
+        PacketType.SUBACK << 4, fields.two_bytes(packet_id), _properties(version, properties), bytes(codes)
+    )
+
+
+def unsuback(version: int, packet_id: int, codes: Sequence[int]) -> bytes:
+    ending = write_properties(NO_PROPERTIES) + bytes(codes) if version == V5 else b""
+    return _packet(PacketType.UNSUBACK << 4, fields.two_bytes(packet_id), ending)
+
+
+def disconnect(reason: Reason, properties: Properties = NO_PROPERTIES) -> bytes:
+    """MQTT 5 only."""
+    return _packet(PacketType.DISCONNECT << 4, fields.byte(reason), write_properties(properties))

@@ -1,0 +1,74 @@
+"""A message, and what becomes of it on the way to one subscriber."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from gateway.mqtt.packets import Publish
+from gateway.mqtt.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
+from gateway.mqtt.reasons import protocol_error
+
+
+class Message(Struct, gc=False):
+    topic: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+    client_id: str = ""
+    properties: Properties = NO_PROPERTIES
+    expires_at: float | None = None
+
+    @classmethod
+    def from_packet(cls, packet: Publish, client_id: str, now: float) -> "Message":
+        message = cls(packet.topic, packet.payload, packet.qos, packet.retain, client_id)
+        if packet.properties:
+            message.properties = {k: v for k, v in packet.properties.items() if k in FORWARDED}
+            if Property.MESSAGE_EXPIRY in packet.properties:
+                message.expires_at = now + packet.properties[Property.MESSAGE_EXPIRY]
+        return message
+
+    @property
+    def size(self) -> int:
+        extra = len(write_properties(self.properties)) if self.properties else 0
+        return len(self.topic) + len(self.payload) + extra
+
+
+def check_response_topic(packet: Publish) -> None:
+    topic = packet.properties.get(Property.RESPONSE_TOPIC)
+    if topic is not None and (not topic or "+" in topic or "#" in topic):  # [MQTT-3.3.2-14]
+        raise protocol_error("the response topic is empty or holds a wildcard")
+
+
+class Delivery(Struct, gc=False):
+    """One message for one session."""
+
+    message: Message
+    qos: int
+    retain: bool = False
+    subscription_ids: tuple[int, ...] = ()
+    shared_filter: str | None = None
+    is_replay: bool = False  # of a retained message, to a new subscription
+    # Set by the session:
+    sequence: int = 0
+    size: int = 0
+    expires_at: float | None = None
+
+
+class Will(Struct):
+    """A will as it came in CONNECT. Its expiry starts only when it is published."""
+
+    packet: Publish
+    due_at: float | None = None  # None while its client is connected
+
+
+class Drop(StrEnum):
+    """Why a message did not reach a subscriber, or the broker at all."""
+
+    QUEUE_FULL = "queue_full"
+    BACKLOG_FULL = "backlog_full"
+    EXPIRED = "expired"
+    SESSION_ENDED = "session_ended"
+    TOO_LARGE_FOR_CLIENT = "too_large_for_client"
+    OUT_OF_SCOPE = "out_of_scope"
+    REFUSED_BY_SUBSCRIBER = "refused_by_subscriber"
+    PUBLISH_REFUSED = "publish_refused"

@@ -1,0 +1,134 @@
+"""What the MQTT rules need from outside.
+
+Durability rests on one agreement between Store and Wire. The store takes every change at once and
+commits it later, in order. What is given to the wire "after commit" leaves only when all the changes
+made before that call are on disk. So the rules always write first and send second, and never wait.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from gateway.mqtt.messages import Delivery, Message, Will
+from gateway.mqtt.packets import Subscription
+from gateway.mqtt.reasons import MqttError
+
+# Client ids are private to their owner, so that one token can never touch another's session.
+SessionKey = tuple[str, str]  # owner, client id
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock(Protocol):
+    def time(self) -> float:
+        """Unix seconds, for what must outlive the process."""
+
+    def monotonic(self) -> float: ...
+
+    def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer: ...
+
+
+class Wire(Protocol):
+    """The way out to one client. Each call carries whole packets."""
+
+    congested: bool
+
+    @property
+    def acknowledgements_waiting(self) -> int: ...
+
+    def send(self, data: bytes) -> None:
+        """Send in order with `send_after_commit`."""
+
+    def send_after_commit(self, data: bytes) -> None: ...
+
+    def acknowledge(self, data: bytes) -> None:
+        """Send after commit, without holding up a later `send`."""
+
+    def send_ahead(self, data: bytes) -> None:
+        """Send before whatever waits for a commit."""
+
+
+class Host(Protocol):
+    """The application, as one connection sees it."""
+
+    def may_publish(self, topic: str) -> bool: ...
+
+    def may_subscribe(self, topic_filter: str) -> bool: ...
+
+    def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
+        """Answer a publish to `$rpc/…`, and call `done` once, now or later, with the refusal if any."""
+
+    def on_end(self, error: MqttError | None) -> None:
+        """The MQTT conversation is over: close the network connection once the wire is empty."""
+
+
+class Flight(Struct):
+    """A QoS 1 or 2 delivery that was sent and is not yet fully acknowledged."""
+
+    sequence: int
+    qos: int
+    size: int
+    released: bool = False  # PUBREL was sent
+    delivery: Delivery | None = None  # kept here only if it is not on disk
+
+
+class StoredSession(Struct):
+    id: int
+    key: SessionKey
+    expiry: int
+    left_at: float | None
+    subscriptions: list[Subscription] = []
+    received: set[int] = set()
+    flights: dict[int, Flight] = {}
+    backlog_messages: int = 0
+    backlog_bytes: int = 0
+    last_sequence: int = 0
+
+
+class Snapshot(Struct):
+    sessions: list[StoredSession] = []
+    retained: list[Message] = []
+    wills: dict[SessionKey, Will] = {}
+
+
+class Store(Protocol):
+    def save_session(self, session_id: int, key: SessionKey, expiry: int, left_at: float | None) -> None: ...
+
+    def delete_session(self, session_id: int) -> None: ...
+
+    def save_subscription(self, session_id: int, subscription: Subscription) -> None: ...
+
+    def delete_subscription(self, session_id: int, topic_filter: str) -> None: ...
+
+    def save_received(self, session_id: int, packet_id: int) -> None: ...
+
+    def delete_received(self, session_id: int, packet_id: int) -> None: ...
+
+    def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None: ...
+
+    def save_flight(self, session_id: int, packet_id: int, flight: Flight) -> None: ...
+
+    def delete_delivery(self, session_id: int, sequence: int) -> None: ...
+
+    def fetch_deliveries(
+        self,
+        session_id: int,
+        after: int,
+        upto: int,
+        then: Callable[[list[tuple[Delivery, int | None]]], None],
+    ) -> None:
+        """Read the first page of a range of sequence numbers, each delivery with its packet id if sent."""
+
+    def find_expired(self, now: float, then: Callable[[list[tuple[int, int, int]]], None]) -> None:
+        """Read (session id, sequence, size) for a page of unsent deliveries that have expired."""
+
+    def save_retained(self, message: Message) -> None: ...
+
+    def delete_retained(self, topic: str) -> None: ...
+
+    def save_will(self, key: SessionKey, will: Will) -> None: ...
+
+    def delete_will(self, key: SessionKey) -> None: ...

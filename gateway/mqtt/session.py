@@ -1,0 +1,315 @@
+"""A session: what one client is owed, whether or not it is connected (section 4.1).
+
+A delivery goes straight out if nothing is waiting and the client can take it. Otherwise it waits:
+
+- in the *backlog*, on disk, if it is QoS 1 or 2 and the session is persistent. It is read back a page
+  at a time, so its length costs no memory.
+- in the *queue*, in memory and bounded in bytes, in every other case.
+
+Sequence numbers merge the two, so the client sees one order. On disconnect everything in memory is let
+go, which makes a reconnect and a restart the same thing: both read the backlog from its start.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from gateway.limits import Limits
+from gateway.mqtt.messages import Delivery, Drop
+from gateway.mqtt.packets import Subscription
+from gateway.mqtt.ports import Clock, Flight, SessionKey, Store, StoredSession, Timer
+from gateway.mqtt.reasons import MqttError, Reason
+
+_MESSAGE_OVERHEAD_BYTES = 256
+_REPLAY_BYTES = 100  # a replay only points at a message that is in memory anyway
+
+
+class Receiver(Protocol):
+    """The connected end of a session."""
+
+    window: int  # how many QoS 1 and 2 deliveries it takes unacknowledged
+
+    @property
+    def congested(self) -> bool: ...
+
+    def may_receive(self, topic_or_filter: str) -> bool: ...
+
+    def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
+        """False if the message is larger than the receiver accepts."""
+
+    def send_release(self, packet_id: int) -> None: ...
+
+    def end(self, error: MqttError) -> None: ...
+
+
+class Session:
+    def __init__(
+        self,
+        key: SessionKey,
+        store: Store,
+        clock: Clock,
+        limits: Limits,
+        on_drop: Callable[["Session", Drop, int], None],
+        stored: StoredSession | None = None,
+    ) -> None:
+        self.key = key
+        self.id = stored.id if stored else 0  # 0: not persistent
+        self.expiry = stored.expiry if stored else 0
+        self.expiry_timer: Timer | None = None
+        self.receiver: Receiver | None = None
+        self.subscriptions: dict[str, Subscription] = {}
+        self.received: set[int] = stored.received if stored else set()  # QoS 2 ids awaiting PUBREL
+        self.open_calls: dict[int, list[Callable[[MqttError | None], None]]] = {}
+        self.backlog_messages = stored.backlog_messages if stored else 0
+        self.backlog_bytes = stored.backlog_bytes if stored else 0
+        self.dropped = 0
+
+        self._store = store
+        self._clock = clock
+        self._limits = limits
+        self._on_drop = on_drop
+        self._flights = stored.flights if stored else {}
+        self._on_wire: set[int] = set()  # the flights of this connection
+        self._last_packet_id = 0
+        self._last_sequence = self._last_stored = stored.last_sequence if stored else 0
+        self._queue: deque[Delivery] = deque()
+        self._queue_bytes = 0
+        self._page: deque[tuple[Delivery, int | None]] = deque()
+        self._paged_upto = 0
+        self._fetch: object | None = None
+
+    @property
+    def waiting(self) -> int:
+        """How many deliveries are waiting or unacknowledged."""
+        return len(self._queue) + (self.backlog_messages if self.id else len(self._flights))
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether a new delivery would go straight out."""
+        return self._clear_for(1)
+
+    def attach(self, receiver: Receiver) -> None:
+        self.receiver = receiver
+
+    def detach(self) -> list[Delivery]:
+        """Let go of everything that is not on disk, and return it."""
+        lost = [flight.delivery for flight in self._flights.values() if flight.delivery]
+        lost += self._queue
+        if not self.id:
+            self._flights.clear()
+        self._queue.clear()
+        self._page.clear()
+        self._on_wire.clear()
+        self._queue_bytes = self._paged_upto = 0
+        self.receiver = self._fetch = None
+        return lost
+
+    # Messages to the client
+
+    def deliver(self, delivery: Delivery) -> None:
+        receiver = self.receiver
+        if not delivery.qos and receiver and self._clear_for(0):
+            if not receiver.send_publish(delivery):
+                self._drop(Drop.TOO_LARGE_FOR_CLIENT)
+            return
+        self._last_sequence = delivery.sequence = self._last_sequence + 1
+        delivery.expires_at = delivery.message.expires_at
+        if delivery.qos and self.id:
+            self._add_to_backlog(delivery)
+        elif receiver:
+            self._add_to_queue(delivery, receiver)
+
+    def pump(self) -> None:
+        """Send as much of what is waiting as the receiver can take."""
+        while (receiver := self.receiver) and not receiver.congested:
+            if not self._page and self._paged_upto < self._last_stored:
+                self._fetch_page()
+                return
+            from_page = self._page and not (
+                self._queue and self._queue[0].sequence < self._page[0][0].sequence
+            )
+            if not from_page and not self._queue:
+                return
+            delivery, packet_id = self._page[0] if from_page else (self._queue[0], None)
+            if delivery.qos and len(self._on_wire) >= receiver.window:  # [MQTT-3.3.4-9]
+                return
+            (self._page if from_page else self._queue).popleft()
+            if packet_id is None:
+                self._send(delivery, receiver)
+            else:
+                self._send_again(delivery, packet_id, receiver)
+
+    def acknowledged(self, packet_id: int) -> None:
+        """PUBACK"""
+        if (flight := self._flights.get(packet_id)) and flight.qos == 1:
+            self._land(packet_id)
+            self.pump()
+
+    def release(self, packet_id: int) -> bool:
+        """PUBREC. False if there is no such delivery."""
+        flight = self._flights.get(packet_id)
+        if not flight or flight.qos != 2:
+            return False
+        flight.released, flight.delivery = True, None
+        if self.id:
+            self._store.save_flight(self.id, packet_id, flight)
+        return True
+
+    def completed(self, packet_id: int) -> None:
+        """PUBCOMP"""
+        if (flight := self._flights.get(packet_id)) and flight.released:
+            self._land(packet_id)
+            self.pump()
+
+    def refused(self, packet_id: int) -> None:
+        """PUBACK or PUBREC with a failure: it is not sent again [MQTT-4.4.0-2]."""
+        if packet_id in self._flights:
+            self._land(packet_id)
+            self._drop(Drop.REFUSED_BY_SUBSCRIBER)
+            self.pump()
+
+    def expire(self, sequence: int, size: int) -> None:
+        """Take an expired delivery from the backlog, unless this connection has already read it."""
+        if sequence > self._paged_upto and self._fetch is None:
+            self._free(sequence, size, stored=True)
+            self._drop(Drop.EXPIRED)
+
+    # QoS 2 messages from the client
+
+    def remember_received(self, packet_id: int) -> None:
+        self.received.add(packet_id)
+        if self.id:
+            self._store.save_received(self.id, packet_id)
+
+    def forget_received(self, packet_id: int) -> bool:
+        if packet_id not in self.received:
+            return False
+        self.received.remove(packet_id)
+        if self.id:
+            self._store.delete_received(self.id, packet_id)
+        return True
+
+    def _clear_for(self, qos: int) -> bool:
+        receiver = self.receiver
+        if not receiver or self._queue or self._page or self._paged_upto < self._last_stored:
+            return False
+        return not receiver.congested and (not qos or len(self._on_wire) < receiver.window)
+
+    def _add_to_backlog(self, delivery: Delivery) -> None:
+        limits = self._limits
+        delivery.size = delivery.message.size
+        if (
+            self.backlog_messages >= limits.backlog_messages
+            or self.backlog_bytes + delivery.size > limits.backlog_bytes
+        ):
+            self._drop(Drop.BACKLOG_FULL)
+            return
+        self.backlog_messages += 1
+        self.backlog_bytes += delivery.size
+        latest = self._clock.time() + limits.backlog_seconds
+        delivery.expires_at = min(delivery.expires_at or latest, latest)
+
+        receiver = self.receiver if self._clear_for(delivery.qos) else None
+        self._last_stored = delivery.sequence
+        if receiver:
+            self._paged_upto = delivery.sequence
+            packet_id = self._take_off(delivery)
+            self._store.save_delivery(self.id, delivery, packet_id)
+            self._publish(delivery, packet_id, receiver)
+        else:
+            self._store.save_delivery(self.id, delivery, None)
+
+    def _add_to_queue(self, delivery: Delivery, receiver: Receiver) -> None:
+        delivery.size = (
+            _REPLAY_BYTES if delivery.is_replay else delivery.message.size + _MESSAGE_OVERHEAD_BYTES
+        )
+        if self._queue_bytes and self._queue_bytes + delivery.size > self._limits.queue_bytes:
+            self._drop(Drop.QUEUE_FULL)
+            if delivery.qos:  # "at least once" is broken, and the client must learn of it
+                receiver.end(MqttError(Reason.QUOTA_EXCEEDED, "the client reads too slowly for its queue"))
+            return
+        self._queue_bytes += delivery.size
+        if self._clear_for(delivery.qos):
+            self._publish(delivery, self._take_off(delivery), receiver)
+        else:
+            self._queue.append(delivery)
+
+    def _fetch_page(self) -> None:
+        if self._fetch:
+            return
+        this_fetch = self._fetch = object()
+        upto = self._last_stored
+
+        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+            if self._fetch is this_fetch:
+                self._fetch = None
+                self._page.extend(page)
+                self._paged_upto = page[-1][0].sequence if page else upto
+                self.pump()
+
+        self._store.fetch_deliveries(self.id, self._paged_upto, upto, fetched)
+
+    def _send(self, delivery: Delivery, receiver: Receiver) -> None:
+        """Send a delivery that has waited."""
+        stored = bool(self.id and delivery.qos)
+        drop = None
+        if delivery.expires_at is not None and delivery.expires_at <= self._clock.time():  # [MQTT-3.3.2-5]
+            drop = Drop.EXPIRED
+        elif stored and not receiver.may_receive(delivery.message.topic):
+            drop = Drop.OUT_OF_SCOPE
+        elif delivery.qos:
+            packet_id = self._take_off(delivery)
+            if stored:
+                self._store.save_flight(self.id, packet_id, self._flights[packet_id])
+            self._publish(delivery, packet_id, receiver)
+            return
+        elif not receiver.send_publish(delivery):
+            drop = Drop.TOO_LARGE_FOR_CLIENT
+        self._free(delivery.sequence, delivery.size, stored=stored)
+        if drop:
+            self._drop(drop)
+
+    def _send_again(self, delivery: Delivery, packet_id: int, receiver: Receiver) -> None:
+        """Take up a flight of an earlier connection, under its packet id [MQTT-4.4.0-1]."""
+        flight = self._flights.get(packet_id)
+        if not flight or flight.sequence != delivery.sequence:
+            return  # acknowledged while its page was being read
+        self._on_wire.add(packet_id)
+        if flight.released:
+            receiver.send_release(packet_id)
+        elif receiver.may_receive(delivery.message.topic):
+            self._publish(delivery, packet_id, receiver, dup=True)
+        else:
+            self._land(packet_id)
+            self._drop(Drop.OUT_OF_SCOPE)
+
+    def _publish(self, delivery: Delivery, packet_id: int, receiver: Receiver, dup: bool = False) -> None:
+        if not receiver.send_publish(delivery, packet_id, dup):  # [MQTT-3.1.2-25]
+            self._land(packet_id)
+            self._drop(Drop.TOO_LARGE_FOR_CLIENT)
+
+    def _take_off(self, delivery: Delivery) -> int:
+        packet_id = self._last_packet_id % 0xFFFF + 1
+        while packet_id in self._flights:
+            packet_id = packet_id % 0xFFFF + 1
+        self._last_packet_id = packet_id
+        kept = None if self.id else delivery
+        self._flights[packet_id] = Flight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
+        self._on_wire.add(packet_id)
+        return packet_id
+
+    def _land(self, packet_id: int) -> None:
+        flight = self._flights.pop(packet_id)
+        self._on_wire.discard(packet_id)
+        self._free(flight.sequence, flight.size, stored=bool(self.id))
+
+    def _free(self, sequence: int, size: int, *, stored: bool) -> None:
+        if stored:
+            self.backlog_messages -= 1
+            self.backlog_bytes -= size
+            self._store.delete_delivery(self.id, sequence)
+        else:
+            self._queue_bytes -= size
+
+    def _drop(self, reason: Drop) -> None:
+        self._on_drop(self, reason, 1)

@@ -1,0 +1,64 @@
+"""Wills: the messages that the broker publishes for clients that vanish (section 3.1.2.5)."""
+
+from collections.abc import Callable
+
+from gateway.mqtt.messages import Message, Will
+from gateway.mqtt.packets import Publish
+from gateway.mqtt.ports import Clock, SessionKey, Store, Timer
+from gateway.mqtt.properties import Property
+
+# A client that was connected when the gateway stopped did not vanish. It gets this long to return.
+RESTART_GRACE_SECONDS = 120
+
+
+class Wills:
+    def __init__(
+        self, store: Store, clock: Clock, publish: Callable[[Message], None], stored: dict[SessionKey, Will]
+    ) -> None:
+        self._store = store
+        self._clock = clock
+        self._publish = publish
+        self._wills = dict(stored)
+        self._timers: dict[SessionKey, Timer] = {}
+        for key, will in stored.items():
+            if will.due_at is None:
+                self._publish_in(max(RESTART_GRACE_SECONDS, _delay(will)), key)
+            else:
+                self._publish_in(will.due_at - clock.time(), key)
+
+    def client_connected(self, key: SessionKey, packet: Publish | None, *, resumed: bool) -> None:
+        old = self._wills.get(key)
+        if old and old.due_at is not None and not resumed:  # its session has ended: [MQTT-3.1.2-8]
+            self._publish_now(key)
+        self.discard(key)  # [MQTT-3.1.3-9]
+        if packet:
+            self._wills[key] = Will(packet)
+            self._store.save_will(key, self._wills[key])
+
+    def client_vanished(self, key: SessionKey, session_expiry: int) -> None:
+        if (will := self._wills.get(key)) is None:
+            return
+        if delay := min(_delay(will), session_expiry):
+            will.due_at = self._clock.time() + delay
+            self._store.save_will(key, will)
+            self._publish_in(delay, key)
+        else:
+            self._publish_now(key)
+
+    def discard(self, key: SessionKey) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        if self._wills.pop(key, None):
+            self._store.delete_will(key)
+
+    def _publish_in(self, seconds: float, key: SessionKey) -> None:
+        self._timers[key] = self._clock.call_later(seconds, lambda: self._publish_now(key))
+
+    def _publish_now(self, key: SessionKey) -> None:
+        message = Message.from_packet(self._wills[key].packet, key[1], self._clock.time())
+        self.discard(key)  # [MQTT-3.1.2-10]
+        self._publish(message)
+
+
+def _delay(will: Will) -> int:
+    return int(will.packet.properties.get(Property.WILL_DELAY, 0))

@@ -1,0 +1,17 @@
+"""SQLite files and the commit path. Knows nothing of MQTT or sensors."""
+
+from gateway.storage.database import Database, Row
+from gateway.storage.files import FORMAT_VERSION, StorageError, make_private_folder, open_file
+from gateway.storage.folder import DataFolder
+from gateway.storage.writer import Parameters
+
+__all__ = [
+    "FORMAT_VERSION",
+    "DataFolder",
+    "Database",
+    "Parameters",
+    "Row",
+    "StorageError",
+    "make_private_folder",
+    "open_file",
+]

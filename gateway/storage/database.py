@@ -1,0 +1,271 @@
+"""The commit path of one instance: acknowledged means on disk.
+
+Everything that an instance changes goes through one Database, from the event loop, without waiting.
+The changes gather in a batch. One thread commits a batch, with one fsync, while the next one gathers,
+so the busier the instance, the more each fsync carries.
+
+Batches are numbered. `ticket` is the number of the batch that holds the newest change, and `committed`
+that of the newest batch on disk. Whoever is about to acknowledge something makes its changes first,
+then calls `after_commit`.
+
+When the disk fails, the batch is kept and tried again until it succeeds. So memory is never ahead of
+the disk for good, nothing is acknowledged meanwhile, and nobody has to undo anything.
+"""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import re
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import structlog
+
+from gateway.storage.files import StorageError, open_file, open_readonly
+from gateway.storage.writer import Parameters, Statement, Writer
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+# How long a change that nobody waits for, such as a QoS 0 reading, may gather company.
+LINGER_SECONDS = 0.25
+RETRY_SECONDS = 1.0
+_STATEMENT_BYTES = 200
+
+# Failures of the surroundings, which may pass. Any other would only come again.
+_PASSING_FAILURES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_READONLY,
+}
+_TRANSACTION_CONTROL = re.compile(
+    r"(?:\s|;|--[^\n]*|/\*.*?\*/)*+(begin|commit|end|rollback|savepoint|release)\b", re.IGNORECASE | re.DOTALL
+)
+
+log = structlog.get_logger()
+
+
+class Database:
+    def __init__(self, path: Path, connection: sqlite3.Connection, max_uncommitted_bytes: int) -> None:
+        self.path = path
+        self.ticket = 0
+        self.committed = 0
+        self.revision = 0  # counts changes
+        self.failure: str | None = None  # why commits are failing, while they are
+        self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
+
+        self._loop = asyncio.get_running_loop()
+        self._context = contextvars.Context()  # commits belong to no caller
+        self._writer = Writer(connection)
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
+        self._max_bytes = max_uncommitted_bytes
+        self._closed = False
+
+        self._gathering = 1
+        self._statements: list[Statement] = []
+        self._collectors: list[Callable[[], None]] = []
+        self._bytes = 0
+        self._timer: asyncio.Handle | None = None
+        self._hurried = False
+        self._used_sql = False
+
+        self._running: concurrent.futures.Future[None] | None = None
+        self._running_used_sql = False
+        self._callbacks: dict[int, list[Callable[[], object]]] = {}
+        self._sleepers: list[asyncio.Future[None]] = []
+
+    @classmethod
+    async def open(cls, path: Path, schema: str, max_uncommitted_bytes: int) -> Self:
+        return cls(path, await asyncio.to_thread(open_file, path, schema), max_uncommitted_bytes)
+
+    # Making changes
+
+    def write(self, sql: str, parameters: Parameters = (), size: int = 0) -> None:
+        """Add a statement to the batch. It runs later, on the commit thread, and must not be able to fail."""
+        self._statements.append((sql, parameters))
+        self.changed(size + _STATEMENT_BYTES)
+
+    def before_commit(self, collect: Callable[[], None]) -> None:
+        """Have `collect` called once as the batch closes, to `write` many gathered changes as a few."""
+        self._collectors.append(collect)
+
+    def changed(self, size: int) -> None:
+        """Note a change of about this many bytes, made now or due from a collector."""
+        self.ticket = self._gathering
+        self.revision += 1
+        self._bytes += size
+        if self._timer is None and self._running is None:
+            self._schedule()
+
+    def sql(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        """Run a statement now, inside the batch. It sees every change made so far."""
+        if _TRANSACTION_CONTROL.match(sql):
+            raise sqlite3.ProgrammingError("the gateway starts and commits transactions itself")
+        if self._closed:
+            raise StorageError("the database is closed")
+        # `must_pause` keeps callers away during a commit, so this seldom waits.
+        if (self._running and self._running.exception()) or self.failure:
+            names, rows = self._query_while_failing((sql, parameters))
+        else:
+            self._used_sql = True
+            self._hand_over()
+            wrote = False
+            try:
+                names, rows, wrote = self._writer.execute((sql, parameters))
+            finally:
+                revision = self.revision
+                self.changed(_STATEMENT_BYTES)  # even a read opened the transaction, which has to end
+                self.revision = revision + wrote
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def check_writable(self) -> None:
+        if self.failure or self._closed:
+            raise StorageError(f"cannot write to disk: {self.failure or 'the database is closed'}")
+
+    # Waiting for them
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call back once every change made so far is on disk, which may be at once, or never."""
+        if self.ticket == self.committed:
+            callback()
+        else:
+            self._callbacks.setdefault(self.ticket, []).append(callback)
+            self._hurry()
+
+    async def flush(self) -> None:
+        """Wait until every change made so far is on disk. Raises StorageError if a commit fails."""
+        ticket = self.ticket
+        while self.committed < ticket:
+            self.check_writable()
+            self._hurry()
+            await self._next_commit()
+
+    @property
+    def must_pause(self) -> bool:
+        """Whether a connection should `pause` before it handles more input.
+
+        Either the batch is full, or the agent is using `sql`, which would block the event loop until
+        the commit that is running has finished.
+        """
+        return self._bytes >= self._max_bytes or (self._running_used_sql and self._running is not None)
+
+    async def pause(self, *, through_failure: bool = False) -> None:
+        """Callers that only read, or that can be refused, need not sit out a failing disk."""
+        while self.must_pause and not self._closed and (through_failure or not self.failure):
+            self._hurry()
+            await self._next_commit()
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a function over what is committed, on a thread and a connection of its own."""
+
+        def run() -> T:
+            with closing(open_readonly(self.path)) as connection:
+                return query(connection)
+
+        return await asyncio.to_thread(run)
+
+    async def close(self) -> None:
+        """Commit what is left, if the disk allows."""
+        try:
+            await self.flush()
+        except StorageError as error:
+            log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
+        self._closed = True
+        self._wake()
+        await self._loop.run_in_executor(self._thread, self._writer.close)
+        self._thread.shutdown(wait=False)
+
+    # The commit cycle
+
+    def _hurry(self) -> None:
+        if self._hurried or self.ticket < self._gathering:
+            return
+        self._hurried = True
+        if self._running is None and not self.failure:
+            self._schedule()
+
+    def _schedule(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._hurried and not self.failure:
+            # Not at once: the other sockets that were readable in this turn of the loop join the batch.
+            self._timer = self._loop.call_soon(self._start_commit, context=self._context)
+        else:
+            delay = RETRY_SECONDS if self.failure else LINGER_SECONDS
+            self._timer = self._loop.call_later(delay, self._start_commit, context=self._context)
+
+    def _hand_over(self) -> None:
+        collectors, self._collectors = self._collectors, []
+        for collect in collectors:
+            collect()
+        self._writer.add(self._statements)
+        self._statements = []
+
+    def _start_commit(self) -> None:
+        if self._closed:
+            return
+        if not self.failure:  # a retry takes nothing new, so that the batch behind it fills and pauses input
+            self._hand_over()
+            self._gathering += 1
+            self._running_used_sql = self._used_sql
+            self._bytes, self._hurried, self._used_sql = 0, False, False
+            self._wake()
+        self._timer = None
+        self._running = self._thread.submit(self._writer.commit)
+        self._running.add_done_callback(
+            lambda done: self._loop.call_soon_threadsafe(self._finish_commit, done, context=self._context)
+        )
+
+    def _finish_commit(self, done: concurrent.futures.Future[None]) -> None:
+        self._running = None
+        self._wake()  # before the next commit is scheduled, so that paused connections get their turn
+        if error := done.exception():
+            self._commit_failed(error)
+            return
+        if self.failure:
+            log.info("disk_recovered", file=self.path.name)
+        self.failure = None
+        self.committed = self._gathering - 1
+        for callback in self._callbacks.pop(self.committed, ()):
+            try:
+                callback()
+            except Exception:
+                log.exception("commit_callback_failed", file=self.path.name)
+        if self.ticket > self.committed and self._timer is None:
+            self._schedule()
+
+    def _commit_failed(self, error: BaseException) -> None:
+        is_news, self.failure = self.failure != str(error), str(error)
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAILURES:
+            if is_news:
+                log.error("disk_failing", file=self.path.name, error=self.failure)
+            self._schedule()
+        else:
+            log.error("commit_impossible", file=self.path.name, exc_info=error)
+            self._closed = True
+            self.on_broken()
+
+    def _query_while_failing(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
+        try:
+            return self._writer.query(statement)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
+                raise StorageError(f"cannot write to disk: {self.failure or 'a commit failed'}") from None
+            raise
+
+    async def _next_commit(self) -> None:
+        sleeper = self._loop.create_future()
+        self._sleepers.append(sleeper)
+        await sleeper
+
+    def _wake(self) -> None:
+        sleepers, self._sleepers = self._sleepers, []
+        for sleeper in sleepers:
+            if not sleeper.done():
+                sleeper.set_result(None)

@@ -1,0 +1,63 @@
+"""The one connection that writes to a file. It blocks, and belongs to one thread at a time."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+Statement = tuple[str, Parameters]
+
+
+class Writer:
+    """Remembers the statements of the open transaction, so that one that fails can be run again whole."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._uncommitted: list[Statement] = []
+        self._applied = 0
+
+    def add(self, statements: Iterable[Statement]) -> None:
+        self._uncommitted += statements
+
+    def commit(self) -> None:
+        try:
+            self._catch_up()
+            self._connection.execute("COMMIT")
+        except BaseException:
+            self._connection.rollback()
+            raise
+        self._uncommitted.clear()
+
+    def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
+        """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""
+        self._catch_up()
+        changes = self._connection.total_changes
+        names, rows = self._fetch(statement)
+        wrote = not names or self._connection.total_changes != changes
+        if wrote:
+            self._uncommitted.append(statement)
+            self._applied += 1
+        return names, rows, wrote
+
+    def query(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """Read what is committed. For use between a failed commit and its next attempt."""
+        self._connection.execute("PRAGMA query_only = ON")
+        try:
+            return self._fetch(statement)
+        finally:
+            self._connection.execute("PRAGMA query_only = OFF")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _fetch(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
+        cursor = self._connection.execute(*statement)
+        return [column[0] for column in cursor.description or ()], cursor.fetchall()
+
+    def _catch_up(self) -> None:
+        if not self._connection.in_transaction:
+            self._connection.execute("BEGIN IMMEDIATE")
+            self._applied = 0
+        while self._applied < len(self._uncommitted):
+            self._connection.execute(*self._uncommitted[self._applied])
+            self._applied += 1

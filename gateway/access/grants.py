@@ -1,0 +1,104 @@
+"""What a token allows: a role, perhaps one hub, and for a device its topics."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Literal, NamedTuple, Self
+
+from msgspec import Struct
+
+from gateway.errors import BadRequest, Forbidden
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.topics import check_filter, covers
+
+HUB_AGENT = "sensor-hub"
+MAX_TOPICS = 100
+# Printable ASCII that can stand in one segment of a URL path. Escaped, it still fits a file name.
+_INSTANCE_NAME = re.compile(r"(?!\.\.?$)[^\x00-\x20\x7f-\U0010ffff/?#]{1,80}")
+
+# What a method does, and so who may call it.
+Access = Literal["read", "report", "admin"]
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    VIEWER = "viewer"
+    DEVICE = "device"
+
+
+_MAY_CALL: dict[Role, set[Access]] = {
+    Role.ADMIN: {"read", "report", "admin"},
+    Role.VIEWER: {"read"},
+    Role.DEVICE: {"report"},
+}
+
+
+class Address(NamedTuple):
+    """One agent instance."""
+
+    agent: str
+    instance: str
+
+    @classmethod
+    def checked(cls, agent: str, instance: str) -> Self:
+        if not _INSTANCE_NAME.fullmatch(instance):
+            raise BadRequest(
+                f"{instance[:100]!r} cannot name a hub: use up to 80 ASCII characters, but no space / ? #"
+            )
+        return cls(agent, instance)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """`greenhouse` is a hub, and `thermostat/kitchen` an instance of another agent."""
+        agent, _, instance = text.rpartition("/")
+        return cls.checked(agent or HUB_AGENT, instance)
+
+    def __str__(self) -> str:
+        return self.instance if self.agent == HUB_AGENT else f"{self.agent}/{self.instance}"
+
+
+DEFAULT_HUB = Address(HUB_AGENT, "default")
+
+
+class Grant(Struct, frozen=True):
+    name: str
+    role: Role
+    hub: Address | None = None  # None: every instance
+    topics: tuple[str, ...] = ("#",)
+
+    @classmethod
+    def checked(cls, name: str, role: Role, hub: str | None = None, topics: Sequence[str] = ()) -> Self:
+        if not (0 < len(name) <= 100 and name.isprintable()):
+            raise BadRequest("a token's name is 1 to 100 printable characters")
+        address = None if hub is None else Address.parse(hub)
+        if role != Role.DEVICE:
+            if topics:
+                raise BadRequest(f"--topics is for device tokens: {role} tokens cover their whole hub")
+            return cls(name, role, address)
+        if not 0 < len(topics) <= MAX_TOPICS:
+            raise BadRequest(
+                f"a device token needs 1 to {MAX_TOPICS} --topics, such as 'greenhouse/#', or '#' for all"
+            )
+        try:
+            for topic_filter in topics:
+                check_filter(topic_filter)
+        except MqttError as error:
+            raise BadRequest(str(error)) from None
+        return cls(name, role, address or DEFAULT_HUB, tuple(topics))
+
+    def check_reaches(self, address: Address) -> None:
+        if self.hub not in (None, address):
+            raise Forbidden(f"this token is confined to the hub {self.hub}")
+
+    def may_call(self, access: Access) -> bool:
+        return access in _MAY_CALL[self.role]
+
+    def may_publish(self, topic: str) -> bool:
+        return self.role != Role.VIEWER and self.covers(topic)
+
+    def covers(self, topic_or_filter: str) -> bool:
+        return "#" in self.topics or any(covers(scope, topic_or_filter) for scope in self.topics)
+
+
+# No token can be created under an empty name, so none shares the MQTT sessions of anonymous clients.
+ANONYMOUS = Grant("", Role.DEVICE, DEFAULT_HUB)

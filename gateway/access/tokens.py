@@ -1,0 +1,111 @@
+"""Tokens, kept hashed in a file of their own that the command line and a running server share."""
+
+import hashlib
+import secrets
+import sqlite3
+import string
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from gateway.access.grants import Grant
+from gateway.errors import BadRequest, NotFound
+from gateway.storage import DataFolder, StorageError, open_file
+
+# Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
+TOKEN_LENGTH = 32
+_ALPHABET = string.ascii_letters + string.digits
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS tokens (
+    name TEXT PRIMARY KEY,
+    hash BLOB NOT NULL UNIQUE,
+    grant TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    signed_in INTEGER NOT NULL DEFAULT 0
+)
+"""
+_decode_grant = msgspec.json.Decoder(Grant).decode
+
+
+def new_token() -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(TOKEN_LENGTH))
+
+
+def _hash(token: str) -> bytes:
+    # 190 random bits cannot be guessed, so a slow hash would only slow down connecting.
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+class Tokens:
+    """Looking up is quick. Changes wait for the disk, so a server makes them from a thread."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        folder.create()
+        self._writer = open_file(folder.access_file, _SCHEMA)
+        self._reader = open_file(folder.access_file, _SCHEMA)
+        self._writing = threading.Lock()
+        self._temporary: dict[bytes, Grant] = {}
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def find(self, token: str) -> Grant | None:
+        digest = _hash(token)
+        row = self._reader.execute("SELECT grant FROM tokens WHERE hash = ?", (digest,)).fetchone()
+        return _decode_grant(row[0]) if row else self._temporary.get(digest)
+
+    def all(self) -> list[tuple[Grant, int]]:
+        """Each stored token's grant, and when it was made in Unix milliseconds."""
+        rows = self._reader.execute("SELECT grant, created_at FROM tokens ORDER BY name")
+        return [(_decode_grant(grant), created_at) for grant, created_at in rows]
+
+    @property
+    def version(self) -> int:
+        """A number that changes whenever any process changes the tokens."""
+        return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
+
+    @property
+    def admin_has_signed_in(self) -> bool:
+        rows = self._reader.execute("SELECT grant FROM tokens WHERE signed_in").fetchall()
+        return any(grant.may_call("admin") and not grant.hub for grant in (_decode_grant(r[0]) for r in rows))
+
+    def create(self, grant: Grant, *, replace: bool = False) -> str:
+        token = new_token()
+        row = (grant.name, _hash(token), msgspec.json.encode(grant).decode(), time.time_ns() // 10**6)
+        verb = "REPLACE" if replace else "INSERT"
+        with self._changing() as file:
+            try:
+                file.execute(f"{verb} INTO tokens (name, hash, grant, created_at) VALUES (?, ?, ?, ?)", row)
+            except sqlite3.IntegrityError:
+                raise BadRequest(
+                    f"a token named {grant.name!r} exists: choose another name, or add --replace"
+                ) from None
+        return token
+
+    def create_temporary(self, grant: Grant) -> str:
+        """A token that ends with this process."""
+        token = new_token()
+        self._temporary[_hash(token)] = grant
+        return token
+
+    def revoke(self, name: str) -> None:
+        with self._changing() as file:
+            if not file.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
+                raise NotFound(f"no token is named {name!r}: see `gateway token list`")
+
+    def note_sign_in(self, token: str) -> None:
+        with self._changing() as file:
+            file.execute("UPDATE tokens SET signed_in = 1 WHERE hash = ? AND NOT signed_in", (_hash(token),))
+
+    @contextmanager
+    def _changing(self) -> Iterator[sqlite3.Connection]:
+        with self._writing:
+            try:
+                yield self._writer
+            except sqlite3.OperationalError as error:
+                raise StorageError(f"cannot store the token: {error}") from error

@@ -1,0 +1,177 @@
+"""The class that users subclass."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import structlog
+from msgspec import UNSET
+
+from gateway.access import Role
+from gateway.agents.connection import Connection, ConnectionContext
+from gateway.agents.context import get_current_agent
+from gateway.errors import Forbidden
+from gateway.limits import Limits
+from gateway.mqtt.messages import Message
+from gateway.storage import Database, Row
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from gateway.agents.instance import Instance
+    from gateway.mqtt.broker import Broker
+
+Source = Connection | Literal["server"]
+
+# Their effects, or their veto, must belong to the same commit as the change that called them.
+_SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state")
+
+
+class Agent:
+    """One named instance, with its own state, SQLite file and MQTT topics.
+
+    Override the hooks that you need, with `def` or `async def`, and mark methods with `@rpc`.
+    """
+
+    initial_state: ClassVar[Any] = UNSET
+    schema: ClassVar[str] = ""  # `CREATE … IF NOT EXISTS` statements, run each time the instance opens
+    send_identity_on_connect: ClassVar[bool] = True
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+
+    def __init_subclass__(cls) -> None:
+        for hook in _SYNCHRONOUS_HOOKS:
+            if inspect.iscoroutinefunction(getattr(cls, hook)):
+                raise TypeError(f"{cls.__name__}.{hook} must be a plain def, not async def")
+
+    @property
+    def name(self) -> str:
+        return self._instance.address.instance
+
+    @property
+    def log(self) -> structlog.typing.FilteringBoundLogger:
+        return self._instance.log
+
+    @property
+    def limits(self) -> Limits:
+        return self._instance.limits
+
+    # Hooks
+
+    def on_start(self) -> Awaitable[None] | None:
+        """Runs before the first event. Other events wait for it."""
+        return None
+
+    def get_connection_tags(
+        self, connection: Connection, ctx: ConnectionContext
+    ) -> Awaitable[Sequence[str]] | Sequence[str]:
+        return ()
+
+    def should_connection_be_readonly(
+        self, connection: Connection, ctx: ConnectionContext
+    ) -> Awaitable[bool] | bool:
+        """A viewer is readonly whatever this returns."""
+        return False
+
+    def should_send_protocol_messages(
+        self, connection: Connection, ctx: ConnectionContext
+    ) -> Awaitable[bool] | bool:
+        """Asked once. MQTT clients and devices get no protocol frames whatever this returns."""
+        return not connection.is_mqtt
+
+    def on_connect(self, connection: Connection, ctx: ConnectionContext) -> Awaitable[None] | None:
+        """Nothing reaches the client until this returns. Close the connection to turn it away."""
+        return None
+
+    def on_message(self, connection: Connection, message: str | bytes) -> Awaitable[None] | None:
+        """Gets each WebSocket message that is neither a state frame nor a call."""
+        return None
+
+    def on_publish(self, message: Message) -> None:
+        """Gets each MQTT publish and will before any subscriber does. Raise to refuse it."""
+
+    def on_request(self, request: web.Request) -> Awaitable[web.Response | None] | web.Response | None:
+        """Answers plain HTTP. None is a 404."""
+        return None
+
+    def on_close(
+        self, connection: Connection, code: int, reason: str, was_clean: bool
+    ) -> Awaitable[None] | None:
+        return None
+
+    def on_error(self, error: Exception, connection: Connection | None) -> Awaitable[None] | None:
+        """Told of a hook that raised, after it has been logged."""
+        return None
+
+    def validate_state_change(self, state: Any, source: Source) -> None:
+        """Raise to refuse the new state."""
+
+    def on_state_changed(self, state: Any, source: Source) -> Awaitable[None] | None:
+        return None
+
+    def live_state(self) -> Mapping[str, Any]:
+        """Keys of the state that are worked out by the server: never stored, and ignored in a write."""
+        return {}
+
+    # State
+
+    @property
+    def state(self) -> Any:
+        return self._instance.state.value
+
+    def set_state(self, state: Any) -> None:
+        """Replace the whole state, store it and broadcast it. Raises if that is refused."""
+        _, connection, _, grant = get_current_agent()
+        if (connection and connection._readonly) or (grant and grant.role == Role.VIEWER):
+            raise Forbidden("Connection is readonly")
+        self._instance.state.set(state, "server")
+
+    def live_state_changed(self) -> None:
+        """Have the state broadcast soon. Many calls make one broadcast."""
+        self._instance.state.broadcast_soon()
+
+    # Storage and MQTT
+
+    def sql(self, query: str, *parameters: Any, **named: Any) -> list[Row]:
+        """Run one statement, binding `?` or `:name`. It is committed before any later acknowledgement."""
+        return self.database.sql(query, named or parameters)
+
+    @property
+    def database(self) -> Database:
+        """The commit path itself, for writes in bulk and reads off the event loop."""
+        return self._instance.database
+
+    @property
+    def broker(self) -> Broker:
+        return self._instance.broker
+
+    # Connections
+
+    def get_connections(self, tag: str | None = None) -> list[Connection]:
+        return [c for c in self._instance.connections if c.is_open and (tag is None or tag in c.tags)]
+
+    def get_connection(self, connection_id: str) -> Connection | None:
+        """Raises if two connections share the id, which clients choose."""
+        found = [c for c in self.get_connections() if c.id == connection_id]
+        if len(found) > 1:
+            raise LookupError(f"More than one connection has the id {connection_id!r}")
+        return found[0] if found else None
+
+    def broadcast(self, message: str | bytes, without: Iterable[Connection | str] = ()) -> None:
+        """Send to every connection, suppressed ones too, except these connections or ids."""
+        excluded = set(without)
+        for connection in self.get_connections():
+            if connection not in excluded and connection.id not in excluded:
+                connection._send_broadcast(message)
+
+    def is_connection_protocol_enabled(self, connection: Connection) -> bool:
+        return connection._protocol_enabled
+
+    def is_connection_readonly(self, connection: Connection) -> bool:
+        return connection._readonly
+
+    def set_connection_readonly(self, connection: Connection, readonly: bool = True) -> None:
+        connection._readonly = readonly or connection.grant.role == Role.VIEWER

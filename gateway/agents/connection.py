@@ -1,0 +1,124 @@
+"""A client of an instance, whichever protocol it speaks."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from gateway.access import Grant, Role
+from gateway.agents.context import CurrentAgent, current
+from gateway.agents.outbox import Outbox, Socket
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from gateway.agents.dispatch import Call
+    from gateway.agents.instance import Instance
+
+MAX_TAGS = 10
+MAX_TAG_CHARACTERS = 256
+
+
+class Close:
+    """The WebSocket close codes that the gateway uses. They describe MQTT over TCP too."""
+
+    NORMAL = 1000
+    GOING_AWAY = 1001
+    NO_CODE = 1005
+    DROPPED = 1006
+    POLICY = 1008
+    TOO_BIG = 1009
+    INTERNAL_ERROR = 1011
+    TRY_AGAIN_LATER = 1013
+
+
+class ConnectionContext(NamedTuple):
+    request: web.Request | None  # the upgrade request; None over plain TCP
+
+    @property
+    def query(self) -> Mapping[str, str]:
+        return {} if self.request is None else self.request.query
+
+
+class Connection(ABC):
+    """Agents use `id`, `tags`, `state`, `set_state`, `send`, `close`, `is_open`, `is_mqtt` and `grant`.
+
+    Names with an underscore belong to the agent core. The two flags are among them, apart from
+    `state`, so that nothing an agent keeps there can reveal or change them.
+    """
+
+    is_mqtt: ClassVar[bool]
+
+    def __init__(self, instance: Instance, connection_id: str, grant: Grant, socket: Socket) -> None:
+        self.id = connection_id
+        self.grant = grant
+        self.tags: tuple[str, ...] = (connection_id,)
+        self.state: Any = None
+
+        self._instance = instance
+        self._outbox = Outbox(socket, instance.database, instance.limits.unsent_bytes, self._drained)
+        self._readonly = True
+        self._protocol_enabled = False
+        self._calls: set[Call] = set()
+        self._joined = False
+
+    @property
+    def is_open(self) -> bool:
+        return not self._outbox.closed
+
+    def set_state(self, state: Any) -> None:
+        """Keep any value with this connection. It is never sent or stored."""
+        self.state = state
+
+    @abstractmethod
+    def send(self, message: str | bytes) -> None: ...
+
+    @abstractmethod
+    def close(self, code: int = Close.NORMAL, reason: str = "") -> None: ...
+
+    @abstractmethod
+    def _drained(self) -> None:
+        """The client has caught up with what was sent to it."""
+
+    def _send_broadcast(self, message: str | bytes) -> None:
+        self.send(message)
+
+    def _queue_greeting(self) -> None:  # noqa: B027 (only web clients are greeted)
+        """Runs between the hooks that set the flags and `on_connect`."""
+
+    async def _run_connect_hooks(self, ctx: ConnectionContext) -> None:
+        """Call from the task that reads the socket, which acts for this connection from here on."""
+        instance, agent = self._instance, self._instance.agent
+        current.set(CurrentAgent(agent, self, ctx.request, self.grant))
+
+        tags = await instance.call_hook(agent.get_connection_tags, self, ctx)
+        self.tags = tuple(dict.fromkeys([self.id, *tags]))
+        if len(self.tags) > MAX_TAGS or not all(0 < len(tag) <= MAX_TAG_CHARACTERS for tag in tags):
+            raise ValueError(
+                f"a connection has up to {MAX_TAGS} tags of 1 to {MAX_TAG_CHARACTERS} characters"
+            )
+
+        # A hook can take rights away, but never give more than the token has.
+        readonly = await instance.call_hook(agent.should_connection_be_readonly, self, ctx)
+        agent.set_connection_readonly(self, bool(readonly))
+        wanted = await instance.call_hook(agent.should_send_protocol_messages, self, ctx)
+        self._protocol_enabled = bool(wanted) and not self.is_mqtt and self.grant.role != Role.DEVICE
+
+        if self.is_open:
+            instance.add_connection(self)
+            self._joined = True
+            self._queue_greeting()
+            await instance.call_hook(agent.on_connect, self, ctx)
+        current.set(CurrentAgent(agent, self, None, self.grant))
+
+    def _leave(self, code: int, reason: str) -> None:
+        self._outbox.discard()
+        for call in list(self._calls):
+            call.abandon()
+        if self._joined:
+            self._joined = False
+            self._instance.remove_connection(self)
+            self._instance.start_hook(
+                self._instance.agent.on_close, self, code, reason, code != Close.DROPPED
+            )

@@ -1,0 +1,28 @@
+"""On whose behalf an agent's code is running."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from gateway.access import Grant
+    from gateway.agents.agent import Agent
+    from gateway.agents.connection import Connection
+
+
+class CurrentAgent(NamedTuple):
+    agent: Agent | None = None
+    connection: Connection | None = None
+    request: web.Request | None = None
+    grant: Grant | None = None  # None when the server itself is acting
+
+
+current: ContextVar[CurrentAgent] = ContextVar("current", default=CurrentAgent())  # noqa: B039 (immutable)
+
+
+def get_current_agent() -> CurrentAgent:
+    """The agent, and the connection or HTTP request and its token, behind the running hook or method."""
+    return current.get()

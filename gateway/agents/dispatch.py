@@ -1,0 +1,142 @@
+"""The one path of every call, over any transport: find the method, check access, check arguments, run.
+
+A plain `def` method runs at once, with no task. Success is reported only after a commit, unless the
+method is a reading one that changed nothing.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import UNSET
+
+from gateway.access import Grant
+from gateway.agents.methods import Method
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
+
+if TYPE_CHECKING:
+    from gateway.agents.instance import Instance
+
+
+def decode_arguments(data: bytes) -> object:
+    """The body of an HTTP or MQTT call. An empty one means no arguments."""
+    try:
+        return msgspec.json.decode(data) if data.strip() else []
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The arguments are not valid JSON: {error}") from None
+
+
+class Call(ABC):
+    """One call. A transport says how its replies travel. A streaming method gets it as its `Stream`."""
+
+    __slots__ = ("_instance", "_method", "_open_calls", "_revision", "_task", "closed")
+
+    def __init__(self, instance: Instance, open_calls: set[Call]) -> None:
+        self.closed = False
+        self._instance = instance
+        self._open_calls = open_calls
+        self._method: Method | None = None  # set once the method runs
+        self._revision = 0
+        self._task: asyncio.Task[None] | None = None
+
+    @abstractmethod
+    def _send_result(self, result: object, *, done: bool, after_commit: bool) -> None:
+        """`result` is UNSET if there is none. May raise if it cannot be encoded."""
+
+    @abstractmethod
+    def _send_error(self, error: GatewayError, *, after_commit: bool) -> None: ...
+
+    def run(self, grant: Grant, name: str, arguments: object) -> None:
+        """`arguments` is decoded JSON, or the bytes of it."""
+        instance = self._instance
+        try:
+            method = self._admit(grant, name)
+            keywords = method.bind(decode_arguments(arguments) if isinstance(arguments, bytes) else arguments)
+            self._method, self._revision = method, instance.database.revision
+            leading = (instance.agent, self) if method.streaming else (instance.agent,)
+            result = method.function(*leading, **keywords)
+            if inspect.isawaitable(result):
+                self._task = instance.spawn(self._await(result, method))
+            elif not method.streaming:
+                self._return(result, method)
+        except Exception as error:
+            self._raised(error)
+        if not self.closed:
+            self._open_calls.add(self)
+
+    def abandon(self) -> None:
+        """The caller has gone. A stream stops; any other method finishes its work."""
+        if self._method and self._method.streaming:
+            if self._task:
+                self._task.cancel()
+            self.error("The caller has gone")
+
+    # As a Stream
+
+    def send(self, chunk: object) -> None:
+        if not self.closed:
+            self._send_result(chunk, done=False, after_commit=self._must_wait)
+
+    def end(self, final: object = UNSET) -> None:
+        if not self.closed:
+            self._send_result(final, done=True, after_commit=self._must_wait)
+            self._close()
+
+    def error(self, message: str) -> None:
+        self._fail(GatewayError(message))
+
+    def _admit(self, grant: Grant, name: str) -> Method:
+        instance = self._instance
+        method = instance.methods.get(name)
+        if method is None:
+            problem = "is not callable" if name in instance.methods else "does not exist"
+            raise NotFound(f"Method {name[:200]} {problem}")
+        if not grant.may_call(method.access):
+            raise Forbidden(f"A {grant.role} token may not call {name}")
+        if method.access != "read":
+            instance.database.check_writable()
+        if len(self._open_calls) >= instance.limits.calls_in_flight:
+            raise OverLimit(f"More than {instance.limits.calls_in_flight} calls are in flight")
+        return method
+
+    @property
+    def _must_wait(self) -> bool:
+        if self._method is None:
+            return False
+        return self._method.access != "read" or self._instance.database.revision != self._revision
+
+    async def _await(self, running: Awaitable[Any], method: Method) -> None:
+        try:
+            await self._instance.database.pause()
+            result = await running
+            if not method.streaming:
+                self._return(result, method)
+        except Exception as error:
+            self._raised(error)
+        except asyncio.CancelledError:
+            self.error("The call was cancelled")
+            raise
+
+    def _return(self, result: object, method: Method) -> None:
+        self.end(UNSET if result is None and not method.may_return_null else result)
+
+    def _raised(self, error: Exception) -> None:
+        if not isinstance(error, GatewayError):
+            self._instance.log_failure("method_failed", error, self._method.name if self._method else "")
+            error = GatewayError(str(error) or type(error).__name__)
+        self._fail(error)
+
+    def _fail(self, error: GatewayError) -> None:
+        if not self.closed:
+            self._close()
+            # An error waits too where results do, so that it stays behind the chunks before it.
+            self._send_error(error, after_commit=self._must_wait)
+
+    def _close(self) -> None:
+        self.closed = True
+        self._open_calls.discard(self)

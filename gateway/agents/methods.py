@@ -1,0 +1,103 @@
+"""`@rpc`: opening a method to clients, and checking their arguments against its type hints."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, get_type_hints, overload
+
+import msgspec
+
+from gateway.access import Access
+from gateway.agents.names import camel_case
+from gateway.errors import BadRequest
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MARK = "__rpc__"
+
+
+class Stream(Protocol):
+    """The first argument of a streaming method. Returning does not end it."""
+
+    @property
+    def closed(self) -> bool:
+        """True once the stream has ended or its caller has gone."""
+
+    def send(self, chunk: object) -> None: ...
+
+    def end(self, final: object = ...) -> None: ...
+
+    def error(self, message: str) -> None: ...
+
+
+@overload
+def rpc(function: F, /) -> F: ...
+@overload
+def rpc(*, access: Access = "admin", streaming: bool = False) -> Callable[[F], F]: ...
+def rpc(function: F | None = None, /, *, access: Access = "admin", streaming: bool = False) -> Any:
+    """Make a method callable over WebSocket, MQTT and HTTP.
+
+    Admins may call every method. `access="read"` also admits viewers, and `access="report"` devices.
+    """
+    if access not in ("read", "report", "admin"):
+        raise TypeError(f'access is "read", "report" or "admin", not {access!r}')
+
+    def mark(function: F) -> F:
+        setattr(function, _MARK, (access, streaming))
+        return function
+
+    return mark(function) if function else mark
+
+
+class Method:
+    def __init__(self, function: Callable[..., Any], name: str, access: Access, streaming: bool) -> None:
+        self.function = function
+        self.name = name
+        self.access = access
+        self.streaming = streaming
+
+        hints = get_type_hints(function, include_extras=True)
+        # JavaScript tells "returned null" from "returned nothing". Here the return type does.
+        self.may_return_null = hints.get("return", type(None)) is not type(None)
+
+        parameters = list(inspect.signature(function).parameters.values())[2 if streaming else 1 :]
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
+            raise TypeError(f"{function.__qualname__}: an @rpc method's parameters must all have names")
+        self._wire_names = [camel_case(p.name) for p in parameters]
+        self._arguments = msgspec.defstruct(
+            name,
+            [
+                (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
+                for p in parameters
+            ],
+            rename=camel_case,
+            kw_only=True,
+            forbid_unknown_fields=True,
+        )
+
+    def bind(self, arguments: object) -> dict[str, Any]:
+        """Keyword arguments for the function, from a decoded JSON array or object."""
+        if isinstance(arguments, list):
+            if len(arguments) > len(self._wire_names):
+                raise BadRequest(f"Too many arguments for {self._signature}: got {len(arguments)}")
+            arguments = dict(zip(self._wire_names, arguments, strict=False))
+        elif not isinstance(arguments, dict):
+            raise BadRequest(f"The arguments for {self._signature} must be a JSON array or object")
+        try:
+            return msgspec.structs.asdict(msgspec.convert(arguments, self._arguments))
+        except msgspec.ValidationError as error:
+            raise BadRequest(f"Invalid arguments for {self._signature}: {error}") from None
+
+    @property
+    def _signature(self) -> str:
+        return f"{self.name}({', '.join(self._wire_names)})"
+
+
+def find_methods(cls: type) -> dict[str, Method | None]:
+    """Every public method of a class by its wire name. Those that are not `@rpc` are None."""
+    methods: dict[str, Method | None] = {}
+    for name, function in inspect.getmembers(cls, inspect.isfunction):
+        if mark := getattr(function, _MARK, None):
+            methods[camel_case(name)] = Method(function, camel_case(name), *mark)
+        elif not name.startswith("_"):
+            methods.setdefault(camel_case(name), None)
+    return methods

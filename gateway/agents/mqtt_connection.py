@@ -1,0 +1,157 @@
+"""An MQTT client as a connection to an agent: its token's scope, `$rpc` and `$broadcast`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import UNSET
+
+from gateway.access import Grant
+from gateway.agents.connection import Close, Connection, ConnectionContext
+from gateway.agents.dispatch import Call
+from gateway.agents.outbox import Socket
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
+from gateway.mqtt.client import CALL_PREFIX, Client
+from gateway.mqtt.messages import Message
+from gateway.mqtt.packets import Connect
+from gateway.mqtt.properties import Property
+from gateway.mqtt.reasons import MqttError, Reason
+
+if TYPE_CHECKING:
+    from gateway.agents.instance import Instance
+
+REPLY_TOPIC = "$rpc/reply"
+BROADCAST_TOPIC = "$broadcast"
+_REPLY_FILTERS = (REPLY_TOPIC, "$rpc/+", "$rpc/#")
+# Only the gateway sends on these, so that a subscriber can trust them.
+_RESERVED_LEVELS = {"$rpc", "$broadcast", "$share", "$SYS"}
+
+_ERROR_REASONS: dict[type[GatewayError], Reason] = {
+    BadRequest: Reason.PAYLOAD_FORMAT_INVALID,
+    Forbidden: Reason.NOT_AUTHORIZED,
+    NotFound: Reason.TOPIC_NAME_INVALID,
+    OverLimit: Reason.QUOTA_EXCEEDED,
+}
+_CLOSE_REASONS = {
+    Close.GOING_AWAY: Reason.SERVER_SHUTTING_DOWN,
+    Close.POLICY: Reason.NOT_AUTHORIZED,
+    Close.INTERNAL_ERROR: Reason.UNSPECIFIED_ERROR,
+}
+
+
+def as_refusal(error: GatewayError) -> MqttError:
+    """The error as the reason code of a PUBACK or PUBREC."""
+    return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
+
+
+def is_reserved(topic: str) -> bool:
+    return topic.startswith("$") and topic.partition("/")[0] in _RESERVED_LEVELS
+
+
+class MqttConnection(Connection):
+    """Raises MqttError if the CONNECT is refused."""
+
+    is_mqtt = True
+
+    def __init__(self, instance: Instance, connect: Connect, grant: Grant, socket: Socket) -> None:
+        super().__init__(instance, connect.client_id, grant, socket)
+        self.client = Client(connect, grant.name, instance.broker, self, self._outbox)
+        self.id = self.client.client_id
+        self.end_reason = ""
+        self._close_code = Close.NORMAL
+        self._accepted = False
+
+    async def open(self, ctx: ConnectionContext) -> None:
+        try:
+            await self._run_connect_hooks(ctx)
+            if not self.client.ended:
+                self.client.start()
+                self._accepted = True
+        except MqttError as error:
+            self.client.end(error)
+        except Exception as error:
+            self._instance.hook_failed(error, "connect")
+            self.close(Close.INTERNAL_ERROR, "the agent failed to accept the connection")
+
+    def closed(self) -> None:
+        if not self.client.ended:
+            self._close_code = Close.DROPPED
+            self._outbox.discard()
+            self.client.connection_lost()
+        self._leave(self._close_code, self.end_reason)
+
+    def send(self, message: str | bytes) -> None:
+        """Arrives on `$broadcast`, if the client has subscribed to it."""
+        if self.client.is_subscribed_to(BROADCAST_TOPIC):
+            payload = message.encode() if isinstance(message, str) else message
+            self.client.notify(Message(BROADCAST_TOPIC, payload))
+
+    def close(self, code: int = Close.NORMAL, reason: str = "") -> None:
+        if self._accepted:
+            mqtt_reason = _CLOSE_REASONS.get(code, Reason.ADMINISTRATIVE_ACTION)
+        elif code in (Close.GOING_AWAY, Close.INTERNAL_ERROR):
+            mqtt_reason = Reason.SERVER_UNAVAILABLE
+        else:
+            mqtt_reason = Reason.NOT_AUTHORIZED
+        if not self.client.ended:
+            self._close_code = code
+            self.client.end(MqttError(mqtt_reason, reason or "closed by the agent"))
+
+    def _drained(self) -> None:
+        self.client.drained()
+
+    # As the MQTT client's Host
+
+    def may_publish(self, topic: str) -> bool:
+        return self.grant.may_publish(topic) and not is_reserved(topic)
+
+    def may_subscribe(self, topic_filter: str) -> bool:
+        is_private = topic_filter == BROADCAST_TOPIC or topic_filter in _REPLY_FILTERS
+        return is_private or self.grant.covers(topic_filter)
+
+    def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
+        name = message.topic.removeprefix(CALL_PREFIX)
+        _MqttCall(self, message, name, done).run(self.grant, name, message.payload)
+
+    def on_end(self, error: MqttError | None) -> None:
+        self.end_reason = str(error or "")
+        self._outbox.close(self._close_code, self.end_reason)
+
+
+class _MqttCall(Call):
+    __slots__ = ("_client", "_done", "_name", "_properties")
+
+    def __init__(
+        self,
+        connection: MqttConnection,
+        message: Message,
+        name: str,
+        done: Callable[[MqttError | None], None],
+    ) -> None:
+        super().__init__(connection._instance, connection._calls)
+        self._client = connection.client
+        self._properties = message.properties
+        self._name = name
+        self._done = done
+
+    def _send_result(self, result: object, *, done: bool, after_commit: bool) -> None:
+        self._reply(
+            {"success": True, "done": done, "result": None if result is UNSET else result}, after_commit
+        )
+        if done:
+            self._done(None)
+
+    def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
+        self._reply({"success": False, "error": str(error)}, after_commit)
+        self._done(as_refusal(error))
+
+    def _reply(self, body: dict[str, object], after_commit: bool) -> None:
+        topic = self._properties.get(Property.RESPONSE_TOPIC)
+        if topic is None and not self._client.is_subscribed_to(*_REPLY_FILTERS):
+            return
+        reply = Message(topic or REPLY_TOPIC, msgspec.json.encode({"method": self._name, **body}))
+        if Property.CORRELATION_DATA in self._properties:
+            reply.properties = {Property.CORRELATION_DATA: self._properties[Property.CORRELATION_DATA]}
+        self._client.reply(reply, after_commit=after_commit)

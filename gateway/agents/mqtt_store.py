@@ -1,0 +1,266 @@
+"""The broker's durable state, in the instance's own file and so in the same commits as its readings."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import msgspec
+import structlog
+
+from gateway.mqtt.fields import Reader
+from gateway.mqtt.messages import Delivery, Message, Will
+from gateway.mqtt.packets import Publish, Subscription
+from gateway.mqtt.ports import Flight, SessionKey, Snapshot, StoredSession
+from gateway.mqtt.properties import IN_WILL, Properties, read_properties, write_properties
+from gateway.storage import Database, StorageError
+
+T = TypeVar("T")
+
+PAGE_MESSAGES = 500
+PAGE_BYTES = 1024 * 1024
+_READ_RETRY_SECONDS = 1
+
+# Times are Unix seconds, and `properties` are as on the MQTT 5 wire.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS mqtt_sessions (
+    id INTEGER PRIMARY KEY, owner TEXT NOT NULL, client_id TEXT NOT NULL,
+    expiry INTEGER NOT NULL, left_at REAL
+);
+CREATE TABLE IF NOT EXISTS mqtt_subscriptions (
+    session INTEGER, filter TEXT, json TEXT NOT NULL, PRIMARY KEY (session, filter)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS mqtt_received (
+    session INTEGER, packet_id INTEGER, PRIMARY KEY (session, packet_id)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS mqtt_retained (
+    topic TEXT PRIMARY KEY,
+    payload BLOB, qos INTEGER, retain INTEGER, client_id TEXT, properties BLOB, expires_at REAL
+);
+CREATE TABLE IF NOT EXISTS mqtt_wills (
+    owner TEXT, client_id TEXT,
+    topic TEXT, payload BLOB, qos INTEGER, retain INTEGER, properties BLOB, due_at REAL,
+    PRIMARY KEY (owner, client_id)
+);
+
+-- A message is stored once, however many sessions wait for it, and goes with its last delivery.
+CREATE TABLE IF NOT EXISTS mqtt_messages (
+    id INTEGER PRIMARY KEY,
+    topic TEXT, payload BLOB, qos INTEGER, retain INTEGER, client_id TEXT, properties BLOB, expires_at REAL
+);
+CREATE TABLE IF NOT EXISTS mqtt_deliveries (
+    session INTEGER, sequence INTEGER, message INTEGER NOT NULL,
+    qos INTEGER NOT NULL, retain INTEGER NOT NULL, subscription_ids TEXT NOT NULL, size INTEGER NOT NULL,
+    expires_at REAL NOT NULL, packet_id INTEGER, released INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (session, sequence)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS mqtt_deliveries_by_message ON mqtt_deliveries (message);
+CREATE INDEX IF NOT EXISTS mqtt_deliveries_by_expiry ON mqtt_deliveries (expires_at) WHERE packet_id IS NULL;
+CREATE TRIGGER IF NOT EXISTS mqtt_last_delivery AFTER DELETE ON mqtt_deliveries
+WHEN NOT EXISTS (SELECT 1 FROM mqtt_deliveries WHERE message = old.message)
+BEGIN DELETE FROM mqtt_messages WHERE id = old.message; END
+"""
+
+log = structlog.get_logger()
+
+
+class MqttStore:
+    def __init__(self, database: Database, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+        self._database = database
+        self._write = database.write
+        self._spawn = spawn
+        self._last_message: Message | None = None
+        self._last_message_id = 0
+
+    async def load(self) -> Snapshot:
+        snapshot, self._last_message_id = await self._database.read(_read_snapshot)
+        return snapshot
+
+    def save_session(self, session_id: int, key: SessionKey, expiry: int, left_at: float | None) -> None:
+        self._write("REPLACE INTO mqtt_sessions VALUES (?, ?, ?, ?, ?)", (session_id, *key, expiry, left_at))
+
+    def delete_session(self, session_id: int) -> None:
+        self._last_message = None
+        self._write("DELETE FROM mqtt_sessions WHERE id = ?", (session_id,))
+        for table in ("mqtt_subscriptions", "mqtt_received", "mqtt_deliveries"):
+            self._write(f"DELETE FROM {table} WHERE session = ?", (session_id,))
+
+    def save_subscription(self, session_id: int, subscription: Subscription) -> None:
+        json = msgspec.json.encode(subscription).decode()
+        row = (session_id, subscription.filter, json)
+        self._write("REPLACE INTO mqtt_subscriptions VALUES (?, ?, ?)", row, 2 * len(json))
+
+    def delete_subscription(self, session_id: int, topic_filter: str) -> None:
+        self._write(
+            "DELETE FROM mqtt_subscriptions WHERE session = ? AND filter = ?", (session_id, topic_filter)
+        )
+
+    def save_received(self, session_id: int, packet_id: int) -> None:
+        self._write("REPLACE INTO mqtt_received VALUES (?, ?)", (session_id, packet_id))
+
+    def delete_received(self, session_id: int, packet_id: int) -> None:
+        self._write("DELETE FROM mqtt_received WHERE session = ? AND packet_id = ?", (session_id, packet_id))
+
+    def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None:
+        message = delivery.message
+        if message is not self._last_message:
+            self._last_message = message
+            self._last_message_id += 1
+            row = (self._last_message_id, *_columns(message))
+            self._write("INSERT INTO mqtt_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row, delivery.size)
+        self._write(
+            "INSERT INTO mqtt_deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            (
+                session_id,
+                delivery.sequence,
+                self._last_message_id,
+                delivery.qos,
+                delivery.retain,
+                " ".join(map(str, delivery.subscription_ids)),
+                delivery.size,
+                delivery.expires_at,
+                packet_id,
+            ),
+        )
+
+    def save_flight(self, session_id: int, packet_id: int, flight: Flight) -> None:
+        self._write(
+            "UPDATE mqtt_deliveries SET packet_id = ?, released = ? WHERE session = ? AND sequence = ?",
+            (packet_id, flight.released, session_id, flight.sequence),
+        )
+
+    def delete_delivery(self, session_id: int, sequence: int) -> None:
+        self._last_message = None  # it may go with this delivery
+        self._write("DELETE FROM mqtt_deliveries WHERE session = ? AND sequence = ?", (session_id, sequence))
+
+    def fetch_deliveries(
+        self,
+        session_id: int,
+        after: int,
+        upto: int,
+        then: Callable[[list[tuple[Delivery, int | None]]], None],
+    ) -> None:
+        self._spawn(self._read(lambda file: _read_page(file, session_id, after, upto), then))
+
+    def find_expired(self, now: float, then: Callable[[list[tuple[int, int, int]]], None]) -> None:
+        query = """
+            SELECT session, sequence, size FROM mqtt_deliveries
+            WHERE packet_id IS NULL AND expires_at <= ? LIMIT 5000
+        """
+        self._spawn(self._read(lambda file: file.execute(query, (now,)).fetchall(), then))
+
+    def save_retained(self, message: Message) -> None:
+        self._write(
+            "REPLACE INTO mqtt_retained VALUES (?, ?, ?, ?, ?, ?, ?)", _columns(message), message.size
+        )
+
+    def delete_retained(self, topic: str) -> None:
+        self._write("DELETE FROM mqtt_retained WHERE topic = ?", (topic,))
+
+    def save_will(self, key: SessionKey, will: Will) -> None:
+        packet = will.packet
+        row = (
+            *key,
+            packet.topic,
+            packet.payload,
+            packet.qos,
+            packet.retain,
+            write_properties(packet.properties),
+        )
+        self._write(
+            "REPLACE INTO mqtt_wills VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*row, will.due_at),
+            len(packet.payload),
+        )
+
+    def delete_will(self, key: SessionKey) -> None:
+        self._write("DELETE FROM mqtt_wills WHERE owner = ? AND client_id = ?", key)
+
+    async def _read(self, query: Callable[[sqlite3.Connection], T], then: Callable[[T], None]) -> None:
+        """Read what was written so far. A subscriber waits for the answer, so a failure is tried again."""
+        while True:
+            try:
+                await self._database.flush()
+                result = await self._database.read(query)
+            except (StorageError, sqlite3.Error) as error:
+                log.debug("backlog_unreadable", error=str(error))
+                await asyncio.sleep(_READ_RETRY_SECONDS)
+            else:
+                then(result)
+                return
+
+
+def _columns(message: Message) -> tuple[Any, ...]:
+    properties = write_properties(message.properties)
+    return (
+        message.topic,
+        message.payload,
+        message.qos,
+        message.retain,
+        message.client_id,
+        properties,
+        message.expires_at,
+    )
+
+
+def _message(columns: list[Any]) -> Message:
+    topic, payload, qos, retain, client_id, properties, expires_at = columns
+    return Message(topic, payload, qos, bool(retain), client_id, _properties(properties), expires_at)
+
+
+def _properties(stored: bytes) -> Properties:
+    return read_properties(Reader(stored), IN_WILL)
+
+
+def _read_page(
+    file: sqlite3.Connection, session_id: int, after: int, upto: int
+) -> list[tuple[Delivery, int | None]]:
+    rows = file.execute(
+        """
+        SELECT d.sequence, d.qos, d.retain, d.subscription_ids, d.size, d.expires_at, d.packet_id, m.*
+        FROM mqtt_deliveries d JOIN mqtt_messages m ON m.id = d.message
+        WHERE d.session = ? AND d.sequence > ? AND d.sequence <= ? ORDER BY d.sequence LIMIT ?
+        """,
+        (session_id, after, upto, PAGE_MESSAGES),
+    )
+    page, page_bytes = [], 0
+    for sequence, qos, retain, identifiers, size, expires_at, packet_id, _, *message in rows:
+        delivery = Delivery(_message(message), qos, bool(retain), tuple(map(int, identifiers.split())))
+        delivery.sequence, delivery.size, delivery.expires_at = sequence, size, expires_at
+        page.append((delivery, packet_id))
+        page_bytes += size
+        if page_bytes >= PAGE_BYTES:
+            break
+    return page
+
+
+def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
+    sessions = {
+        session_id: StoredSession(session_id, (owner, client_id), expiry, left_at)
+        for session_id, owner, client_id, expiry, left_at in file.execute("SELECT * FROM mqtt_sessions")
+    }
+    for session_id, json in file.execute("SELECT session, json FROM mqtt_subscriptions"):
+        sessions[session_id].subscriptions.append(msgspec.json.decode(json, type=Subscription))
+    for session_id, packet_id in file.execute("SELECT * FROM mqtt_received"):
+        sessions[session_id].received.add(packet_id)
+    for session_id, *totals in file.execute(
+        "SELECT session, count(*), sum(size), max(sequence) FROM mqtt_deliveries GROUP BY session"
+    ):
+        session = sessions[session_id]
+        session.backlog_messages, session.backlog_bytes, session.last_sequence = totals
+    for session_id, packet_id, sequence, qos, size, released in file.execute(
+        "SELECT session, packet_id, sequence, qos, size, released FROM mqtt_deliveries WHERE packet_id > 0"
+    ):
+        sessions[session_id].flights[packet_id] = Flight(sequence, qos, size, bool(released))
+
+    retained = [_message(row) for row in file.execute("SELECT * FROM mqtt_retained")]
+    wills = {
+        (owner, client_id): Will(
+            Publish(topic, payload, qos, bool(retain), 0, _properties(properties)), due_at
+        )
+        for owner, client_id, topic, payload, qos, retain, properties, due_at in file.execute(
+            "SELECT * FROM mqtt_wills"
+        )
+    }
+    (last_message_id,) = file.execute("SELECT coalesce(max(id), 0) FROM mqtt_messages").fetchone()
+    return Snapshot(list(sessions.values()), retained, wills), last_message_id

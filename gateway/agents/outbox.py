@@ -1,0 +1,192 @@
+"""Everything on its way to one client.
+
+This is where an acknowledgement waits for its commit. It is also where messages are gathered, so that
+a socket is written to once in a turn of the event loop, or once in a commit.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from gateway.storage import Database
+
+# Past this, deliveries and state frames wait for the client to catch up.
+CONGESTION_BYTES = 512 * 1024
+_CLOSE_WAIT_SECONDS = 5
+
+
+class Socket(Protocol):
+    peer: str
+
+    @property
+    def unsent_bytes(self) -> int: ...
+
+    def write(self, messages: list[bytes]) -> None: ...
+
+    async def drain(self) -> None:
+        """Wait until most of what was written has left."""
+
+    def close(self, code: int, reason: str) -> None: ...
+
+    def abort(self, reason: str) -> None: ...
+
+
+class _Held:
+    """What waits for one commit."""
+
+    __slots__ = ("acknowledgements", "messages", "ticket")
+
+    def __init__(self, ticket: int) -> None:
+        self.ticket = ticket
+        self.messages: list[bytes] = []
+        self.acknowledgements = 0
+
+
+class Outbox:
+    def __init__(
+        self, socket: Socket, database: Database, max_bytes: int, on_drained: Callable[[], None]
+    ) -> None:
+        self.socket = socket
+        self.closed = False
+        self.congested = False
+
+        self._database = database
+        self._max_bytes = max_bytes
+        self._on_drained = on_drained
+        self._ready: list[bytes] = []
+        self._held: deque[_Held] = deque()
+        self._barrier: _Held | None = None  # a plain `send` may not overtake this
+        self._bytes = 0  # ready, held, and in the socket when last seen
+        self._in_socket = 0
+        self._has_written = False
+        self._draining: asyncio.Task[None] | None = None
+        self._closing: tuple[int, str] | None = None
+
+    @property
+    def acknowledgements_waiting(self) -> int:
+        return sum(held.acknowledgements for held in self._held)
+
+    def send(self, data: bytes) -> None:
+        """Send in order with `send_after_commit`."""
+        if self._admit(data):
+            if self._barrier:
+                self._barrier.messages.append(data)
+            else:
+                self._make_ready(data)
+
+    def send_after_commit(self, data: bytes) -> None:
+        if self._admit(data):
+            self._barrier = self._hold(data)
+
+    def acknowledge(self, data: bytes) -> None:
+        """Send after commit, without holding up a later `send`."""
+        if self._admit(data) and (held := self._hold(data)):
+            held.acknowledgements += 1
+
+    def send_ahead(self, data: bytes) -> None:
+        """Send before whatever waits for a commit, except the connection's very first message."""
+        if not self._has_written:
+            self.send(data)
+        elif self._admit(data):
+            self._make_ready(data)
+
+    def close(self, code: int, reason: str) -> None:
+        """Close the socket behind what was sent before, without waiting long for a failing disk."""
+        if self.closed:
+            return
+        self.closed = True
+        self._closing = (code, reason)
+        self._flush()
+        if self._closing:
+            asyncio.get_running_loop().call_later(_CLOSE_WAIT_SECONDS, self._close_socket)
+
+    def discard(self) -> None:
+        """The socket has gone."""
+        self.closed = True
+        self._closing = self._barrier = None
+        self._ready.clear()
+        self._held.clear()
+
+    def _admit(self, data: bytes) -> bool:
+        if self.closed:
+            return False
+        if self._bytes >= CONGESTION_BYTES:
+            self._measure()
+            if self._bytes > self._max_bytes:
+                self.discard()
+                self.socket.abort("the client does not read what it is sent")
+                return False
+        self._bytes += len(data)
+        if self._bytes >= CONGESTION_BYTES:
+            self.congested = True
+        return True
+
+    def _make_ready(self, data: bytes) -> None:
+        if not self._ready:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._ready.append(data)
+
+    def _hold(self, data: bytes) -> _Held | None:
+        database = self._database
+        if self._held and self._held[-1].ticket == database.ticket:
+            held = self._held[-1]
+        elif database.ticket > database.committed:
+            held = _Held(database.ticket)
+            self._held.append(held)
+            database.after_commit(self._release)
+        else:
+            self._make_ready(data)
+            return None
+        held.messages.append(data)
+        return held
+
+    def _release(self) -> None:
+        if not self._held:
+            return
+        held = self._held.popleft()
+        if held is self._barrier:
+            self._barrier = None
+        self._ready += held.messages
+        self._flush()
+
+    def _flush(self) -> None:
+        if self._ready:
+            messages, self._ready = self._ready, []
+            self._bytes -= sum(map(len, messages))
+            self._has_written = True
+            self.socket.write(messages)
+            self._measure()
+        if self.closed:
+            if not self._held:
+                self._close_socket()
+        elif self.congested:
+            self._watch_congestion()
+
+    def _measure(self) -> None:
+        in_socket = self.socket.unsent_bytes
+        self._bytes += in_socket - self._in_socket
+        self._in_socket = in_socket
+
+    def _watch_congestion(self) -> None:
+        if self._bytes < CONGESTION_BYTES:
+            self.congested = False
+            self._on_drained()
+        elif self._in_socket >= CONGESTION_BYTES // 2 and not self._draining:
+            self._draining = asyncio.create_task(self._drain())
+        # Otherwise most of it waits for a commit, and `_release` comes back here.
+
+    async def _drain(self) -> None:
+        try:
+            await self.socket.drain()
+        except OSError:
+            return  # the reading side sees the loss too, and cleans up
+        self._draining = None
+        self._measure()
+        if not self.closed and self.congested:
+            self._watch_congestion()
+
+    def _close_socket(self) -> None:
+        if closing := self._closing:
+            self.discard()
+            self.socket.close(*closing)

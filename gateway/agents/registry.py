@@ -1,0 +1,104 @@
+"""The agent classes that are served, and their instances, opened on first use."""
+
+import asyncio
+import contextvars
+import sqlite3
+from collections.abc import Collection, Mapping
+
+import structlog
+
+from gateway.access import Address
+from gateway.agents.agent import Agent
+from gateway.agents.connection import Close
+from gateway.agents.instance import Instance, schema_of
+from gateway.agents.methods import find_methods
+from gateway.errors import BadRequest, Unavailable
+from gateway.limits import Limits
+from gateway.logs import Throttle
+from gateway.storage import Database, DataFolder, StorageError
+
+log = structlog.get_logger()
+
+
+class Registry:
+    def __init__(self, classes: Mapping[str, type[Agent]], folder: DataFolder, limits: Limits) -> None:
+        self._classes = classes
+        self._methods = {name: find_methods(cls) for name, cls in classes.items()}
+        self._folder = folder
+        self._limits = limits
+        self._instances: dict[Address, Instance] = {}
+        self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
+        self._unopenable: dict[Address, str] = {}
+        self._throttle = Throttle()
+        self._closed = False
+
+    @property
+    def instances(self) -> Collection[Instance]:
+        return self._instances.values()
+
+    @property
+    def problems(self) -> list[str]:
+        """Why some instance cannot store anything. Names no instance, because anyone may ask."""
+        failing = {
+            f"cannot write to disk: {i.database.failure}" for i in self.instances if i.database.failure
+        }
+        return sorted(failing) + ["a hub's file cannot be opened: see the log"] * bool(self._unopenable)
+
+    def check_serves(self, agent: str) -> None:
+        if agent not in self._classes:
+            raise BadRequest("Invalid request")  # the protocol's own words
+
+    async def get(self, address: Address) -> Instance:
+        while address not in self._instances:
+            if address not in self._changing:
+                self._check_may_open(address)
+                self._change(address, asyncio.create_task(self._open(address), context=contextvars.Context()))
+            await asyncio.shield(self._changing[address])
+        return self._instances[address]
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._changing:
+            await asyncio.wait(self._changing.values(), timeout=1)
+        await asyncio.gather(*(instance.stop() for instance in self.instances))
+        self._instances.clear()
+
+    def _check_may_open(self, address: Address) -> None:
+        self.check_serves(address.agent)
+        if self._closed:
+            raise Unavailable("The gateway is stopping")
+        if len(self._instances) + len(self._changing) >= self._limits.instances:
+            raise Unavailable(f"The limit of {self._limits.instances} open hubs has been reached")
+
+    def _change(self, address: Address, task: asyncio.Task[None]) -> None:
+        self._changing[address] = task
+        task.add_done_callback(lambda _: self._changing.pop(address))
+
+    async def _open(self, address: Address) -> None:
+        try:
+            self._instances[address] = await self._start(address)
+        except (StorageError, sqlite3.Error) as error:
+            self._unopenable[address] = str(error)
+            if self._throttle.allows(address):
+                log.error("hub_cannot_open", hub=str(address), error=str(error))
+            raise StorageError(str(error)) from error
+        self._unopenable.pop(address, None)
+
+    async def _start(self, address: Address) -> Instance:
+        agent_class = self._classes[address.agent]
+        path = self._folder.instance_file(*address)
+        database = await Database.open(path, schema_of(agent_class), self._limits.uncommitted_bytes)
+        instance = Instance(address, self._methods[address.agent], database, self._limits)
+        try:
+            await instance.start(agent_class)
+        except BaseException:
+            await instance.stop()
+            raise
+        database.on_broken = lambda: self._reset(instance)
+        return instance
+
+    def _reset(self, instance: Instance) -> None:
+        """Memory holds changes that the file will never take. The next client starts from the file."""
+        if self._instances.pop(instance.address, None):
+            stopping = instance.stop(Close.INTERNAL_ERROR, "The hub could not store a change")
+            self._change(instance.address, asyncio.create_task(stopping))

@@ -1,0 +1,98 @@
+"""An instance's state: one JSON value, stored whole and broadcast whole."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import UNSET
+
+from gateway.errors import BadRequest, OverLimit
+
+if TYPE_CHECKING:
+    from gateway.agents.agent import Source
+    from gateway.agents.instance import Instance
+    from gateway.agents.web_connection import WebConnection
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
+MAX_DEPTH = 100
+
+# Live values are broadcast at most this often, and less often once a frame is over 400 kB.
+COALESCE_SECONDS = 0.1
+LIVE_BYTES_PER_SECOND = 4_000_000
+
+
+class State:
+    def __init__(self, instance: Instance, stored_json: str | None) -> None:
+        self.watchers: dict[WebConnection, None] = {}  # the protocol-enabled connections
+        self._instance = instance
+        self._stored: Any = UNSET if stored_json is None else msgspec.json.decode(stored_json)
+        self._broadcast_due = False
+        self._next_broadcast = 0.0
+
+    @property
+    def exists(self) -> bool:
+        """Reading the state for the first time stores the initial one."""
+        initial = self._instance.agent.initial_state
+        if self._stored is UNSET and initial is not UNSET:
+            self._stored = initial  # so that the validator can read the state it is replacing
+            self.set(initial, "server")
+        return self._stored is not UNSET
+
+    @property
+    def value(self) -> Any:
+        stored = self._stored if self.exists else None
+        live = self._instance.agent.live_state()
+        return {**(stored or {}), **live} if live else stored
+
+    def frame(self) -> bytes:
+        return msgspec.json.encode({"type": "cf_agent_state", "state": self.value})
+
+    def set(self, state: Any, source: Source) -> None:
+        instance, agent = self._instance, self._instance.agent
+        instance.database.check_writable()
+        if live := agent.live_state():
+            if not isinstance(state, dict):
+                raise BadRequest("The state must be an object")
+            state = {key: value for key, value in state.items() if key not in live}
+        json = msgspec.json.encode(state)
+        if len(json) > instance.limits.state_bytes:
+            raise OverLimit(f"The state is over the limit of {instance.limits.state_bytes} bytes")
+        stored = msgspec.json.decode(json)  # a copy, and the same value as after a restart
+        _check_depth(stored)
+        agent.validate_state_change({**stored, **live} if live else stored, source)
+
+        self._stored = stored
+        instance.database.write("REPLACE INTO agent_state VALUES (1, ?)", (json.decode(),), len(json))
+        instance.database.after_commit(lambda: None)  # the sender gets no reply that would hurry it
+        if watchers := [watcher for watcher in self.watchers if watcher is not source]:
+            frame = self.frame()
+            for watcher in watchers:
+                watcher.send_state(frame, after_commit=True)
+        instance.start_hook(agent.on_state_changed, self.value, source)
+
+    def broadcast_soon(self) -> None:
+        if self.watchers and not self._broadcast_due:
+            self._broadcast_due = True
+            delay = self._next_broadcast - self._instance.clock.monotonic()
+            self._instance.clock.call_later(max(delay, 0), self._broadcast_live)
+
+    def _broadcast_live(self) -> None:
+        self._broadcast_due = False
+        frame = self.frame()
+        interval = max(COALESCE_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND)
+        self._next_broadcast = self._instance.clock.monotonic() + interval
+        for watcher in list(self.watchers):
+            watcher.send_state(frame, after_commit=False)
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise OverLimit(f"The state is nested more than {MAX_DEPTH} deep")

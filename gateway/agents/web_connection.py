@@ -1,0 +1,199 @@
+"""A WebSocket client that speaks the Cloudflare Agents protocol."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import UNSET
+
+from gateway.access import Grant, Role
+from gateway.agents.connection import Close, Connection, ConnectionContext
+from gateway.agents.dispatch import Call
+from gateway.agents.outbox import Outbox, Socket
+from gateway.errors import GatewayError
+
+if TYPE_CHECKING:
+    from gateway.agents.instance import Instance
+
+_encode = msgspec.json.encode
+_MCP_FRAME = _encode(
+    {"type": "cf_agent_mcp_servers", "mcp": {"servers": {}, "tools": [], "prompts": [], "resources": []}}
+)
+
+
+class Binary(bytes):
+    """A message for a binary frame. Plain bytes in a web client's outbox are UTF-8 text."""
+
+
+class _Frame(msgspec.Struct):
+    type: Any = None
+    id: Any = None
+    method: Any = None
+    args: Any = None
+    state: Any = UNSET
+
+
+class _Result(msgspec.Struct):
+    type: str
+    id: str
+    success: bool
+    done: bool
+    result: Any
+
+
+_decode_frame = msgspec.json.Decoder(_Frame).decode
+
+
+class WebConnection(Connection):
+    is_mqtt = False
+
+    def __init__(self, instance: Instance, connection_id: str, grant: Grant, socket: Socket) -> None:
+        super().__init__(instance, connection_id, grant, socket)
+        # Until `on_connect` has returned: each message, and whether a client that is turned away gets it.
+        self._early: list[tuple[bytes, bool]] | None = []
+        self._missed_state = False
+        self._running_hooks = 0
+
+    async def open(self, ctx: ConnectionContext) -> None:
+        try:
+            await self._run_connect_hooks(ctx)
+        except Exception as error:
+            self._instance.hook_failed(error, "connect")
+            reason = "The agent failed to accept the connection"
+            self._early = [(error_frame(reason), True)]
+            self.close(Close.INTERNAL_ERROR, reason)
+        else:
+            self._send_early(turned_away=False)
+
+    def receive(self, message: str | bytes) -> None:
+        if not self.is_open:
+            return
+        if isinstance(message, str):
+            try:
+                frame = _decode_frame(message)
+            except (ValueError, RecursionError):
+                frame = _Frame()
+            is_call = frame.type == "rpc" and isinstance(frame.id, str) and isinstance(frame.method, str)
+            if is_call and isinstance(frame.args, list):
+                _WebCall(self, frame.id).run(self.grant, frame.method, frame.args)
+                return
+            if frame.type == "cf_agent_state" and frame.state is not UNSET:
+                self._on_state(frame.state)
+                return
+        self._on_message(message)
+
+    def closed(self, code: int, reason: str) -> None:
+        self._instance.state.watchers.pop(self, None)
+        self._leave(code, reason)
+
+    def send(self, message: str | bytes) -> None:
+        self._send(_payload(message), is_personal=True)
+
+    def close(self, code: int = Close.NORMAL, reason: str = "") -> None:
+        self._send_early(turned_away=True)
+        self._outbox.close(code, reason)
+
+    def send_state(self, frame: bytes, *, after_commit: bool) -> None:
+        """A client that is behind skips frames, and gets the newest state when it has caught up."""
+        self._missed_state = self._outbox.congested or self._early is not None
+        if self._missed_state:
+            return
+        if after_commit:
+            self._outbox.send_after_commit(frame)
+        else:
+            self._outbox.send(frame)
+
+    def _drained(self) -> None:
+        if self._missed_state:
+            self.send_state(self._instance.state.frame(), after_commit=True)
+
+    def _send_broadcast(self, message: str | bytes) -> None:
+        self._send(_payload(message), is_personal=False)
+
+    def _send(self, data: bytes, *, is_personal: bool) -> None:
+        if self._early is None:
+            self._outbox.send(data)
+        else:
+            self._early.append((data, is_personal))
+
+    def _queue_greeting(self) -> None:
+        if not self._protocol_enabled:
+            return
+        instance = self._instance
+        greeting = [instance.state.frame(), _MCP_FRAME] if instance.state.exists else [_MCP_FRAME]
+        if instance.agent.send_identity_on_connect:
+            identity = {
+                "type": "cf_agent_identity",
+                "name": instance.agent.name,
+                "agent": instance.address.agent,
+            }
+            greeting.insert(
+                0, _encode(identity | {"stateFollows": True} if instance.state.exists else identity)
+            )
+        self._early = [(frame, False) for frame in greeting] + (self._early or [])
+        instance.state.watchers[self] = None
+
+    def _send_early(self, *, turned_away: bool) -> None:
+        early, self._early = self._early or [], None
+        for data, is_personal in early:
+            if is_personal or not turned_away:
+                self._outbox.send(data)
+        if not turned_away:
+            self._drained()
+
+    def _on_state(self, state: object) -> None:
+        if self._readonly or self.grant.role == Role.DEVICE:
+            self._refuse_state("Connection is readonly")
+            return
+        try:
+            self._instance.state.set(state, self)
+        except Exception as error:
+            self._instance.log.debug("state_rejected", connection=self.id, error=str(error))
+            self._refuse_state("State update rejected")
+
+    def _refuse_state(self, error: str) -> None:
+        self._outbox.send(_encode({"type": "cf_agent_state_error", "error": error}))
+
+    def _on_message(self, message: str | bytes) -> None:
+        instance = self._instance
+        if self._running_hooks >= instance.limits.calls_in_flight:
+            self.close(Close.TRY_AGAIN_LATER, "Too many messages are being handled")
+        elif task := instance.start_hook(instance.agent.on_message, self, message):
+            self._running_hooks += 1
+            task.add_done_callback(self._hook_finished)
+
+    def _hook_finished(self, _: object) -> None:
+        self._running_hooks -= 1
+
+
+class _WebCall(Call):
+    __slots__ = ("_id", "_outbox")
+
+    def __init__(self, connection: WebConnection, call_id: str) -> None:
+        super().__init__(connection._instance, connection._calls)
+        self._outbox: Outbox = connection._outbox
+        self._id = call_id
+
+    def _send_result(self, result: object, *, done: bool, after_commit: bool) -> None:
+        self._send(_encode(_Result("rpc", self._id, True, done, result)), after_commit)
+
+    def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
+        self._send(
+            _encode({"type": "rpc", "id": self._id, "success": False, "error": str(error)}), after_commit
+        )
+
+    def _send(self, frame: bytes, after_commit: bool) -> None:
+        if after_commit:
+            self._outbox.acknowledge(frame)
+        else:
+            self._outbox.send(frame)
+
+
+def error_frame(message: str) -> bytes:
+    """The only frame of a connection that could not be set up."""
+    return _encode({"error": message})
+
+
+def _payload(message: str | bytes) -> bytes:
+    return message.encode() if isinstance(message, str) else Binary(message)

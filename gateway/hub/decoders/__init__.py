@@ -1,0 +1,1 @@
+"""MQTT messages to readings. Everything here is pure: no clock, no storage."""

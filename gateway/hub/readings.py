@@ -1,0 +1,60 @@
+"""A reading, and the rules that every reading obeys, however it arrived."""
+
+import math
+import time
+from datetime import UTC, datetime, timedelta
+
+from msgspec import Struct
+
+Value = int | float | str
+
+MAX_NAME_CHARACTERS = 512
+MAX_TEXT_BYTES = 255
+MAX_UNIT_CHARACTERS = 32
+DAY_MS = 86_400_000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNIT_SPELLINGS = {"C": "°C", "Cel": "°C", "F": "°F"}
+
+
+class Reading(Struct, gc=False):
+    sensor_id: str
+    metric: str
+    value: Value
+    unit: str | None = None
+    ts: int | None = None  # the sender's time in Unix milliseconds; None means the time of arrival
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def storable_number(number: int | float) -> int | float | None:
+    """The number as SQLite can hold it, or None for NaN and infinity."""
+    if isinstance(number, float):
+        return number if math.isfinite(number) else None
+    if -(2**63) <= number < 2**63:
+        return int(number)  # True and False become 1 and 0
+    return float(number) if number.bit_length() < 1024 else None
+
+
+def standard_unit(unit: str | None) -> str | None:
+    return _UNIT_SPELLINGS.get(unit, unit) if unit else None
+
+
+def epoch_ms(number: int | float, earliest: int, latest: int) -> int | None:
+    """Read a number as seconds, ms, µs or ns: whichever lands between the two times."""
+    # Rounded at the microsecond first, because 1760000040.123 * 1000 falls just short of a whole number.
+    for microseconds in (number * 1_000_000, number * 1000, number, number // 1000):
+        if earliest * 1000 <= microseconds <= latest * 1000:
+            return round(microseconds) // 1000
+    return None
+
+
+def rfc3339_ms(text: str) -> int | None:
+    """None unless the text is a date and time with a zone."""
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        return None
+    return (moment - _EPOCH) // timedelta(milliseconds=1) if moment.tzinfo else None

@@ -1,0 +1,56 @@
+"""Readings as programs report them by RPC. A caller can be told what is wrong, so nothing is guessed."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from gateway.errors import BadRequest
+from gateway.hub.readings import (
+    DAY_MS,
+    MAX_NAME_CHARACTERS,
+    MAX_TEXT_BYTES,
+    MAX_UNIT_CHARACTERS,
+    Reading,
+    epoch_ms,
+    rfc3339_ms,
+    standard_unit,
+    storable_number,
+)
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
+Unit = Annotated[str, Meta(max_length=MAX_UNIT_CHARACTERS)]
+ReportedValue = bool | int | float | str
+Time = int | float | str
+
+# Anything earlier is an unset clock or an uptime, not a date.
+_YEAR_2000_MS = 946_684_800_000
+
+
+class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    sensor_id: Name
+    value: ReportedValue
+    metric: Name = "value"
+    ts: Time | None = None
+    unit: Unit | None = None
+
+    def to_reading(self, now: int) -> Reading:
+        ts = None if self.ts is None else parse_time(self.ts, now)
+        if isinstance(self.value, str):
+            if len(self.value.encode()) > MAX_TEXT_BYTES:
+                raise BadRequest(f"A text value has at most {MAX_TEXT_BYTES} bytes")
+            return Reading(self.sensor_id, self.metric, self.value, None, ts)
+        number = storable_number(self.value)
+        if number is None:
+            raise BadRequest("The value is not a finite number")
+        return Reading(self.sensor_id, self.metric, number, standard_unit(self.unit), ts)
+
+
+def parse_time(time: Time, now: int) -> int:
+    latest = now + DAY_MS
+    ts = rfc3339_ms(time) if isinstance(time, str) else epoch_ms(time, _YEAR_2000_MS, latest)
+    if ts is None or not _YEAR_2000_MS <= ts <= latest:
+        raise BadRequest(
+            f"ts {str(time)[:40]!r} is not a time between the year 2000 and a day from now: "
+            "give Unix milliseconds, or a date with a zone such as 2026-01-31T12:00:00Z"
+        )
+    return ts

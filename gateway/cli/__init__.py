@@ -1,0 +1,42 @@
+"""The `gateway` command. Each subcommand has a file."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from gateway.cli import serve, token
+from gateway.errors import GatewayError
+
+app = typer.Typer(
+    help="SensorHub Gateway: an MQTT broker, a sensor database and a dashboard in one process.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show tokens
+    rich_markup_mode=None,
+)
+app.command()(serve.serve)
+app.add_typer(token.app, name="token")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("sensorhub-gateway"))
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="gateway")
+    except GatewayError as error:
+        sys.exit(f"gateway: {error}")

@@ -1,0 +1,104 @@
+"""The table of addresses."""
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from gateway.access import Address
+from gateway.errors import BadRequest, GatewayError, NotFound, Unauthorized
+from gateway.server import dashboard
+from gateway.server.core import GATEWAY, Gateway
+from gateway.server.credentials import request_token
+from gateway.server.http_endpoint import json_response, serve_call, serve_request
+from gateway.server.mqtt_endpoint import MqttConversation
+from gateway.server.sockets import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
+from gateway.server.web_endpoint import serve_web_client
+
+
+def make_app(gateway: Gateway) -> web.Application:
+    app = web.Application(middlewares=[_errors_as_json], client_max_size=gateway.settings.limits.packet_bytes)
+    app[GATEWAY] = gateway
+    app.on_response_prepare.append(_forbid_sniffing)
+    app.on_shutdown.append(lambda _: gateway.close())
+    app.add_routes(
+        [
+            web.get("/", _root, allow_head=False),  # a link checker's HEAD must not use up a sign-in link
+            web.get("/mqtt", _mqtt),
+            web.get("/healthz", _health),
+            web.get("/session", dashboard.get_session),
+            web.post("/session", dashboard.post_session),
+            web.delete("/session", dashboard.delete_session),
+            web.route("*", "/agents/{path:.*}", _agent),
+        ]
+    )
+    if (assets := dashboard.STATIC / "assets").is_dir():
+        app.router.add_static("/assets", assets)
+    return app
+
+
+async def _root(request: web.Request) -> web.StreamResponse:
+    return await (_mqtt if _is_upgrade(request) else dashboard.serve_page)(request)
+
+
+async def _mqtt(request: web.Request, address: Address | None = None) -> web.StreamResponse:
+    # Some firmware offers no subprotocol, and at these addresses it can mean nothing else.
+    if not _is_upgrade(request) or (offered_subprotocols(request) and not offered_mqtt_subprotocol(request)):
+        raise BadRequest("This address serves MQTT over WebSocket, with the subprotocol mqtt")
+    gateway = request.app[GATEWAY]
+    socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=True)
+    await MqttConversation(gateway, socket, request).run(address)
+    return socket.response
+
+
+async def _health(request: web.Request) -> web.Response:
+    if problems := request.app[GATEWAY].registry.problems:
+        return json_response({"status": "failing", "problems": problems}, status=503)
+    return json_response({"status": "ok"})
+
+
+async def _agent(request: web.Request) -> web.StreamResponse:
+    gateway = request.app[GATEWAY]
+    # The raw path, because the protocol does not percent-decode an instance's name.
+    match [segment for segment in request.rel_url.raw_path.split("/") if segment]:
+        case [_, agent, name, *rest]:
+            address = Address.checked(agent, name)
+        case _:
+            raise NotFound("The address of an agent is /agents/<agent>/<instance>")
+    if _is_upgrade(request) and offered_mqtt_subprotocol(request):
+        gateway.registry.check_serves(agent)
+        return await _mqtt(request, address)  # its token may yet come in the CONNECT
+
+    token = request_token(request)
+    grant = gateway.authenticate(token)
+    gateway.registry.check_serves(agent)
+    grant.check_reaches(address)
+    if _is_upgrade(request):
+        return await serve_web_client(gateway, request, address, grant, token)
+    instance = await gateway.registry.get(address)
+    if len(rest) == 2 and rest[0] == "rpc":
+        return await serve_call(request, instance, grant, rest[1])
+    return await serve_request(request, instance, grant)
+
+
+def _is_upgrade(request: web.Request) -> bool:
+    return request.headers.get(hdrs.UPGRADE, "").strip().lower() == "websocket"
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except GatewayError as error:
+        response = json_response({"error": str(error)}, error.status)
+        if isinstance(error, Unauthorized):
+            response.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
+        return response
+    except web.HTTPError as error:
+        response = json_response({"error": error.text}, error.status)
+        response.headers.extend((k, v) for k, v in error.headers.items() if k != hdrs.CONTENT_TYPE)
+        return response
+    except ConnectionResetError:
+        return web.Response(status=400)  # the client has gone, and nobody will read this
+
+
+async def _forbid_sniffing(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers["X-Content-Type-Options"] = "nosniff"

@@ -1,0 +1,110 @@
+"""The dashboard's files, and signing a browser in and out."""
+
+import asyncio
+from pathlib import Path
+
+import msgspec
+from aiohttp import hdrs, web
+
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Role
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound
+from gateway.server.core import GATEWAY
+from gateway.server.credentials import check_same_origin, cookie_name, request_token
+from gateway.server.http_endpoint import json_response
+
+STATIC = Path(__file__).with_name("static")
+
+_COOKIE_SECONDS = 400 * 24 * 60 * 60  # the longest that browsers allow
+_PAGE_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Content-Security-Policy": (
+        "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+
+class _SignIn(msgspec.Struct):
+    token: str
+
+
+async def serve_page(request: web.Request) -> web.StreamResponse:
+    if "token" in request.query:
+        return await _sign_in_by_link(request)
+    if not (STATIC / "index.html").exists():
+        raise NotFound("The dashboard has not been built: run `make web`")
+    return web.FileResponse(STATIC / "index.html", headers=_PAGE_HEADERS)
+
+
+async def get_session(request: web.Request) -> web.Response:
+    return _describe(request, _dashboard_grant(request, request_token(request)))
+
+
+async def post_session(request: web.Request) -> web.Response:
+    check_same_origin(request)
+    try:
+        offered = msgspec.json.decode(await request.read(), type=_SignIn).token.strip()
+    except (ValueError, RecursionError):
+        raise BadRequest('The body must be {"token": "…"}') from None
+    token, grant = await _sign_in(request, offered)
+    return _with_cookie(request, _describe(request, grant), token)
+
+
+async def delete_session(request: web.Request) -> web.Response:
+    check_same_origin(request)
+    response = web.Response(status=204)
+    response.del_cookie(cookie_name(request))
+    return response
+
+
+async def _sign_in_by_link(request: web.Request) -> web.Response:
+    clean = request.rel_url.without_query_params("token")
+    response = web.Response(status=303, headers={hdrs.LOCATION: str(clean), hdrs.CACHE_CONTROL: "no-store"})
+    signed_in = request.app[GATEWAY].tokens.find(request.cookies.get(cookie_name(request), ""))
+    try:
+        token, grant = await _sign_in(request, request.query["token"])
+    except GatewayError:
+        if not signed_in:
+            response.headers[hdrs.LOCATION] = str(clean.update_query(signin="failed"))
+        return response
+    # A link to one hub, such as the demo's, must not cost the owner a sign-in that may have no spare.
+    if signed_in and signed_in.role == Role.ADMIN and not signed_in.hub and grant.hub:
+        response.headers[hdrs.LOCATION] = str(clean.update_query(hub=grant.hub.instance))
+        return response
+    return _with_cookie(request, response, token)
+
+
+async def _sign_in(request: web.Request, offered: str) -> tuple[str, Grant]:
+    gateway = request.app[GATEWAY]
+    token = await gateway.links.redeem(offered) or offered
+    grant = _dashboard_grant(request, token)
+    if grant.role == Role.ADMIN:
+        await asyncio.to_thread(gateway.tokens.note_sign_in, token)
+    return token, grant
+
+
+def _dashboard_grant(request: web.Request, token: str | None) -> Grant:
+    grant = request.app[GATEWAY].authenticate(token)
+    if grant.role == Role.DEVICE or (grant.hub and grant.hub.agent != HUB_AGENT):
+        raise Forbidden("The dashboard needs an admin or viewer token for a hub")
+    return grant
+
+
+def _describe(request: web.Request, grant: Grant) -> web.Response:
+    hubs = [grant.hub.instance] if grant.hub else request.app[GATEWAY].folder.instances(HUB_AGENT)
+    hubs.sort(key=lambda hub: hub != DEFAULT_HUB.instance)
+    response = json_response({"name": grant.name, "role": grant.role, "hubs": hubs})
+    response.headers[hdrs.CACHE_CONTROL] = "no-store"
+    return response
+
+
+def _with_cookie(request: web.Request, response: web.Response, token: str) -> web.Response:
+    response.set_cookie(
+        cookie_name(request),
+        token,
+        max_age=_COOKIE_SECONDS,
+        httponly=True,
+        samesite="Strict",
+        secure=request.secure,
+    )
+    return response

@@ -1,0 +1,131 @@
+"""Plain HTTP to an instance: calls under `/rpc/`, and everything else to `on_request`."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+
+import msgspec
+from aiohttp import hdrs, web
+from msgspec import UNSET
+
+from gateway.access import Grant, Role
+from gateway.agents.context import CurrentAgent, current
+from gateway.agents.dispatch import Call
+from gateway.agents.instance import AgentFailed, Instance
+from gateway.errors import Forbidden, GatewayError, OverLimit
+from gateway.storage import StorageError
+
+_LIVENESS_SECONDS = 1
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+async def serve_call(request: web.Request, instance: Instance, grant: Grant, name: str) -> web.StreamResponse:
+    if request.method != hdrs.METH_POST:
+        raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_POST])
+    arguments = await request.read()
+    await instance.database.pause()
+    current.set(CurrentAgent(instance.agent, None, request, grant))
+    call = _HttpCall(instance, request)
+    try:
+        call.run(grant, name, arguments)
+        return await call.respond()
+    finally:
+        call.abandon()
+
+
+async def serve_request(request: web.Request, instance: Instance, grant: Grant) -> web.StreamResponse:
+    is_reading = request.method in (hdrs.METH_GET, hdrs.METH_HEAD)
+    if not grant.may_call("read" if is_reading else "admin"):
+        hint = ": report through /rpc/reportReading" if grant.role == Role.DEVICE else ""
+        raise Forbidden(f"A {grant.role} token may not {request.method} here{hint}")
+    database = instance.database
+    await database.pause()
+    current.set(CurrentAgent(instance.agent, None, request, grant))
+    revision = database.revision
+    try:
+        response = await instance.call_hook(instance.agent.on_request, request)
+    except web.HTTPException as answer:
+        if answer.status < 400:  # a redirect, which is a success too
+            await database.flush()
+        raise
+    except GatewayError:
+        raise
+    except Exception as error:
+        instance.hook_failed(error, "on_request")
+        raise AgentFailed("The agent failed to answer the request") from None
+    if not is_reading or database.revision != revision:
+        await database.flush()
+    return web.Response(status=404, text="Not implemented") if response is None else response
+
+
+class _HttpCall(Call):
+    """A streaming method answers with one JSON object a line."""
+
+    def __init__(self, instance: Instance, request: web.Request) -> None:
+        super().__init__(instance, set())
+        self._request = request
+        self._replies: deque[bytes | GatewayError] = deque()
+        self._unsent_bytes = 0
+        self._needs_commit = False
+        self._arrived = asyncio.Event()
+
+    async def respond(self) -> web.StreamResponse:
+        replies = await self._take_replies()
+        if isinstance(replies[0], GatewayError):
+            raise replies[0]
+        if not self._is_streaming:
+            return web.Response(body=replies[0], content_type="application/json")
+
+        response = web.StreamResponse(headers={hdrs.CONTENT_TYPE: "application/x-ndjson"})
+        with suppress(ConnectionError):
+            await response.prepare(self._request)
+            await response.write(_lines(replies))
+            while not self.closed or self._replies:
+                await response.write(_lines(await self._take_replies()))
+        return response
+
+    @property
+    def _is_streaming(self) -> bool:
+        return self._method is not None and self._method.streaming
+
+    async def _take_replies(self) -> list[bytes | GatewayError]:
+        while not self._replies:
+            if self._request.transport is None:
+                raise ConnectionResetError
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._arrived.wait(), _LIVENESS_SECONDS)
+        replies = list(self._replies)
+        self._replies.clear()
+        self._unsent_bytes = 0
+        if self._needs_commit:
+            try:
+                await self._instance.database.flush()
+            except StorageError as error:
+                self.abandon()
+                self._replies.clear()
+                return [error]
+        return replies
+
+    def _send_result(self, result: object, *, done: bool, after_commit: bool) -> None:
+        body = {"result": None if result is UNSET else result}
+        reply = msgspec.json.encode(body | {"done": done} if self._is_streaming else body)
+        if self._unsent_bytes > self._instance.limits.unsent_bytes:
+            self._fail(OverLimit("The caller does not read the stream"))
+            return
+        self._unsent_bytes += len(reply)
+        self._needs_commit |= after_commit
+        self._replies.append(reply)
+        self._arrived.set()
+
+    def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
+        self._replies.append(error)
+        self._arrived.set()
+
+
+def _lines(replies: list[bytes | GatewayError]) -> bytes:
+    encoded = (r if isinstance(r, bytes) else msgspec.json.encode({"error": str(r)}) for r in replies)
+    return b"\n".join(encoded) + b"\n"

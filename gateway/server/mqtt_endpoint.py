@@ -1,0 +1,138 @@
+"""One MQTT conversation, over WebSocket or TCP alike."""
+
+import asyncio
+from collections.abc import Iterator
+
+import structlog
+from aiohttp import web
+
+from gateway.access import ANONYMOUS, DEFAULT_HUB, Address
+from gateway.agents.connection import Close, ConnectionContext
+from gateway.agents.mqtt_connection import MqttConnection
+from gateway.errors import Forbidden, GatewayError, Unauthorized
+from gateway.mqtt.client import refuse_connect
+from gateway.mqtt.decode import Decoder
+from gateway.mqtt.packets import V311, Connect, Packet
+from gateway.mqtt.reasons import MqttError, Reason, protocol_error
+from gateway.server.core import Gateway
+from gateway.server.credentials import request_token
+from gateway.server.sockets import BaseSocket
+from gateway.storage import Database
+
+# Other clients get a turn after this much of one client's input.
+_TURN_BYTES = 16 * 1024
+_TEXT_FRAME = "MQTT travels in binary WebSocket messages, not text"  # [MQTT-6.0.0-1]
+
+log = structlog.get_logger()
+
+
+class MqttConversation:
+    def __init__(self, gateway: Gateway, socket: BaseSocket, request: web.Request | None = None) -> None:
+        self._gateway = gateway
+        self._socket = socket
+        self._request = request
+        self._decoder = Decoder(gateway.settings.limits.packet_bytes)
+        self._client_id = ""
+        self._input = b""  # received, and not yet given to the decoder
+        self._position = 0
+
+    async def run(self, address: Address | None = None) -> None:
+        """With no address, the client goes to its token's hub."""
+        with self._gateway.tracking(self._socket):
+            try:
+                await self._serve(address)
+            except (MqttError, GatewayError) as error:
+                self._refuse(error)
+                await self._socket.read_to_end()
+
+    async def _serve(self, address: Address | None) -> None:
+        gateway = self._gateway
+        if (first := await self._read_connect()) is None:
+            return
+        connect, pipelined = first
+        self._client_id = connect.client_id
+        token = self._token(connect)
+        grant = (
+            ANONYMOUS if token is None and gateway.settings.allow_anonymous else gateway.authenticate(token)
+        )
+        address = address or grant.hub or DEFAULT_HUB
+        grant.check_reaches(address)
+        instance = await gateway.registry.get(address)
+
+        connection = MqttConnection(instance, connect, grant, self._socket)
+        try:
+            with gateway.watching_token(
+                token, lambda: connection.close(Close.POLICY, "the token was revoked")
+            ):
+                await connection.open(ConnectionContext(self._request))
+                connection.client.receive(pipelined)
+                await self._read(connection, instance.database)
+        finally:
+            connection.closed()
+            if connection.end_reason and gateway.throttle.allows((connection.id, connection.end_reason)):
+                reason = self._socket.close_reason or connection.end_reason
+                instance.log.info(
+                    "mqtt_closed", client_id=connection.id, peer=self._socket.peer, reason=reason
+                )
+
+    async def _read_connect(self) -> tuple[Connect, Iterator[Packet]] | None:
+        seconds = self._gateway.settings.limits.connect_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                while (data := await self._next_input()) is not None:
+                    packets = self._decoder.feed(data)
+                    if isinstance(connect := next(packets, None), Connect):
+                        return connect, packets
+        except TimeoutError:
+            raise protocol_error(f"no CONNECT came within {seconds} seconds") from None
+        return None
+
+    async def _read(self, connection: MqttConnection, database: Database) -> None:
+        client, turn_bytes = connection.client, 0
+        try:
+            while not client.ended and (data := await self._next_input()) is not None:
+                if database.must_pause:
+                    client.paused = True
+                    await database.pause(through_failure=True)
+                    client.paused = False
+                client.receive(self._decoder.feed(data))
+                turn_bytes += len(data) + 1
+                if turn_bytes >= _TURN_BYTES:
+                    turn_bytes = 0
+                    await asyncio.sleep(0)
+        except MqttError as error:
+            client.end(error)
+        if client.ended:
+            await self._socket.read_to_end()
+
+    async def _next_input(self) -> bytes | None:
+        """At most one turn's worth, however large the WebSocket message."""
+        if not self._input:
+            data = await self._socket.receive()
+            if isinstance(data, str):
+                raise protocol_error(_TEXT_FRAME)
+            if data is None or len(data) <= _TURN_BYTES:
+                return data
+            self._input, self._position = data, 0
+        data = self._input[self._position : self._position + _TURN_BYTES]
+        self._position += _TURN_BYTES
+        if self._position >= len(self._input):
+            self._input = b""
+        return data
+
+    def _token(self, connect: Connect) -> str | None:
+        if connect.password:
+            return connect.password.decode(errors="replace")
+        return None if self._request is None else request_token(self._request)
+
+    def _refuse(self, error: MqttError | GatewayError) -> None:
+        if isinstance(error, GatewayError):
+            reasons = {Unauthorized: Reason.NOT_AUTHORIZED, Forbidden: Reason.NOT_AUTHORIZED}
+            error = MqttError(reasons.get(type(error), Reason.SERVER_UNAVAILABLE), str(error))
+        if self._gateway.throttle.allows((self._socket.peer, self._client_id, error.reason)):
+            log.warning(
+                "mqtt_refused", client_id=self._client_id[:200], peer=self._socket.peer, reason=str(error)
+            )
+        if connack := refuse_connect(self._decoder.version or V311, error):
+            self._socket.write([connack])
+        self._socket.close(Close.POLICY, str(error))

@@ -1,0 +1,73 @@
+"""The gateway as a process: its event loop, its signals, and what it prints on starting."""
+
+import asyncio
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+
+from gateway.agents import Agent
+from gateway.agents.loading import load_agent_classes
+from gateway.logs import configure_logging
+from gateway.server.core import Gateway, open_gateway
+from gateway.server.demo import running_demo
+from gateway.server.links import LINK_SECONDS
+from gateway.server.listeners import Addresses, listening
+from gateway.settings import Settings
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    import resource
+
+    from uvloop import new_event_loop
+
+
+def run(settings: Settings) -> None:
+    configure_logging(settings.log_level)
+    _raise_file_limit()
+    agents = load_agent_classes(settings.agents) if settings.agents else []
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(settings, agents))
+
+
+async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task instead
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    async with AsyncExitStack() as stack:
+        gateway = await stack.enter_async_context(open_gateway(settings, agents))
+        addresses = await stack.enter_async_context(listening(gateway))
+        demo_query = (
+            await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
+        )
+        print(_banner(gateway, addresses, demo_query), flush=True)
+        await stop.wait()
+
+
+def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> str:
+    """For standard output, not the log: its links are secrets."""
+    page = f"https://{addresses.https}/" if addresses.https else f"http://{addresses.http}/"
+    rows = [("Dashboard", page), ("MQTT", f"mqtt://{addresses.mqtt}  ws://{addresses.http}/mqtt")]
+    if addresses.https:
+        rows.append(("With TLS", f"mqtts://{addresses.mqtts}  wss://{addresses.https}/mqtt"))
+    rows.append(("Data", str(gateway.folder.path)))
+    if demo_query:
+        rows.append(("Demo", f"{page}?{demo_query}"))
+    if not gateway.tokens.admin_has_signed_in:
+        link = f"{page}?token={gateway.links.issue()}"
+        if demo_query:
+            link += "&hub=demo"
+        rows.append(("Sign in", f"{link}  (as admin; works once, for {LINK_SECONDS // 60} minutes)"))
+    lines = [f"  {label:<10} {text}" for label, text in rows]
+    return "\n".join([f"SensorHub Gateway is listening on {gateway.settings.host}", *lines])
+
+
+def _raise_file_limit() -> None:
+    """Each connection is a file, and the usual soft limit is only 1,024."""
+    if sys.platform != "win32":
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = 65_536 if hard == resource.RLIM_INFINITY else hard
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,136 @@
+"""Settings come from flags, then `GATEWAY_*` variables, then a TOML file, then the defaults here."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+from msgspec.inspect import ListType, StructType, Type, type_info
+
+from gateway.errors import BadRequest
+from gateway.limits import Limits
+
+Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
+
+_PREFIX = "GATEWAY_"
+_OTHER_VARIABLES = {"CONFIG", "TOKEN", "URL"}  # read by the commands themselves
+
+
+class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    certificate: Path | None = None
+    key: Path | None = None
+    port: Port = 8443
+    mqtt_port: Port = 8883
+    keep_plain: bool = False
+
+    def __post_init__(self) -> None:
+        if self.key and not self.certificate:
+            raise ValueError("a key needs a certificate")
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    data: Path = platformdirs.user_data_path("sensorhub-gateway", appauthor=False)
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Port = 8080
+    mqtt_port: Port = 1883
+    demo: bool = False
+    allow_anonymous: bool = False
+    agents: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    tls: Tls = Tls()
+    limits: Limits = Limits()
+
+
+def load_settings(config: Path | None, **flags: object) -> Settings:
+    """Flags that were not given are None."""
+    config = config or (Path(name) if (name := os.environ.get("GATEWAY_CONFIG")) else None)
+    merged: dict[str, Any] = {}
+    if config:
+        merged = _read_file(config)
+        # Converted alone first, so that an error names the file and its paths start from its folder.
+        merged = msgspec.to_builtins(_convert(merged, str(config), config.parent), enc_hook=str)
+    for path, value in _read_variables(os.environ):
+        section = merged.setdefault(path[0], {}) if len(path) > 1 else merged
+        section[path[-1]] = value
+    merged |= {name: value for name, value in flags.items() if value is not None}
+    return _convert(merged, "a flag or GATEWAY_* variable", Path())
+
+
+def _convert(values: dict[str, Any], source: str, base: Path) -> Settings:
+    def to_path(_: type, value: object) -> Path:
+        if not isinstance(value, str | Path) or not value:
+            raise ValueError("Expected a path")
+        return (base / Path(value).expanduser()).absolute()
+
+    try:
+        return msgspec.convert(values, Settings, strict=False, dec_hook=to_path)
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"{source}: {str(error).replace('`$.', '`')}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadRequest(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadRequest(f"{path} is not UTF-8 text: save it again as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadRequest(f"{path} is not valid TOML: {error}") from None
+    known = [".".join(name) for name in _setting_names(type_info(Settings))]
+    for name in _names_in(values, type_info(Settings)):
+        if name not in known:
+            raise BadRequest(f"{path}: unknown setting {name!r}{_suggestion(name, known)}")
+    return values
+
+
+def _read_variables(environment: Mapping[str, str]) -> Iterator[tuple[tuple[str, ...], str]]:
+    known = {"_".join(path).upper(): path for path in _setting_names(type_info(Settings), into_lists=False)}
+    for variable, value in environment.items():
+        name = variable.removeprefix(_PREFIX)
+        if name == variable or name in _OTHER_VARIABLES or not value:
+            continue
+        if name in known:
+            yield known[name], value
+        # Other software uses the prefix too, so only a near miss counts as a mistake.
+        elif close := difflib.get_close_matches(name.upper(), [*known, *_OTHER_VARIABLES], n=1, cutoff=0.7):
+            raise BadRequest(f"unknown variable {variable}: did you mean {_PREFIX}{close[0]}?")
+
+
+def _fields(kind: Type) -> dict[str, Type]:
+    kind = kind.item_type if isinstance(kind, ListType) else kind
+    return {field.encode_name: field.type for field in kind.fields} if isinstance(kind, StructType) else {}
+
+
+def _setting_names(kind: Type, into_lists: bool = True) -> Iterator[tuple[str, ...]]:
+    for name, field in _fields(kind).items():
+        if not _fields(field):
+            yield (name,)
+        elif into_lists or not isinstance(field, ListType):
+            yield from ((name, *rest) for rest in _setting_names(field))
+
+
+def _names_in(values: object, kind: Type) -> Iterator[str]:
+    """The dotted names that a file sets."""
+    for table in values if isinstance(values, list) else [values]:
+        for name, value in table.items() if isinstance(table, dict) else ():
+            field = _fields(kind).get(name)
+            if field and _fields(field):
+                yield from (f"{name}.{inner}" for inner in _names_in(value, field))
+            else:
+                yield name
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    sections = sorted({other.partition(".")[0] for other in known if "." in other})
+    leaf = name.rpartition(".")[2]
+    if leaf in known:
+        return f": {leaf!r} belongs above the first [section]"
+    close = difflib.get_close_matches(name.lower(), known + sections, n=1)
+    return f": did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,33 @@
+"""A data folder, seen from outside the gateway."""
+
+import itertools
+import sqlite3
+from contextlib import closing
+
+from gateway.access import Grant, Role, Tokens
+from gateway.storage import DataFolder
+
+_names = (f"token-{n}" for n in itertools.count())
+
+
+class DataFiles:
+    def __init__(self, data):
+        self.data = data
+
+    def token(self, role="admin", *, hub=None, topics=None, name=None, replace=False):
+        topics = topics or (["#"] if role == "device" else [])
+        with closing(Tokens(DataFolder(self.data))) as tokens:
+            return tokens.create(
+                Grant.checked(name or next(_names), Role(role), hub, topics), replace=replace
+            )
+
+    def file(self, hub="default", agent="sensor-hub"):
+        return DataFolder(self.data).instance_file(agent, hub)
+
+    def rows(self, query, *parameters, hub="default", agent="sensor-hub"):
+        """What is committed, as another program would see it."""
+        with closing(sqlite3.connect(f"{self.file(hub, agent).as_uri()}?mode=ro", uri=True)) as file:
+            return file.execute(query, parameters).fetchall()
+
+    def readings(self, hub="default"):
+        return self.rows("SELECT sensor_id, metric, value FROM readings ORDER BY ts, 1, 2", hub=hub)

@@ -1,0 +1,107 @@
+"""`gateway serve` as a real process on loopback."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+from tests.support.files import DataFiles
+from tests.support.waiting import PATIENCE, wait_until
+
+GATEWAY = [sys.executable, "-m", "gateway"]
+
+
+def clean_environment(**extra):
+    return {k: v for k, v in os.environ.items() if not k.startswith("GATEWAY_")} | extra
+
+
+def run_gateway(*arguments, env=None, **options):
+    """Run a command to its end."""
+    return subprocess.run(
+        [*GATEWAY, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=clean_environment(**env or {}),
+        **options,
+    )
+
+
+class GatewayProcess(DataFiles):
+    """Keeps its ports and data folder across `start` calls."""
+
+    def __init__(self, folder, *arguments, env=None, command=GATEWAY):
+        super().__init__(folder / "data")
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.arguments = [str(argument) for argument in arguments]
+        self.env = env or {}
+        self.command = command
+        self.port = self.mqtt_port = 0
+        self.process = None
+        self.banner = ""
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return (self.folder / "stderr").read_text()
+
+    def events(self, name):
+        return [event for event in map(json.loads, self.log.splitlines()) if event["event"] == name]
+
+    def link(self, label):
+        """The link on the line of the banner with this label, if there is one."""
+        match = re.search(rf"^ +{label} +(\S+)", self.banner, re.MULTILINE)
+        return match and match[1]
+
+    def start(self):
+        ports = ["--port", str(self.port), "--mqtt-port", str(self.mqtt_port)]
+        output = self.folder / "stdout"
+        with output.open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
+            self.process = subprocess.Popen(
+                [*self.command, "serve", "--data", str(self.data), *ports, *self.arguments],
+                stdout=stdout,
+                stderr=stderr,
+                cwd=self.folder,
+                env=clean_environment(**self.env),
+            )
+        wait_until(lambda: " Data " in output.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        self.banner = output.read_text()
+        self.mqtt_port, self.port = map(
+            int, re.search(r"mqtt://\S+:(\d+) +ws://\S+:(\d+)", self.banner).groups()
+        )
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def http(self, path, token=None, body=None):
+        """The status and JSON of a GET, or of a POST if there is a body."""
+        request = urllib.request.Request(
+            self.url + path,
+            data=None if body is None else json.dumps(body).encode(),
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+        )
+        try:
+            with urllib.request.urlopen(request, timeout=PATIENCE) as response:
+                return response.status, json.load(response)
+        except urllib.error.HTTPError as error:
+            return error.code, json.load(error)
+
+    def call(self, token, method, *arguments, hub="default", **named):
+        status, body = self.http(f"/agents/sensor-hub/{hub}/rpc/{method}", token, named or arguments)
+        assert status == 200, body
+        return body["result"]

@@ -1,0 +1,117 @@
+"""The simulated fleet, on the air: each device keeps a connection of its own, as real ones do."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gateway_devices.amqtt_link import open_amqtt
+from gateway_devices.endpoint import Endpoint
+from gateway_devices.errors import BadAddress, DeviceError, Refused, Unreachable
+from gateway_devices.rpc_link import check_may_report, open_rpc
+from gateway_devices.simulation.dialects import messages, presence_topic
+from gateway_devices.simulation.moment import Moment
+from gateway_devices.simulation.roster import FLEET, Device, Dialect
+
+_RETRY_SECONDS = 1
+_RUN = secrets.token_hex(2)  # in client ids, so that two fleets on one hub do not throw each other off
+
+
+async def run_fleet(
+    url: str,
+    token: str,
+    *,
+    hub: str | None = None,
+    interval: float = 2,
+    seed: int = 0,
+    devices: Sequence[Device] = FLEET,
+) -> None:
+    """Runs until cancelled, through any outage. Raises Refused if the gateway turns the token away."""
+    endpoint = _hub_endpoint(url, hub)
+    try:
+        async with asyncio.TaskGroup() as group:
+            for place, device in enumerate(devices):
+                runner = _Runner(device, endpoint, token, interval, seed, turn=place / len(devices))
+                group.create_task(runner.run())
+    except* DeviceError as failures:
+        raise failures.exceptions[0] from None
+
+
+async def check_fleet(url: str, token: str, *, hub: str | None = None) -> Endpoint:
+    """Raises unless the gateway is there and would take every device's readings. Stores nothing."""
+    endpoint = _hub_endpoint(url, hub)
+    await check_may_report(endpoint, token)
+    async with open_amqtt(endpoint, token, f"simulated-{_RUN}") as link:
+        refused = await link.out_of_scope([topic for device in FLEET for topic in _topics(device)])
+    if refused:
+        raise Refused(f"the token's topics do not cover {refused[0]}: create one with --topics '#'")
+    return endpoint
+
+
+def _hub_endpoint(url: str, hub: str | None) -> Endpoint:
+    endpoint = Endpoint.parse(url, hub)
+    if endpoint.is_tcp:
+        raise BadAddress("the simulated fleet speaks WebSocket: give the gateway's http:// or https:// URL")
+    return endpoint._replace(hub=endpoint.hub or "default")
+
+
+def _topics(device: Device) -> list[str]:
+    if device.dialect is Dialect.RPC:
+        return [device.sensor_id]
+    return [*messages(device, device.measure(Moment(time.time()))), presence_topic(device)]
+
+
+@dataclass
+class _Runner:
+    device: Device
+    endpoint: Endpoint
+    token: str
+    interval: float
+    seed: int
+    turn: float  # where in each interval it reports, so that the fleet does not move in lockstep
+
+    async def run(self) -> None:
+        """It starts even if it should be away: a hub lists only the sensors that it has heard from."""
+        stay_connected = self._call if self.device.dialect is Dialect.RPC else self._publish
+        while True:
+            with suppress(Unreachable):
+                await stay_connected()
+            await asyncio.sleep(_RETRY_SECONDS)
+            while self.device.is_away(self._now()):
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _publish(self) -> None:
+        presence = presence_topic(self.device)
+        client_id = f"simulated-{_RUN}/{self.device.sensor_id}"
+        async with open_amqtt(self.endpoint, self.token, client_id, will=(presence, "offline")) as link:
+            await link.publish(presence, "online", qos=1, retain=True)
+            async for at in self._moments():
+                for topic, payload in messages(self.device, self.device.measure(at)).items():
+                    await link.publish(topic, payload)
+            await link.drop()
+
+    async def _call(self) -> None:
+        sensor_id = self.device.sensor_id
+        async with open_rpc(self.endpoint, self.token) as link:
+            async for at in self._moments():
+                match self.device.measure(at):
+                    case [(metric, value, unit)]:
+                        await link.call("reportReading", sensor_id, value, metric, None, unit)
+                    case readings:
+                        await link.call("reportReadings", [r.as_report(sensor_id, at.time) for r in readings])
+
+    async def _moments(self) -> AsyncIterator[Moment]:
+        """Now, and then once an interval until the device drops out."""
+        at = self._now()
+        while True:
+            yield at
+            # Never less than half an interval, in case the last sleep ended a little early.
+            early = (self.turn - time.time() / self.interval + 0.5) % 1
+            await asyncio.sleep((early + 0.5) * self.interval)
+            if self.device.is_away(at := self._now()):
+                return
+
+    def _now(self) -> Moment:
+        return Moment(time.time(), self.seed, time.localtime().tm_gmtoff)

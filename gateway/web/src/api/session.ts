@@ -1,0 +1,36 @@
+/** Who this browser is signed in as. The token lives in an HttpOnly cookie, which no script can read. */
+
+import { setGatewayTime } from "../clock";
+
+export interface Session {
+  name: string;
+  role: "admin" | "viewer";
+  hubs: string[];
+}
+
+/** The gateway answered, and does not accept the token. Any other error means it was not reached. */
+export class Refused extends Error {}
+
+const TIMEOUT_MS = 10_000;
+
+export async function getSession(): Promise<Session> {
+  return (await (await request("GET")).json()) as Session;
+}
+
+export async function createSession(token: string): Promise<Session> {
+  return (await (await request("POST", JSON.stringify({ token }))).json()) as Session;
+}
+
+export async function deleteSession(): Promise<void> {
+  await request("DELETE");
+}
+
+async function request(method: string, body?: string): Promise<Response> {
+  const response = await fetch("/session", { method, body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (response.status === 401 || response.status === 403) {
+    throw new Refused(((await response.json()) as { error: string }).error);
+  }
+  if (!response.ok) throw new Error(`The gateway answered ${response.status}`);
+  setGatewayTime(Date.parse(response.headers.get("Date") ?? ""));
+  return response;
+}

@@ -1,0 +1,63 @@
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+
+import { createSession, deleteSession, getSession, Refused, type Session } from "./session";
+
+export type Access =
+  | { kind: "checking" | "unreachable" }
+  | { kind: "signedOut"; expired: boolean }
+  | { kind: "signedIn"; session: Session };
+
+const RETRY_MS = 2000;
+
+export function useSession() {
+  const [access, setAccess] = useState<Access>({ kind: "checking" });
+  const changes = useRef(0);
+
+  const change = (next: Access) => {
+    changes.current += 1;
+    setAccess(next);
+  };
+
+  const recheck = useCallback(() => {
+    const asked = changes.current;
+    // An answer from before a sign-in or sign-out must not undo it.
+    const update = (next: (before: Access) => Access) => {
+      if (asked === changes.current) setAccess(next);
+    };
+    getSession().then(
+      (session) => update(() => ({ kind: "signedIn", session })),
+      (error: unknown) => update(error instanceof Refused ? afterRefusal : afterSilence),
+    );
+  }, []);
+
+  // While the window was in the background, a hub may have appeared or another tab signed out.
+  useEffect(() => {
+    recheck();
+    addEventListener("focus", recheck);
+    return () => removeEventListener("focus", recheck);
+  }, [recheck]);
+
+  useEffect(() => {
+    if (access.kind !== "unreachable") return;
+    const timer = setTimeout(recheck, RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [access, recheck]);
+
+  return {
+    access,
+    recheck,
+    signIn: async (token: string) => change({ kind: "signedIn", session: await createSession(token) }),
+    signOut: async () => {
+      await deleteSession();
+      change({ kind: "signedOut", expired: false });
+    },
+  };
+}
+
+function afterRefusal(before: Access): Access {
+  return before.kind === "signedOut" ? before : { kind: "signedOut", expired: before.kind === "signedIn" };
+}
+
+function afterSilence(before: Access): Access {
+  return before.kind === "signedIn" || before.kind === "signedOut" ? before : { kind: "unreachable" };
+}

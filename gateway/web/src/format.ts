@@ -1,0 +1,53 @@
+/** Numbers and times, as people read them. */
+
+const scientific = new Intl.NumberFormat(undefined, { notation: "scientific", maximumSignificantDigits: 4 });
+const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const byDecimals: Intl.NumberFormat[] = []; // they are slow to make
+
+const AGE_UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+] as const;
+
+/** How many decimals a number needs, once noise such as that of 0.1 + 0.2 is rounded away. */
+export function decimalsOf(value: number): number {
+  return value.toFixed(mostDecimals(value)).split(".")[1]?.replace(/0+$/, "").length ?? 0;
+}
+
+export function formatNumber(value: number, decimals = 0): string {
+  if (isExtreme(value)) return scientific.format(value);
+  const digits = Math.min(decimals, mostDecimals(value));
+  byDecimals[digits] ??= new Intl.NumberFormat(undefined, {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+  });
+  return byDecimals[digits].format(value || 0); // not "-0"
+}
+
+export function formatCount(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Seconds go in fives, or a wall of cards would flicker. */
+export function formatAge(ms: number): string {
+  for (const [unit, size] of AGE_UNITS) {
+    if (ms >= size) return `${Math.floor(ms / size)} ${unit} ago`;
+  }
+  return ms < 5000 ? "just now" : `${5 * Math.floor(ms / 5000)} s ago`;
+}
+
+export function formatTime(ts: number): string {
+  return dateAndTime.format(ts);
+}
+
+/** Two, or as many as it takes to show four significant digits. */
+function mostDecimals(value: number): number {
+  if (isExtreme(value)) return 0;
+  return Math.max(2, 3 - Math.floor(Math.log10(Math.abs(value) || 1)));
+}
+
+function isExtreme(value: number): boolean {
+  const size = Math.abs(value);
+  return size >= 1e12 || (size > 0 && size < 1e-5);
+}

@@ -1,0 +1,42 @@
+import { useState } from "preact/hooks";
+
+import type { Session } from "../api/session";
+import { Brand } from "./Brand";
+
+interface Props {
+  session: Session;
+  hub: string;
+  onChoose: (hub: string) => void;
+  onSignOut: () => Promise<void>;
+}
+
+export function Header({ session, hub, onChoose, onSignOut }: Props) {
+  const [signOutFailed, setSignOutFailed] = useState(false);
+  const hubs = session.hubs.includes(hub) ? session.hubs : [hub, ...session.hubs];
+  return (
+    <header class="header">
+      <Brand />
+      <label class="hub">
+        <span class="muted">Hub</span>
+        {hubs.length > 1 ? (
+          <select value={hub} onChange={(event) => onChoose(event.currentTarget.value)}>
+            {hubs.map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        ) : (
+          <output class="clipped">{hub}</output>
+        )}
+      </label>
+      <p class="account clipped muted">
+        {session.name} · {session.role}
+      </p>
+      <button onClick={() => void onSignOut().catch(() => setSignOutFailed(true))}>Sign out</button>
+      {signOutFailed && (
+        <p class="error" role="alert">
+          You are still signed in: the gateway did not answer.
+        </p>
+      )}
+    </header>
+  );
+}

@@ -1,0 +1,72 @@
+# Needs Python 3.11+ and Node 20.19+ or 22.12+. Everything else is installed into this folder.
+
+PYTHON ?= python3
+UV ?= uv
+
+BIN := .venv/bin
+WEB := gateway/web
+DASHBOARD := gateway/server/static/index.html
+# Folders too, so that removing a file counts as a change.
+WEB_SOURCES := $(shell find $(WEB)/src) $(addprefix $(WEB)/,index.html tsconfig.json vite.config.js)
+
+.PHONY: help demo test web lock
+.DELETE_ON_ERROR:
+
+help:
+	@echo "make demo   run a gateway with simulated sensors, and print a link to its dashboard"
+	@echo "make test   check format, lint, types and imports, then run every test"
+	@echo "make web    build the dashboard"
+	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"
+
+# The usual port if it is free, and otherwise 0, which lets the system choose.
+port_or_any = $$($(BIN)/python -c 'import socket; socket.create_server(("127.0.0.1", $(1)))' 2>/dev/null \
+	&& echo $(1) || echo 0)
+
+demo: $(DASHBOARD) .venv/run.installed
+	@GATEWAY_PORT=$${GATEWAY_PORT:-$(call port_or_any,8080)} \
+	GATEWAY_MQTT_PORT=$${GATEWAY_MQTT_PORT:-$(call port_or_any,1883)} \
+	exec $(BIN)/gateway serve --demo --data .demo
+
+test: $(DASHBOARD) .venv/dev.installed tests/interop/node_modules/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd $(WEB) && npm run check
+	$(BIN)/pytest
+
+web: $(DASHBOARD)
+
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+
+lock:
+	$(COMPILE) -o requirements/run.txt
+	$(COMPILE) --group dev -c requirements/run.txt -o requirements/dev.txt
+
+# Set-up. Each step leaves a file behind, and runs again only when one of its inputs is newer.
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "This needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12 demo" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.venv/run.installed: requirements/run.txt pyproject.toml | $(BIN)/pip
+	$(PIP_INSTALL) -r requirements/run.txt
+	$(PIP_INSTALL) --no-deps --editable .
+	@touch $@
+
+.venv/dev.installed: requirements/dev.txt | .venv/run.installed
+	$(PIP_INSTALL) -r requirements/dev.txt
+	@touch $@
+
+.PRECIOUS: %/node_modules/.installed
+%/node_modules/.installed: %/package.json %/package-lock.json
+	@node --version 2>/dev/null | grep -Eq '^v(20\.(19|[2-9].)|22\.(1[2-9]|[2-9].)|2[3-9]|[3-9][0-9])\.' \
+		|| { echo "This needs Node 20.19+ or 22.12+, with npm: see https://nodejs.org" >&2; exit 1; }
+	cd $* && npm ci --include=dev
+	@touch $@
+
+$(DASHBOARD): $(WEB)/node_modules/.installed $(WEB_SOURCES)
+	cd $(WEB) && npm run build

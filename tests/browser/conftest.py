@@ -1,0 +1,69 @@
+"""The system's Chromium. Playwright's async API, because its sync one cannot share a thread with asyncio."""
+
+import re
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from gateway.server.dashboard import STATIC
+from tests.support.programs import missing, require
+from tests.support.waiting import PATIENCE
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+# Chromium itself logs these, when a visitor is not signed in or the gateway is down.
+ROUTINE = re.compile(r"status of 40[13]|WebSocket connection to .* failed|net::ERR_(CONNECTION|EMPTY)_")
+
+
+@pytest.fixture
+async def visit():
+    """Opens an address in a browser with no cookies. A script error or CSP violation fails the test."""
+    chromium = require("chromium", "chromium-browser", "google-chrome")
+    if not (STATIC / "index.html").exists():
+        missing("the dashboard has not been built: run `make web`")
+    problems = []
+
+    def on_console(message):
+        if message.type == "error" and not ROUTINE.search(message.text):
+            problems.append(message.text)
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium)
+
+        async def open_page(url, **options):
+            page = await browser.new_page(locale="en-US", **options)
+            page.on("console", on_console)
+            page.on("pageerror", problems.append)
+            await page.goto(url)
+            return page
+
+        yield open_page
+        await browser.close()
+    assert problems == []
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+@pytest.fixture
+def report(server):
+    """Stores readings of one sensor."""
+    token = server.token()
+
+    def send(sensor_id, metrics, *, unit=None, hub="default"):
+        readings = [
+            {"sensorId": sensor_id, "metric": m, "value": v, "unit": unit} for m, v in metrics.items()
+        ]
+        server.call(token, "reportReadings", readings, hub=hub)
+
+    return send
+
+
+@pytest.fixture
+async def page(server, visit):
+    """An admin's view of the default hub, which is still empty."""
+    page = await visit(f"{server.url}/?token={server.token()}")
+    await expect(page.get_by_role("heading", name="No sensors yet")).to_be_visible()
+    return page

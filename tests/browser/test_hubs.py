@@ -1,0 +1,71 @@
+"""Choosing a hub, and staying connected to it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sysconfig
+
+from playwright.async_api import expect
+
+from tests.support.process import clean_environment
+from tests.support.programs import require
+
+
+async def test_the_switcher_changes_hub_and_the_back_button_returns(server, visit, report):
+    report("kitchen", {"temperature": 21})
+    report("tomatoes", {"moisture": 40}, hub="a+b%20c")  # a hub's name is never percent-decoded
+    page = await visit(f"{server.url}/?token={server.token()}")
+    sensors = page.get_by_role("heading", level=2)
+    await expect(sensors).to_have_text(["kitchen"])
+
+    await page.get_by_role("combobox", name="Hub").select_option("a+b%20c")
+    await expect(sensors).to_have_text(["tomatoes"])
+    await page.reload()
+    await expect(sensors).to_have_text(["tomatoes"])
+    await page.go_back()
+    await expect(sensors).to_have_text(["kitchen"])
+
+
+async def test_a_mistyped_hub_is_not_created(server, page):
+    await page.goto(f"{server.url}/?hub=defualt")
+    await expect(page.get_by_text("There is no hub of this name")).to_be_visible()
+    assert not server.file("defualt").exists()
+
+
+async def test_the_commands_on_an_empty_hub_bring_its_first_sensor(server, page):
+    require("curl")
+    create_token, _, over_http = await page.locator("pre").all_inner_texts()
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = clean_environment(PATH=path, GATEWAY_DATA=str(server.data))
+    await asyncio.to_thread(subprocess.run, f"{create_token}\n{over_http}", shell=True, env=environment)
+    await expect(page.get_by_role("article", name="kitchen")).to_contain_text("21.5")
+
+
+async def test_a_restart_shows_offline_and_then_recovers(server, page, report):
+    report("kitchen", {"temperature": 21})
+    card = page.get_by_role("article")
+    await expect(card).to_contain_text("Online")
+
+    server.stop()
+    await expect(page.get_by_role("alert")).to_contain_text("Offline")
+    await expect(card.get_by_role("definition")).to_have_text("21")
+    await expect(card).not_to_contain_text("Online")
+
+    server.start()
+    report("kitchen", {"temperature": 23})
+    await expect(card.get_by_role("definition")).to_have_text("23")
+    await expect(page.get_by_role("alert")).to_have_count(0)
+
+
+async def test_a_gateway_that_falls_silent_counts_as_offline(server, page):
+    """As after a pulled cable: the socket never closes."""
+    await page.clock.install()
+    await page.reload()
+    await expect(page.get_by_text("No sensors yet")).to_be_visible()
+
+    server.process.send_signal(signal.SIGSTOP)
+    await page.clock.run_for(30_000)
+    await expect(page.get_by_role("alert")).to_contain_text("Offline")
+    server.process.send_signal(signal.SIGCONT)
+    await expect(page.get_by_role("alert")).to_have_count(0)

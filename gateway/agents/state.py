@@ -27,6 +27,7 @@ class State:
         self.watchers: dict[WebConnection, None] = {}  # the protocol-enabled connections
         self._instance = instance
         self._stored: Any = UNSET if stored_json is None else msgspec.json.decode(stored_json)
+        self._ticket = 0
         self._broadcast_due = False
         self._next_broadcast = 0.0
 
@@ -44,6 +45,10 @@ class State:
         stored = self._stored if self.exists else None
         live = self._instance.agent.live_state()
         return {**(stored or {}), **live} if live else stored
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._instance.database.committed >= self._ticket
 
     def frame(self) -> bytes:
         return msgspec.json.encode({"type": "cf_agent_state", "state": self.value})
@@ -64,11 +69,12 @@ class State:
 
         self._stored = stored
         instance.database.write("REPLACE INTO agent_state VALUES (1, ?)", (json.decode(),), len(json))
+        self._ticket = instance.database.ticket
         instance.database.after_commit(lambda: None)  # the sender gets no reply that would hurry it
         if watchers := [watcher for watcher in self.watchers if watcher is not source]:
             frame = self.frame()
             for watcher in watchers:
-                watcher.send_state(frame, after_commit=True)
+                watcher.send_state(frame)
         instance.start_hook(agent.on_state_changed, self.value, source)
 
     def broadcast_soon(self) -> None:
@@ -83,7 +89,7 @@ class State:
         interval = max(COALESCE_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND)
         self._next_broadcast = self._instance.clock.monotonic() + interval
         for watcher in list(self.watchers):
-            watcher.send_state(frame, after_commit=False)
+            watcher.send_state(frame)
 
 
 def _check_depth(value: Any) -> None:

@@ -94,19 +94,22 @@ class WebConnection(Connection):
         self._send_early(turned_away=True)
         self._outbox.close(code, reason)
 
-    def send_state(self, frame: bytes, *, after_commit: bool) -> None:
+    def send_state(self, frame: bytes) -> None:
         """A client that is behind skips frames, and gets the newest state when it has caught up."""
         self._missed_state = self._outbox.congested or self._early is not None
-        if self._missed_state:
-            return
-        if after_commit:
-            self._outbox.send_after_commit(frame)
+        if not self._missed_state:
+            self._send_behind_state(frame)
+
+    def _send_behind_state(self, data: bytes) -> None:
+        """Nobody is shown a stored state that a crash could still take back."""
+        if self._instance.state.is_on_disk:
+            self._outbox.send(data)
         else:
-            self._outbox.send(frame)
+            self._outbox.send_after_commit(data)
 
     def _drained(self) -> None:
         if self._missed_state:
-            self.send_state(self._instance.state.frame(), after_commit=True)
+            self.send_state(self._instance.state.frame())
 
     def _send_broadcast(self, message: str | bytes) -> None:
         self._send(_payload(message), is_personal=False)
@@ -138,7 +141,7 @@ class WebConnection(Connection):
         early, self._early = self._early or [], None
         for data, is_personal in early:
             if is_personal or not turned_away:
-                self._outbox.send(data)
+                self._send_behind_state(data)
         if not turned_away:
             self._drained()
 

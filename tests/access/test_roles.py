@@ -1,0 +1,147 @@
+import json
+
+import pytest
+from aiohttp import WSServerHandshakeError
+
+from gateway import SensorHub
+from gateway.agents.methods import find_methods
+from tests.support import packets
+from tests.support.in_process import HUB
+
+# Each method of a hub: valid arguments, and who besides admins may call it.
+METHODS = {
+    "reportReading": (["a", 1], "device"),
+    "reportReadings": ([[{"sensorId": "a", "value": 1}]], "device"),
+    "listSensors": ([], "viewer"),
+    "getBrokerStatus": ([], "viewer"),
+}
+
+
+def test_every_method_is_in_the_table():
+    assert {name for name, method in find_methods(SensorHub).items() if method} == set(METHODS)
+
+
+@pytest.mark.parametrize("role", ["admin", "viewer", "device"])
+async def test_each_role_against_each_method_on_each_transport(gateway, role):
+    token = gateway.token(role)
+    web, mqtt = await gateway.web(token=token), await gateway.mqtt(token=token)
+    await mqtt.subscribe("$rpc/reply")
+    for method, (arguments, also) in METHODS.items():
+        await mqtt.send_publish(f"$rpc/{method}", json.dumps(arguments))
+        errors = [
+            json.loads((await mqtt.receive()).payload).get("error"),
+            (await web.call(method, *arguments)).get("error"),
+            (await gateway.post(method, arguments, token))[1].get("error"),
+        ]
+        assert errors == [None if role in ("admin", also) else f"A {role} token may not call {method}"] * 3
+
+
+@pytest.mark.parametrize("query", ["", "?token=", "?token=wrong", "?token=%ff%00"])
+async def test_nothing_opens_without_a_token_even_on_loopback(gateway, query):
+    other = "/agents/sensor-hub/other"
+    for path in (other, f"{other}/rpc/listSensors"):
+        assert (await gateway.http.post(path + query)).status == 401
+    with pytest.raises(WSServerHandshakeError, match="401"):
+        await gateway.http.ws_connect(other + query)
+    assert (await (await gateway.mqtt_socket(other + query)).connect()).connack.reason == 5
+    assert not gateway.file("other").exists()
+
+
+async def test_a_token_travels_as_password_bearer_or_query(gateway):
+    bearer = await gateway.http.ws_connect(HUB, headers={"Authorization": f"bearer {gateway.admin}"})
+    assert (await bearer.receive_json())["type"] == "cf_agent_identity"
+    by_query = await gateway.mqtt_socket(f"/mqtt?token={gateway.admin}")
+    assert (await by_query.connect()).connack.reason == 0
+    assert (await gateway.mqtt()).connack.reason == 0
+
+
+async def test_a_confined_token_lands_on_its_hub_and_reaches_no_other(gateway):
+    token = gateway.token("admin", hub="shed")
+    await (await gateway.mqtt("/mqtt", token)).publish("a/b", "1")
+    assert (gateway.readings("shed"), gateway.readings()) == ([("a", "b", 1)], [])
+    assert (await gateway.mqtt(HUB, token)).connack.reason == 5
+    assert await gateway.post("listSensors", token=token) == (
+        403,
+        {"error": "this token is confined to the hub shed"},
+    )
+
+
+async def test_a_device_token_is_confined_to_the_default_hub_unless_told(gateway):
+    assert (await gateway.mqtt("/agents/sensor-hub/shed", gateway.token("device"))).connack.reason == 5
+
+
+async def test_hubs_do_not_share_topics(gateway):
+    listener = await gateway.mqtt("/agents/sensor-hub/shed")
+    await listener.subscribe("#")
+    await (await gateway.mqtt()).publish("a/b", "1", retain=True)
+    assert await listener.until_pong() == []
+
+
+async def test_a_device_stays_within_its_topics(gateway):
+    token = gateway.token("device", topics=["shed/#", "site/+/temp"])
+    device = await gateway.mqtt(token=token, version=5)
+    inside = ["shed/#", "shed/+/x", "site/+/temp", "site/a/temp", "$share/g/shed/#", "$broadcast"]
+    outside = ["#", "+/x", "site/#", "site/+/+", "shedding", "$share/g/#", "$SYS/#"]
+    assert await device.subscribe(*inside, *outside) == [0] * len(inside) + [0x87] * len(outside)
+
+    publisher = await gateway.mqtt(token=token, version=5)
+    assert [(await publisher.publish(t, "1")).reason for t in ("shed/door", "house/door")] == [0, 0x87]
+    assert (await gateway.post("reportReading", ["shed", 2], token))[0] == 200
+    both = [{"sensorId": "shed", "value": 3}, {"sensorId": "house", "value": 3}]
+    assert await gateway.post("reportReadings", [both], token) == (
+        403,
+        {"error": "This token may not report for 'house'"},
+    )
+    assert sorted(gateway.readings()) == [("shed", "door", 1), ("shed", "value", 2)]
+
+
+async def test_a_viewer_subscribes_but_does_not_publish(gateway):
+    token = gateway.token("viewer")
+    viewer = await gateway.mqtt(token=token)
+    assert await viewer.subscribe("#") == [0]
+    await viewer.send_publish("a/b", "1")
+    assert await viewer.until_pong() == []
+    assert await viewer.publish("a/b", "1") is None
+    assert (await gateway.mqtt(token=token, will={"topic": "a", "payload": "1"})).connack.reason == 5
+    assert gateway.readings() == []
+
+
+@pytest.mark.parametrize("topic", ["$broadcast", "$SYS/broker/uptime", "$share/g/a", "$rpc", "$rpc/reply"])
+async def test_nobody_can_forge_the_gateways_own_topics(gateway, topic):
+    assert (await (await gateway.mqtt(version=5)).publish(topic, "1")).reason >= 0x80
+
+
+async def test_query_flags_give_no_rights(gateway):
+    viewer = await gateway.web(token=gateway.token("viewer"), type="sensor", readonly="false")
+    assert not (await viewer.call("reportReading", "a", 1))["success"]
+    device = await gateway.web(token=gateway.token("device"), protocol="true")
+    assert await device.everything_so_far() == []
+
+
+async def test_anonymous_clients_are_devices_of_the_default_hub_and_nothing_else(start_gateway):
+    gateway = await start_gateway(allow_anonymous=True)
+    anonymous = await gateway.mqtt(version=5, password=None)
+    assert (await anonymous.publish("a/b", "1")).reason == 0
+    assert (await anonymous.publish("$rpc/listSensors")).reason == 0x87
+    assert (await gateway.mqtt("/agents/sensor-hub/shed", password=None)).connack.reason == 5
+    assert (await gateway.mqtt(password="wrong")).connack.reason == 5
+    assert (await gateway.http.post(f"{HUB}/rpc/reportReading", json=["a", 1])).status == 401
+    with pytest.raises(WSServerHandshakeError, match="401"):
+        await gateway.http.ws_connect(HUB)
+
+
+async def test_replacing_a_token_ends_its_connections_and_no_others(gateway):
+    old = gateway.token("admin", name="laptop")
+    web, mqtt = await gateway.web(token=old, protocol="false"), await gateway.mqtt(token=old, version=5)
+    bystander = await gateway.mqtt()
+    gateway.token("admin", name="laptop", replace=True)
+    assert await web.receive() is None and web.socket.close_code == 1008
+    assert (await mqtt.expect(packets.DISCONNECT)).reason == 0x87
+    assert await bystander.until_pong() == []
+
+
+async def test_no_file_holds_a_token(gateway):
+    await (await gateway.mqtt(client_id="kept", clean=False)).publish("a/b", "1")
+    files = [path for path in gateway.data.rglob("*") if path.is_file() and "-shm" not in path.name]
+    assert len(files) > 2
+    assert not any(gateway.admin.encode() in path.read_bytes() for path in files)

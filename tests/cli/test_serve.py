@@ -1,0 +1,115 @@
+import json
+import os
+import pty
+import socket
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.support.process import GATEWAY, clean_environment, run_gateway
+from tests.support.waiting import wait_until
+
+FREE_PORTS = ["--port", 0, "--mqtt-port", 0]
+
+
+def one_line(*arguments, **options):
+    """What a `serve` that cannot start says."""
+    result = run_gateway("serve", *arguments, **options)
+    assert result.returncode == 1 and result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("flag", ["--port", "--mqtt-port"])
+def test_a_busy_port(tmp_path, flag):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        line = one_line("--data", tmp_path, *FREE_PORTS, flag, port)
+    assert f"port {port}: it is in use" in line and flag in line
+
+
+def test_an_unwritable_data_folder(tmp_path):
+    (tmp_path / "file").touch()
+    line = one_line("--data", tmp_path / "file" / "data", *FREE_PORTS)
+    assert line == f"gateway: cannot write to the data folder {tmp_path}/file/data: a file is in the way"
+
+
+def test_a_second_server_on_the_same_folder(serve):
+    server = serve()
+    assert f"another gateway is serving {server.data}" in one_line("--data", server.data, *FREE_PORTS)
+    assert server.http("/healthz")[0] == 200
+
+
+def test_a_misspelt_setting(tmp_path):
+    (tmp_path / "gateway.toml").write_text("mqtt_prot = 1")
+    line = one_line("--config", "gateway.toml", cwd=tmp_path)
+    assert line == "gateway: gateway.toml: unknown setting 'mqtt_prot': did you mean 'mqtt_port'?"
+
+
+def test_an_agents_module_that_does_not_load(tmp_path):
+    (tmp_path / "mine.py").write_text("\n1 / 0")
+    line = one_line("--data", tmp_path, "--agents", "mine", cwd=tmp_path)
+    assert line == "gateway: cannot load --agents mine: ZeroDivisionError: division by zero (mine.py, line 2)"
+
+
+def test_a_certificate_that_is_not_one(tmp_path):
+    (tmp_path / "cert.pem").write_text("hello")
+    line = one_line(
+        "--data", tmp_path, *FREE_PORTS, env={"GATEWAY_TLS_CERTIFICATE": str(tmp_path / "cert.pem")}
+    )
+    assert "TLS needs a PEM certificate" in line
+
+
+def test_agents_are_served_from_a_file(serve):
+    server = serve("--agents", Path(__file__).parents[1] / "agents" / "examples.py")
+    assert server.http("/agents/counter/x/rpc/add", server.token(), [1, 2]) == (200, {"result": 3})
+
+
+def test_the_sign_in_link_is_printed_until_an_admin_has_used_one(serve):
+    server = serve()
+    first = server.link("Sign in")
+    server.stop()
+    assert server.start().link("Sign in") not in (None, first)
+    assert (
+        server.http("/session", body={"token": server.link("Sign in").partition("=")[2]})[1]["role"]
+        == "admin"
+    )
+    server.stop()
+    assert server.start().link("Sign in") is None
+
+
+def test_the_demo_runs_on_a_hub_of_its_own_with_a_link_at_every_start(serve):
+    server = serve("--demo")
+    server.http("/session", body={"token": server.token()})
+    server.stop()
+    token = server.start().link("Demo").partition("token=")[2].partition("&")[0]
+    wait_until(lambda: len(server.call(token, "listSensors", hub="demo")) > 5)
+    assert server.http("/agents/sensor-hub/default/rpc/listSensors", token, [])[0] == 403
+    assert server.readings() == []
+
+
+def test_the_log_is_json_and_holds_no_token(serve):
+    server = serve(env={"GATEWAY_LOG_LEVEL": "debug"})
+    token = server.token()
+    urllib.request.urlopen(urllib.request.Request(f"{server.url}/session?token={token}")).close()
+    for port in (server.port, server.mqtt_port):
+        with socket.create_connection(("127.0.0.1", port)) as raw:
+            raw.sendall(f"GET /?token={token} nonsense\r\n\r\n".encode())
+            raw.recv(1000)
+    server.stop()
+    assert [json.loads(line)["event"] for line in server.log.splitlines()] == ["mqtt_refused"]
+    assert token not in server.log
+
+
+def test_the_log_is_readable_on_a_terminal_and_device_text_cannot_steer_it():
+    ours, theirs = pty.openpty()
+    script = (
+        "import structlog, gateway.logs; gateway.logs.configure_logging();"
+        "structlog.get_logger().info('hi', topic='\\x1b[2J')"
+    )
+    subprocess.run([GATEWAY[0], "-c", script], stderr=theirs, check=True, env=clean_environment())
+    shown = os.read(ours, 4096).decode()
+    os.close(ours), os.close(theirs)
+    assert "hi" in shown and '"event"' not in shown and "\x1b[2J" not in shown

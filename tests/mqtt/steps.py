@@ -1,0 +1,64 @@
+"""Steps that many broker tests take."""
+
+from tests.support import packets
+from tests.support.waiting import eventually
+
+
+async def persistent(gateway, client_id, version=4, **options):
+    if version == 5:
+        options.setdefault("session_expiry", 3600)
+    return await gateway.mqtt(version=version, client_id=client_id, clean=False, **options)
+
+
+async def leave(client, *arguments, **properties):
+    await client.send(packets.disconnect(*arguments, **properties))
+    assert await client.receive() is None
+
+
+async def vanish(gateway, client, client_id):
+    await client.close()
+    hub = await gateway.agent()
+    await eventually(lambda: not hub.get_connection(client_id))
+
+
+async def take(client, count):
+    """Receive messages, and see each through its handshake."""
+    messages, unreleased = [], 0
+    while len(messages) < count or unreleased:
+        packet = await client.receive()
+        if packet.kind == packets.PUBREL:
+            await client.send(packets.ack(packets.PUBCOMP, packet.packet_id))
+            unreleased -= 1
+            continue
+        assert packet.kind == packets.PUBLISH, packet
+        messages.append(packet)
+        if packet.qos:
+            await client.send(
+                packets.ack(packets.PUBACK if packet.qos == 1 else packets.PUBREC, packet.packet_id)
+            )
+            unreleased += packet.qos == 2
+    return messages
+
+
+async def payloads(client, count):
+    return [message.payload.decode() for message in await take(client, count)]
+
+
+async def assert_nothing_more(gateway, client):
+    """Also waits out a commit and a read of the backlog, which a ping alone would overtake."""
+    instance = (await gateway.agent())._instance
+    assert await client.until_pong() == []
+    await eventually(lambda: not instance._tasks)
+    await instance.database.flush()
+    assert await client.until_pong() == []
+
+
+async def drops(gateway):
+    return (await gateway.call("getBrokerStatus"))["drops"]
+
+
+async def assert_disconnected(client, reason):
+    if client.version == 5:
+        packet = await client.expect(packets.DISCONNECT)
+        assert packet.reason == reason and packet.properties["reason_string"]
+    assert await client.receive() is None

@@ -1,0 +1,229 @@
+"""What holds in every version."""
+
+import pytest
+
+from tests.mqtt.steps import (
+    assert_disconnected,
+    assert_nothing_more,
+    drops,
+    leave,
+    payloads,
+    persistent,
+    take,
+)
+from tests.support import packets
+from tests.support.disk import stalled_disk
+
+
+@pytest.mark.parametrize("other", [3, 4, 5])
+async def test_every_qos_between_every_two_versions(gateway, version, other):
+    subscribers = [await gateway.mqtt(version=other) for _ in range(3)]
+    for qos, subscriber in enumerate(subscribers):
+        assert await subscriber.subscribe("a/+", qos=qos) == [qos]
+    publisher = await gateway.mqtt(version=version)
+    for qos in range(3):
+        await publisher.publish("a/b", str(qos), qos=qos)
+    for granted, subscriber in enumerate(subscribers):
+        received = [(m.payload, m.qos) for m in await take(subscriber, 3)]
+        assert received == [(b"%d" % qos, min(qos, granted)) for qos in range(3)]
+
+
+@pytest.mark.parametrize("clean", [True, False])
+async def test_order_is_kept_across_qos_and_past_the_window(start_gateway, clean):
+    gateway = await start_gateway(limits={"deliveries_in_flight": 4})
+    subscriber, publisher = await gateway.mqtt(client_id="s", clean=clean), await gateway.mqtt()
+    await subscriber.subscribe("t", qos=2)
+    await publisher.send(
+        b"".join(packets.publish(4, "t", str(n), qos=n % 3, packet_id=n + 1) for n in range(300))
+    )
+    assert await payloads(subscriber, 300) == [str(n) for n in range(300)]
+
+
+async def test_a_qos_2_message_sent_twice_is_stored_and_delivered_once(gateway, version):
+    subscriber, publisher = await gateway.mqtt(), await gateway.mqtt(version=version)
+    await subscriber.subscribe("a/b")
+    for dup in (False, True):
+        await publisher.send_publish("a/b", "1", qos=2, packet_id=7, dup=dup)
+        await publisher.expect(packets.PUBREC)
+    await publisher.send(packets.ack(packets.PUBREL, 7))
+    await publisher.expect(packets.PUBCOMP)
+    await publisher.publish("a/b", "2", qos=2, packet_id=7)
+    assert await payloads(subscriber, 2) == ["1", "2"]
+    assert [value for *_, value in gateway.readings()] == [1, 2]
+
+
+async def test_an_unknown_pubrel_is_completed(gateway, version):
+    client = await gateway.mqtt(version=version)
+    await client.send(packets.ack(packets.PUBREL, 5))
+    assert (await client.expect(packets.PUBCOMP)).reason == (0x92 if version == 5 else 0)
+
+
+async def test_a_subscriber_sees_nothing_that_its_publisher_might_send_again(gateway):
+    subscriber, publisher = await gateway.mqtt(), await gateway.mqtt()
+    await subscriber.subscribe("cmd/a")
+    with stalled_disk((await gateway.agent()).database):
+        await publisher.send_publish("cmd/a", "1", qos=1, retain=True)
+        assert await publisher.until_pong() == await subscriber.until_pong() == []
+    assert await payloads(subscriber, 1) == ["1"]
+
+
+async def test_overlapping_subscriptions_give_one_delivery_at_the_highest_qos(gateway):
+    client = await gateway.mqtt(version=5)
+    await client.subscribe("a/#", qos=2, subscription_ids=[1])
+    await client.subscribe("a/+", qos=0, subscription_ids=[200_000])
+    await client.subscribe("+/b", qos=1)
+    await (await gateway.mqtt()).publish("a/b", "x", qos=2)
+    (message,) = await take(client, 1)
+    assert (message.qos, sorted(message.properties["subscription_ids"])) == (2, [1, 200_000])
+    await assert_nothing_more(gateway, client)
+
+
+async def test_wildcards_pass_over_dollar_topics(gateway):
+    wild, explicit = await gateway.mqtt(), await gateway.mqtt()
+    await wild.subscribe("#", "+/+")
+    await explicit.subscribe("$own/#")
+    await (await gateway.mqtt()).publish("$own/a", "1", retain=True)
+    assert await payloads(explicit, 1) == ["1"]
+    await wild.subscribe("#", "+/+")
+    await assert_nothing_more(gateway, wild)
+
+
+async def test_unsubscribe(gateway, version):
+    client = await gateway.mqtt(version=version)
+    await client.subscribe("a", "b")
+    await client.send(packets.unsubscribe(version, "a", "never"))
+    assert (await client.expect(packets.UNSUBACK)).codes == ([0, 0x11] if version == 5 else [])
+    for topic in "ab":
+        await client.publish(topic, topic, qos=0)
+    assert await payloads(client, 1) == ["b"]
+
+
+async def test_a_bad_filter_fails_alone(gateway, version):
+    client = await gateway.mqtt(version=version)
+    bad = ["a/#/b", "a+", "", "$share//a", "$share/g", "/" * 200]
+    assert await client.subscribe("good", *bad) == [0] + [0x8F if version == 5 else 0x80] * len(bad)
+
+
+@pytest.mark.parametrize("topic", ["a/+", "#", "/" * 200])
+async def test_a_bad_topic_ends_the_connection(gateway, version, topic):
+    client = await gateway.mqtt(version=version)
+    await client.send_publish(topic, qos=1)
+    await assert_disconnected(client, 0x90)
+
+
+@pytest.mark.parametrize("qos", [1, 2])
+async def test_a_refused_publish_is_never_a_success(gateway, version, qos):
+    listener = await gateway.mqtt()
+    await listener.subscribe("#")
+    device = await gateway.mqtt(token=gateway.token("device", topics=["mine"]), version=version)
+    answer = await device.publish("theirs", "1", qos=qos, retain=True)
+    assert answer.reason == 0x87 if version == 5 else answer is None
+    await listener.subscribe("#")
+    await assert_nothing_more(gateway, listener)
+    assert (gateway.readings(), await drops(gateway)) == ([], {"publish_refused": 1})
+
+
+async def test_a_failing_on_publish_refuses_the_message(gateway):
+    def fail(message):
+        raise RuntimeError("the password is hunter2")
+
+    (await gateway.agent()).on_publish = fail
+    answer = await (await gateway.mqtt(version=5)).publish("a", "1")
+    assert answer.reason == 0x83 and "hunter2" not in answer.properties["reason_string"]
+
+
+async def test_retained_messages_are_replaced_cleared_and_replayed(start_gateway, version):
+    gateway = await start_gateway()
+    live, publisher = await gateway.mqtt(version=version), await gateway.mqtt(version=version)
+    await live.subscribe("r/a")
+    for topic, payload, qos in [
+        ("r/a", "1", 1),
+        ("r/a", "2", 2),
+        ("r", "3", 0),
+        ("r/b", "4", 1),
+        ("r/b", "", 1),
+    ]:
+        await publisher.publish(topic, payload, qos=qos, retain=True)
+    assert [m.retain for m in await take(live, 2)] == [False, False]
+
+    gateway = await start_gateway()
+    late = await gateway.mqtt(version=version)
+    await late.subscribe("r/#", qos=1)
+    replayed = sorted((m.topic, m.payload, m.qos, m.retain) for m in await take(late, 2))
+    assert replayed == [("r", b"3", 0, True), ("r/a", b"2", 1, True)]
+    await assert_nothing_more(gateway, late)
+    assert sorted(value for *_, value in gateway.readings()) == [1, 2, 3, 4]
+
+
+async def test_a_replay_larger_than_the_queue_arrives_whole(start_gateway):
+    gateway = await start_gateway(limits={"queue_bytes": 100_000})
+    publisher = await gateway.mqtt()
+    for number in range(300):
+        await publisher.publish(f"cmd/{number}", b"x" * 20_000, retain=True)
+    subscriber = await gateway.mqtt()
+    await subscriber.subscribe("cmd/#")
+    assert len({m.topic for m in await take(subscriber, 300)}) == 300
+
+
+async def test_past_the_retained_limit_new_topics_are_refused(start_gateway):
+    gateway = await start_gateway(limits={"retained_messages": 1})
+    client = await gateway.mqtt(version=5)
+    attempts = [("a", "1"), ("b", "2"), ("a", "3"), ("a", ""), ("b", "4")]
+    assert [(await client.publish(*attempt, retain=True)).reason for attempt in attempts] == [
+        0,
+        0x97,
+        0,
+        0,
+        0,
+    ]
+    assert sorted(value for *_, value in gateway.readings()) == [1, 3, 4]
+
+
+async def test_subscriptions_are_limited(start_gateway):
+    client = await (await start_gateway(limits={"subscriptions": 2})).mqtt(version=5)
+    assert await client.subscribe("a", "b", "c", "a") == [0, 0, 0x97, 0]
+
+
+async def test_a_packet_over_the_limit_is_refused_at_its_header(gateway, version):
+    client = await gateway.mqtt(version=version)
+    largest = packets.publish(version, "big", b"\0" * (4 * 2**20 - 12 - (version == 5)), qos=1)
+    assert len(largest) == 4 * 2**20
+    await client.send(largest)
+    await client.expect(packets.PUBACK)
+    await client.send(b"\x30" + packets.varint(4 * 2**20 - 4))
+    await assert_disconnected(client, 0x95)
+
+
+async def test_a_bridge_is_not_sent_its_own_messages(gateway):
+    bridge = await gateway.mqtt_socket()
+    await bridge.send(packets.connect(4, "bridge", password=gateway.admin).replace(b"MQTT\x04", b"MQTT\x84"))
+    await bridge.expect(packets.CONNACK)
+    await bridge.subscribe("#")
+    await bridge.publish("a", "own")
+    await (await gateway.mqtt()).publish("a", "other", retain=True)
+    assert [(m.payload, m.retain) for m in await take(bridge, 1)] == [(b"other", True)]
+
+
+async def test_shared_subscriptions_take_turns_and_get_no_retained_message(gateway, version):
+    publisher = await gateway.mqtt()
+    await publisher.publish("jobs", "old", retain=True)
+    workers = [await gateway.mqtt(version=version) for _ in range(2)]
+    auditor = await gateway.mqtt()
+    for worker in workers:
+        await worker.subscribe("$share/work/jobs", qos=1)
+    await auditor.subscribe("$share/audit/#")
+    for number in range(4):
+        await publisher.publish("jobs", str(number))
+    assert [await payloads(worker, 2) for worker in workers] == [["0", "2"], ["1", "3"]]
+    assert await payloads(auditor, 4) == list("0123")
+
+
+async def test_a_shared_message_goes_to_who_is_there_and_on_when_its_taker_dies(gateway):
+    away, dying, steady = await persistent(gateway, "away"), await gateway.mqtt(), await gateway.mqtt()
+    for worker in (away, dying, steady):
+        await worker.subscribe("$share/work/jobs", qos=1)
+    await leave(away)
+    await (await gateway.mqtt()).publish("jobs", "job")
+    await dying.expect(packets.PUBLISH)
+    await dying.close()
+    assert await payloads(steady, 1) == ["job"]

@@ -11,7 +11,7 @@ from amqtt.client import MQTTClient  # type: ignore[import-untyped]
 from amqtt.contexts import ClientConfig, WillConfig  # type: ignore[import-untyped]
 
 from gateway_devices.endpoint import Endpoint
-from gateway_devices.errors import BadAddress, Refused
+from gateway_devices.errors import BadAddress, TokenRefused
 
 _TIMEOUT_SECONDS = 10
 _CLOSE_SECONDS = 0.5
@@ -79,7 +79,7 @@ class AmqttLink:
             _stop_if_cancelled()
             self._is_up = False
             if getattr(error, "return_code", None) == _NOT_AUTHORIZED:
-                raise Refused("the gateway refused the token") from error
+                raise TokenRefused("the gateway refused the token") from error
             raise self._endpoint.unreachable(error) from error
         _stop_if_cancelled()
 

@@ -13,5 +13,9 @@ class Refused(DeviceError):
     """The gateway said no, and would say so again."""
 
 
+class TokenRefused(Refused):
+    """The token is wrong, or lacks the rights."""
+
+
 class Unreachable(DeviceError):
     """The gateway is away, or cannot take readings now. Trying later may work."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from gateway_devices.amqtt_link import open_amqtt
 from gateway_devices.endpoint import Endpoint
-from gateway_devices.errors import BadAddress, DeviceError, Refused, Unreachable
+from gateway_devices.errors import BadAddress, DeviceError, TokenRefused, Unreachable
 from gateway_devices.rpc_link import check_may_report, open_rpc
 from gateway_devices.simulation.dialects import messages, presence_topic
 from gateway_devices.simulation.moment import Moment
@@ -28,7 +28,7 @@ async def run_fleet(
     seed: int = 0,
     devices: Sequence[Device] = FLEET,
 ) -> None:
-    """Runs until cancelled, through any outage. Raises Refused if the gateway turns the token away."""
+    """Runs until cancelled, through any outage. Raises TokenRefused if the gateway turns the token away."""
     endpoint = _hub_endpoint(url, hub)
     try:
         async with asyncio.TaskGroup() as group:
@@ -46,7 +46,7 @@ async def check_fleet(url: str, token: str, *, hub: str | None = None) -> Endpoi
     async with open_amqtt(endpoint, token, f"simulated-{_RUN}") as link:
         refused = await link.out_of_scope([topic for device in FLEET for topic in _topics(device)])
     if refused:
-        raise Refused(f"the token's topics do not cover {refused[0]}: create one with --topics '#'")
+        raise TokenRefused(f"the token's topics do not cover {refused[0]}: create one with --topics '#'")
     return endpoint
 
 

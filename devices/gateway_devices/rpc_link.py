@@ -9,7 +9,7 @@ from http import HTTPStatus
 import aiohttp
 
 from gateway_devices.endpoint import Endpoint
-from gateway_devices.errors import Refused
+from gateway_devices.errors import TokenRefused
 
 _TIMEOUT_SECONDS = 10
 _CLOSE_SECONDS = 0.5
@@ -59,7 +59,7 @@ async def check_may_report(endpoint: Endpoint, token: str) -> None:
         case {"result": _}:
             return
         case {"error": reason} if response.status in _REFUSALS:
-            raise Refused(f"the gateway refused the token: {reason}")
+            raise TokenRefused(f"the gateway refused the token: {reason}")
     raise endpoint.unreachable(f"it answered {response.status} {response.reason}")
 
 
@@ -72,5 +72,5 @@ async def _session(endpoint: Endpoint, token: str) -> AsyncIterator[aiohttp.Clie
             yield session
     except (aiohttp.ClientError, OSError, ValueError) as error:
         if isinstance(error, aiohttp.WSServerHandshakeError) and error.status in _REFUSALS:
-            raise Refused("the gateway refused the token") from error
+            raise TokenRefused("the gateway refused the token") from error
         raise endpoint.unreachable(error) from error

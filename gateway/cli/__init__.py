@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import serve, token
+from gateway.cli import report_host, serve, simulate, token
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(simulate.simulate)
+app.command()(report_host.report_host)
 app.add_typer(token.app, name="token")
 
 

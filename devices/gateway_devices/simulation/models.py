@@ -112,7 +112,7 @@ def washing_machine(at: Moment) -> list[Reading]:
     minute = 300 * at.phase("laundry", 300 * MINUTE)
     programme = [(12, "heating", 1950), (55, "washing", 170), (75, "rinsing", 120), (85, "spinning", 480)]
     stage, watts = next(((stage, watts) for end, stage, watts in programme if minute < end), ("idle", 2))
-    return [Reading("stage", stage), Reading("power", round(watts * (1 + 0.15 * at.jitter("drum")), 1), "W")]
+    return [Reading("stage", stage), Reading("power", round(watts * (1 + 0.15 * at.jitter("drum")), 2), "W")]
 
 
 def electricity_meter(at: Moment) -> list[Reading]:
@@ -132,7 +132,7 @@ def solar_inverter(at: Moment) -> list[Reading]:
     sun = _sun(at)
     return [
         Reading("power", round(4200 * sun * (1 + 0.04 * at.jitter("panels"))), "W"),
-        Reading("temperature", round(_outdoors(at) + 6 + 28 * sun + 0.3 * at.jitter("heat sink"), 1), "°C"),
+        Reading("temperature", round(_outdoors(at) + 6 + 28 * sun + 0.3 * at.jitter("heat sink"), 2), "°C"),
         Reading("status", "producing" if sun else "standby"),
     ]
 

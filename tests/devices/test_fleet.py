@@ -1,0 +1,96 @@
+"""The fleet on the test's event loop, as `serve --demo` runs it."""
+
+import asyncio
+import gc
+import os
+import socket
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+from gateway_devices.fleet import run_fleet
+from gateway_devices.simulation.moment import Moment
+from gateway_devices.simulation.roster import FLEET, Device
+
+from tests.support.waiting import PATIENCE, eventually
+
+STEADY = [device._replace(time_away=0) for device in FLEET]
+
+
+@asynccontextmanager
+async def running(url, token, devices=STEADY):
+    fleet = asyncio.create_task(run_fleet(url, token, interval=0.1, devices=devices))
+    try:
+        yield
+    finally:
+        fleet.cancel()
+        await asyncio.wait([fleet], timeout=PATIENCE)
+    assert fleet.cancelled()
+
+
+async def presence(gateway):
+    return {sensor["sensorId"]: sensor["presence"] for sensor in await gateway.call("listSensors")}
+
+
+async def test_every_metric_is_stored_with_its_unit(gateway):
+    expected = {(d.sensor_id, r.metric, r.unit) for d in FLEET for r in d.measure(Moment(time.time()))}
+    await gateway.agent()
+    async with running(str(gateway.http.make_url("/")), gateway.token("device")):
+        await eventually(
+            lambda: set(gateway.rows("SELECT sensor_id, metric, unit FROM readings")) == expected
+        )
+
+
+async def test_a_device_that_drops_out_is_offline_until_it_returns(gateway):
+    class Flaky(Device):
+        away = False
+
+        def is_away(self, at):
+            return Flaky.away
+
+    async def shows(word):
+        return await presence(gateway) == {"shed": word}
+
+    async with running(str(gateway.http.make_url("/")), gateway.admin, [Flaky("shed", FLEET[0].measure)]):
+        for Flaky.away, word in [(False, "online"), (True, "offline"), (False, "online")]:
+            await eventually(lambda word=word: shows(word))
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+async def test_it_rides_out_a_restart_in_silence(serve, caplog, how):
+    server = serve()
+
+    def all_reported_since(start):
+        heard = server.rows("SELECT DISTINCT sensor_id FROM readings WHERE ts > ?", start * 1000)
+        return len(heard) == len(FLEET)
+
+    token = server.token("device")
+    server.call(token, "reportReadings", [])
+    async with running(server.url, token):
+        await eventually(lambda: all_reported_since(0))
+        await asyncio.to_thread(getattr(server, how))
+        restart = time.time()
+        await asyncio.to_thread(server.start)
+        await eventually(lambda: all_reported_since(restart))
+    gc.collect()  # a task that failed unseen is reported when it is collected
+    assert caplog.text == ""
+
+
+async def test_it_can_be_cancelled_at_any_step_and_leaves_nothing_running(serve, caplog):
+    server = serve()
+    token, before = server.token("device"), asyncio.all_tasks()
+    for turns in range(0, 120, 4):
+        async with running(server.url, token, STEADY[:2]):
+            for _ in range(turns):
+                await asyncio.sleep(0.0002 if turns > 30 else 0)
+    await eventually(lambda: asyncio.all_tasks() == before)
+    gc.collect()
+    assert caplog.text == ""
+
+
+async def test_a_web_proxy_in_the_environment_is_not_used(gateway, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent_proxy:
+        proxy = f"http://127.0.0.1:{silent_proxy.getsockname()[1]}"
+        monkeypatch.setattr(os, "environ", {"http_proxy": proxy, "https_proxy": proxy})
+        async with running(str(gateway.http.make_url("/")), gateway.admin, STEADY[:1]):
+            assert await eventually(lambda: presence(gateway)) == {STEADY[0].sensor_id: "online"}

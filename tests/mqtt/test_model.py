@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import random
 from collections import Counter
+from concurrent.futures import Future
 
 import pytest
 
@@ -116,6 +117,22 @@ class Peer:
         return None
 
 
+class Disk:
+    """Stands in for the commit thread, so that the test decides when a commit lands."""
+
+    def __init__(self):
+        self.job = None
+
+    def submit(self, commit):
+        self.job = commit, Future()
+        return self.job[1]
+
+    def land(self):
+        if self.job:
+            (commit, future), self.job = self.job, None
+            future.set_result(commit())
+
+
 class World:
     def __init__(self, folder, seed):
         self.folder, self.chance = folder, random.Random(seed)
@@ -123,23 +140,26 @@ class World:
         self.messages = []  # by number: publisher, qos, and who was subscribed when it was first sent
 
     async def start(self):
-        self.instance = await Registry({"sensor-hub": SensorHub}, DataFolder(self.folder), LIMITS).get(
-            DEFAULT_HUB
-        )
+        registry = Registry({"sensor-hub": SensorHub}, DataFolder(self.folder), LIMITS)
+        self.instance = await registry.get(DEFAULT_HUB)
+        database = self.instance.database
+        await database.flush()
+        database._thread.shutdown()
+        self.disk = database._thread = Disk()
 
-    async def crash(self):
-        """What is not committed is lost. A commit that is running lands, and nobody hears of it."""
+    def kill(self):
+        """What is not committed is lost. A commit that is running may land, and nobody hears of it."""
         database = self.instance.database
         database._closed = True
         database._callbacks.clear()
+        if self.chance.random() < 0.5:
+            self.disk.land()
         self.instance.clock.stop()
         for task in self.instance._tasks:
             task.cancel()
         for peer in self.peers:
             peer.link = peer.connection = None
-        database._thread.shutdown()
         database._writer.close()
-        await self.start()
 
     async def step(self):
         chance, peer = self.chance, self.chance.choice(self.peers)
@@ -154,7 +174,8 @@ class World:
         }
         (action,) = chance.choices(list(weights), list(weights.values()))
         if action == "crash":
-            await self.crash()
+            self.kill()
+            await self.start()
         elif action == "turn":
             await asyncio.sleep(0)
         elif action == "commit":
@@ -174,9 +195,10 @@ class World:
             self.messages.append((peer, qos, [p for p in self.peers if topic in p.topics]))
 
     async def settle(self):
-        await self.instance.database.flush()
-        await asyncio.gather(*self.instance._tasks)
-        await asyncio.sleep(0)
+        flushed = asyncio.ensure_future(self.instance.database.flush())
+        while not flushed.done() or self.instance._tasks:
+            self.disk.land()
+            await asyncio.sleep(0)
 
     async def finish(self):
         for peer in self.peers:
@@ -193,7 +215,8 @@ class World:
             pytest.fail("the backlog never emptied")
         for peer in self.peers:
             peer.disconnect()
-        await self.instance.stop()
+        await self.settle()
+        self.kill()
 
 
 @pytest.mark.parametrize("seed", range(12))

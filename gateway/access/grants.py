@@ -13,8 +13,8 @@ from gateway.mqtt.topics import check_filter, covers
 
 HUB_AGENT = "sensor-hub"
 MAX_TOPICS = 100
-# Printable ASCII that can stand in one segment of a URL path. Escaped, it still fits a file name.
-_INSTANCE_NAME = re.compile(r"(?!\.\.?$)[^\x00-\x20\x7f-\U0010ffff/?#]{1,80}")
+# What can stand as it is in one segment of a URL path (RFC 3986). Escaped, it still fits a file name.
+_INSTANCE_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._~%!$&'()*+,;=:@-]{1,80}")
 
 # What a method does, and so who may call it.
 Access = Literal["read", "report", "admin"]
@@ -43,7 +43,7 @@ class Address(NamedTuple):
     def checked(cls, agent: str, instance: str) -> Self:
         if not _INSTANCE_NAME.fullmatch(instance):
             raise BadRequest(
-                f"{instance[:100]!r} cannot name a hub: use up to 80 ASCII characters, but no space / ? #"
+                f"{instance[:100]!r} cannot name a hub: use up to 80 ASCII letters, digits, - and _"
             )
         return cls(agent, instance)
 
@@ -68,8 +68,8 @@ class Grant(Struct, frozen=True):
 
     @classmethod
     def checked(cls, name: str, role: Role, hub: str | None = None, topics: Sequence[str] = ()) -> Self:
-        if not (0 < len(name) <= 100 and name.isprintable()):
-            raise BadRequest("a token's name is 1 to 100 printable characters")
+        if not (0 < len(name) <= 100 and name.isprintable()) or name.startswith("$"):
+            raise BadRequest("a token's name is 1 to 100 printable characters, and does not start with $")
         address = None if hub is None else Address.parse(hub)
         if role != Role.DEVICE:
             if topics:

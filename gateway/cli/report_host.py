@@ -6,11 +6,11 @@ from contextlib import closing, suppress
 from typing import Annotated
 
 import typer
-from gateway_devices.errors import DeviceError, TokenRefused
 
 from gateway.cli.options import DEFAULT_URL, Hub, Interval, Token, Url, checked_interval, checked_token
 from gateway.errors import BadRequest, GatewayError
 from gateway.logs import configure_logging
+from gateway_devices.errors import DeviceError, TokenRefused
 
 
 def report_host(

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Annotated
 
 import typer
-from gateway_devices.errors import DeviceError
 
 from gateway.cli.options import DEFAULT_URL, Hub, Interval, Token, Url, checked_interval, checked_token
 from gateway.errors import GatewayError
+from gateway_devices.errors import DeviceError
 
 
 def simulate(

@@ -44,6 +44,8 @@ class SensorHub(Agent):
         return {"sensors": self._sensors.by_id, "alerts": {}}
 
     def on_publish(self, message: Message) -> None:
+        if message.replayed:
+            return
         try:
             results = _generic_topic(message.topic).decode(message.payload)
         except Unreadable as error:

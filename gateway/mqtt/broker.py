@@ -1,15 +1,18 @@
 """One topic space: its sessions, subscriptions, retained messages and wills."""
 
+import secrets
 from collections import Counter, deque
 from collections.abc import Callable, Collection
 
 import structlog
+from msgspec.structs import replace
 
 from gateway.limits import Limits
 from gateway.logs import Throttle
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.ports import Clock, SessionKey, Snapshot, Store, StoredSession
+from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
@@ -45,6 +48,7 @@ class Broker:
         self._log = log
         self._throttle = Throttle()
         self._stopped = False
+        self._mark = ("sensorhub-via", secrets.token_hex(8))
         self._routes = Routes()
         self._unrouted: deque[tuple[Message, Session | None]] = deque()
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills)
@@ -78,12 +82,7 @@ class Broker:
             raise MqttError(Reason.QUOTA_EXCEEDED, "the hub holds as many MQTT sessions as it may")
         self._wills.client_connected(key, will, resumed=resumed)
 
-        if not resumed:
-            self._last_session_id += bool(expiry)
-            self._add_session(
-                key, StoredSession(self._last_session_id, key, expiry, None) if expiry else None
-            )
-        session = self._sessions[key]
+        session = self._sessions[key] if resumed else self._new_session(key, expiry)
         session.expiry = expiry
         if session.expiry_timer:
             session.expiry_timer.cancel()
@@ -114,9 +113,17 @@ class Broker:
         elif not self._stopped:
             self._wills.client_vanished(session.key, session.expiry)
 
-    def discard_session(self, key: SessionKey) -> None:
-        """End a session whose client is away and will not return."""
-        self._end(self._sessions[key])
+    def keep_session(self, key: SessionKey, expiry: int) -> Session:
+        """A persistent session for a client that has yet to connect, so that its backlog can begin."""
+        if key not in self._sessions:
+            self._leave(self._new_session(key, expiry), self.clock.time())
+        return self._sessions[key]
+
+    def _new_session(self, key: SessionKey, expiry: int) -> Session:
+        if not expiry:
+            return self._add_session(key, None)
+        self._last_session_id += 1
+        return self._add_session(key, StoredSession(self._last_session_id, key, expiry, None))
 
     def _add_session(self, key: SessionKey, stored: StoredSession | None) -> Session:
         session = Session(key, self._store, self.clock, self.limits, self.count_drop, stored)
@@ -222,6 +229,14 @@ class Broker:
         finally:
             self.routing = None
             self.encoded.clear()
+
+    def marked(self, message: Message) -> Message:
+        """The message as a bridge sends it out, such that `has_sent` knows it if it ever comes back."""
+        pairs = [*message.properties.get(Property.USER_PROPERTY, ()), self._mark]
+        return replace(message, properties={**message.properties, Property.USER_PROPERTY: pairs})
+
+    def has_sent(self, message: Message) -> bool:
+        return self._mark in message.properties.get(Property.USER_PROPERTY, ())
 
     def count_drop(self, session: Session | None, reason: Drop, count: int = 1, detail: str = "") -> None:
         self.drops[reason] += count

@@ -92,6 +92,7 @@ class Client:
             expiry=expiry,
             will=connect.will,
         )
+        self._session.is_bridge = connect.is_bridge
         self._started = True
 
         properties: dict[Property, Any] = {
@@ -211,6 +212,9 @@ class Client:
         try:
             if not self._host.may_publish(packet.topic):
                 raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {packet.topic!r}")
+            if message.properties and self._broker.has_sent(message):
+                self._settle(packet, None)  # it was stored and delivered on its way out
+                return
             self._broker.accept(message)
         except MqttError as refusal:
             self._broker.count_drop(self._session, Drop.PUBLISH_REFUSED, detail=str(refusal))

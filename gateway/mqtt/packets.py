@@ -70,6 +70,7 @@ class Subscription(Struct, frozen=True):
     retain_as_published: bool = False
     retain_handling: RetainHandling = RetainHandling.SEND
     identifier: int | None = None
+    upgrades: bool = False  # our bridges only: QoS 0 messages too are delivered at `qos`, and so are stored
 
 
 class Subscribe(Struct):

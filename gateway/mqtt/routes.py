@@ -34,6 +34,7 @@ class Routes:
         """One delivery for each subscribed session, and one for each matching shared subscription."""
         merged: dict[Session, Delivery] = {}
         shared = []
+        is_bridged = sender is not None and sender.is_bridge
         for groups in self._tree.filters_matching(message.topic):
             for share, members in groups.items():
                 if share is not None:
@@ -41,6 +42,8 @@ class Routes:
                     continue
                 for session, subscription in members.items():
                     if subscription.no_local and session is sender:  # [MQTT-3.8.3-3]
+                        continue
+                    if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
                         continue
                     delivery = _delivery(message, subscription)
                     if earlier := merged.get(session):  # [MQTT-3.3.4-2] [MQTT-3.3.4-4]
@@ -63,7 +66,7 @@ class Routes:
 def _delivery(message: Message, subscription: Subscription) -> Delivery:
     return Delivery(
         message,
-        message.qos if message.qos < subscription.qos else subscription.qos,
+        subscription.qos if subscription.upgrades else min(message.qos, subscription.qos),
         message.retain and subscription.retain_as_published,  # [MQTT-3.3.1-12] [MQTT-3.3.1-13]
         (subscription.identifier,) if subscription.identifier else (),
     )

@@ -57,6 +57,7 @@ class Session:
         self.expiry = stored.expiry if stored else 0
         self.expiry_timer: Timer | None = None
         self.receiver: Receiver | None = None
+        self.is_bridge = False
         self.subscriptions: dict[str, Subscription] = {}
         self.received: set[int] = stored.received if stored else set()  # QoS 2 ids awaiting PUBREL
         self.open_calls: dict[int, list[Callable[[MqttError | None], None]]] = {}

@@ -1,6 +1,7 @@
 """Topic names, topic filters, and a tree that matches many of one against one of the other (section 4.7)."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Generic, TypeVar
 
 from gateway.mqtt.reasons import MqttError, Reason
@@ -61,6 +62,18 @@ def covers(topic_filter: str, other: str) -> bool:
         if depth == len(others) or others[depth] == "#" or level not in ("+", others[depth]):
             return False
     return len(levels) == len(others)
+
+
+def overlaps(first: str, second: str) -> bool:
+    """Whether some topic matches both filters."""
+    if {first[0], second[0]} in ({"$", "+"}, {"$", "#"}):
+        return False
+    for one, other in zip_longest(first.split("/"), second.split("/")):
+        if "#" in (one, other):
+            return True
+        if one is None or other is None or (one != other and "+" not in (one, other)):
+            return False
+    return True
 
 
 class _Node(Generic[T]):

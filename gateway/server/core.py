@@ -10,6 +10,7 @@ from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Tokens
 from gateway.agents import Agent
 from gateway.agents.names import kebab_case
 from gateway.agents.registry import Registry
+from gateway.bridges import Bridge
 from gateway.errors import BadRequest, GatewayError, Unauthorized
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
@@ -32,6 +33,7 @@ class Gateway:
         self.links = SignInLinks(tokens)
         self.throttle = Throttle()
         self.sockets: set[BaseSocket] = set()
+        self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
         self._on_revoked: dict[Callable[[], object], str] = {}
 
     def authenticate(self, token: str | None) -> Grant:
@@ -63,6 +65,7 @@ class Gateway:
 
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
+        await asyncio.gather(*(bridge.stop() for bridge in self._bridges))
         await self.registry.close()
         for socket in list(self.sockets):
             socket.abort("The gateway is stopping")
@@ -99,6 +102,8 @@ async def open_gateway(settings: Settings, agents: Iterable[type[Agent]] = ()) -
         try:
             with suppress(GatewayError):  # it is logged and shown in /healthz, and the other hubs still work
                 await gateway.registry.get(DEFAULT_HUB)
+            for bridge in gateway._bridges:
+                await bridge.start()
             yield gateway
         finally:
             for chore in chores:

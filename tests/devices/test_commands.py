@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from gateway_devices.simulation.roster import FLEET
 
+from gateway_devices.simulation.roster import FLEET
 from tests.interop.served import ServedGateway
 from tests.support.process import GATEWAY, clean_environment, run_gateway
 from tests.support.waiting import PATIENCE, wait_until

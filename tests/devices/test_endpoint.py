@@ -1,4 +1,5 @@
 import pytest
+
 from gateway_devices.endpoint import Endpoint
 from gateway_devices.errors import BadAddress
 

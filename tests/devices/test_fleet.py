@@ -8,10 +8,10 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+
 from gateway_devices.fleet import run_fleet
 from gateway_devices.simulation.moment import Moment
 from gateway_devices.simulation.roster import FLEET, Device
-
 from tests.support.waiting import PATIENCE, eventually
 
 STEADY = [device._replace(time_away=0) for device in FLEET]

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+
 from gateway_devices.host import Host
 
 

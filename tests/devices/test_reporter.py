@@ -3,10 +3,11 @@ import time
 from contextlib import closing
 
 import pytest
+from structlog.testing import capture_logs
+
 from gateway_devices.endpoint import Endpoint
 from gateway_devices.readings import Reading
 from gateway_devices.reporter import Reporter
-from structlog.testing import capture_logs
 
 
 class Enough(Exception):

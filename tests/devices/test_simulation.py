@@ -4,12 +4,12 @@ from itertools import pairwise
 from statistics import mean
 
 import pytest
+
+from gateway.hub.decoders.generic import GenericTopic
 from gateway_devices.simulation import models
 from gateway_devices.simulation.dialects import messages
 from gateway_devices.simulation.moment import DAY, HOUR, MINUTE, Moment
 from gateway_devices.simulation.roster import FLEET, Dialect
-
-from gateway.hub.decoders.generic import GenericTopic
 
 MIDNIGHT = 1_767_225_600  # UTC
 WEEK = [Moment(MIDNIGHT + second) for second in range(0, 7 * DAY, 17 * MINUTE)]

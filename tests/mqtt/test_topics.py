@@ -4,7 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.mqtt.topics import TopicTree, covers
+from gateway.mqtt.topics import TopicTree, covers, overlaps
 
 LEVELS = ["a", "b", "", "$x"]
 topics = st.lists(st.sampled_from(LEVELS), min_size=1, max_size=3).map("/".join)
@@ -63,3 +63,8 @@ def test_a_scope_never_covers_a_filter_that_reaches_outside_it(scope, topic_filt
     assert covers(scope, scope)
     if covers(scope, topic_filter):
         assert all(matches(scope, topic) for topic in ALL_TOPICS if matches(topic_filter, topic))
+
+
+@given(filters, filters)
+def test_filters_overlap_when_some_topic_matches_both(first, second):
+    assert overlaps(first, second) == any(matches(first, t) and matches(second, t) for t in ALL_TOPICS)

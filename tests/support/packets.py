@@ -16,6 +16,7 @@ PROPERTIES = {
     "subscription_ids": (0x0B, "varint"),
     "session_expiry": (0x11, "I"),
     "assigned_client_id": (0x12, "text"),
+    "server_keep_alive": (0x13, "H"),
     "authentication_method": (0x15, "text"),
     "request_problem_information": (0x17, "B"),
     "will_delay": (0x18, "I"),

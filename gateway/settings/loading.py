@@ -1,49 +1,20 @@
-"""Settings come from flags, then `GATEWAY_*` variables, then a TOML file, then the defaults here."""
+"""Settings come from flags, then `GATEWAY_*` variables, then a TOML file, then the defaults."""
 
 import difflib
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
-import platformdirs
-from msgspec import Meta, Struct
-from msgspec.inspect import ListType, StructType, Type, type_info
+from msgspec.inspect import StructType, Type, VarTupleType, type_info
 
 from gateway.errors import BadRequest
-from gateway.limits import Limits
-
-Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
+from gateway.settings.values import Settings
 
 _PREFIX = "GATEWAY_"
 _OTHER_VARIABLES = {"CONFIG", "TOKEN", "URL"}  # read by the commands themselves
-
-
-class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    certificate: Path | None = None
-    key: Path | None = None
-    port: Port = 8443
-    mqtt_port: Port = 8883
-    keep_plain: bool = False
-
-    def __post_init__(self) -> None:
-        if self.key and not self.certificate:
-            raise ValueError("a key needs a certificate")
-
-
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    data: Path = platformdirs.user_data_path("sensorhub-gateway", appauthor=False)
-    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
-    port: Port = 8080
-    mqtt_port: Port = 1883
-    demo: bool = False
-    allow_anonymous: bool = False
-    agents: str | None = None
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    tls: Tls = Tls()
-    limits: Limits = Limits()
 
 
 def load_settings(config: Path | None, **flags: object) -> Settings:
@@ -103,7 +74,7 @@ def _read_variables(environment: Mapping[str, str]) -> Iterator[tuple[tuple[str,
 
 
 def _fields(kind: Type) -> dict[str, Type]:
-    kind = kind.item_type if isinstance(kind, ListType) else kind
+    kind = kind.item_type if isinstance(kind, VarTupleType) else kind
     return {field.encode_name: field.type for field in kind.fields} if isinstance(kind, StructType) else {}
 
 
@@ -111,7 +82,7 @@ def _setting_names(kind: Type, into_lists: bool = True) -> Iterator[tuple[str, .
     for name, field in _fields(kind).items():
         if not _fields(field):
             yield (name,)
-        elif into_lists or not isinstance(field, ListType):
+        elif into_lists or not isinstance(field, VarTupleType):
             yield from ((name, *rest) for rest in _setting_names(field))
 
 

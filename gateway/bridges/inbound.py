@@ -1,0 +1,106 @@
+"""Topics from the other broker into a hub. Each is acknowledged there only after our commit.
+
+The retain flag can say one of two things: "this is an old message", which must store no reading, or
+"its device wants this kept". In MQTT 5 the bridge's own subscription takes the second meaning and no
+old messages, and a short second connection fetches those. MQTT 3.1.1 has only the first meaning.
+"""
+
+import asyncio
+
+from gateway.agents.instance import Instance
+from gateway.agents.mqtt_connection import is_reserved
+from gateway.bridges.upstream import Connected, Lost, Received, Upstream
+from gateway.mqtt.messages import Drop, Message
+from gateway.mqtt.packets import Publish, RetainHandling, Subscription
+from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.session import Session
+from gateway.mqtt.topics import check_topic
+from gateway.settings import BridgeSettings
+
+# MQTT does not mark the end of the old messages.
+_QUIET_SECONDS = 10
+
+
+class Inbound:
+    """Lasts for one connection."""
+
+    def __init__(
+        self, settings: BridgeSettings, instance: Instance, session: Session, upstream: Upstream
+    ) -> None:
+        self._settings = settings
+        self._instance = instance
+        self._session = session
+        self._upstream = upstream
+        self._fetching: asyncio.Task[None] | None = None
+        self._renewed: set[str] = (
+            set()
+        )  # retained topics that came live while the old ones were being fetched
+        if settings.topics_in:
+            # QoS 1, because paho would confirm a QoS 2 message while it is still only in memory.
+            live = RetainHandling.DO_NOT_SEND
+            upstream.subscribe([Subscription(f, 1, True, True, live) for f in settings.topics_in])
+
+    def subscribed(self, refused: list[bool]) -> None:
+        for topic_filter, is_refused in zip(self._settings.topics_in, refused, strict=False):
+            if is_refused:
+                self._instance.log.error("bridge_subscription_refused", filter=topic_filter)
+        if self._settings.protocol == "5":
+            self._fetching = self._instance.spawn(self._fetch_old_messages())
+
+    def receive(self, packet: Publish) -> None:
+        if self._settings.protocol == "5":
+            if packet.retain and self._fetching:
+                self._renewed.add(packet.topic)
+            self._publish(packet, replayed=False)
+        else:
+            replayed = packet.retain
+            packet.retain |= (
+                self._instance.broker.retained.get(packet.topic) is not None
+            )  # or ours goes stale
+            self._publish(packet, replayed=replayed)
+        if packet.qos:
+            self._instance.database.after_commit(lambda: self._upstream.acknowledge(packet))
+
+    def close(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+
+    async def _fetch_old_messages(self) -> None:
+        loop = asyncio.get_running_loop()
+        visit = Upstream(self._settings, None, self._instance.limits)
+        deadline = loop.time() + _QUIET_SECONDS
+        try:
+            while True:
+                match await asyncio.wait_for(visit.next_event(), deadline - loop.time()):
+                    case Connected():
+                        visit.subscribe([Subscription(f) for f in self._settings.topics_in])
+                    case Received(packet) if packet.retain:
+                        await self._instance.database.pause(through_failure=True)
+                        if packet.topic not in self._renewed:
+                            self._publish(packet, replayed=True)
+                        deadline = loop.time() + _QUIET_SECONDS
+                    case Lost(reason):
+                        self._instance.log.warning("bridge_missed_retained", reason=reason)
+                        return
+        except TimeoutError:
+            pass
+        finally:
+            self._fetching = None
+            self._renewed.clear()
+            await visit.close()
+
+    def _publish(self, packet: Publish, *, replayed: bool) -> None:
+        broker = self._instance.broker
+        message = Message.from_packet(packet, self._session.key[1], broker.clock.time())
+        message.replayed = replayed
+        kept = broker.retained.get(message.topic) if replayed else None
+        if (kept and kept.payload == message.payload) or broker.has_sent(message):
+            return
+        try:
+            check_topic(message.topic)
+            if is_reserved(message.topic):
+                raise MqttError(Reason.NOT_AUTHORIZED, f"{message.topic!r} is the gateway's own topic")
+            broker.publish(message, self._session)
+        except MqttError as refusal:
+            # Left unacknowledged it would come again for ever, and hold up every other device.
+            broker.count_drop(self._session, Drop.PUBLISH_REFUSED, detail=str(refusal))

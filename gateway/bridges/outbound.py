@@ -1,0 +1,94 @@
+"""Topics from a hub to the other broker. To the hub this is a persistent subscriber like any other."""
+
+import asyncio
+import re
+
+from msgspec.structs import replace
+
+from gateway.agents.instance import Instance
+from gateway.bridges.upstream import Connected, Published, Upstream
+from gateway.mqtt import encode
+from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.packets import V5
+from gateway.mqtt.properties import Property
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.session import Session
+
+_MAX_IN_FLIGHT = 100
+_MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024
+_EXPIRY_BYTES = 8
+# A broker may disconnect over these (section 1.5.4). Sent again and again, one would block the bridge.
+_DISCOURAGED = re.compile(
+    "[\x01-\x1f\x7f-\x9f\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+    + "]"
+)
+
+
+class Outbound:
+    """Lasts for one connection."""
+
+    session: Session
+
+    def __init__(self, instance: Instance, upstream: Upstream, told: Connected) -> None:
+        self.window = min(told.receive_maximum, _MAX_IN_FLIGHT)
+        self._instance = instance
+        self._upstream = upstream
+        self._told = told
+        self._in_flight: dict[int, tuple[int, int]] = {}  # by paho's packet id: the session's, and the size
+        self._bytes = 0
+
+    def published(self, answer: Published) -> None:
+        if answer.packet_id not in self._in_flight:
+            return
+        packet_id, size = self._in_flight.pop(answer.packet_id)
+        self._bytes -= size
+        if answer.refusal:
+            self.session.refused(packet_id)
+        else:
+            self.session.acknowledged(packet_id)
+
+    # As the session's Receiver
+
+    @property
+    def congested(self) -> bool:
+        return self._bytes >= _MAX_BYTES_IN_FLIGHT
+
+    def may_receive(self, topic_or_filter: str) -> bool:
+        return True
+
+    def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
+        message = self._instance.broker.marked(delivery.message)
+        message = replace(message, retain=delivery.retain and self._told.retains)
+        size = (
+            len(encode.publish(V5, message.topic, message.payload, message.properties, qos=1)) + _EXPIRY_BYTES
+        )
+        if size > self._told.max_packet_bytes:
+            return False
+        if _is_risky(message):
+            asyncio.get_running_loop().call_soon(self._skip, packet_id)
+            return True
+
+        def publish() -> None:
+            if self.session.receiver is self:
+                self._in_flight[self._upstream.publish(message)] = packet_id, size
+
+        self._bytes += size
+        self._instance.database.after_commit(publish)
+        return True
+
+    def send_release(self, packet_id: int) -> None:
+        raise AssertionError("a bridge's deliveries are all QoS 1")
+
+    def end(self, error: MqttError) -> None:
+        raise AssertionError("nothing takes over a bridge's session, and it has no queue to overflow")
+
+    def _skip(self, packet_id: int) -> None:
+        if self.session.receiver is self:
+            self.session.refused(packet_id)
+
+
+def _is_risky(message: Message) -> bool:
+    texts = [message.topic, *(value for value in message.properties.values() if isinstance(value, str))]
+    texts += (text for pair in message.properties[Property.USER_PROPERTY] for text in pair)
+    return any(map(_DISCOURAGED.search, texts))

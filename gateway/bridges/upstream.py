@@ -1,0 +1,215 @@
+"""One connection to the other broker: paho's thread on one side, the event loop on the other.
+
+It never reconnects. What is unacknowledged lives on disk, ours or theirs, and never only in paho.
+"""
+
+import asyncio
+import math
+import secrets
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties as PahoProperties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from gateway.limits import Limits
+from gateway.mqtt.messages import Message
+from gateway.mqtt.packets import Publish, Subscription
+from gateway.mqtt.properties import Property
+from gateway.settings import BRIDGE_PORTS, BridgeSettings
+
+_KEEP_ALIVE_SECONDS = 30
+# Past this many events that the loop has not taken, paho's thread waits, and so does the other broker.
+_MAX_EVENTS = 100
+
+_PAHO_NAMES = {
+    Property.PAYLOAD_FORMAT: "PayloadFormatIndicator",
+    Property.MESSAGE_EXPIRY: "MessageExpiryInterval",
+    Property.CONTENT_TYPE: "ContentType",
+    Property.RESPONSE_TOPIC: "ResponseTopic",
+    Property.CORRELATION_DATA: "CorrelationData",
+    Property.USER_PROPERTY: "UserProperty",
+}
+
+
+class Connected(Struct):
+    receive_maximum: int
+    max_packet_bytes: int
+    retains: bool
+
+
+class Received(Struct):
+    packet: Publish
+
+
+class Subscribed(Struct):
+    refused: list[bool]
+
+
+class Published(Struct):
+    packet_id: int
+    refusal: str | None
+
+
+class Lost(Struct):
+    reason: str
+
+
+Event = Connected | Received | Subscribed | Published | Lost
+
+
+class Upstream:
+    """With no client id it is a visit, which leaves no session behind."""
+
+    def __init__(self, settings: BridgeSettings, client_id: str | None, limits: Limits) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._room = threading.Semaphore(_MAX_EVENTS)
+        self._closed = threading.Event()
+        self._is_v5 = settings.protocol == "5"
+        self._is_visit = client_id is None
+        self._client = paho.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id or f"sensorhub{secrets.token_hex(6)}",
+            clean_session=None if self._is_v5 else False,
+            protocol=MQTTProtocolVersion.MQTTv5 if self._is_v5 else MQTTProtocolVersion.MQTTv311,
+            transport="websockets" if settings.url.startswith("ws") else "tcp",
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        self._client.on_connect = self._on_connect
+        self._client.on_message = self._on_message
+        self._client.on_subscribe = self._on_subscribe
+        self._client.on_publish = self._on_publish
+        self._client.on_disconnect = self._on_disconnect
+        self._client.max_inflight_messages = 0  # our session keeps the window
+        # A daemon, so that a name that takes long to resolve cannot hold up the gateway's exit.
+        threading.Thread(target=self._connect, args=(settings, limits), daemon=True).start()
+
+    async def next_event(self) -> Event:
+        event = await self._events.get()
+        self._room.release()
+        return event
+
+    def subscribe(self, subscriptions: list[Subscription]) -> None:
+        if not self._is_v5:
+            self._client.subscribe([(s.filter, s.qos) for s in subscriptions])
+            return
+        self._client.subscribe(
+            [
+                (s.filter, SubscribeOptions(s.qos, s.no_local, s.retain_as_published, s.retain_handling))
+                for s in subscriptions
+            ]
+        )
+
+    def unsubscribe(self, filters: list[str]) -> None:
+        self._client.unsubscribe(filters)
+
+    def publish(self, message: Message) -> int:
+        """At QoS 1. Gives the packet id that its `Published` event will have."""
+        values = {_PAHO_NAMES[name]: value for name, value in message.properties.items()}
+        if message.expires_at is not None:
+            values["MessageExpiryInterval"] = min(
+                max(math.ceil(message.expires_at - time.time()), 1), 2**32 - 1
+            )
+        properties = _paho_properties(PacketTypes.PUBLISH, **values) if self._is_v5 else None
+        return self._client.publish(message.topic, message.payload, 1, message.retain, properties).mid
+
+    def acknowledge(self, packet: Publish) -> None:
+        self._client.ack(packet.packet_id, packet.qos)
+
+    async def close(self) -> None:
+        """Gives the acknowledgements that are on their way a moment to leave."""
+        self._closed.set()
+        self._room.release()
+        self._client.disconnect()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.5):
+                while self._client.socket():
+                    await asyncio.sleep(0.01)
+
+    # On other threads
+
+    def _connect(self, settings: BridgeSettings, limits: Limits) -> None:
+        client, url = self._client, urlsplit(settings.url)
+        options: dict[str, Any] = {}
+        if self._is_v5:
+            options["clean_start"] = self._is_visit
+            options["properties"] = _paho_properties(
+                PacketTypes.CONNECT,
+                SessionExpiryInterval=0 if self._is_visit else limits.session_seconds,
+                MaximumPacketSize=limits.packet_bytes,
+            )
+        try:
+            if settings.username or settings.password:
+                client.username_pw_set(settings.username or "bridge", settings.password)
+            if url.scheme in ("mqtts", "wss"):
+                client.tls_set_context(ssl.create_default_context(cafile=settings.ca_file))
+            client.ws_set_options(url.path or "/mqtt")
+            client.connect(
+                url.hostname or "", url.port or BRIDGE_PORTS[url.scheme], _KEEP_ALIVE_SECONDS, **options
+            )
+        except (OSError, ValueError) as error:
+            self._emit(Lost(str(error)))
+            return
+        if self._closed.is_set():
+            client.disconnect()
+        else:
+            client.loop_start()
+
+    def _emit(self, event: Event) -> None:
+        if not self._closed.is_set():
+            self._room.acquire()
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._events.put_nowait, event)
+
+    def _on_connect(self, _: object, __: object, ___: object, reason: ReasonCode, told: object) -> None:
+        if reason.is_failure:
+            self._emit(Lost(f"the broker refused the connection: {reason}"))
+            return
+        self._emit(
+            Connected(
+                receive_maximum=getattr(told, "ReceiveMaximum", 0xFFFF if self._is_v5 else 20),
+                max_packet_bytes=getattr(told, "MaximumPacketSize", 2**28),
+                retains=bool(getattr(told, "RetainAvailable", True)),
+            )
+        )
+
+    def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
+        told = message.properties
+        properties = {ours: getattr(told, name) for ours, name in _PAHO_NAMES.items() if hasattr(told, name)}
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:
+            topic = ""  # refused like any other bad topic
+        packet = Publish(topic, bytes(message.payload), message.qos, message.retain, message.mid, properties)
+        self._emit(Received(packet))
+
+    def _on_subscribe(self, _: object, __: object, ___: int, reasons: list[ReasonCode], ____: object) -> None:
+        self._emit(Subscribed([reason.is_failure for reason in reasons]))
+
+    def _on_publish(self, _: object, __: object, packet_id: int, reason: ReasonCode, ___: object) -> None:
+        self._emit(Published(packet_id, str(reason) if reason.is_failure else None))
+
+    def _on_disconnect(
+        self, _: object, __: object, flags: paho.DisconnectFlags, reason: ReasonCode, ___: object
+    ) -> None:
+        self._emit(Lost(str(reason) if flags.is_disconnect_packet_from_server else "the connection dropped"))
+
+
+def _paho_properties(packet_type: int, **values: object) -> PahoProperties:
+    make: Callable[[int], PahoProperties] = PahoProperties  # it has no type hints
+    properties = make(packet_type)
+    for name, value in values.items():
+        setattr(properties, name, value)
+    return properties

@@ -1,0 +1,5 @@
+from gateway.settings.bridges import BRIDGE_PORTS, BridgeSettings
+from gateway.settings.loading import load_settings
+from gateway.settings.values import Settings, Tls
+
+__all__ = ["BRIDGE_PORTS", "BridgeSettings", "Settings", "Tls", "load_settings"]

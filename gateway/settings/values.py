@@ -1,0 +1,41 @@
+"""Every setting, with its default. config/gateway.toml explains each."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from msgspec import Meta, Struct
+
+from gateway.limits import Limits
+from gateway.settings.bridges import BridgeSettings, check_together
+
+Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
+
+
+class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    certificate: Path | None = None
+    key: Path | None = None
+    port: Port = 8443
+    mqtt_port: Port = 8883
+    keep_plain: bool = False
+
+    def __post_init__(self) -> None:
+        if self.key and not self.certificate:
+            raise ValueError("a key needs a certificate")
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    data: Path = platformdirs.user_data_path("sensorhub-gateway", appauthor=False)
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Port = 8080
+    mqtt_port: Port = 1883
+    demo: bool = False
+    allow_anonymous: bool = False
+    agents: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    tls: Tls = Tls()
+    limits: Limits = Limits()
+    bridges: tuple[BridgeSettings, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_together(self.bridges)

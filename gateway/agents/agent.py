@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import structlog
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
     from gateway.agents.instance import Instance
     from gateway.mqtt.broker import Broker
+    from gateway.settings import Settings
 
 Source = Connection | Literal["server"]
 
 # Their effects, or their veto, must belong to the same commit as the change that called them.
-_SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state")
+_SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "on_sensor_deleted")
 
 
 class Agent:
@@ -44,7 +45,7 @@ class Agent:
 
     def __init_subclass__(cls) -> None:
         for hook in _SYNCHRONOUS_HOOKS:
-            if inspect.iscoroutinefunction(getattr(cls, hook)):
+            if inspect.iscoroutinefunction(getattr(cls, hook, None)):
                 raise TypeError(f"{cls.__name__}.{hook} must be a plain def, not async def")
 
     @property
@@ -58,6 +59,16 @@ class Agent:
     @property
     def limits(self) -> Limits:
         return self._instance.limits
+
+    @property
+    def settings(self) -> Settings:
+        return self._instance.settings
+
+    def run_in_background(
+        self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object
+    ) -> None:
+        """Run an async function for the server, until it returns or the instance stops."""
+        self._instance.run_in_background(function, *arguments)
 
     # Hooks
 
@@ -93,7 +104,9 @@ class Agent:
     def on_publish(self, message: Message) -> None:
         """Gets each MQTT publish and will before any subscriber does. Raise to refuse it."""
 
-    def on_request(self, request: web.Request) -> Awaitable[web.Response | None] | web.Response | None:
+    def on_request(
+        self, request: web.Request
+    ) -> Awaitable[web.StreamResponse | None] | web.StreamResponse | None:
         """Answers plain HTTP. None is a 404."""
         return None
 
@@ -138,6 +151,12 @@ class Agent:
     def sql(self, query: str, *parameters: Any, **named: Any) -> list[Row]:
         """Run one statement, binding `?` or `:name`. It is committed before any later acknowledgement."""
         return self.database.sql(query, named or parameters)
+
+    def publish(self, topic: str, payload: str | bytes, qos: int = 1, retain: bool = False) -> None:
+        """Publish to this instance's MQTT topics, as a client would. Raises if that is refused."""
+        self._instance.publish(
+            Message(topic, payload.encode() if isinstance(payload, str) else payload, qos, retain)
+        )
 
     @property
     def database(self) -> Database:

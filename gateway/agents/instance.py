@@ -5,7 +5,7 @@ import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
 
@@ -16,15 +16,19 @@ from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Close, Connection
 from gateway.agents.context import CurrentAgent, current
 from gateway.agents.methods import Method
-from gateway.agents.mqtt_connection import as_refusal
+from gateway.agents.mqtt_connection import as_refusal, is_reserved
 from gateway.agents.mqtt_store import MqttStore
 from gateway.agents.state import State
-from gateway.errors import GatewayError, Unavailable
-from gateway.limits import Limits
+from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
 from gateway.logs import Throttle
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.topics import check_topic
 from gateway.storage import Database
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
 
 T = TypeVar("T")
 
@@ -47,18 +51,29 @@ class Instance:
     state: State
 
     def __init__(
-        self, address: Address, methods: dict[str, Method | None], database: Database, limits: Limits
+        self,
+        address: Address,
+        methods: dict[str, Method | None],
+        database: Database,
+        settings: "Settings",
+        dormant: bool,
     ) -> None:
         self.address = address
         self.methods = methods
         self.database = database
-        self.limits = limits
+        self.settings = settings
+        self.limits = settings.limits
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger().bind(hub=str(address))
         self.connections: dict[Connection, None] = {}
         # Code that runs in it acts for the server, whichever client caused it.
         self.context = contextvars.Context()
         self.clock = InstanceClock(self.context)
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._background: set[asyncio.Task[None]] = set()
+        # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
+        self._dormant = dormant
+        if dormant:
+            self.clock.stop()
         self._throttle = Throttle()
         self._stopping = False
         self._all_gone = asyncio.Event()
@@ -84,6 +99,8 @@ class Instance:
     async def stop(self, code: int = Close.GOING_AWAY, reason: str = "The gateway is stopping") -> None:
         self._stopping = True
         self.clock.stop()
+        for chore in self._background:
+            chore.cancel()
         if self.connections:
             self.broker.stop()
             for connection in list(self.connections):
@@ -106,6 +123,17 @@ class Instance:
         if self._stopping and not self.connections:
             self._all_gone.set()
 
+    def publish(self, message: Message) -> None:
+        if is_reserved(message.topic) or message.qos not in (0, 1, 2):
+            raise BadRequest("Nobody can publish on the gateway's own topics, or at a QoS but 0, 1 or 2")
+        if len(message.payload) > self.limits.packet_bytes:
+            raise OverLimit(f"A message has at most {self.limits.packet_bytes} bytes")
+        try:
+            check_topic(message.topic)
+            self.context.copy().run(self.broker.publish, message)
+        except MqttError as refusal:
+            raise BadRequest(str(refusal)) from None
+
     # Running the agent's code
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -113,6 +141,22 @@ class Instance:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+    def run_in_background(
+        self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object
+    ) -> None:
+        if self._dormant or self._stopping:
+            return
+
+        async def run() -> None:
+            try:
+                await function(*arguments)
+            except Exception as error:
+                self.hook_failed(error, function.__name__)
+
+        task = asyncio.create_task(run(), context=self.context.copy())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def call_hook(self, hook: Callable[..., Awaitable[T] | T], *arguments: object) -> T:
         """Run a hook whose answer is needed. It may raise."""

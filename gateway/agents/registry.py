@@ -4,6 +4,8 @@ import asyncio
 import contextvars
 import sqlite3
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -12,20 +14,31 @@ from gateway.agents.agent import Agent
 from gateway.agents.connection import Close
 from gateway.agents.instance import Instance, schema_of
 from gateway.agents.methods import find_methods
-from gateway.errors import BadRequest, Unavailable
-from gateway.limits import Limits
+from gateway.errors import BadRequest, GatewayError, Unavailable
 from gateway.logs import Throttle
 from gateway.storage import Database, DataFolder, StorageError
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
 
 log = structlog.get_logger()
 
 
 class Registry:
-    def __init__(self, classes: Mapping[str, type[Agent]], folder: DataFolder, limits: Limits) -> None:
+    def __init__(
+        self,
+        classes: Mapping[str, type[Agent]],
+        folder: DataFolder,
+        settings: "Settings",
+        *,
+        dormant: bool = False,
+    ) -> None:
         self._classes = classes
         self._methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
-        self._limits = limits
+        self._settings = settings
+        self._limits = settings.limits
+        self._dormant = dormant
         self._instances: dict[Address, Instance] = {}
         self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
         self._unopenable: dict[Address, str] = {}
@@ -55,6 +68,13 @@ class Registry:
                 self._change(address, asyncio.create_task(self._open(address), context=contextvars.Context()))
             await asyncio.shield(self._changing[address])
         return self._instances[address]
+
+    async def open_stored(self) -> None:
+        """Schedules, alerts and wills must go on after a restart, though no client comes."""
+        for agent in self._classes:
+            for name in self._folder.instances(agent):
+                with suppress(GatewayError):  # it has been logged, and the others still work
+                    await self.get(Address(agent, name))
 
     async def close(self) -> None:
         self._closed = True
@@ -88,7 +108,7 @@ class Registry:
         agent_class = self._classes[address.agent]
         path = self._folder.instance_file(*address)
         database = await Database.open(path, schema_of(agent_class), self._limits.uncommitted_bytes)
-        instance = Instance(address, self._methods[address.agent], database, self._limits)
+        instance = Instance(address, self._methods[address.agent], database, self._settings, self._dormant)
         try:
             await instance.start(agent_class)
         except BaseException:

@@ -24,6 +24,8 @@ Time = int | float | str
 
 # Anything earlier is an unset clock or an uptime, not a date.
 _YEAR_2000_MS = 946_684_800_000
+_YEAR_3000_MS = 32_503_680_000_000
+_HOW_TO_WRITE_A_TIME = "give Unix milliseconds, or a date with a zone such as 2026-01-31T12:00:00Z"
 
 
 class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
@@ -45,12 +47,25 @@ class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
         return Reading(self.sensor_id, self.metric, number, standard_unit(self.unit), ts)
 
 
+def parse_range_end(time: Time) -> int:
+    """Either end of a range to read. It may lie in the future, or be 0 for "from the beginning"."""
+    if isinstance(time, str):
+        ts = rfc3339_ms(time)
+    else:
+        ts = epoch_ms(time, _YEAR_2000_MS, _YEAR_3000_MS) or (
+            int(time) if 0 <= time < _YEAR_2000_MS else None
+        )
+    if ts is None:
+        raise BadRequest(f"{str(time)[:40]!r} is not a time: {_HOW_TO_WRITE_A_TIME}")
+    return max(ts, 0)
+
+
 def parse_time(time: Time, now: int) -> int:
     latest = now + DAY_MS
     ts = rfc3339_ms(time) if isinstance(time, str) else epoch_ms(time, _YEAR_2000_MS, latest)
     if ts is None or not _YEAR_2000_MS <= ts <= latest:
         raise BadRequest(
             f"ts {str(time)[:40]!r} is not a time between the year 2000 and a day from now: "
-            "give Unix milliseconds, or a date with a zone such as 2026-01-31T12:00:00Z"
+            + _HOW_TO_WRITE_A_TIME
         )
     return ts

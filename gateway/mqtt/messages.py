@@ -17,6 +17,7 @@ class Message(Struct, gc=False):
     client_id: str = ""
     properties: Properties = NO_PROPERTIES
     expires_at: float | None = None
+    is_will: bool = False
     replayed: bool = False  # an old retained message that a bridge was given on connecting
 
     @classmethod

@@ -90,11 +90,16 @@ GATEWAY = web.AppKey("gateway", Gateway)
 
 
 @asynccontextmanager
-async def open_gateway(settings: Settings, agents: Iterable[type[Agent]] = ()) -> AsyncIterator[Gateway]:
+async def open_gateway(
+    settings: Settings, agents: Iterable[type[Agent]] = (), *, dormant: bool = False
+) -> AsyncIterator[Gateway]:
     """Take the data folder and open the default hub. Nothing listens yet."""
     folder = DataFolder(settings.data)
     with folder.locked(), closing(Tokens(folder)) as tokens:
-        gateway = Gateway(settings, folder, tokens, Registry(_by_name(agents), folder, settings.limits))
+        with suppress(OSError):
+            folder.local_access_file.unlink()  # left by a crash
+        registry = Registry(_by_name(agents), folder, settings, dormant=dormant)
+        gateway = Gateway(settings, folder, tokens, registry)
         chores = [
             asyncio.create_task(gateway._keep_proxies_open()),
             asyncio.create_task(gateway._end_revoked_connections()),
@@ -104,6 +109,8 @@ async def open_gateway(settings: Settings, agents: Iterable[type[Agent]] = ()) -
                 await gateway.registry.get(DEFAULT_HUB)
             for bridge in gateway._bridges:
                 await bridge.start()
+            if not dormant:
+                chores.append(asyncio.create_task(registry.open_stored()))
             yield gateway
         finally:
             for chore in chores:

@@ -56,6 +56,8 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     except Exception as error:
         instance.hook_failed(error, "on_request")
         raise AgentFailed("The agent failed to answer the request") from None
+    if response is not None and response.prepared:  # it has streamed its answer
+        return response
     if not is_reading or database.revision != revision:
         await database.flush()
     return web.Response(status=404, text="Not implemented") if response is None else response

@@ -12,6 +12,7 @@ from gateway.server.core import Gateway, open_gateway
 from gateway.server.demo import running_demo
 from gateway.server.links import LINK_SECONDS
 from gateway.server.listeners import Addresses, listening
+from gateway.server.local import offering_local_access
 from gateway.settings import Settings
 
 if sys.platform == "win32":
@@ -39,6 +40,7 @@ async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
     async with AsyncExitStack() as stack:
         gateway = await stack.enter_async_context(open_gateway(settings, agents))
         addresses = await stack.enter_async_context(listening(gateway))
+        stack.enter_context(offering_local_access(gateway, addresses))
         demo_query = (
             await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
         )

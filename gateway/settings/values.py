@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 import platformdirs
 from msgspec import Meta, Struct
 
+from gateway.hub.decoders.rules import TopicSettings
+from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.settings.bridges import BridgeSettings, check_together
 
@@ -33,6 +35,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     allow_anonymous: bool = False
     agents: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    retention: Retention = Retention()
+    topics: TopicSettings = TopicSettings()
     tls: Tls = Tls()
     limits: Limits = Limits()
     bridges: tuple[BridgeSettings, ...] = ()

@@ -2,14 +2,17 @@
 
 from gateway.storage.database import Database, Row
 from gateway.storage.files import FORMAT_VERSION, StorageError, make_private_folder, open_file
-from gateway.storage.folder import DataFolder
+from gateway.storage.folder import DataFolder, FolderInUse
+from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters
 
 __all__ = [
     "FORMAT_VERSION",
     "DataFolder",
     "Database",
+    "FolderInUse",
     "Parameters",
+    "Readers",
     "Row",
     "StorageError",
     "make_private_folder",

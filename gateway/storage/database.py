@@ -18,13 +18,13 @@ import contextvars
 import re
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import structlog
 
-from gateway.storage.files import StorageError, open_file, open_readonly
+from gateway.storage.files import StorageError, checkpoint, open_file
+from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Statement, Writer
 
 T = TypeVar("T")
@@ -47,6 +47,8 @@ _PASSING_FAILURES = {
 _TRANSACTION_CONTROL = re.compile(
     r"(?:\s|;|--[^\n]*|/\*.*?\*/)*+(begin|commit|end|rollback|savepoint|release)\b", re.IGNORECASE | re.DOTALL
 )
+
+_OWN_READERS = Readers("reads", threads=4)
 
 log = structlog.get_logger()
 
@@ -161,14 +163,13 @@ class Database:
             self._hurry()
             await self._next_commit()
 
-    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+    async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
+        return await readers.read(self.path, query)
 
-        def run() -> T:
-            with closing(open_readonly(self.path)) as connection:
-                return query(connection)
-
-        return await asyncio.to_thread(run)
+    async def checkpoint(self) -> None:
+        """Move what is committed from the log into the file, which only then can shrink."""
+        await asyncio.to_thread(checkpoint, self.path)
 
     async def close(self) -> None:
         """Commit what is left, if the disk allows."""

@@ -51,6 +51,11 @@ def open_readonly(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
 
 
+def checkpoint(path: Path) -> None:
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")  # never waits for a reader, or holds up a writer
+
+
 def _check_format(path: Path) -> None:
     # Read-only, because merely closing a writable connection would checkpoint into the file.
     with closing(open_readonly(path)) as connection:

@@ -14,6 +14,10 @@ from gateway.storage.files import StorageError, make_private_folder
 _UNSAFE = re.compile(r"[^a-z0-9_.-]|^\.")
 
 
+class FolderInUse(StorageError):
+    pass
+
+
 class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -21,6 +25,10 @@ class DataFolder:
     @property
     def access_file(self) -> Path:
         return self.path / "access.db"
+
+    @property
+    def local_access_file(self) -> Path:
+        return self.path / "serving.json"
 
     def instance_file(self, agent: str, instance: str) -> Path:
         return self.path / "agents" / _escape(agent) / f"{_escape(instance)}.db"
@@ -43,7 +51,7 @@ class DataFolder:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise StorageError(
+            raise FolderInUse(
                 f"another gateway is serving {self.path}: stop it, or choose another folder with --data"
             ) from None
         except OSError as error:

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from gateway.hub import sensor_hub, store
+from gateway.hub import recorder
+from gateway.hub.history import store
 from gateway.hub.readings import now_ms
 from tests.support import packets
 from tests.support.disk import stalled_disk
@@ -109,7 +110,7 @@ async def test_a_slow_disk_slows_a_publisher_and_drops_nothing(start_gateway):
 async def test_readings_in_the_same_millisecond_are_separate_rows_even_across_a_restart(
     start_gateway, monkeypatch
 ):
-    monkeypatch.setattr(sensor_hub, "now_ms", lambda: THEN)
+    monkeypatch.setattr(recorder, "now_ms", lambda: THEN)
     for _ in range(2):
         gateway = await start_gateway()
         for _ in range(3):

@@ -19,6 +19,7 @@ from gateway.agents.mqtt_connection import MqttConnection
 from gateway.agents.registry import Registry
 from gateway.limits import Limits
 from gateway.mqtt.decode import Decoder
+from gateway.settings import Settings
 from gateway.storage import DataFolder
 from tests.support import packets
 from tests.support.files import DataFiles
@@ -140,7 +141,7 @@ class World:
         self.messages = []  # by number: publisher, qos, and who was subscribed when it was first sent
 
     async def start(self):
-        registry = Registry({"sensor-hub": SensorHub}, DataFolder(self.folder), LIMITS)
+        registry = Registry({"sensor-hub": SensorHub}, DataFolder(self.folder), Settings(limits=LIMITS))
         self.instance = await registry.get(DEFAULT_HUB)
         database = self.instance.database
         await database.flush()
@@ -155,7 +156,7 @@ class World:
         if self.chance.random() < 0.5:
             self.disk.land()
         self.instance.clock.stop()
-        for task in self.instance._tasks:
+        for task in self.instance._tasks | self.instance._background:
             task.cancel()
         for peer in self.peers:
             peer.link = peer.connection = None

@@ -16,9 +16,17 @@ class Sample(Struct, gc=False):
 class Availability(Struct):
     sensor_id: str
     online: bool
+    with_children: bool = False  # also every sensor whose id continues this one after a slash
 
 
-Result = Sample | Availability
+class Fact(Struct):
+    """Something to remember for later messages, and across restarts. Any JSON; None forgets it."""
+
+    key: str
+    value: object
+
+
+Result = Sample | Availability | Fact
 
 
 class Unreadable(Exception):

@@ -1,0 +1,1 @@
+"""Readings on disk: storing them, reading them back, and letting them go."""

@@ -1,0 +1,123 @@
+"""One series over a range of time, in no more points than were asked for."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.errors import NotFound
+from gateway.hub.history.schema import FINEST, WIDTHS
+from gateway.hub.readings import Value
+
+
+class SeriesName(Struct, rename="camel", forbid_unknown_fields=True):
+    sensor_id: str
+    metric: str = "value"
+
+
+class Point(Struct):
+    ts: int
+    value: Value
+
+
+class Summary(Struct, omit_defaults=True):
+    """The numbers from `ts` for one step, and the last text."""
+
+    ts: int
+    count: int
+    min: int | float | None = None
+    max: int | float | None = None
+    mean: float | None = None
+    text: str | None = None
+
+
+class History(Struct, rename="camel"):
+    sensor_id: str
+    metric: str
+    unit: str | None
+    step: int  # in milliseconds; 0 if the points are the readings themselves
+    points: list[Point] | list[Summary]
+
+
+_RAW = """
+    SELECT ts, serial, value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
+    ORDER BY ts, serial LIMIT :limit
+"""
+_FROM_POINTS = """
+    SELECT ts, typeof(value) != 'text' AS count, iif(typeof(value) = 'text', NULL, value) AS min,
+        iif(typeof(value) = 'text', NULL, value) AS max, iif(typeof(value) = 'text', 0, value) AS total,
+        iif(typeof(value) = 'text', value, NULL) AS text, iif(typeof(value) = 'text', ts, NULL) AS text_ts
+    FROM {table} WHERE series = :series AND ts >= {start} AND ts < {end}
+"""
+_FROM_BUCKETS = """
+    SELECT ts, count, min, max, total, text, text_ts
+    FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
+"""
+# The last text is the greatest once its time, padded to 15 digits, stands before it.
+_SUMMARIES = """
+    SELECT :origin + (ts - :origin) / :step * :step, sum(count), min(min), max(max),
+        total(total) / sum(count), substr(max(printf('%015d', text_ts) || text), 16)
+    FROM ({parts}) GROUP BY 1 ORDER BY 1
+"""
+
+
+def read_history(
+    file: sqlite3.Connection, name: SeriesName, unit: str | None, start: int, end: int, points: int
+) -> History:
+    """Call inside a transaction, so that no reading settles between two of the queries."""
+    query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
+    if (row := file.execute(query, (name.sensor_id, name.metric)).fetchone()) is None:
+        raise NotFound(f"The sensor {name.sensor_id!r} has no metric {name.metric!r}")
+    where = {"series": row[0], "start": start, "end": end, "limit": points + 1}
+
+    raw = [row for t in ("points", "recent_points") for row in file.execute(_RAW.format(table=t), where)]
+    is_dense = len(raw) > points
+    ideal = -(-(end - start) // points)
+    only_rollups = (not is_dense or ideal < FINEST) and _has_lost_raw_rows(file, where)
+    if not is_dense and not only_rollups:
+        raw.sort(key=lambda row: row[:2])
+        return History(name.sensor_id, name.metric, unit, 0, [Point(ts, value) for ts, _, value in raw])
+
+    widths = _widths_for(max(ideal, FINEST) if only_rollups else ideal)
+    grain = widths[0] if widths else 1
+    origin = start // grain * grain
+    step = -(-(end - origin) // (points * grain)) * grain
+    parts = [_FROM_POINTS.format(table="recent_points", start=start, end=end), *_parts(start, end, widths)]
+    rows = file.execute(
+        _SUMMARIES.format(parts="UNION ALL".join(parts)), where | {"origin": origin, "step": step}
+    )
+    return History(name.sensor_id, name.metric, unit, step, [Summary(*row) for row in rows])
+
+
+def _has_lost_raw_rows(file: sqlite3.Connection, where: dict[str, Any]) -> bool:
+    query = f"""
+        SELECT 1 FROM buckets WHERE series = :series AND width = {FINEST}
+        AND ts >= :start AND ts < :end AND sealed LIMIT 1
+    """
+    return file.execute(query, where).fetchone() is not None
+
+
+def _widths_for(ideal_step: int) -> tuple[int, ...]:
+    """The widest rollup of which a whole number comes close to the step, and all finer ones."""
+    for index, width in enumerate(WIDTHS):
+        if ideal_step % width == 0 or ideal_step >= (width if width == FINEST else 4 * width):
+            return WIDTHS[index:]
+    return ()
+
+
+def _parts(start: int, end: int, widths: tuple[int, ...]) -> Iterator[str]:
+    """Cover a range exactly: wide buckets in the middle, finer ones towards its edges, points at the last."""
+    if start >= end:
+        return
+    if not widths:
+        yield _FROM_POINTS.format(table="points", start=start, end=end)
+        return
+    width, finer = widths[0], widths[1:]
+    first, last = -(-start // width) * width, end // width * width
+    if first >= last:
+        yield from _parts(start, end, finer)
+    else:
+        yield from _parts(start, first, finer)
+        yield _FROM_BUCKETS.format(width=width, start=first, end=last)
+        yield from _parts(last, end, finer)

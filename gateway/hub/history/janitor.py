@@ -1,0 +1,140 @@
+"""Removing what has been deleted or has outlived its retention, in steps that never hold up a commit long."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from gateway.hub.history.schema import FINEST, WIDTHS
+from gateway.hub.history.store import ReadingStore
+from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.settings import Retention
+from gateway.storage import Database, StorageError
+
+ROUND_SECONDS = 3600
+ROWS_PER_COMMIT = 20_000
+_SERIES_PER_COMMIT = 200
+_PAGES_PER_COMMIT = 1_000
+_END_OF_TIME = 2**62
+
+_SEAL = f"""
+    UPDATE buckets SET sealed = 1 WHERE series = :series AND width = {FINEST} AND ts < :before
+    AND ts > (SELECT min(ts) FROM points WHERE series = :series) - {FINEST}
+"""
+
+
+class _Rows(NamedTuple):
+    """The rows of one table, and for `buckets` of one width, that belong to the series `:series`."""
+
+    source: str
+    seals: bool = False
+
+    @property
+    def older(self) -> str:
+        return f"FROM {self.source} series = :series AND ts < :before"
+
+
+_POINTS = _Rows("points WHERE", seals=True)
+_BUCKETS = {width: _Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS}
+
+
+class Janitor:
+    def __init__(self, database: Database, store: ReadingStore, retention: Retention) -> None:
+        self._database = database
+        self._store = store
+        self._retention = retention
+        self._wanted = asyncio.Event()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    async def run(self, on_error: Callable[[Exception], object]) -> None:
+        while True:
+            self._wanted.clear()
+            try:
+                await self.tidy()
+            except (StorageError, sqlite3.Error) as error:
+                on_error(error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)
+
+    async def tidy(self) -> None:
+        await self._database.flush()
+        removed = await self._remove_deleted_series()
+        if self._retention.raw_days:
+            horizon = _horizon(self._retention.raw_days)
+            if await self._value("SELECT 1 FROM recent_points WHERE ts < ? LIMIT 1", horizon):
+                await self._settle()  # so that they are in the rollups before they go
+            removed |= await self._remove(_POINTS, await self._ids("series"), horizon)
+        if self._retention.rollup_days:
+            series, horizon = await self._ids("series"), _horizon(self._retention.rollup_days)
+            for width, buckets in _BUCKETS.items():
+                removed |= await self._remove(buckets, series, horizon // width * width)
+        if removed:
+            await self._give_space_back()
+
+    async def _remove_deleted_series(self) -> bool:
+        if not (series := await self._ids("deleted_series")):
+            return False
+        await self._settle()
+        for rows in (_POINTS, *_BUCKETS.values()):
+            await self._remove(rows, series, _END_OF_TIME)
+        for series_id in series:
+            self._database.write("DELETE FROM deleted_series WHERE id = ?", (series_id,))
+        await self._database.flush()
+        return True
+
+    async def _remove(self, rows: _Rows, series: list[int], before: int) -> bool:
+        waiting, removed = list(series), False
+        while waiting:
+            for series_id, cut in await self._database.read(partial(_plan, rows, waiting, before)):
+                where = {"series": series_id, "before": cut}
+                if rows.seals:
+                    self._database.write(_SEAL, where)
+                self._database.write(f"DELETE {rows.older}", where)
+                removed = True
+            await self._database.flush()
+        return removed
+
+    async def _settle(self) -> None:
+        self._store.settle()
+        await self._database.flush()
+
+    async def _give_space_back(self) -> None:
+        for _ in range(0, await self._value("PRAGMA freelist_count"), _PAGES_PER_COMMIT):
+            self._database.write(f"PRAGMA incremental_vacuum({_PAGES_PER_COMMIT})")
+            await self._database.flush()
+        await self._database.checkpoint()
+
+    async def _ids(self, table: str) -> list[int]:
+        return await self._database.read(
+            lambda file: [id for (id,) in file.execute(f"SELECT id FROM {table}")]
+        )
+
+    async def _value(self, query: str, *parameters: int) -> int:
+        row = await self._database.read(lambda file: file.execute(query, parameters).fetchone())
+        return int(row[0]) if row else 0
+
+
+def _horizon(days: float) -> int:
+    return (now_ms() - int(days * DAY_MS)) // FINEST * FINEST
+
+
+def _plan(rows: _Rows, waiting: list[int], before: int, file: sqlite3.Connection) -> list[tuple[int, int]]:
+    """One commit's work: series, and up to when to delete from each. Takes finished ones off `waiting`."""
+    plan: list[tuple[int, int]] = []
+    budget = ROWS_PER_COMMIT
+    while waiting and budget > 0 and len(plan) < _SERIES_PER_COMMIT:
+        series = waiting[-1]
+        count, last = file.execute(
+            f"SELECT count(*), max(ts) FROM (SELECT ts {rows.older} ORDER BY ts LIMIT :budget)",
+            {"series": series, "before": before, "budget": budget},
+        ).fetchone()
+        if count:
+            plan.append((series, min(before, (last // FINEST + 1) * FINEST)))  # whole buckets only
+        if count < budget:
+            waiting.pop()
+        budget -= count
+    return plan

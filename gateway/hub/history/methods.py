@@ -1,0 +1,62 @@
+"""`getHistory` and `query`."""
+
+import sqlite3
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from gateway.agents import rpc
+from gateway.errors import BadRequest, OverLimit
+from gateway.hub.history.charts import History, SeriesName, read_history
+from gateway.hub.history.queries import run_query
+from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.recorder import Recorder
+from gateway.hub.reports import Time, parse_range_end
+from gateway.storage import Readers
+
+MAX_POINTS = 100_000
+
+# Apart, so that slow queries cannot hold up charts, nor either of them a subscriber's backlog.
+_CHART_READERS = Readers("charts", threads=2, max_waiting=1_000)
+_QUERY_READERS = Readers("queries", threads=2, max_waiting=16)
+
+
+class HistoryMethods(Recorder):
+    @rpc(access="read")
+    async def get_history(
+        self,
+        series: Annotated[list[SeriesName], Meta(min_length=1, max_length=1_000)] | SeriesName,
+        start: Time | None = None,
+        end: Time | None = None,
+        points: Annotated[int, Meta(ge=1)] = 500,
+    ) -> list[History]:
+        """The history of each series from `start` up to `end`, by default the last day.
+
+        Gives the readings themselves if they are no more than `points`, and otherwise the min, max, mean
+        and count of each step.
+        """
+        names = series if isinstance(series, list) else [series]
+        if len(names) * points > MAX_POINTS:
+            raise OverLimit(f"One call gives at most {MAX_POINTS} points over all its series")
+        last = now_ms() + 1 if end is None else parse_range_end(end)
+        first = last - DAY_MS if start is None else parse_range_end(start)
+        if first >= last:
+            raise BadRequest("start must be before end")
+        units = [self._sensors.unit_of(name.sensor_id, name.metric) for name in names]
+
+        def read(file: sqlite3.Connection) -> list[History]:
+            file.execute("BEGIN")
+            return [read_history(file, n, u, first, last, points) for n, u in zip(names, units, strict=True)]
+
+        await self._catch_up()
+        return await self.database.read(read, _CHART_READERS)
+
+    @rpc(access="read")
+    async def query(self, sql: str) -> list[dict[str, Any]]:
+        """Run one SQLite SELECT, and give its rows. It can read two views, with times in Unix milliseconds:
+
+        readings(sensor_id, metric, value, unit, ts), and
+        rollups(sensor_id, metric, width, ts, min, max, mean, count), of width 300000, 3600000 or 86400000.
+        """
+        await self._catch_up()
+        return await self.database.read(lambda file: run_query(file, sql, self.limits), _QUERY_READERS)

@@ -1,0 +1,95 @@
+"""The tables behind the documented views.
+
+Keeping each series together would make a commit touch one page for every series in it. So readings
+are first appended to `recent_points`, in time order. Now and then they *settle*: in one commit they
+move to `points` and are added to the rollups in `buckets`. Whoever reads takes both parts, so the
+rollups agree with the raw rows at every moment, however late a reading comes.
+
+A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exception is a
+reading stamped on arrival that might collide with an earlier one: it gets a number of its own.
+"""
+
+MINUTE_MS = 60_000
+# The widths of the rollups. Each is a multiple of the next.
+WIDTHS = (24 * 60 * MINUTE_MS, 60 * MINUTE_MS, 5 * MINUTE_MS)
+FINEST = WIDTHS[-1]
+
+VIEWS = ("readings", "rollups")
+TABLES_BEHIND_VIEWS = ("series", "points", "recent_points", "buckets")
+
+_WIDTH_ROWS = " UNION ALL ".join(f"SELECT {width} AS width" for width in WIDTHS)
+# An expression over a point `p` and its series `s`.
+POINT_UNIT = "iif(typeof(p.value) = 'text', NULL, nullif(coalesce(s.user_unit, p.unit, s.unit), ''))"
+
+SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS series (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, sensor_id TEXT NOT NULL, metric TEXT NOT NULL,
+    unit TEXT,       -- of its first reading
+    user_unit TEXT,  -- takes the place of any other
+    UNIQUE (sensor_id, metric)
+);
+-- Their points and buckets are invisible, and are being removed a few at a time.
+CREATE TABLE IF NOT EXISTS deleted_series (id INTEGER PRIMARY KEY);
+
+-- `unit` is NULL for "that of the series", which takes no room, and '' for none.
+CREATE TABLE IF NOT EXISTS points (
+    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, PRIMARY KEY (series, ts, serial, value)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS recent_points (
+    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, PRIMARY KEY (ts, series, serial, value)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS buckets (
+    series INTEGER, width INTEGER, ts INTEGER,
+    count INTEGER NOT NULL, min, max, total REAL NOT NULL,  -- of its numbers
+    text TEXT, text_ts INTEGER,                             -- the last of its texts
+    sealed INTEGER NOT NULL DEFAULT 0,                      -- retention has taken its points
+    PRIMARY KEY (series, width, ts)
+) WITHOUT ROWID;
+
+CREATE VIEW IF NOT EXISTS readings (sensor_id, metric, value, unit, ts) AS
+    SELECT sensor_id, metric, value, {POINT_UNIT}, ts FROM series s JOIN points p ON p.series = s.id
+    UNION ALL
+    SELECT sensor_id, metric, value, {POINT_UNIT}, ts FROM series s JOIN recent_points p ON p.series = s.id;
+
+CREATE VIEW IF NOT EXISTS rollups (sensor_id, metric, width, ts, min, max, mean, count) AS
+    SELECT sensor_id, metric, width, ts, min(min), max(max), total(total) / sum(count), sum(count) FROM (
+        SELECT sensor_id, metric, width, ts, min, max, total, count
+        FROM series JOIN buckets ON series = id WHERE count
+        UNION ALL
+        SELECT sensor_id, metric, width, ts / width * width, value, value, value, 1
+        FROM series JOIN recent_points ON series = id JOIN ({_WIDTH_ROWS}) WHERE typeof(value) != 'text'
+    ) GROUP BY sensor_id, metric, width, ts
+"""
+
+_ADD_TO_BUCKETS = """
+    INSERT INTO buckets (series, width, ts, count, min, max, total, text, text_ts) {select}
+    ON CONFLICT DO UPDATE SET
+        count = count + excluded.count,
+        total = total + excluded.total,
+        min = coalesce(min(min, excluded.min), min, excluded.min),
+        max = coalesce(max(max, excluded.max), max, excluded.max),
+        text = iif(excluded.text_ts >= coalesce(text_ts, 0), excluded.text, text),
+        text_ts = iif(excluded.text_ts >= coalesce(text_ts, 0), excluded.text_ts, text_ts)
+"""
+# The points are sorted and summed once, at the finest width. The wider buckets take those sums.
+_NUMBERS = f"""
+    SELECT series, width, start / width * width, count, min, max, total, NULL, NULL FROM (
+        SELECT series, ts / {FINEST} * {FINEST} AS start,
+            count(*) AS count, min(value) AS min, max(value) AS max, total(value) AS total
+        FROM recent_points WHERE typeof(value) != 'text' GROUP BY 1, 2
+    ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
+"""
+# SQLite takes a bare column from the row that gave the max.
+_TEXTS = f"""
+    SELECT series, width, start / width * width, 0, NULL, NULL, 0, value, last FROM (
+        SELECT series, ts / {FINEST} * {FINEST} AS start, value, max(ts) AS last
+        FROM recent_points WHERE typeof(value) = 'text' GROUP BY 1, 2
+    ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
+"""
+SETTLE = (
+    _ADD_TO_BUCKETS.format(select=_NUMBERS),
+    _ADD_TO_BUCKETS.format(select=_TEXTS),
+    "INSERT OR IGNORE INTO points SELECT * FROM recent_points ORDER BY series, ts, serial",
+    "DELETE FROM recent_points",
+)

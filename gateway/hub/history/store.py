@@ -1,0 +1,181 @@
+"""Readings into the commit path. The schema explains the two tables that they pass through."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from gateway.errors import NotFound, OverLimit
+from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
+from gateway.hub.readings import Reading, Value, now_ms
+from gateway.limits import Limits
+from gateway.storage import Database
+
+SETTLE_POINTS = 50_000
+_COLUMNS = 5
+_MAX_ROWS_PER_STATEMENT = 512
+_BYTES_PER_POINT = 64
+
+_APPEND = "INSERT OR IGNORE INTO recent_points VALUES {rows}"
+# Where retention has taken the raw rows, a repeat cannot be told from news, and must not count twice.
+_APPEND_UNLESS_SETTLED = f"""
+    INSERT OR IGNORE INTO recent_points SELECT * FROM (VALUES {{rows}}) WHERE NOT EXISTS (
+        SELECT 1 FROM points WHERE series = column1 AND ts = column2 AND serial = 0 AND value = column4
+    ) AND NOT EXISTS (
+        SELECT 1 FROM buckets
+        WHERE series = column1 AND width = {FINEST} AND ts = column2 / {FINEST} * {FINEST} AND sealed
+    )
+"""
+_NEWEST_POINTS = f"""
+    SELECT sensor_id, metric, value, {POINT_UNIT} AS unit, ts FROM (
+        SELECT points.* FROM series CROSS JOIN points
+        ON series = id AND ts = (SELECT max(ts) FROM points WHERE series = id)
+        UNION ALL
+        SELECT * FROM recent_points
+        WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY 1)
+    ) p JOIN series s ON series = id ORDER BY ts, serial
+"""
+
+Cell = Value | None
+
+
+class _Series:
+    __slots__ = ("id", "newest_ts", "unit", "user_unit")
+
+    def __init__(self, series_id: int, unit: str | None, user_unit: str | None, newest_ts: int) -> None:
+        self.id = series_id
+        self.unit = unit
+        self.user_unit = user_unit
+        self.newest_ts = newest_ts  # nothing later than this is stored
+
+
+class ReadingStore:
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self._database = database
+        self._limits = limits
+        self._sensors: dict[str, dict[str, _Series]] = {}
+        rows, now = database.sql("SELECT * FROM series"), now_ms()
+        for row in rows:
+            series = _Series(row["id"], row["unit"], row["user_unit"], now)
+            self._sensors.setdefault(row["sensor_id"], {})[row["metric"]] = series
+        self._series_count = len(rows)
+        self._created_by: Counter[object] = Counter()
+        (totals,) = database.sql(
+            """SELECT (SELECT count(*) FROM recent_points) AS unsettled,
+                      (SELECT seq FROM sqlite_sequence WHERE name = 'series') AS last_id"""
+        )
+        self._unsettled: int = totals["unsettled"]
+        self._last_series_id: int = totals["last_id"] or 0
+        # A random start keeps serials apart across restarts, even if the clock has gone back.
+        self._serial = secrets.randbits(46) + 1
+        self._new: list[Cell] = []
+        self._possible_repeats: list[Cell] = []
+
+    def load_newest(self) -> list[Reading]:
+        """Call once, before `add`. Gives the newest reading of each series, oldest first."""
+        newest = [Reading(**row) for row in self._database.sql(_NEWEST_POINTS)]
+        for reading in newest:
+            series = self._sensors[reading.sensor_id][reading.metric]
+            series.newest_ts = max(series.newest_ts, reading.ts or 0)
+        return newest
+
+    def add(self, readings: Sequence[Reading], now: int, sender: object) -> None:
+        """Put readings into the next commit: all of them, or none if it raises.
+
+        Where the user has set a unit, the reading is given it.
+        """
+        try:
+            found = [self._sensors[r.sensor_id][r.metric] for r in readings]
+        except KeyError:
+            self._create_series(readings, sender)
+            found = [self._sensors[r.sensor_id][r.metric] for r in readings]
+        if not found:
+            return
+        if not self._new and not self._possible_repeats:
+            self._database.before_commit(self._write)
+
+        for reading, series in zip(readings, found, strict=True):
+            ts = now if reading.ts is None else reading.ts
+            unit = None if reading.unit == series.unit else reading.unit or ""
+            if ts > series.newest_ts:
+                series.newest_ts = ts
+                self._new += series.id, ts, 0, reading.value, unit
+            elif reading.ts is None:
+                self._serial += 1
+                self._new += series.id, ts, self._serial, reading.value, unit
+            else:
+                self._possible_repeats += series.id, ts, 0, reading.value, unit
+            if series.user_unit is not None and not isinstance(reading.value, str):
+                reading.unit = series.user_unit or None
+        self._database.changed(_BYTES_PER_POINT * len(found))
+
+    def settle(self) -> None:
+        self._unsettled = 0
+        self._write()
+        for statement in SETTLE:
+            self._database.write(statement)
+
+    def set_user_unit(self, sensor_id: str, metric: str, unit: str | None) -> None:
+        series = self._sensors.get(sensor_id, {}).get(metric)
+        if series is None:
+            raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}")
+        series.user_unit = unit
+        self._database.write("UPDATE series SET user_unit = ? WHERE id = ?", (unit, series.id))
+
+    def delete_sensor(self, sensor_id: str) -> None:
+        """Its readings vanish at once. The janitor gives their room back."""
+        if sensor_id not in self._sensors:
+            raise NotFound(f"There is no sensor {sensor_id!r}")
+        self._series_count -= len(self._sensors.pop(sensor_id))
+        self._created_by.clear()  # whoever tidies up after a runaway device has dealt with it
+        self._write()
+        write, its_series = self._database.write, "SELECT id FROM series WHERE sensor_id = ?"
+        write(f"INSERT INTO deleted_series {its_series}", (sensor_id,))
+        write("DELETE FROM series WHERE sensor_id = ?", (sensor_id,))
+
+    def _create_series(self, readings: Sequence[Reading], sender: object) -> None:
+        new: dict[tuple[str, str], str | None] = {}
+        for reading in readings:
+            if reading.metric not in self._sensors.get(reading.sensor_id, ()):
+                new.setdefault((reading.sensor_id, reading.metric), reading.unit)
+        self._check_room(Counter(sensor_id for sensor_id, _ in new), sender)
+        self._series_count += len(new)
+        self._created_by[sender] += len(new)
+        for (sensor_id, metric), unit in new.items():
+            self._last_series_id += 1
+            self._sensors.setdefault(sensor_id, {})[metric] = _Series(self._last_series_id, unit, None, -1)
+            row = (self._last_series_id, sensor_id, metric, unit)
+            self._database.write("INSERT INTO series VALUES (?, ?, ?, ?, NULL)", row)
+
+    def _check_room(self, new_metrics: Counter[str], sender: object) -> None:
+        limits, count = self._limits, new_metrics.total()
+        if self._series_count + count > limits.series:
+            raise OverLimit(f"The hub has reached its limit of {limits.series} series")
+        if self._created_by[sender] + count > limits.series_per_client:
+            raise OverLimit(f"This client has reached its limit of {limits.series_per_client} new series")
+        for sensor_id, added in new_metrics.items():
+            if len(self._sensors.get(sensor_id, ())) + added > limits.metrics_per_sensor:
+                raise OverLimit(f"{sensor_id!r} has reached the limit of {limits.metrics_per_sensor} metrics")
+
+    def _write(self) -> None:
+        for template, cells in ((_APPEND, self._new), (_APPEND_UNLESS_SETTLED, self._possible_repeats)):
+            for chunk in _chunks(cells):
+                self._database.write(_with_rows(template, len(chunk) // _COLUMNS), chunk)
+            self._unsettled += len(cells) // _COLUMNS
+            cells.clear()
+        if self._unsettled >= SETTLE_POINTS:
+            self.settle()
+
+
+def _chunks(cells: list[Cell]) -> Iterator[list[Cell]]:
+    """Many rows to a statement, which then runs without the GIL. Powers of two keep the statements few."""
+    start = 0
+    while rows := (len(cells) - start) // _COLUMNS:
+        end = start + min(1 << rows.bit_length() - 1, _MAX_ROWS_PER_STATEMENT) * _COLUMNS
+        yield cells[start:end]
+        start = end
+
+
+@cache
+def _with_rows(template: str, rows: int) -> str:
+    return template.format(rows=",".join(["(?,?,?,?,?)"] * rows))

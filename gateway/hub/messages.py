@@ -1,0 +1,94 @@
+"""From MQTT messages to the recorder: decoding, device clocks, presence, and what could not be read."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from gateway.agents import Message, get_current_agent, rpc
+from gateway.errors import OverLimit
+from gateway.hub import clocks, facts, unreadable
+from gateway.hub.clocks import DeviceClocks
+from gateway.hub.decoders import Decoder, Decoders
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
+from gateway.hub.facts import Facts
+from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading, now_ms
+from gateway.hub.recorder import Recorder
+from gateway.hub.unreadable import UnreadableMessage, keep_unreadable, read_unreadable
+from gateway.logs import Throttle
+
+
+class MessageIntake(Recorder):
+    decoders: ClassVar[Sequence[Decoder]] = ()  # a subclass's own, tried before the built-in ones
+    schema = f"{clocks.SCHEMA}; {facts.SCHEMA}; {unreadable.SCHEMA}"
+
+    def on_start(self) -> None:
+        super().on_start()
+        self._clocks = DeviceClocks(self.database)
+        self._facts = Facts(self.database, self.limits.discovery_bytes)
+        self._decoders = Decoders(self.decoders, self.settings.topics.for_hub(self.name), self._facts.known)
+        self._throttle = Throttle()
+
+    def on_publish(self, message: Message) -> None:
+        now = now_ms()
+        try:
+            results = self._decoders.decode(
+                message.topic, message.payload, message.client_id, _scope(message), now
+            )
+            if results:
+                self._apply(results, message.replayed, now)
+        except (Unreadable, OverLimit) as error:
+            if not message.replayed:
+                keep_unreadable(self.database, message, str(error), now)
+            if self._throttle.allows(message.topic):
+                self.log.warning("message_unreadable", topic=message.topic, reason=str(error))
+            if isinstance(error, OverLimit):  # it held readings, so it must not be acknowledged
+                raise
+
+    @rpc(access="read")
+    async def list_unreadable(self) -> list[UnreadableMessage]:
+        """The newest messages that could not be read or stored, each with the reason."""
+        await self._catch_up()
+        return await self.database.read(read_unreadable)
+
+    def _apply(self, results: list[Result], replayed: bool, now: int) -> None:
+        if taught := [result for result in results if isinstance(result, Fact)]:
+            self._facts.learn(taught)
+        if not replayed:
+            self._record_samples([result for result in results if isinstance(result, Sample)], now)
+        for result in results:
+            if isinstance(result, Availability):
+                self._announce(result, now)
+
+    def _record_samples(self, samples: list[Sample], now: int) -> None:
+        readings: list[Reading] = []
+        clocks_off: dict[str, bool] = {}
+        for sample in samples:
+            if len(sample.sensor_id) > MAX_NAME_CHARACTERS:
+                raise Unreadable(f"the sensor's id would have more than {MAX_NAME_CHARACTERS} characters")
+            if sample.time is not None and sample.readings:
+                ts, clocks_off[sample.sensor_id] = self._clocks.read(sample.sensor_id, sample.time, now)
+                for reading in sample.readings:
+                    reading.ts = ts
+            readings += sample.readings
+        if len(readings) > self.limits.readings_per_message:
+            raise Unreadable(f"the message holds more than {self.limits.readings_per_message} readings")
+        if readings:
+            self._record(readings, now)
+        for sensor_id, is_off in clocks_off.items():
+            self._sensors.set_clock_off(sensor_id, is_off)
+
+    def _announce(self, availability: Availability, now: int) -> None:
+        sensor_ids = [availability.sensor_id]
+        if availability.with_children:
+            prefix = f"{availability.sensor_id}/"
+            sensor_ids += (sensor_id for sensor_id in self._sensors.by_id if sensor_id.startswith(prefix))
+        for sensor_id in sensor_ids:
+            self._sensors.announce(sensor_id, availability.online, now)
+        self.live_state_changed()
+
+
+def _scope(message: Message) -> Callable[[str], bool]:
+    """Which other topics and sensors a message may speak for."""
+    if message.is_will:  # it may be published long after its token was last seen
+        return message.topic.__eq__
+    grant = get_current_agent().grant
+    return grant.covers if grant else lambda _: True

@@ -1,0 +1,62 @@
+"""Whether a sensor is there.
+
+One that announces itself, on an availability topic or by its will, is believed: a door contact may be
+quiet for days. Any other is offline once it has been silent for three times its usual gap.
+"""
+
+from typing import Literal
+
+_MISSED_REPORTS = 3
+_LEAST_PATIENCE_MS = 30_000
+_UNKNOWN_PATIENCE_MS = 3_600_000
+_BURST_MS = 1_000  # messages closer together than this are one report
+_FADE = 0.9  # how much of a long gap is remembered at each report
+
+
+class Pulse:
+    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "usual_gap")
+
+    def __init__(self, usual_gap: int | None = None, announced: bool | None = None) -> None:
+        self.usual_gap = usual_gap  # the longest of its recent gaps, in milliseconds
+        self.announced = announced
+        self._saved_gap = usual_gap or 0
+        self._last_report: int | None = None  # since the start: the gateway's own absence is no gap
+        self._gone_at = 0
+
+    def heard(self, ts: int | None, now: int) -> bool:
+        """A live reading. Says whether there is news worth storing."""
+        is_news = False
+        if self.announced is False and (ts is None or ts >= self._gone_at - _BURST_MS):  # or it was only late
+            self.announced = is_news = True
+        if self._last_report is None or now < self._last_report:
+            self._last_report = now
+        elif (gap := now - self._last_report) >= _BURST_MS:
+            self._last_report = now
+            self.usual_gap = max(gap, int((self.usual_gap or 0) * _FADE))
+            if not self._saved_gap / 2 < self.usual_gap < self._saved_gap * 2:
+                self._saved_gap, is_news = self.usual_gap, True
+        return is_news
+
+    def announce(self, online: bool, now: int) -> bool:
+        """Says whether that is news."""
+        is_news, self.announced = self.announced is not online, online
+        self._gone_at = now
+        return is_news
+
+    def presence(
+        self, last_seen: int, silent_after: float | None, started: int, now: int
+    ) -> Literal["online", "offline", "unknown"]:
+        if self.announced is False:
+            return "offline"
+        if silent_after:
+            patience = silent_after * 1000
+        elif self.announced:
+            return "online"
+        elif self.usual_gap:
+            patience = max(_MISSED_REPORTS * self.usual_gap, _LEAST_PATIENCE_MS)
+        else:
+            patience = _UNKNOWN_PATIENCE_MS
+        if now - last_seen <= patience:
+            return "online"
+        # It cannot be blamed for silence while the gateway was not listening.
+        return "offline" if now - started > patience else "unknown"

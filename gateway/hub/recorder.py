@@ -1,0 +1,104 @@
+"""The core of a hub: the one way by which readings get in, and the state that follows from them."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from gateway.agents import Agent, get_current_agent, rpc
+from gateway.errors import Forbidden, OverLimit
+from gateway.hub import sensors
+from gateway.hub.history import schema as history
+from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.store import ReadingStore
+from gateway.hub.readings import Reading, now_ms
+from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit
+from gateway.hub.sensors import Sensors
+from gateway.storage import StorageError
+
+SILENCE_CHECK_SECONDS = 2.0
+
+
+class Recorder(Agent):
+    initial_state: ClassVar[Any] = {}
+    schema = f"{history.SCHEMA}; {sensors.SCHEMA}"
+
+    def on_start(self) -> None:
+        self._store = ReadingStore(self.database, self.limits)
+        self._sensors = Sensors(self.database, self._store.load_newest(), now_ms())
+        self._janitor = Janitor(self.database, self._store, self.settings.retention)
+        self.run_in_background(
+            self._janitor.run, lambda error: self.log.error("tidying_failed", error=str(error))
+        )
+        self.run_in_background(self._watch_for_silence)
+
+    def live_state(self) -> dict[str, Any]:
+        return {"sensors": self._sensors.by_id}
+
+    def on_readings(self, readings: Sequence[Reading], now: int) -> None:
+        """Gets live readings that have become the latest of their series, in the commit that stores them.
+
+        Those that are late, repeated or imported are left out. A `ts` of None means `now`.
+        """
+
+    def on_sensor_deleted(self, sensor_id: str) -> None:
+        """Runs in the commit that deletes it."""
+
+    @rpc(access="report")
+    def report_reading(
+        self,
+        sensor_id: Name,
+        value: ReportedValue,
+        metric: Name = "value",
+        ts: Time | None = None,
+        unit: Unit | None = None,
+    ) -> dict[str, int]:
+        """Store one reading. `ts` is in Unix milliseconds, and defaults to now."""
+        return self.report_readings([Report(sensor_id, value, metric, ts, unit)])
+
+    @rpc(access="report")
+    def report_readings(self, readings: list[Report]) -> dict[str, int]:
+        """Store many readings: all of them, or none."""
+        self._check_count(readings)
+        if grant := get_current_agent().grant:
+            for report in readings:
+                if not grant.covers(report.sensor_id):
+                    raise Forbidden(f"This token may not report for {report.sensor_id!r}")
+        now = now_ms()
+        self._record([report.to_reading(now) for report in readings], now)
+        return {"accepted": len(readings)}
+
+    def _record(self, readings: Sequence[Reading], now: int) -> None:
+        """Live readings, from calls and MQTT messages alike."""
+        self._store.add(readings, now, self._sender())
+        fresh = self._sensors.heard(readings, now)
+        self.live_state_changed()
+        if fresh:
+            self.on_readings(fresh, now)
+
+    def _record_past(self, readings: Sequence[Reading]) -> None:
+        """Readings from a file, each with its time. They change no presence and raise no alert."""
+        self._check_count(readings)
+        self._store.add(readings, now_ms(), self._sender())
+        self._sensors.add_past(readings)
+        self.live_state_changed()
+
+    def _check_count(self, readings: Sequence[object]) -> None:
+        if len(readings) > self.limits.readings_per_message:
+            raise OverLimit(f"A message holds at most {self.limits.readings_per_message} readings")
+
+    def _sender(self) -> object:
+        """Whose share of new series this counts against. Many MQTT clients may use one token."""
+        _, connection, _, grant = get_current_agent()
+        return grant and grant.name, connection.id if connection and connection.is_mqtt else None
+
+    async def _catch_up(self) -> None:
+        """Let a read see everything that the state has shown, unless the disk is failing."""
+        with suppress(StorageError):
+            await self.database.flush()
+
+    async def _watch_for_silence(self) -> None:
+        while True:
+            await asyncio.sleep(SILENCE_CHECK_SECONDS)
+            if self._sensors.check_silence(now_ms()):
+                self.live_state_changed()

@@ -1,0 +1,5 @@
+from gateway.hub.recorder import Recorder
+
+
+class TransferMethods(Recorder):
+    pass

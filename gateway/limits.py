@@ -27,6 +27,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     # Each MQTT session
     subscriptions: Positive = 10_000
+    subscription_bytes: Positive = 32 * MIB
     queue_bytes: Positive = 16 * MIB
     backlog_messages: Positive = 1_000_000
     backlog_bytes: Positive = 256 * MIB
@@ -39,6 +40,14 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     retained_bytes: Positive = 256 * MIB
     uncommitted_bytes: Positive = 8 * MIB
     state_bytes: Positive = MIB
+    schedules: Positive = 10_000
+    queued_tasks: Positive = 100_000
+    task_bytes: Positive = 64 * MIB
+    alert_rules: Positive = 200
+    alerts_per_rule: Positive = 10_000
+    alert_history: Positive = 100_000
+    destinations: Positive = 20
+    notifications_waiting: Positive = 50
     series: Positive = 100_000
     series_per_client: Positive = 50_000
     metrics_per_sensor: Positive = 10_000

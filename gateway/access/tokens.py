@@ -64,6 +64,9 @@ class Tokens:
         rows = self._reader.execute("SELECT grant, created_at FROM tokens ORDER BY name")
         return [(_decode_grant(grant), created_at) for grant, created_at in rows]
 
+    def grants_by_name(self) -> dict[str, Grant]:
+        return {grant.name: grant for grant in (*self._temporary.values(), *(g for g, _ in self.all()))}
+
     @property
     def version(self) -> int:
         """A number that changes whenever any process changes the tokens."""

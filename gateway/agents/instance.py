@@ -16,9 +16,11 @@ from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Close, Connection
 from gateway.agents.context import CurrentAgent, current
 from gateway.agents.methods import Method
-from gateway.agents.mqtt_connection import as_refusal, is_reserved
+from gateway.agents.mqtt_connection import as_refusal
+from gateway.agents.mqtt_scope import is_reserved
 from gateway.agents.mqtt_store import MqttStore
 from gateway.agents.state import State
+from gateway.agents.tasks import runner
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
 from gateway.logs import Throttle
 from gateway.mqtt.broker import Broker
@@ -42,7 +44,7 @@ class AgentFailed(GatewayError):
 
 def schema_of(agent_class: type[Agent]) -> str:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
-    return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, *own, ""])
+    return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, *own, ""])
 
 
 class Instance:
@@ -68,6 +70,7 @@ class Instance:
         # Code that runs in it acts for the server, whichever client caused it.
         self.context = contextvars.Context()
         self.clock = InstanceClock(self.context)
+        self.tasks = runner.TaskRunner(self)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._background: set[asyncio.Task[None]] = set()
         # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
@@ -81,6 +84,7 @@ class Instance:
     async def start(self, agent_class: type[Agent]) -> None:
         store = MqttStore(self.database, self.spawn)
         snapshot = await store.load()
+        await self.tasks.load()
         stored = await self.database.read(
             lambda file: file.execute("SELECT json FROM agent_state").fetchone()
         )
@@ -92,6 +96,7 @@ class Instance:
             current.set(CurrentAgent(self.agent))
             await self.call_hook(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
+            self.tasks.start()
         except Exception as error:
             self.log_failure("hook_failed", error, "on_start")
             raise AgentFailed("The agent failed to start") from error

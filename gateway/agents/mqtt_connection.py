@@ -11,6 +11,7 @@ from msgspec import UNSET
 from gateway.access import Grant
 from gateway.agents.connection import Close, Connection, ConnectionContext
 from gateway.agents.dispatch import Call
+from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.agents.outbox import Socket
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
 from gateway.mqtt.client import CALL_PREFIX, Client
@@ -21,12 +22,6 @@ from gateway.mqtt.reasons import MqttError, Reason
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
-
-REPLY_TOPIC = "$rpc/reply"
-BROADCAST_TOPIC = "$broadcast"
-_REPLY_FILTERS = (REPLY_TOPIC, "$rpc/+", "$rpc/#")
-# Only the gateway sends on these, so that a subscriber can trust them.
-_RESERVED_LEVELS = {"$rpc", "$broadcast", "$share", "$SYS"}
 
 _ERROR_REASONS: dict[type[GatewayError], Reason] = {
     BadRequest: Reason.PAYLOAD_FORMAT_INVALID,
@@ -46,10 +41,6 @@ def as_refusal(error: GatewayError) -> MqttError:
     return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
 
 
-def is_reserved(topic: str) -> bool:
-    return topic.startswith("$") and topic.partition("/")[0] in _RESERVED_LEVELS
-
-
 class MqttConnection(Connection):
     """Raises MqttError if the CONNECT is refused."""
 
@@ -57,6 +48,7 @@ class MqttConnection(Connection):
 
     def __init__(self, instance: Instance, connect: Connect, grant: Grant, socket: Socket) -> None:
         super().__init__(instance, connect.client_id, grant, socket)
+        self._scope = MqttScope(grant)
         self.client = Client(connect, grant.name, instance.broker, self, self._outbox)
         self.id = self.client.client_id
         self.end_reason = ""
@@ -105,11 +97,10 @@ class MqttConnection(Connection):
     # As the MQTT client's Host
 
     def may_publish(self, topic: str) -> bool:
-        return self.grant.may_publish(topic) and not is_reserved(topic)
+        return self._scope.may_publish(topic)
 
     def may_subscribe(self, topic_filter: str) -> bool:
-        is_private = topic_filter == BROADCAST_TOPIC or topic_filter in _REPLY_FILTERS
-        return is_private or self.grant.covers(topic_filter)
+        return self._scope.may_subscribe(topic_filter)
 
     def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
         name = message.topic.removeprefix(CALL_PREFIX)
@@ -149,7 +140,7 @@ class _MqttCall(Call):
 
     def _reply(self, body: dict[str, object], after_commit: bool) -> None:
         topic = self._properties.get(Property.RESPONSE_TOPIC)
-        if topic is None and not self._client.is_subscribed_to(*_REPLY_FILTERS):
+        if topic is None and not self._client.is_subscribed_to(*REPLY_FILTERS):
             return
         reply = Message(topic or REPLY_TOPIC, msgspec.json.encode({"method": self._name, **body}))
         if Property.CORRELATION_DATA in self._properties:

@@ -51,7 +51,7 @@ CREATE TABLE IF NOT EXISTS mqtt_messages (
 CREATE TABLE IF NOT EXISTS mqtt_deliveries (
     session INTEGER, sequence INTEGER, message INTEGER NOT NULL,
     qos INTEGER NOT NULL, retain INTEGER NOT NULL, subscription_ids TEXT NOT NULL, size INTEGER NOT NULL,
-    expires_at REAL NOT NULL, packet_id INTEGER, released INTEGER NOT NULL DEFAULT 0,
+    expires_at REAL NOT NULL, packet_id INTEGER, released INTEGER NOT NULL DEFAULT 0, shared_filter TEXT,
     PRIMARY KEY (session, sequence)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS mqtt_deliveries_by_message ON mqtt_deliveries (message);
@@ -109,7 +109,7 @@ class MqttStore:
             row = (self._last_message_id, *_columns(message))
             self._write("INSERT INTO mqtt_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row, delivery.size)
         self._write(
-            "INSERT INTO mqtt_deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            "INSERT INTO mqtt_deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
             (
                 session_id,
                 delivery.sequence,
@@ -120,6 +120,7 @@ class MqttStore:
                 delivery.size,
                 delivery.expires_at,
                 packet_id,
+                delivery.shared_filter,
             ),
         )
 
@@ -217,15 +218,18 @@ def _read_page(
 ) -> list[tuple[Delivery, int | None]]:
     rows = file.execute(
         """
-        SELECT d.sequence, d.qos, d.retain, d.subscription_ids, d.size, d.expires_at, d.packet_id, m.*
+        SELECT d.sequence, d.qos, d.retain, d.subscription_ids, d.size, d.expires_at, d.packet_id,
+            d.shared_filter, m.*
         FROM mqtt_deliveries d JOIN mqtt_messages m ON m.id = d.message
         WHERE d.session = ? AND d.sequence > ? AND d.sequence <= ? ORDER BY d.sequence LIMIT ?
         """,
         (session_id, after, upto, PAGE_MESSAGES),
     )
     page, page_bytes = [], 0
-    for sequence, qos, retain, identifiers, size, expires_at, packet_id, _, *message in rows:
-        delivery = Delivery(_message(message), qos, bool(retain), tuple(map(int, identifiers.split())))
+    for sequence, qos, retain, identifiers, size, expires_at, packet_id, shared, _, *message in rows:
+        delivery = Delivery(
+            _message(message), qos, bool(retain), tuple(map(int, identifiers.split())), shared
+        )
         delivery.sequence, delivery.size, delivery.expires_at = sequence, size, expires_at
         page.append((delivery, packet_id))
         page_bytes += size
@@ -237,7 +241,9 @@ def _read_page(
 def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
     sessions = {
         session_id: StoredSession(session_id, (owner, client_id), expiry, left_at)
-        for session_id, owner, client_id, expiry, left_at in file.execute("SELECT * FROM mqtt_sessions")
+        for session_id, owner, client_id, expiry, left_at in file.execute(
+            "SELECT * FROM mqtt_sessions ORDER BY id"
+        )
     }
     for session_id, json in file.execute("SELECT session, json FROM mqtt_subscriptions"):
         sessions[session_id].subscriptions.append(msgspec.json.decode(json, type=Subscription))

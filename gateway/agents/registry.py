@@ -3,17 +3,19 @@
 import asyncio
 import contextvars
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
 
-from gateway.access import Address
+from gateway.access import ANONYMOUS, Address, Grant, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.connection import Close
 from gateway.agents.instance import Instance, schema_of
 from gateway.agents.methods import find_methods
+from gateway.agents.mqtt_scope import MqttScope
 from gateway.errors import BadRequest, GatewayError, Unavailable
 from gateway.logs import Throttle
 from gateway.storage import Database, DataFolder, StorageError
@@ -29,6 +31,7 @@ class Registry:
         self,
         classes: Mapping[str, type[Agent]],
         folder: DataFolder,
+        tokens: Tokens,
         settings: "Settings",
         *,
         dormant: bool = False,
@@ -36,6 +39,7 @@ class Registry:
         self._classes = classes
         self._methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
+        self._tokens = tokens
         self._settings = settings
         self._limits = settings.limits
         self._dormant = dormant
@@ -68,6 +72,12 @@ class Registry:
                 self._change(address, asyncio.create_task(self._open(address), context=contextvars.Context()))
             await asyncio.shield(self._changing[address])
         return self._instances[address]
+
+    def review_access(self, instances: Iterable[Instance]) -> None:
+        """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
+        grants = self._tokens.grants_by_name()
+        for instance in instances:
+            instance.broker.review(partial(_scope_of, grants, instance.address))
 
     async def open_stored(self) -> None:
         """Schedules, alerts and wills must go on after a restart, though no client comes."""
@@ -114,6 +124,7 @@ class Registry:
         except BaseException:
             await instance.stop()
             raise
+        self.review_access([instance])
         database.on_broken = lambda: self._reset(instance)
         return instance
 
@@ -122,3 +133,10 @@ class Registry:
         if self._instances.pop(instance.address, None):
             stopping = instance.stop(Close.INTERNAL_ERROR, "The hub could not store a change")
             self._change(instance.address, asyncio.create_task(stopping))
+
+
+def _scope_of(grants: Mapping[str, Grant], address: Address, owner: str) -> MqttScope | None:
+    if not owner or owner.startswith("$"):  # anonymous, or a part of the gateway: neither has a token
+        return MqttScope(ANONYMOUS)
+    grant = grants.get(owner)
+    return MqttScope(grant) if grant and grant.hub in (None, address) else None

@@ -8,7 +8,7 @@ old messages, and a short second connection fetches those. MQTT 3.1.1 has only t
 import asyncio
 
 from gateway.agents.instance import Instance
-from gateway.agents.mqtt_connection import is_reserved
+from gateway.agents.mqtt_scope import is_reserved
 from gateway.bridges.upstream import Connected, Lost, Received, Upstream
 from gateway.mqtt.messages import Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
@@ -19,6 +19,7 @@ from gateway.settings import BridgeSettings
 
 # MQTT does not mark the end of the old messages.
 _QUIET_SECONDS = 10
+_DRAIN_CHECK_SECONDS = 0.05
 
 
 class Inbound:
@@ -32,9 +33,6 @@ class Inbound:
         self._session = session
         self._upstream = upstream
         self._fetching: asyncio.Task[None] | None = None
-        self._renewed: set[str] = (
-            set()
-        )  # retained topics that came live while the old ones were being fetched
         if settings.topics_in:
             # QoS 1, because paho would confirm a QoS 2 message while it is still only in memory.
             live = RetainHandling.DO_NOT_SEND
@@ -49,8 +47,6 @@ class Inbound:
 
     def receive(self, packet: Publish) -> None:
         if self._settings.protocol == "5":
-            if packet.retain and self._fetching:
-                self._renewed.add(packet.topic)
             self._publish(packet, replayed=False)
         else:
             replayed = packet.retain
@@ -66,6 +62,13 @@ class Inbound:
             self._fetching.cancel()
 
     async def _fetch_old_messages(self) -> None:
+        """An old message must not replace a newer one, that we have yet to send out or that comes meanwhile."""
+        while self._session.waiting:
+            await asyncio.sleep(_DRAIN_CHECK_SECONDS)
+        with self._instance.broker.retained.watching() as renewed:
+            await self._visit(renewed)
+
+    async def _visit(self, renewed: set[str]) -> None:
         loop = asyncio.get_running_loop()
         visit = Upstream(self._settings, None, self._instance.limits)
         deadline = loop.time() + _QUIET_SECONDS
@@ -73,20 +76,20 @@ class Inbound:
             while True:
                 match await asyncio.wait_for(visit.next_event(), deadline - loop.time()):
                     case Connected():
-                        visit.subscribe([Subscription(f) for f in self._settings.topics_in])
-                    case Received(packet) if packet.retain:
-                        await self._instance.database.pause(through_failure=True)
-                        if packet.topic not in self._renewed:
-                            self._publish(packet, replayed=True)
-                        deadline = loop.time() + _QUIET_SECONDS
+                        visit.subscribe([Subscription(f, 1) for f in self._settings.topics_in])
+                    case Received(packet):
+                        visit.acknowledge(packet)  # it stays retained there
+                        if packet.retain:
+                            await self._instance.database.pause(through_failure=True)
+                            if packet.topic not in renewed:
+                                self._publish(packet, replayed=True)
+                            deadline = loop.time() + _QUIET_SECONDS
                     case Lost(reason):
                         self._instance.log.warning("bridge_missed_retained", reason=reason)
                         return
         except TimeoutError:
             pass
         finally:
-            self._fetching = None
-            self._renewed.clear()
             await visit.close()
 
     def _publish(self, packet: Publish, *, replayed: bool) -> None:
@@ -94,7 +97,7 @@ class Inbound:
         message = Message.from_packet(packet, self._session.key[1], broker.clock.time())
         message.replayed = replayed
         kept = broker.retained.get(message.topic) if replayed else None
-        if (kept and kept.payload == message.payload) or broker.has_sent(message):
+        if (kept and kept.payload == message.payload) or broker.is_echo(message):
             return
         try:
             check_topic(message.topic)

@@ -43,7 +43,7 @@ class Outbound:
             return
         packet_id, size = self._in_flight.pop(answer.packet_id)
         self._bytes -= size
-        if answer.refusal:
+        if answer.refused:
             self.session.refused(packet_id)
         else:
             self.session.acknowledged(packet_id)
@@ -58,7 +58,7 @@ class Outbound:
         return True
 
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
-        message = self._instance.broker.marked(delivery.message)
+        message = self._instance.broker.marks.marked(delivery.message)
         message = replace(message, retain=delivery.retain and self._told.retains)
         size = (
             len(encode.publish(V5, message.topic, message.payload, message.properties, qos=1)) + _EXPIRY_BYTES

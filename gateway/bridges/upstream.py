@@ -22,6 +22,7 @@ from paho.mqtt.properties import Properties as PahoProperties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from gateway.bridges.tolerant_paho import TolerantClient
 from gateway.limits import Limits
 from gateway.mqtt.messages import Message
 from gateway.mqtt.packets import Publish, Subscription
@@ -58,7 +59,7 @@ class Subscribed(Struct):
 
 class Published(Struct):
     packet_id: int
-    refusal: str | None
+    refused: bool
 
 
 class Lost(Struct):
@@ -78,7 +79,7 @@ class Upstream:
         self._closed = threading.Event()
         self._is_v5 = settings.protocol == "5"
         self._is_visit = client_id is None
-        self._client = paho.Client(
+        self._client = TolerantClient(
             CallbackAPIVersion.VERSION2,
             client_id or f"sensorhub{secrets.token_hex(6)}",
             clean_session=None if self._is_v5 else False,
@@ -88,9 +89,9 @@ class Upstream:
             manual_ack=True,
         )
         self._client.on_connect = self._on_connect
-        self._client.on_message = self._on_message
+        self._client.on_received = lambda packet: self._emit(Received(packet))
         self._client.on_subscribe = self._on_subscribe
-        self._client.on_publish = self._on_publish
+        self._client.on_answered = lambda packet_id, refused: self._emit(Published(packet_id, refused))
         self._client.on_disconnect = self._on_disconnect
         self._client.max_inflight_messages = 0  # our session keeps the window
         # A daemon, so that a name that takes long to resolve cannot hold up the gateway's exit.
@@ -185,21 +186,8 @@ class Upstream:
             )
         )
 
-    def _on_message(self, _: object, __: object, message: paho.MQTTMessage) -> None:
-        told = message.properties
-        properties = {ours: getattr(told, name) for ours, name in _PAHO_NAMES.items() if hasattr(told, name)}
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = ""  # refused like any other bad topic
-        packet = Publish(topic, bytes(message.payload), message.qos, message.retain, message.mid, properties)
-        self._emit(Received(packet))
-
     def _on_subscribe(self, _: object, __: object, ___: int, reasons: list[ReasonCode], ____: object) -> None:
         self._emit(Subscribed([reason.is_failure for reason in reasons]))
-
-    def _on_publish(self, _: object, __: object, packet_id: int, reason: ReasonCode, ___: object) -> None:
-        self._emit(Published(packet_id, str(reason) if reason.is_failure else None))
 
     def _on_disconnect(
         self, _: object, __: object, flags: paho.DisconnectFlags, reason: ReasonCode, ___: object

@@ -1,23 +1,22 @@
 """One topic space: its sessions, subscriptions, retained messages and wills."""
 
-import secrets
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Collection
 
 import structlog
-from msgspec.structs import replace
 
 from gateway.limits import Limits
 from gateway.logs import Throttle
+from gateway.mqtt.marks import Marks
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
-from gateway.mqtt.ports import Clock, SessionKey, Snapshot, Store, StoredSession
-from gateway.mqtt.properties import Property
+from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession
 from gateway.mqtt.reasons import MqttError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
-from gateway.mqtt.topics import SHARE_PREFIX, split_share
+from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
 from gateway.mqtt.wills import Wills
 
 SWEEP_SECONDS = 60
@@ -37,6 +36,7 @@ class Broker:
     ) -> None:
         self.clock = clock
         self.limits = limits
+        self.marks = Marks()
         self.drops: Counter[Drop] = Counter()
         self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
         # The QoS 0 packets of the message being routed, so that each form of it is encoded once.
@@ -48,7 +48,6 @@ class Broker:
         self._log = log
         self._throttle = Throttle()
         self._stopped = False
-        self._mark = ("sensorhub-via", secrets.token_hex(8))
         self._routes = Routes()
         self._unrouted: deque[tuple[Message, Session | None]] = deque()
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills)
@@ -88,30 +87,40 @@ class Broker:
             session.expiry_timer.cancel()
         if session.id:
             self._store.save_session(session.id, key, expiry, None)
-        # The owner's token may have been replaced by a narrower one.
-        for topic_filter in [f for f in session.subscriptions if not receiver.may_receive(split_share(f)[1])]:
-            self.unsubscribe(session, topic_filter)
+        self._narrow(session, receiver.may_receive)
         session.attach(receiver)
         return session, resumed
 
     def disconnect(self, session: Session, *, publish_will: bool) -> None:
-        lost = session.detach()
+        lost, shared = session.detach()
         if session.expiry:
             self._leave(session, self.clock.time())
         else:
             self._end(session)
-        for delivery in lost:
-            # A QoS 2 message must not go to a second member [MQTT-4.8.2-5].
-            other = self._routes.reassign(delivery) if delivery.qos == 1 else None
-            if other:
-                other[0].deliver(other[1])
-            else:
-                self.count_drop(session, Drop.SESSION_ENDED)
+        self._pass_on(session, shared, lost)
 
         if not publish_will:  # [MQTT-3.14.4-3]
             self._wills.discard(session.key)
         elif not self._stopped:
             self._wills.client_vanished(session.key, session.expiry)
+
+    def is_persistent(self, key: SessionKey) -> bool:
+        return key in self._sessions and bool(self._sessions[key].id)
+
+    def review(self, scope_of: Callable[[str], Scope | None]) -> None:
+        """Tokens have changed. Take from each owner what it may no longer have. None: it is gone."""
+        self._wills.review(lambda owner, topic: bool((scope := scope_of(owner)) and scope.may_publish(topic)))
+        for session in list(self.sessions):
+            if scope := scope_of(session.key[0]):
+                self._narrow(session, scope.may_subscribe)
+            elif session.receiver:
+                session.expiry = 0  # its connection is about to be closed
+            elif session.key in self._sessions:
+                self._end(session)
+
+    def _narrow(self, session: Session, may_subscribe: Callable[[str], bool]) -> None:
+        for topic_filter in [f for f in session.subscriptions if not may_subscribe(split_share(f)[1])]:
+            self.unsubscribe(session, topic_filter)
 
     def keep_session(self, key: SessionKey, expiry: int) -> Session:
         """A persistent session for a client that has yet to connect, so that its backlog can begin."""
@@ -136,6 +145,7 @@ class Broker:
         session = self._add_session(stored.key, stored)
         for subscription in stored.subscriptions:
             session.subscriptions[subscription.filter] = subscription
+            session.subscription_bytes += tree_bytes(subscription.filter)
             self._routes.add(session, subscription)
         if not stored.expiry:
             self._end(session)
@@ -163,18 +173,47 @@ class Broker:
             session.expiry_timer.cancel()
         if session.id:
             del self._persistent[session.id]
-            self._store.delete_session(session.id)
-            if session.backlog_messages:
-                self.count_drop(session, Drop.SESSION_ENDED, session.backlog_messages)
+            if session.backlog_messages and any(f.startswith(SHARE_PREFIX) for f in session.subscriptions):
+                self._store.save_session(session.id, session.key, 0, None)  # a restart would end it again
+                self._pass_on_backlog(session, session.id)
+            else:
+                self._store.delete_session(session.id)
+                self._pass_on(session, [], session.backlog_messages)
             session.id = 0  # a call that is still running must not write under it
+
+    def _pass_on(self, ended: Session, deliveries: list[Delivery], total: int) -> None:
+        """Give shared deliveries to other members, and count the rest of the total as dropped."""
+        for delivery in deliveries:
+            # A QoS 2 message must not go to a second member [MQTT-4.8.2-5].
+            if delivery.qos == 1 and (other := self._routes.reassign(delivery)):
+                other[0].deliver(other[1])
+                total -= 1
+        if total:
+            self.count_drop(ended, Drop.SESSION_ENDED, total)
+
+    def _pass_on_backlog(self, ended: Session, session_id: int) -> None:
+        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+            for delivery, _ in page:
+                self._store.delete_delivery(session_id, delivery.sequence)
+            self._pass_on(ended, [delivery for delivery, _ in page], len(page))
+            if page:
+                self._pass_on_backlog(ended, session_id)
+            else:
+                self._store.delete_session(session_id)
+
+        self._store.fetch_deliveries(session_id, 0, sys.maxsize, fetched)
 
     # Subscriptions
 
     def subscribe(self, session: Session, subscription: Subscription) -> bool:
-        """Add or replace a subscription [MQTT-3.8.4-3], and say whether `replay` is due."""
+        """Add or replace a subscription [MQTT-3.8.4-3], and say whether retained messages are due."""
         is_new = subscription.filter not in session.subscriptions
-        if is_new and len(session.subscriptions) >= self.limits.subscriptions:
+        size = session.subscription_bytes + is_new * tree_bytes(subscription.filter)
+        if is_new and (
+            len(session.subscriptions) >= self.limits.subscriptions or size > self.limits.subscription_bytes
+        ):
             raise MqttError(Reason.QUOTA_EXCEEDED, "the client has as many subscriptions as it may")
+        session.subscription_bytes = size
         session.subscriptions[subscription.filter] = subscription
         self._routes.add(session, subscription)
         if session.id:
@@ -184,15 +223,10 @@ class Broker:
         wanted = handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new)
         return wanted and not subscription.filter.startswith(SHARE_PREFIX)
 
-    def replay(self, session: Session, subscription: Subscription) -> None:
-        identifiers = (subscription.identifier,) if subscription.identifier else ()
-        for message in self.retained.matching(subscription.filter):
-            qos = min(message.qos, subscription.qos)
-            session.deliver(Delivery(message, qos, True, identifiers, is_replay=True))
-
     def unsubscribe(self, session: Session, topic_filter: str) -> bool:
         if (subscription := session.subscriptions.pop(topic_filter, None)) is None:
             return False
+        session.subscription_bytes -= tree_bytes(topic_filter)
         self._routes.remove(session, subscription)
         if session.id:
             self._store.delete_subscription(session.id, topic_filter)
@@ -230,13 +264,12 @@ class Broker:
             self.routing = None
             self.encoded.clear()
 
-    def marked(self, message: Message) -> Message:
-        """The message as a bridge sends it out, such that `has_sent` knows it if it ever comes back."""
-        pairs = [*message.properties.get(Property.USER_PROPERTY, ()), self._mark]
-        return replace(message, properties={**message.properties, Property.USER_PROPERTY: pairs})
-
-    def has_sent(self, message: Message) -> bool:
-        return self._mark in message.properties.get(Property.USER_PROPERTY, ())
+    def is_echo(self, message: Message) -> bool:
+        """Whether a bridge has sent this very message out, so that it was stored and delivered then."""
+        is_echo = self.marks.is_marked(message)
+        if is_echo:
+            self.drops[Drop.LOOP] += 1  # not logged: two hubs that mirror each other do it all day
+        return is_echo
 
     def count_drop(self, session: Session | None, reason: Drop, count: int = 1, detail: str = "") -> None:
         self.drops[reason] += count

@@ -6,7 +6,7 @@ versions have none, so there a refused QoS 1 or 2 publish ends the connection.
 
 import secrets
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -28,19 +28,21 @@ from gateway.mqtt.packets import (
     Ping,
     Publish,
     Subscribe,
-    Subscription,
     Unsubscribe,
 )
 from gateway.mqtt.ports import Host, Timer, Wire
 from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
 from gateway.mqtt.session import Session
-from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, split_share
+from gateway.mqtt.subscribing import subscribe_in_steps
+from gateway.mqtt.topics import SHARE_PREFIX, check_topic
 
 CALL_PREFIX = "$rpc/"
 MAX_CLIENT_ID_CHARACTERS = 1024
 _KEEP_ALIVE_GRACE = 1.5  # [MQTT-3.1.2-22]
+_LAST_CHANCE_SECONDS = 0.05
 _PUBACK = PacketType.PUBACK
+_FINISHED = object()
 
 
 class _Verdict(Struct):
@@ -64,6 +66,7 @@ class Client:
             connect.properties.get(Property.RECEIVE_MAXIMUM, 0xFFFF), broker.limits.deliveries_in_flight
         )
         self.ended = False
+        self.unfinished: tuple[Iterator[None], Iterator[Packet]] | None = None
         self.paused = False  # set while the gateway is not reading, which is not the client's silence
 
         self._connect = replace(connect, password=None)
@@ -85,8 +88,10 @@ class Client:
         if self.version != V5 and not connect.clean_start:
             asked_expiry = limits.session_seconds
         expiry = min(asked_expiry, limits.session_seconds)
+        key = (self._owner, self.client_id)
+        changes_disk = expiry or self._broker.is_persistent(key)  # if only by clearing a session
         self._session, resumed = self._broker.connect(
-            (self._owner, self.client_id),
+            key,
             self,
             clean_start=connect.clean_start,
             expiry=expiry,
@@ -105,14 +110,15 @@ class Client:
         if not connect.client_id:  # [MQTT-3.2.2-16]
             properties[Property.ASSIGNED_CLIENT_ID] = self.client_id
         present = resumed and self.version != V31
-        self._answer(encode.connack(self.version, Reason.SUCCESS, properties, session_present=present))
+        send = self._wire.send_after_commit if changes_disk else self._wire.send
+        send(encode.connack(self.version, Reason.SUCCESS, properties, session_present=present))
         if connect.keep_alive:
             self._last_heard = self._broker.clock.monotonic()
             self._watch_keep_alive()
         self._session.pump()
 
-    def receive(self, packets: Iterable[Packet]) -> None:
-        """Handle the packets of one read. Iterating over them may raise MqttError."""
+    def receive(self, packets: Iterator[Packet]) -> None:
+        """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
         self._last_heard = self._broker.clock.monotonic()
         try:
             for packet in packets:
@@ -126,13 +132,23 @@ class Client:
                     case Ping():
                         self._wire.send_ahead(encode.PINGRESP)
                     case Subscribe():
-                        self._on_subscribe(packet)
+                        self.unfinished = self._on_subscribe(packet), packets
+                        return
                     case Unsubscribe():
                         self._on_unsubscribe(packet)
                     case Disconnect():
                         self._on_disconnect(packet)
         except MqttError as error:
             self.end(error)
+
+    def work(self) -> None:
+        """Take one short step of a long job. After its last, go on with the packets that came behind it."""
+        if self.unfinished:
+            steps, packets = self.unfinished
+            self._last_heard = self._broker.clock.monotonic()
+            if next(steps, _FINISHED) is _FINISHED:
+                self.unfinished = None
+                self.receive(packets)
 
     def drained(self) -> None:
         """The wire is no longer congested."""
@@ -212,8 +228,8 @@ class Client:
         try:
             if not self._host.may_publish(packet.topic):
                 raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {packet.topic!r}")
-            if message.properties and self._broker.has_sent(message):
-                self._settle(packet, None)  # it was stored and delivered on its way out
+            if message.properties and self._broker.is_echo(message):
+                self._settle(packet, None)
                 return
             self._broker.accept(message)
         except MqttError as refusal:
@@ -335,34 +351,20 @@ class Client:
 
     # Subscriptions
 
-    def _on_subscribe(self, packet: Subscribe) -> None:
+    def _on_subscribe(self, packet: Subscribe) -> Iterator[None]:
         if any(s.no_local and s.filter.startswith(SHARE_PREFIX) for s in packet.subscriptions):
             raise protocol_error("No Local is set on a shared subscription")  # [MQTT-3.8.3-4]
-        codes: list[int] = []
-        replays: dict[str, Subscription] = {}
-        refusal = None
-        for subscription in packet.subscriptions:
-            if self._connect.is_bridge:
-                subscription = replace(subscription, no_local=True, retain_as_published=True)
-            try:
-                if self._subscribe(subscription):
-                    replays[subscription.filter] = subscription
-                codes.append(subscription.qos)
-            except MqttError as error:
-                refusal = refusal or error
-                codes.append(error.reason)
+        subscriptions = packet.subscriptions
+        if self._connect.is_bridge:
+            subscriptions = [replace(s, no_local=True, retain_as_published=True) for s in subscriptions]
 
-        build = partial(encode.suback, self.version, packet.packet_id, codes)
-        self._answer(self._builder.explained(build, refusal) if refusal else build())
-        for subscription in replays.values():
-            self._broker.replay(self._session, subscription)
+        def answer(codes: list[int], refusal: MqttError | None) -> None:
+            build = partial(encode.suback, self.version, packet.packet_id, codes)
+            self._answer(self._builder.explained(build, refusal) if refusal else build())
 
-    def _subscribe(self, subscription: Subscription) -> bool:
-        _, topic_filter = split_share(subscription.filter)
-        check_filter(topic_filter)
-        if not self._host.may_subscribe(topic_filter):
-            raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not subscribe to {topic_filter!r}")
-        return self._broker.subscribe(self._session, subscription)
+        return subscribe_in_steps(
+            self._broker, self._session, subscriptions, self._host.may_subscribe, answer
+        )
 
     def _on_unsubscribe(self, packet: Unsubscribe) -> None:
         codes = [
@@ -388,17 +390,19 @@ class Client:
             self._session.expiry = min(expiry, self._broker.limits.session_seconds)
         self._finish(None, publish_will=packet.reason != Reason.SUCCESS)
 
-    def _watch_keep_alive(self) -> None:
+    def _watch_keep_alive(self, is_last_chance: bool = False) -> None:
         clock = self._broker.clock
         patience = self._connect.keep_alive * _KEEP_ALIVE_GRACE
         remaining = patience if self.paused else self._last_heard + patience - clock.monotonic()
         if remaining > 0:
             self._watchdog = clock.call_later(remaining, self._watch_keep_alive)
+        elif not is_last_chance:  # if it was we who were busy, the client's ping is waiting to be read
+            self._watchdog = clock.call_later(_LAST_CHANCE_SECONDS, partial(self._watch_keep_alive, True))
         else:
             self.end(MqttError(Reason.KEEP_ALIVE_TIMEOUT, f"nothing was heard for {patience:g} seconds"))
 
     def _finish(self, error: MqttError | None, *, publish_will: bool) -> None:
-        self.ended = True
+        self.ended, self.unfinished = True, None
         if self._watchdog:
             self._watchdog.cancel()
         if self._started:

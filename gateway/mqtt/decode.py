@@ -66,7 +66,11 @@ class Decoder:
                 return
             header, body = data[start], data[body_start:end]
             start = end
-            yield self._publish(header, body) if header >> 4 == _PUBLISH else self._control(header, body)
+            yield (
+                decode_publish(header, body, self.version)
+                if header >> 4 == _PUBLISH
+                else self._control(header, body)
+            )
 
     def _measure(self, data: bytes, start: int) -> tuple[int, int]:
         """Where the body of the packet at `start` begins and ends, as far as `data` tells."""
@@ -92,27 +96,6 @@ class Decoder:
         if size > limit:
             raise MqttError(Reason.PACKET_TOO_LARGE, f"a packet of {size} bytes is over the limit of {limit}")
         return position, start + size
-
-    def _publish(self, header: int, body: bytes) -> Publish:
-        # The one packet that comes by the thousand, so it is sliced in place and not through a Reader.
-        qos = header >> 1 & 3
-        if qos == 3:  # [MQTT-3.3.1-4]
-            raise malformed("QoS 3 does not exist")
-        topic_end = 2 + int.from_bytes(body[:2])
-        header_end = topic_end + 2 if qos else topic_end
-        if header_end > len(body):
-            raise malformed("the packet ends in the middle of a field")
-        topic = decode_text(body[2:topic_end])
-        packet_id = int.from_bytes(body[topic_end:header_end])
-        if qos and not packet_id:  # [MQTT-2.2.1-3]
-            raise protocol_error("the packet identifier is 0")
-        if not qos and header & _DUP and self.version != V31:  # [MQTT-3.3.1-2]
-            raise protocol_error("a QoS 0 message is marked as a duplicate")
-        if self.version != V5:
-            return Publish(topic, body[header_end:], qos, bool(header & 1), packet_id)
-        reader = Reader(body, header_end)
-        properties = read_properties(reader, props.IN_PUBLISH)
-        return Publish(topic, reader.rest(), qos, bool(header & 1), packet_id, properties)
 
     def _control(self, header: int, body: bytes) -> Packet:
         kind, flags = header >> 4, header & 0x0F
@@ -229,6 +212,28 @@ class Decoder:
         packet_id = _packet_id(reader)
         self._properties(reader, props.IN_UNSUBSCRIBE)
         return Unsubscribe(packet_id, list(_filters(reader)))
+
+
+def decode_publish(header: int, body: bytes, version: int | None) -> Publish:
+    # The one packet that comes by the thousand, so it is sliced in place and not through a Reader.
+    qos = header >> 1 & 3
+    if qos == 3:  # [MQTT-3.3.1-4]
+        raise malformed("QoS 3 does not exist")
+    topic_end = 2 + int.from_bytes(body[:2])
+    header_end = topic_end + 2 if qos else topic_end
+    if header_end > len(body):
+        raise malformed("the packet ends in the middle of a field")
+    topic = decode_text(body[2:topic_end])
+    packet_id = int.from_bytes(body[topic_end:header_end])
+    if qos and not packet_id:  # [MQTT-2.2.1-3]
+        raise protocol_error("the packet identifier is 0")
+    if not qos and header & _DUP and version != V31:  # [MQTT-3.3.1-2]
+        raise protocol_error("a QoS 0 message is marked as a duplicate")
+    if version != V5:
+        return Publish(topic, body[header_end:], qos, bool(header & 1), packet_id)
+    reader = Reader(body, header_end)
+    properties = read_properties(reader, props.IN_PUBLISH)
+    return Publish(topic, reader.rest(), qos, bool(header & 1), packet_id, properties)
 
 
 def _packet_id(reader: Reader) -> int:

@@ -1,6 +1,7 @@
 """A message, and what becomes of it on the way to one subscriber."""
 
 from enum import StrEnum
+from weakref import ref
 
 from msgspec import Struct
 
@@ -8,8 +9,10 @@ from gateway.mqtt.packets import Publish
 from gateway.mqtt.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
 from gateway.mqtt.reasons import protocol_error
 
+_BYTES_PER_USER_PROPERTY = 200  # in memory
 
-class Message(Struct, gc=False):
+
+class Message(Struct, weakref=True):
     topic: str
     payload: bytes
     qos: int = 0
@@ -31,8 +34,11 @@ class Message(Struct, gc=False):
 
     @property
     def size(self) -> int:
-        extra = len(write_properties(self.properties)) if self.properties else 0
-        return len(self.topic) + len(self.payload) + extra
+        size = len(self.topic) + len(self.payload)
+        if self.properties:
+            pairs = len(self.properties.get(Property.USER_PROPERTY, ()))
+            size += len(write_properties(self.properties)) + pairs * _BYTES_PER_USER_PROPERTY
+        return size
 
 
 def check_response_topic(packet: Publish) -> None:
@@ -52,6 +58,7 @@ class Delivery(Struct, gc=False):
     is_replay: bool = False  # of a retained message, to a new subscription
     # Set by the session:
     sequence: int = 0
+    original: ref[Message] | None = None  # while a replay waits, so that it keeps no old payload alive
     size: int = 0
     expires_at: float | None = None
 
@@ -74,3 +81,4 @@ class Drop(StrEnum):
     OUT_OF_SCOPE = "out_of_scope"
     REFUSED_BY_SUBSCRIBER = "refused_by_subscriber"
     PUBLISH_REFUSED = "publish_refused"
+    LOOP = "loop"

@@ -51,12 +51,14 @@ class Wire(Protocol):
         """Send before whatever waits for a commit."""
 
 
-class Host(Protocol):
-    """The application, as one connection sees it."""
-
+class Scope(Protocol):
     def may_publish(self, topic: str) -> bool: ...
 
     def may_subscribe(self, topic_filter: str) -> bool: ...
+
+
+class Host(Scope, Protocol):
+    """The application, as one connection sees it."""
 
     def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
         """Answer a publish to `$rpc/…`, and call `done` once, now or later, with the refusal if any."""
@@ -72,7 +74,7 @@ class Flight(Struct):
     qos: int
     size: int
     released: bool = False  # PUBREL was sent
-    delivery: Delivery | None = None  # kept here only if it is not on disk
+    delivery: Delivery | None = None  # a shared one that is not on disk, in case another member must take it
 
 
 class StoredSession(Struct):

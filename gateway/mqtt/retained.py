@@ -1,14 +1,13 @@
 """The last retained message of each topic."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from gateway.limits import Limits
 from gateway.mqtt.messages import Message
 from gateway.mqtt.ports import Clock, Store
 from gateway.mqtt.reasons import MqttError, Reason
-from gateway.mqtt.topics import TopicTree
-
-_BYTES_PER_LEVEL = 256  # of the tree
+from gateway.mqtt.topics import TopicTree, tree_bytes
 
 
 class RetainedMessages:
@@ -17,6 +16,7 @@ class RetainedMessages:
         self._clock = clock
         self._limits = limits
         self._tree: TopicTree[Message] = TopicTree()
+        self._watchers: dict[object, set[str]] = {}
         self._count = 0
         self._bytes = 0
         for message in stored:
@@ -42,7 +42,19 @@ class RetainedMessages:
         if growth > 0 and self._bytes + growth > self._limits.retained_bytes:
             raise MqttError(Reason.QUOTA_EXCEEDED, "the hub holds as many retained bytes as it may")
 
+    @contextmanager
+    def watching(self) -> Iterator[set[str]]:
+        """Gives a set that gathers the topics that are updated during the block."""
+        token = object()
+        self._watchers[token] = set()
+        try:
+            yield self._watchers[token]
+        finally:
+            del self._watchers[token]
+
     def update(self, message: Message) -> None:
+        for topics in self._watchers.values():
+            topics.add(message.topic)
         old = self._tree.get(message.topic)
         if old:
             self._remove(old)
@@ -70,7 +82,7 @@ class RetainedMessages:
 
 
 def _cost(message: Message) -> int:
-    return message.size + _BYTES_PER_LEVEL * (1 + message.topic.count("/"))
+    return message.size + tree_bytes(message.topic)
 
 
 def _expired(message: Message, now: float) -> bool:

@@ -13,15 +13,17 @@ go, which makes a reconnect and a restart the same thing: both read the backlog 
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
+from weakref import ref
 
 from gateway.limits import Limits
-from gateway.mqtt.messages import Delivery, Drop
+from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.ports import Clock, Flight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.reasons import MqttError, Reason
 
 _MESSAGE_OVERHEAD_BYTES = 256
-_REPLAY_BYTES = 100  # a replay only points at a message that is in memory anyway
+_REPLAY_BYTES = 160  # a replay only points at a message that is in memory anyway
+_NO_MESSAGE = Message("", b"")
 
 
 class Receiver(Protocol):
@@ -59,6 +61,7 @@ class Session:
         self.receiver: Receiver | None = None
         self.is_bridge = False
         self.subscriptions: dict[str, Subscription] = {}
+        self.subscription_bytes = 0
         self.received: set[int] = stored.received if stored else set()  # QoS 2 ids awaiting PUBREL
         self.open_calls: dict[int, list[Callable[[MqttError | None], None]]] = {}
         self.backlog_messages = stored.backlog_messages if stored else 0
@@ -92,18 +95,20 @@ class Session:
     def attach(self, receiver: Receiver) -> None:
         self.receiver = receiver
 
-    def detach(self) -> list[Delivery]:
-        """Let go of everything that is not on disk, and return it."""
-        lost = [flight.delivery for flight in self._flights.values() if flight.delivery]
-        lost += self._queue
+    def detach(self) -> tuple[int, list[Delivery]]:
+        """Let go of all that is not on disk. Gives how many deliveries that is, and the shared ones."""
+        shared = [flight.delivery for flight in self._flights.values() if flight.delivery]
+        shared += (delivery for delivery in self._queue if delivery.shared_filter)
+        lost = len(self._queue)
         if not self.id:
+            lost += len(self._flights)
             self._flights.clear()
         self._queue.clear()
         self._page.clear()
         self._on_wire.clear()
         self._queue_bytes = self._paged_upto = 0
         self.receiver = self._fetch = None
-        return lost
+        return lost, shared
 
     # Messages to the client
 
@@ -232,8 +237,10 @@ class Session:
         self._queue_bytes += delivery.size
         if self._clear_for(delivery.qos):
             self._publish(delivery, self._take_off(delivery), receiver)
-        else:
-            self._queue.append(delivery)
+            return
+        if delivery.is_replay:
+            delivery.original, delivery.message = ref(delivery.message), _NO_MESSAGE
+        self._queue.append(delivery)
 
     def _fetch_page(self) -> None:
         if self._fetch:
@@ -253,6 +260,11 @@ class Session:
     def _send(self, delivery: Delivery, receiver: Receiver) -> None:
         """Send a delivery that has waited."""
         stored = bool(self.id and delivery.qos)
+        if delivery.original:
+            if (message := delivery.original()) is None:  # replaced, and its successor is on its way
+                self._free(delivery.sequence, delivery.size, stored=False)
+                return
+            delivery.message = message
         drop = None
         if delivery.expires_at is not None and delivery.expires_at <= self._clock.time():  # [MQTT-3.3.2-5]
             drop = Drop.EXPIRED
@@ -294,7 +306,7 @@ class Session:
         while packet_id in self._flights:
             packet_id = packet_id % 0xFFFF + 1
         self._last_packet_id = packet_id
-        kept = None if self.id else delivery
+        kept = delivery if delivery.shared_filter and not self.id else None
         self._flights[packet_id] = Flight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
         self._on_wire.add(packet_id)
         return packet_id

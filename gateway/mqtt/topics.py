@@ -76,6 +76,11 @@ def overlaps(first: str, second: str) -> bool:
     return True
 
 
+def tree_bytes(key: str) -> int:
+    """About how much memory a key takes in a TopicTree, if it shares no branch."""
+    return len(key) + 256 * (1 + key.count("/"))
+
+
 class _Node(Generic[T]):
     __slots__ = ("children", "value")
 

@@ -45,6 +45,11 @@ class Wills:
         else:
             self._publish_now(key)
 
+    def review(self, may_publish: Callable[[str, str], bool]) -> None:
+        for key, will in list(self._wills.items()):
+            if not may_publish(key[0], will.packet.topic):
+                self.discard(key)
+
     def discard(self, key: SessionKey) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()

@@ -81,6 +81,7 @@ class Gateway:
         while True:
             await asyncio.sleep(TOKEN_CHECK_SECONDS)
             if seen != (seen := self.tokens.version):
+                self.registry.review_access(self.registry.instances)  # first, so that no will slips out
                 revoked = {token for token in set(self._on_revoked.values()) if not self.tokens.find(token)}
                 for on_revoked in [end for end, token in self._on_revoked.items() if token in revoked]:
                     on_revoked()
@@ -98,7 +99,7 @@ async def open_gateway(
     with folder.locked(), closing(Tokens(folder)) as tokens:
         with suppress(OSError):
             folder.local_access_file.unlink()  # left by a crash
-        registry = Registry(_by_name(agents), folder, settings, dormant=dormant)
+        registry = Registry(_by_name(agents), folder, tokens, settings, dormant=dormant)
         gateway = Gateway(settings, folder, tokens, registry)
         chores = [
             asyncio.create_task(gateway._keep_proxies_open()),

@@ -6,7 +6,7 @@ import logging
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -17,10 +17,11 @@ from gateway.errors import BadRequest, Unavailable
 from gateway.server.app import make_app
 from gateway.server.core import Gateway
 from gateway.server.mqtt_endpoint import MqttConversation
-from gateway.server.sockets import TcpSocket
+from gateway.server.sockets import PatientReader, TcpSocket
 from gateway.settings import Tls
 
 _LOOPBACK = "127.0.0.1"
+_READ_AHEAD_BYTES = 256 * 1024
 _BACKLOG = 4096  # after an outage, every device returns at once
 
 
@@ -46,33 +47,37 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     async def on_tcp_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         await MqttConversation(gateway, TcpSocket(reader, writer)).run()
 
-    async def bind(host: str, port: int, setting: str, opening: Awaitable[asyncio.Server]) -> str:
+    def mqtt() -> asyncio.Protocol:
+        return asyncio.StreamReaderProtocol(PatientReader(_READ_AHEAD_BYTES), on_tcp_client)
+
+    async def bind(
+        protocol: Callable[[], asyncio.Protocol],
+        host: str,
+        port: int,
+        setting: str,
+        tls: ssl.SSLContext | None = None,
+    ) -> str:
+        patience = settings.limits.connect_seconds if tls else None
         try:
-            servers.append(await opening)
+            server = await loop.create_server(
+                protocol, host, port, ssl=tls, ssl_handshake_timeout=patience, backlog=_BACKLOG
+            )
         except OSError as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
+        servers.append(server)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
-        return f"{f'[{name}]' if ':' in name else name}:{servers[-1].sockets[0].getsockname()[1]}"
-
-    async def http(host: str, port: int, setting: str, tls: ssl.SSLContext | None = None) -> str:
-        assert runner.server
-        return await bind(
-            host, port, setting, loop.create_server(runner.server, host, port, ssl=tls, backlog=_BACKLOG)
-        )
-
-    async def mqtt(host: str, port: int, setting: str, tls: ssl.SSLContext | None = None) -> str:
-        return await bind(
-            host, port, setting, asyncio.start_server(on_tcp_client, host, port, ssl=tls, backlog=_BACKLOG)
-        )
+        return f"{f'[{name}]' if ':' in name else name}:{server.sockets[0].getsockname()[1]}"
 
     try:
+        http, host, tls = runner.server, settings.host, settings.tls
+        assert http
         # With a certificate, tokens should not cross the network in the clear by oversight.
-        plain_host = _LOOPBACK if context and not settings.tls.keep_plain else settings.host
+        plain_host = _LOOPBACK if context and not tls.keep_plain else host
         yield Addresses(
-            await http(plain_host, settings.port, "--port"),
-            await mqtt(plain_host, settings.mqtt_port, "--mqtt-port"),
-            await http(settings.host, settings.tls.port, "tls.port", context) if context else None,
-            await mqtt(settings.host, settings.tls.mqtt_port, "tls.mqtt_port", context) if context else None,
+            await bind(http, plain_host, settings.port, "--port"),
+            await bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port"),
+            await bind(http, host, tls.port, "tls.port", context) if context else None,
+            await bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", context) if context else None,
         )
     finally:
         for server in servers:

@@ -10,7 +10,7 @@ from gateway.access import ANONYMOUS, DEFAULT_HUB, Address
 from gateway.agents.connection import Close, ConnectionContext
 from gateway.agents.mqtt_connection import MqttConnection
 from gateway.errors import Forbidden, GatewayError, Unauthorized
-from gateway.mqtt.client import refuse_connect
+from gateway.mqtt.client import Client, refuse_connect
 from gateway.mqtt.decode import Decoder
 from gateway.mqtt.packets import V311, Connect, Packet
 from gateway.mqtt.reasons import MqttError, Reason, protocol_error
@@ -66,7 +66,7 @@ class MqttConversation:
             ):
                 await connection.open(ConnectionContext(self._request))
                 connection.client.receive(pipelined)
-                await self._read(connection, instance.database)
+                await self._read(connection.client, instance.database)
         finally:
             connection.closed()
             if connection.end_reason and gateway.throttle.allows((connection.id, connection.end_reason)):
@@ -87,16 +87,23 @@ class MqttConversation:
             raise protocol_error(f"no CONNECT came within {seconds} seconds") from None
         return None
 
-    async def _read(self, connection: MqttConnection, database: Database) -> None:
-        client, turn_bytes = connection.client, 0
+    async def _read(self, client: Client, database: Database) -> None:
+        turn_bytes = 0
         try:
-            while not client.ended and (data := await self._next_input()) is not None:
+            while not client.ended:
+                data = b"" if client.unfinished else await self._next_input()
+                if data is None:
+                    break
                 if database.must_pause:
                     client.paused = True
                     await database.pause(through_failure=True)
                     client.paused = False
-                client.receive(self._decoder.feed(data))
-                turn_bytes += len(data) + 1
+                if client.unfinished:
+                    client.work()
+                    turn_bytes = _TURN_BYTES
+                else:
+                    client.receive(self._decoder.feed(data))
+                    turn_bytes += len(data) + 1
                 if turn_bytes >= _TURN_BYTES:
                     turn_bytes = 0
                     await asyncio.sleep(0)

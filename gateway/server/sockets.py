@@ -81,6 +81,13 @@ class BaseSocket(ABC):
         self._deadline = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.abort)
 
 
+class PatientReader(asyncio.StreamReader):
+    """asyncio's own discards what it has buffered when the connection is reset, a DISCONNECT perhaps."""
+
+    def set_exception(self, exc: BaseException) -> None:
+        self.feed_eof()
+
+
 class TcpSocket(BaseSocket):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(writer.transport)  # type: ignore[arg-type]  # a socket's transport also reads
@@ -88,10 +95,7 @@ class TcpSocket(BaseSocket):
         self._writer = writer
 
     async def receive(self) -> bytes | None:
-        try:
-            return await self._reader.read(READ_BYTES) or None
-        except OSError:
-            return None
+        return await self._reader.read(READ_BYTES) or None
 
     def write(self, messages: list[bytes]) -> None:
         if self._is_writable:

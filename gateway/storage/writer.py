@@ -59,5 +59,5 @@ class Writer:
             self._connection.execute("BEGIN IMMEDIATE")
             self._applied = 0
         while self._applied < len(self._uncommitted):
-            self._connection.execute(*self._uncommitted[self._applied]).fetchall()
+            self._connection.execute(*self._uncommitted[self._applied])
             self._applied += 1

@@ -14,6 +14,15 @@ METHODS = {
     "reportReadings": ([[{"sensorId": "a", "value": 1}]], "device"),
     "listSensors": ([], "viewer"),
     "getBrokerStatus": ([], "viewer"),
+    "importReadings": ([[{"sensorId": "a", "metric": "value", "value": 1, "ts": 0}]], None),
+    "watchReadings": (["no-such-sensor"], "viewer"),
+    "listUnreadable": ([], "viewer"),
+    "getHistory": ([{"sensorId": "a"}], "viewer"),
+    "query": (["SELECT 1"], "viewer"),
+    "setLabel": (["a", "Label"], None),
+    "setUnit": (["a", "value", "V"], None),
+    "setSilentAfter": (["a", 60], None),
+    "deleteSensor": (["a"], None),
 }
 
 
@@ -26,14 +35,25 @@ async def test_each_role_against_each_method_on_each_transport(gateway, role):
     token = gateway.token(role)
     web, mqtt = await gateway.web(token=token), await gateway.mqtt(token=token)
     await mqtt.subscribe("$rpc/reply")
-    for method, (arguments, also) in METHODS.items():
+
+    async def over_mqtt(method, arguments):
         await mqtt.send_publish(f"$rpc/{method}", json.dumps(arguments))
-        errors = [
-            json.loads((await mqtt.receive()).payload).get("error"),
-            (await web.call(method, *arguments)).get("error"),
-            (await gateway.post(method, arguments, token))[1].get("error"),
-        ]
-        assert errors == [None if role in ("admin", also) else f"A {role} token may not call {method}"] * 3
+        while json.loads((packet := await mqtt.receive()).payload)["method"] != method:
+            pass  # a chunk of an earlier stream
+        return json.loads(packet.payload)
+
+    async def over_websocket(method, arguments):
+        return await web.call(method, *arguments)
+
+    async def over_http(method, arguments):
+        async with gateway.http.post(f"{HUB}/rpc/{method}?token={token}", json=arguments) as response:
+            return json.loads(await response.content.readline())
+
+    for transport in (over_mqtt, over_websocket, over_http):
+        for method, (arguments, also) in METHODS.items():
+            await gateway.call("reportReading", "a", 1)
+            error = (await transport(method, arguments)).get("error")
+            assert error == (None if role in ("admin", also) else f"A {role} token may not call {method}")
 
 
 @pytest.mark.parametrize("query", ["", "?token=", "?token=wrong", "?token=%ff%00"])

@@ -162,18 +162,23 @@ async def test_out_holds_even_qos_0_on_disk_through_an_outage_and_a_crash(serve,
 async def test_out_goes_on_past_messages_that_the_broker_cannot_take(serve, mosquitto, config, tmp_path):
     (tmp_path / "acl").write_text("topic readwrite a/allowed\n")
     mosquitto.stop()
-    mosquitto.start("max_packet_size 1000", f"acl_file {tmp_path}/acl")
+    mosquitto.start("max_packet_size 1000", "message_size_limit 500", f"acl_file {tmp_path}/acl")
     listener = await mosquitto.client()
     await listener.subscribe("#")
     server = serve("--config", config({"url": mosquitto.url, "out": ["a/#"]}))
     device = await client_of(server)
-    for topic, payload in [("a/allowed", "x" * 2000), ("a/bell\a", "1"), ("a/forbidden", "2")]:
+    for topic, payload in [
+        ("a/allowed", "x" * 2000),
+        ("a/allowed", "x" * 600),
+        ("a/bell\a", "1"),
+        ("a/forbidden", "2"),
+    ]:
         await device.publish(topic, payload)
     await device.publish("a/allowed", "3", content_type="text", correlation_data=b"\1", message_expiry=500)
     (message,) = await take(listener, 1)
     assert message.payload == b"3"
     assert message.properties.items() >= {"content_type": "text", "correlation_data": b"\1"}.items()
-    expected = {"too_large_for_client": 1, "refused_by_subscriber": 2}
+    expected = {"too_large_for_client": 1, "refused_by_subscriber": 3}
     token = server.token()
     await eventually(lambda: server.call(token, "getBrokerStatus")["drops"] == expected)
 
@@ -213,6 +218,52 @@ async def test_two_gateways_that_forward_to_each_other_make_no_loop(serve, confi
         await eventually(lambda: number in values(other))  # noqa: B023
     await eventually(lambda: not any(s.rows("SELECT * FROM mqtt_messages") for s in (first, second)))
     assert sorted(values(first)) == sorted(values(second)) == [0, 1, 2, 3]
+
+
+async def test_a_reply_that_copies_the_properties_of_its_request_is_no_echo(serve, mosquitto, config):
+    server = serve("--config", config({"url": mosquitto.url, "in": ["a/#"], "out": ["a/#"]}))
+    await until_bridged_in(mosquitto, server)
+    responder = await mosquitto.client()
+    await responder.subscribe("a/ask")
+    await (await client_of(server)).publish("a/ask", "1")
+    await responder.publish("a/answer", "2", **(await responder.receive()).properties)
+    await eventually(lambda: sorted(values(server)) == [1, 2])
+
+
+async def test_an_old_retained_message_never_replaces_one_that_is_waiting_to_go_out(serve, mosquitto, config):
+    await (await mosquitto.client()).publish("cmd/state", "old", retain=True)
+    await (await mosquitto.client()).publish("cmd/witness", "there", retain=True)
+    mosquitto.stop()
+    server = serve("--config", config({"url": mosquitto.url, "in": ["cmd/#"], "out": ["cmd/#"]}))
+    device = await client_of(server)
+    for _ in range(1500):
+        await device.send_publish("cmd/filler", "x")
+    await device.publish("cmd/state", "new", retain=True)
+    server.stop()
+    mosquitto.start()
+    server.start()
+    retained = "SELECT payload FROM mqtt_retained ORDER BY topic"
+    await eventually(lambda: len(server.rows(retained)) == 2)
+    assert server.rows(retained) == [(b"new",), (b"there",)]
+
+
+async def test_in_takes_a_message_that_paho_alone_would_choke_on(serve, mosquitto, config):
+    server = serve("--config", config({"url": mosquitto.url, "in": ["a/#"]}))
+    await until_bridged_in(mosquitto, server)
+    await (await mosquitto.client()).publish("a/b", "1", user_properties=[("note", "\ufeffpasted")])
+    await eventually(lambda: values(server) == [1])
+
+
+async def test_mosquitto_can_bridge_to_us_with_its_default_settings(serve, mosquitto):
+    server = serve()
+    login = ["remote_username bridge", f"remote_password {server.token('device', topics=['a/#'])}"]
+    mosquitto.stop()
+    mosquitto.start("connection gateway", f"address 127.0.0.1:{server.mqtt_port}", "topic a/# both 1", *login)
+    await until_bridged_in(mosquitto, server)
+    listener = await mosquitto.client()
+    await listener.subscribe("a/b")
+    await (await client_of(server)).publish("a/b", "1")
+    assert (await payloads(listener, 1), values(server)) == (["1"], [1])
 
 
 async def test_tls_is_verified(serve, mosquitto, config, tmp_path):

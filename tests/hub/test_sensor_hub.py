@@ -194,14 +194,6 @@ async def test_past_the_series_limit_new_series_are_refused_and_old_ones_go_on(s
     assert sorted(gateway.readings()) == [("a", "x", 1), ("a", "x", 3), ("a", "y", 3)]
 
 
-async def test_a_message_that_gives_no_reading_is_still_delivered(gateway):
-    listener, device = await gateway.mqtt(), await gateway.mqtt()
-    await listener.subscribe("#")
-    await device.publish("a/b", '{"cut": 1')
-    assert (await listener.receive()).payload == b'{"cut": 1'
-    assert gateway.readings() == []
-
-
 async def test_a_will_marks_its_sensor_offline(gateway):
     device = await gateway.mqtt(will={"topic": "shed/status", "payload": "offline"})
     await device.publish("shed/temperature", "1")

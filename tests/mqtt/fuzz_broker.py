@@ -80,6 +80,8 @@ def converse(broker, data, piece):
                 client.start()
             if client:
                 client.receive(incoming)
+                while client.unfinished:
+                    client.work()
     except MqttError:
         assert client is None  # once connected, a client answers its own errors
     return around.sent, decoder.version

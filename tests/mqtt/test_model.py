@@ -13,7 +13,7 @@ from concurrent.futures import Future
 import pytest
 
 from gateway import SensorHub
-from gateway.access import DEFAULT_HUB, Grant, Role
+from gateway.access import DEFAULT_HUB, Grant, Role, Tokens
 from gateway.agents.connection import ConnectionContext
 from gateway.agents.mqtt_connection import MqttConnection
 from gateway.agents.registry import Registry
@@ -27,6 +27,7 @@ from tests.support.packets import CONNACK, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUB
 
 TOPICS = ["t/a", "t/b", "u/a"]
 FILTERS = {"t/a": ["t/a"], "t/+": ["t/a", "t/b"], "+/a": ["t/a", "u/a"], "#": TOPICS}
+GRANT = Grant("model", Role.ADMIN)
 LIMITS = Limits(deliveries_in_flight=5)
 
 
@@ -69,7 +70,7 @@ class Peer:
         self.link, self.asked = Link(), []
         expiry = {"session_expiry": 3600} if self.version == 5 else {}
         (connect,) = self.link.decoder.feed(packets.connect(self.version, self.name, clean=False, **expiry))
-        self.connection = MqttConnection(instance, connect, Grant("model", Role.ADMIN), self.link)
+        self.connection = MqttConnection(instance, connect, GRANT, self.link)
         await self.connection.open(ConnectionContext(None))
         self.link.up += b"".join(self.outgoing.values())
 
@@ -91,6 +92,8 @@ class Peer:
     def exchange(self, chance=None):
         link = self.link
         self.connection.client.receive(link.decoder.feed(take_some(link.up, chance)))
+        while self.connection.client.unfinished:
+            self.connection.client.work()
         link.arrived += take_some(link.down, chance)
         while packet := packets.take_packet(link.arrived, self.version):
             link.up += self._answer(packet) or b""
@@ -138,10 +141,14 @@ class World:
     def __init__(self, folder, seed):
         self.folder, self.chance = folder, random.Random(seed)
         self.peers = [Peer(f"peer{n}", version) for n, version in enumerate([3, 4, 5, 5])]
+        self.tokens = Tokens(DataFolder(folder))
+        self.tokens.create(GRANT)
         self.messages = []  # by number: publisher, qos, and who was subscribed when it was first sent
 
     async def start(self):
-        registry = Registry({"sensor-hub": SensorHub}, DataFolder(self.folder), Settings(limits=LIMITS))
+        registry = Registry(
+            {"sensor-hub": SensorHub}, DataFolder(self.folder), self.tokens, Settings(limits=LIMITS)
+        )
         self.instance = await registry.get(DEFAULT_HUB)
         database = self.instance.database
         await database.flush()
@@ -218,6 +225,7 @@ class World:
             peer.disconnect()
         await self.settle()
         self.kill()
+        self.tokens.close()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -227,3 +227,19 @@ async def test_a_shared_message_goes_to_who_is_there_and_on_when_its_taker_dies(
     await dying.expect(packets.PUBLISH)
     await dying.close()
     assert await payloads(steady, 1) == ["job"]
+
+
+async def test_deep_filters_count_for_the_memory_that_they_take(start_gateway):
+    client = await (await start_gateway(limits={"subscription_bytes": 60_000})).mqtt(version=5)
+    assert await client.subscribe("a" + "/" * 199, "b" + "/" * 199, "c") == [0, 0x97, 0]
+
+
+async def test_a_long_replay_gives_other_clients_their_turn(gateway):
+    hub, bystander, greedy = await gateway.agent(), await gateway.mqtt(), await gateway.mqtt()
+    for number in range(2000):
+        hub.publish(f"cmd/{number}", "x", qos=0, retain=True)
+    await greedy.send(packets.subscribe(4, "#") * 50)
+    await greedy.expect(packets.SUBACK)
+    await bystander.until_pong()
+    assert any(connection.client.unfinished for connection in hub.get_connections())
+    await greedy.close()

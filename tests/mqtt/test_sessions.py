@@ -1,10 +1,13 @@
 """Persistent sessions, their backlog, and subscribers that fall behind."""
 
+import weakref
+
 import pytest
 
 from gateway.limits import DAY
 from tests.mqtt.steps import assert_nothing_more, drops, leave, payloads, persistent, take, vanish
 from tests.support import packets
+from tests.support.disk import stalled_disk
 from tests.support.waiting import eventually
 
 
@@ -217,3 +220,51 @@ async def test_a_stalled_persistent_reader_waits_on_disk_and_loses_nothing(start
     stalled.link._response.connection.transport.resume_reading()
     assert [int(m.payload) for m in await take(stalled, 300)] == list(range(300))
     assert await drops(gateway) == {}
+
+
+async def test_a_clean_start_is_confirmed_only_once_the_old_session_is_gone_from_disk(gateway):
+    await subscribe_and_leave(gateway)
+    client = await gateway.mqtt_socket()
+    with stalled_disk((await gateway.agent()).database):
+        await client.send(packets.connect(4, "s", password=gateway.admin))
+        with pytest.raises(TimeoutError):
+            await client.link.receive(0.1)
+    await client.expect(packets.CONNACK)
+    assert gateway.rows("SELECT * FROM mqtt_sessions") == []
+
+
+async def test_the_backlog_of_an_expired_member_goes_to_the_rest_of_its_share(gateway, clock):
+    for name, expiry in [("brief", 10), ("lasting", 1000)]:
+        await subscribe_and_leave(gateway, name, "$share/work/t", version=5, session_expiry=expiry)
+    await publish_all(gateway, "t", "123456")
+    clock.advance(11)
+    assert sorted(await payloads(await persistent(gateway, "lasting", 5), 6)) == list("123456")
+    await eventually(lambda: gateway.rows("SELECT client_id FROM mqtt_sessions") == [("lasting",)])
+    assert await drops(gateway) == {}
+
+
+async def test_a_revoked_token_leaves_no_session_and_no_will(gateway):
+    mourner, token = await gateway.mqtt(), gateway.token("device", name="stolen")
+    await mourner.subscribe("wills/#")
+    await subscribe_and_leave(gateway, token=token)
+    present = await persistent(gateway, "present", token=token, will={"topic": "wills/a", "payload": "x"})
+    gateway.core.tokens.revoke("stolen")
+    assert await present.receive() is None
+    await assert_nothing_more(gateway, mourner)
+    assert gateway.rows("SELECT * FROM mqtt_sessions") == []
+
+
+async def test_a_waiting_replay_keeps_no_replaced_payload_in_memory(gateway):
+    publisher, broker = await gateway.mqtt(), (await gateway.agent()).broker
+    client = await gateway.mqtt(version=5, receive_maximum=1)
+    await client.subscribe("blocker", qos=1)
+    for _ in range(2):
+        await publisher.publish("blocker")
+    await publisher.publish("cmd/big", "old", retain=True)
+    old = weakref.ref(broker.retained.get("cmd/big"))
+    blocker = await client.expect(packets.PUBLISH)
+    await client.subscribe("cmd/big")
+    await publisher.publish("cmd/big", "new", retain=True)
+    assert old() is None
+    await client.send(packets.ack(packets.PUBACK, blocker.packet_id))
+    assert await payloads(client, 2) == ["", "new"]

@@ -7,6 +7,8 @@ import random
 import re
 import resource
 import signal
+import socket
+import struct
 import sys
 from contextlib import suppress
 
@@ -40,14 +42,14 @@ async def publish_until_cut_off(session, url, token, numbers, acknowledged):
 
 
 async def report_until_cut_off(session, url, token, numbers, acknowledged):
-    socket = await session.ws_connect(f"{url}{HUB}?type=sensor&token={token}")
+    link = await session.ws_connect(f"{url}{HUB}?type=sensor&token={token}")
     with suppress(ConnectionError):
         for sent, number in enumerate(numbers, 1):
-            await socket.send_json(
+            await link.send_json(
                 {"type": "rpc", "id": str(number), "method": "reportReading", "args": ["load", number]}
             )
             if sent >= IN_FLIGHT:
-                if (message := await socket.receive()).type != aiohttp.WSMsgType.TEXT:
+                if (message := await link.receive()).type != aiohttp.WSMsgType.TEXT:
                     return
                 reply = json.loads(message.data)
                 assert reply["success"]
@@ -129,3 +131,16 @@ async def test_stopping_tells_clients_and_stores_what_was_never_acknowledged(ser
     assert (await client.expect(packets.DISCONNECT)).reason == 0x8B
     assert server.readings() == [("a", "b", 1)]
     assert "Traceback" not in server.log
+
+
+async def test_what_arrived_before_a_reset_is_still_read(serve):
+    server = serve()
+    will = {"topic": "will/b", "payload": "1"}
+    client = await (await MqttClient.over_tcp(server.mqtt_port)).connect(password=server.token(), will=will)
+    await client.send(b"".join(packets.publish(4, "a/b", str(n)) for n in range(5000)) + packets.disconnect())
+    client.link[1].get_extra_info("socket").setsockopt(
+        socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+    )
+    await client.close()
+    await eventually(lambda: len(server.readings()) >= 5000)
+    assert {sensor for sensor, _, _ in server.readings()} == {"a"}

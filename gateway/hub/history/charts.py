@@ -44,6 +44,12 @@ _RAW = """
     SELECT ts, serial, value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
     ORDER BY ts, serial LIMIT :limit
 """
+_FIRST_TIME = f"""
+    SELECT min(ts) FROM (
+        SELECT min(ts) AS ts FROM buckets WHERE series = :series AND width = {FINEST}
+        UNION ALL SELECT min(ts) FROM recent_points WHERE series = :series
+    )
+"""
 _FROM_POINTS = """
     SELECT ts, typeof(value) != 'text' AS count, iif(typeof(value) = 'text', NULL, value) AS min,
         iif(typeof(value) = 'text', NULL, value) AS max, iif(typeof(value) = 'text', 0, value) AS total,
@@ -69,6 +75,7 @@ def read_history(
     query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
     if (row := file.execute(query, (name.sensor_id, name.metric)).fetchone()) is None:
         raise NotFound(f"The sensor {name.sensor_id!r} has no metric {name.metric!r}")
+    start = start or min(file.execute(_FIRST_TIME, {"series": row[0]}).fetchone()[0] or 0, end - 1)
     where = {"series": row[0], "start": start, "end": end, "limit": points + 1}
 
     raw = [row for t in ("points", "recent_points") for row in file.execute(_RAW.format(table=t), where)]

@@ -104,7 +104,8 @@ class Janitor:
 
     async def _give_space_back(self) -> None:
         for _ in range(0, await self._value("PRAGMA freelist_count"), _PAGES_PER_COMMIT):
-            self._database.write(f"PRAGMA incremental_vacuum({_PAGES_PER_COMMIT})")
+            for _ in range(_PAGES_PER_COMMIT):  # Python would stop a longer vacuum after its first page
+                self._database.write("PRAGMA incremental_vacuum(1)")
             await self._database.flush()
         await self._database.checkpoint()
 

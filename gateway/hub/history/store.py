@@ -20,7 +20,7 @@ _APPEND = "INSERT OR IGNORE INTO recent_points VALUES {rows}"
 # Where retention has taken the raw rows, a repeat cannot be told from news, and must not count twice.
 _APPEND_UNLESS_SETTLED = f"""
     INSERT OR IGNORE INTO recent_points SELECT * FROM (VALUES {{rows}}) WHERE NOT EXISTS (
-        SELECT 1 FROM points WHERE series = column1 AND ts = column2 AND serial = 0 AND value = column4
+        SELECT 1 FROM points WHERE series = column1 AND ts = column2 AND serial = column3 AND value = column4
     ) AND NOT EXISTS (
         SELECT 1 FROM buckets
         WHERE series = column1 AND width = {FINEST} AND ts = column2 / {FINEST} * {FINEST} AND sealed
@@ -99,12 +99,12 @@ class ReadingStore:
             unit = None if reading.unit == series.unit else reading.unit or ""
             if ts > series.newest_ts:
                 series.newest_ts = ts
-                self._new += series.id, ts, 0, reading.value, unit
+                self._new += series.id, ts, reading.serial, reading.value, unit
             elif reading.ts is None:
                 self._serial += 1
                 self._new += series.id, ts, self._serial, reading.value, unit
             else:
-                self._possible_repeats += series.id, ts, 0, reading.value, unit
+                self._possible_repeats += series.id, ts, reading.serial, reading.value, unit
             if series.user_unit is not None and not isinstance(reading.value, str):
                 reading.unit = series.user_unit or None
         self._database.changed(_BYTES_PER_POINT * len(found))

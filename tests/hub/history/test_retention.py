@@ -1,0 +1,99 @@
+import pytest
+
+from gateway.hub.history import janitor
+from gateway.hub.history.schema import FINEST
+from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.settings import Retention
+from tests.support.waiting import eventually
+
+TODAY = now_ms() // DAY_MS * DAY_MS
+
+
+def days_of_readings(sensor, days_ago, each_day=3000):
+    return [
+        {"sensorId": sensor, "value": n + 0.5, "ts": TODAY - day * DAY_MS + n * 1000}
+        for day in days_ago
+        for n in range(each_day)
+    ]
+
+
+def days_in(gateway, view):
+    return [
+        day
+        for (day,) in gateway.rows(
+            f"SELECT DISTINCT (? - ts + ?) / ? FROM {view} ORDER BY 1", TODAY, DAY_MS - 1, DAY_MS
+        )
+    ]
+
+
+@pytest.fixture(autouse=True)
+def _small_steps(monkeypatch):
+    monkeypatch.setattr(janitor, "ROWS_PER_COMMIT", 1000)
+
+
+@pytest.fixture
+async def filled(start_gateway):
+    gateway = await start_gateway()
+    for sensor in "ab":
+        await gateway.call("reportReadings", days_of_readings(sensor, [2, 20, 200]))
+    return gateway
+
+
+async def test_nothing_is_deleted_by_default(start_gateway, filled):
+    gateway = await start_gateway()
+    await (await gateway.agent())._janitor.tidy()
+    assert len(gateway.readings()) == 18_000
+
+
+async def test_raw_rows_go_the_file_shrinks_and_charts_stay(start_gateway, filled):
+    rollups = filled.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4")
+    (await filled.agent())._store.settle()
+    gateway = await start_gateway()
+    size = gateway.file().stat().st_size
+
+    gateway = await start_gateway(retention=Retention(raw_days=10))
+    await eventually(lambda: gateway.file().stat().st_size < size / 2)
+    assert days_in(gateway, "readings") == [2] and len(gateway.readings()) == 6000
+    assert gateway.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4") == rollups
+
+    start = TODAY - 20 * DAY_MS
+    (history,) = await gateway.call("getHistory", {"sensorId": "a"}, start, start + 12 * FINEST, 5000)
+    assert history["step"] == FINEST and sum(point["count"] for point in history["points"]) == 3000
+
+
+async def test_rollups_have_a_retention_of_their_own(start_gateway, filled):
+    gateway = await start_gateway(retention=Retention(raw_days=10, rollup_days=100))
+    await eventually(lambda: days_in(gateway, "rollups") == [2, 20])
+    assert days_in(gateway, "readings") == [2]
+
+
+async def test_past_the_retention_a_repeat_is_not_counted_again_and_news_still_is(start_gateway, filled):
+    gateway = await start_gateway(retention=Retention(raw_days=1))
+    await eventually(lambda: not gateway.readings())
+    gateway = await start_gateway(retention=Retention(raw_days=1))
+    await gateway.call("reportReadings", days_of_readings("a", [2, 20, 30]))
+    await (await gateway.agent())._janitor.tidy()
+    counts = gateway.rows("SELECT count FROM rollups WHERE sensor_id = 'a' AND width = ?", DAY_MS)
+    assert (counts, gateway.readings()) == ([(3000,)] * 4, [])
+
+
+async def test_a_deleted_sensor_vanishes_at_once_and_returns_with_no_past(start_gateway, filled):
+    await filled.call("setLabel", "b", "Old")
+    await filled.call("deleteSensor", "b")
+    assert filled.rows("SELECT sensor_id FROM readings UNION SELECT sensor_id FROM rollups") == [("a",)]
+    assert [sensor["sensorId"] for sensor in await filled.call("listSensors")] == ["a"]
+
+    gateway = await start_gateway()
+    await gateway.call("reportReading", "b", 1)
+    await eventually(lambda: not gateway.rows("SELECT * FROM deleted_series"))
+    assert gateway.rows("SELECT (SELECT count(*) FROM points) + (SELECT count(*) FROM recent_points)") == [
+        (9001,)
+    ]
+    assert gateway.rows("SELECT value FROM readings WHERE sensor_id = 'b'") == [(1,)]
+    assert "label" not in (await gateway.call("listSensors"))[1]
+
+
+@pytest.mark.parametrize("days", [{"rollup_days": 5}, {"raw_days": 6, "rollup_days": 5}])
+def test_rollups_cannot_go_before_their_raw_rows(days):
+    with pytest.raises(ValueError, match="needs a raw_days"):
+        Retention(**days)

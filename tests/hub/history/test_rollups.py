@@ -1,0 +1,101 @@
+"""Rollups and charts against sums worked out here from the readings."""
+
+import asyncio
+import sqlite3
+import tempfile
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.hub.history.charts import SeriesName, read_history
+from gateway.hub.history.schema import FINEST, SCHEMA, WIDTHS
+from gateway.hub.history.store import ReadingStore
+from gateway.hub.readings import DAY_MS, Reading
+from gateway.limits import Limits
+from gateway.storage import Database
+
+START = 20_000 * DAY_MS
+SPAN = 12 * DAY_MS
+# Few enough to repeat, and crowded at the edges of buckets.
+times = st.builds(
+    lambda day, step, offset: START + day * DAY_MS + step * FINEST + offset,
+    st.sampled_from([1, 2, 10]),
+    st.sampled_from([0, 1, 12, 13, 200]),
+    st.sampled_from([-1, 0, 1, 1000]),
+)
+values = st.sampled_from([0, 1, -3, 2.5, 0.1, 1e6, "on hold", "idle"])
+readings = st.tuples(st.sampled_from("ab"), times, values)
+steps = st.lists(
+    st.lists(readings, min_size=1, max_size=12) | st.sampled_from(["settle", "restart"]), max_size=12
+)
+ranges = st.tuples(
+    times | st.just(START), times | st.just(START + SPAN), st.sampled_from([1, 2, 3, 7, 50, 5000])
+)
+
+
+async def store_all(path, steps):
+    database = await Database.open(path, SCHEMA, 10**6)
+    store = ReadingStore(database, Limits())
+    for step in steps:
+        if step == "settle":
+            store.settle()
+        elif step == "restart":
+            store = ReadingStore(database, Limits())
+            store.load_newest()
+        else:
+            store.add([Reading(sensor, "m", value, None, ts) for sensor, ts, value in step], 0, None)
+    await database.close()
+
+
+def summary(values):
+    numbers = [value for value in values if not isinstance(value, str)]
+    return (min(numbers), max(numbers), pytest.approx(fmean(numbers)), len(numbers)) if numbers else None
+
+
+def check_rollups(file, distinct):
+    groups = defaultdict(list)
+    for sensor, ts, value in distinct:
+        for width in WIDTHS:
+            groups[sensor, width, ts - ts % width].append(value)
+    rows = file.execute("SELECT sensor_id, width, ts, min, max, mean, count FROM rollups")
+    assert {row[:3]: row[3:] for row in rows} == {key: summary(v) for key, v in groups.items() if summary(v)}
+
+
+def check_chart(file, distinct, sensor, start, end, points):
+    inside = [(ts, value) for name, ts, value in distinct if name == sensor and start <= ts < end]
+    history = read_history(file, SeriesName(sensor, "m"), None, start, end, points)
+    times = [point.ts for point in history.points]
+    assert len(times) <= points and times == sorted(times)
+    if len(inside) <= points:
+        assert history.step == 0 and {(point.ts, point.value) for point in history.points} == set(inside)
+        return
+    covered = 0
+    for point in history.points:
+        here = [(ts, value) for ts, value in inside if point.ts <= ts < point.ts + history.step]
+        covered += len(here)
+        expected = summary([value for _, value in here]) or (None, None, None, 0)
+        assert (point.min, point.max, point.mean, point.count) == expected
+        texts = [(ts, value) for ts, value in here if isinstance(value, str)]
+        assert point.text in ([value for ts, value in texts if ts == max(texts)[0]] or [None])
+    assert covered == len(inside)
+
+
+@settings(max_examples=120)
+@given(steps, st.lists(ranges, min_size=1, max_size=6))
+def test_rollups_and_charts_equal_the_raw_rows_under_late_and_repeated_data(steps, ranges):
+    distinct = {reading for step in steps if isinstance(step, list) for reading in step}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "hub.db")
+        asyncio.run(store_all(path, steps))
+        with closing(sqlite3.connect(path)) as file:
+            stored = file.execute("SELECT sensor_id, ts, value FROM readings").fetchall()
+            assert len(stored) == len(distinct) and set(stored) == distinct
+            check_rollups(file, distinct)
+            for sensor in {sensor for sensor, _, _ in distinct}:
+                for one, other, points in ranges:
+                    check_chart(file, distinct, sensor, min(one, other), max(one, other) + 1, points)

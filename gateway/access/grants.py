@@ -51,6 +51,8 @@ class Address(NamedTuple):
     def parse(cls, text: str) -> Self:
         """`greenhouse` is a hub, and `thermostat/kitchen` an instance of another agent."""
         agent, _, instance = text.rpartition("/")
+        if not re.fullmatch(r"[a-z0-9-]*", agent):
+            raise BadRequest(f"write the agent in {text!r} as in its URL, in lower case with dashes")
         return cls.checked(agent or HUB_AGENT, instance)
 
     def __str__(self) -> str:

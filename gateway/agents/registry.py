@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from gateway.access import ANONYMOUS, Address, Grant, Tokens
+from gateway.access import ANONYMOUS, Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.connection import Close
-from gateway.agents.instance import Instance, schema_of
+from gateway.agents.instance import AgentFailed, Instance, schema_of
 from gateway.agents.methods import find_methods
 from gateway.agents.mqtt_scope import MqttScope
-from gateway.errors import BadRequest, GatewayError, Unavailable
+from gateway.errors import BadRequest, GatewayError, NotFound, Unavailable
 from gateway.logs import Throttle
 from gateway.storage import Database, DataFolder, StorageError
 
@@ -59,11 +59,20 @@ class Registry:
         failing = {
             f"cannot write to disk: {i.database.failure}" for i in self.instances if i.database.failure
         }
-        return sorted(failing) + ["a hub's file cannot be opened: see the log"] * bool(self._unopenable)
+        return sorted(failing) + ["a hub cannot start: see the log"] * bool(self._unopenable)
 
     def check_serves(self, agent: str) -> None:
         if agent not in self._classes:
             raise BadRequest("Invalid request")  # the protocol's own words
+
+    async def get_for(self, grant: Grant, address: Address) -> Instance:
+        """First use makes an instance, but a viewer's typing must not use up the room for real ones."""
+        grant.check_reaches(address)
+        is_crowded = len(self._instances) + len(self._changing) > self._limits.instances // 10
+        is_browsing = grant.role == Role.VIEWER and grant.hub is None and address not in self._instances
+        if is_crowded and is_browsing and not self._folder.instance_file(*address).exists():
+            raise NotFound(f"There is no hub {address}")
+        return await self.get(address)
 
     async def get(self, address: Address) -> Instance:
         while address not in self._instances:
@@ -89,7 +98,9 @@ class Registry:
     async def close(self) -> None:
         self._closed = True
         if self._changing:
-            await asyncio.wait(self._changing.values(), timeout=1)
+            _, stuck = await asyncio.wait(self._changing.values(), timeout=1)
+            for task in stuck:
+                task.cancel()
         await asyncio.gather(*(instance.stop() for instance in self.instances))
         self._instances.clear()
 
@@ -112,6 +123,9 @@ class Registry:
             if self._throttle.allows(address):
                 log.error("hub_cannot_open", hub=str(address), error=str(error))
             raise StorageError(str(error)) from error
+        except AgentFailed as error:
+            self._unopenable[address] = str(error)
+            raise
         self._unopenable.pop(address, None)
 
     async def _start(self, address: Address) -> Instance:

@@ -17,16 +17,17 @@ if TYPE_CHECKING:
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
 MAX_DEPTH = 100
 
-# Live values are broadcast at most this often, and less often once a frame is over 400 kB.
+# Live values are broadcast at most this often, and less often once a frame is over 1 MB.
 COALESCE_SECONDS = 0.1
-LIVE_BYTES_PER_SECOND = 4_000_000
+LIVE_BYTES_PER_SECOND = 10_000_000
 
 
 class State:
     def __init__(self, instance: Instance, stored_json: str | None) -> None:
         self.watchers: dict[WebConnection, None] = {}  # the protocol-enabled connections
         self._instance = instance
-        self._stored: Any = UNSET if stored_json is None else msgspec.json.decode(stored_json)
+        # Kept encoded, so that an agent that changes what it has read changes nothing until it sets it.
+        self._json = stored_json and stored_json.encode()
         self._ticket = 0
         self._broadcast_due = False
         self._next_broadcast = 0.0
@@ -35,14 +36,14 @@ class State:
     def exists(self) -> bool:
         """Reading the state for the first time stores the initial one."""
         initial = self._instance.agent.initial_state
-        if self._stored is UNSET and initial is not UNSET:
-            self._stored = initial  # so that the validator can read the state it is replacing
+        if not self._json and initial is not UNSET:
+            self._json = msgspec.json.encode(initial)  # so that the validator can read the state it replaces
             self.set(initial, "server")
-        return self._stored is not UNSET
+        return bool(self._json)
 
     @property
     def value(self) -> Any:
-        stored = self._stored if self.exists else None
+        stored = msgspec.json.decode(self._json) if self.exists and self._json else None
         live = self._instance.agent.live_state()
         return {**(stored or {}), **live} if live else stored
 
@@ -63,11 +64,11 @@ class State:
         json = msgspec.json.encode(state)
         if len(json) > instance.limits.state_bytes:
             raise OverLimit(f"The state is over the limit of {instance.limits.state_bytes} bytes")
-        stored = msgspec.json.decode(json)  # a copy, and the same value as after a restart
+        stored = msgspec.json.decode(json)  # as it will read back
         _check_depth(stored)
         agent.validate_state_change({**stored, **live} if live else stored, source)
 
-        self._stored = stored
+        self._json = json
         instance.database.write("REPLACE INTO agent_state VALUES (1, ?)", (json.decode(),), len(json))
         self._ticket = instance.database.ticket
         instance.database.after_commit(lambda: None)  # the sender gets no reply that would hurry it

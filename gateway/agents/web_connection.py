@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec import Raw
+from msgspec.structs import replace
 
 from gateway.access import Grant, Role
 from gateway.agents.connection import Close, Connection, ConnectionContext
@@ -30,8 +32,9 @@ class _Frame(msgspec.Struct):
     type: Any = None
     id: Any = None
     method: Any = None
-    args: Any = None
-    state: Any = UNSET
+    # Decoded later, so that a value that JSON allows and we do not, such as 1e999, gets an answer.
+    args: Raw = Raw()
+    state: Raw = Raw()
 
 
 class _Result(msgspec.Struct):
@@ -42,6 +45,7 @@ class _Result(msgspec.Struct):
     result: Any
 
 
+_SURROGATE = re.compile(r"(?<=\\u)[dD][89a-fA-F]..")
 _decode_frame = msgspec.json.Decoder(_Frame).decode
 
 
@@ -70,15 +74,12 @@ class WebConnection(Connection):
         if not self.is_open:
             return
         if isinstance(message, str):
-            try:
-                frame = _decode_frame(message)
-            except (ValueError, RecursionError):
-                frame = _Frame()
+            frame = _read_frame(message)
             is_call = frame.type == "rpc" and isinstance(frame.id, str) and isinstance(frame.method, str)
-            if is_call and isinstance(frame.args, list):
-                _WebCall(self, frame.id).run(self.grant, frame.method, frame.args)
+            if is_call and (arguments := bytes(frame.args)).startswith(b"["):
+                _WebCall(self, frame.id).run(self.grant, frame.method, arguments)
                 return
-            if frame.type == "cf_agent_state" and frame.state is not UNSET:
+            if frame.type == "cf_agent_state" and frame.state:
                 self._on_state(frame.state)
                 return
         self._on_message(message)
@@ -145,12 +146,12 @@ class WebConnection(Connection):
         if not turned_away:
             self._drained()
 
-    def _on_state(self, state: object) -> None:
+    def _on_state(self, state: Raw) -> None:
         if self._readonly or self.grant.role == Role.DEVICE:
             self._refuse_state("Connection is readonly")
             return
         try:
-            self._instance.state.set(state, self)
+            self._instance.state.set(msgspec.json.decode(state), self)
         except Exception as error:
             self._instance.log.debug("state_rejected", connection=self.id, error=str(error))
             self._refuse_state("State update rejected")
@@ -191,6 +192,20 @@ class _WebCall(Call):
             self._outbox.acknowledge(frame)
         else:
             self._outbox.send(frame)
+
+
+def _read_frame(text: str) -> _Frame:
+    try:
+        return _decode_frame(text)
+    except (ValueError, RecursionError):
+        pass
+    # JavaScript writes a cut emoji as half a surrogate pair. Its sender must still be answered.
+    try:
+        frame = _decode_frame(_SURROGATE.sub("0000", text))
+    except (ValueError, RecursionError):
+        return _Frame()
+    unreadable = Raw(f"[{text}]")
+    return replace(frame, args=frame.args and unreadable, state=frame.state and unreadable)
 
 
 def error_frame(message: str) -> bytes:

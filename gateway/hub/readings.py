@@ -23,6 +23,7 @@ class Reading(Struct, gc=False):
     value: Value
     unit: str | None = None
     ts: int | None = None  # the sender's time in Unix milliseconds; None means the time of arrival
+    serial: int = 0  # keeps an imported reading apart from identical ones in its millisecond
 
 
 def now_ms() -> int:

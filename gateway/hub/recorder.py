@@ -80,7 +80,7 @@ class Recorder(Agent):
         """Readings from a file, each with its time. They change no presence and raise no alert."""
         self._check_count(readings)
         self._store.add(readings, now_ms(), self._sender())
-        self._sensors.add_past(readings)
+        self._sensors.add_past(readings, now_ms())
         self.live_state_changed()
 
     def _check_count(self, readings: Sequence[object]) -> None:

@@ -47,8 +47,15 @@ class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
         return Reading(self.sensor_id, self.metric, number, standard_unit(self.unit), ts)
 
 
+def _unquoted(time: Time) -> Time:
+    return (
+        int(time) if isinstance(time, str) and time.isascii() and time.isdigit() and len(time) < 20 else time
+    )
+
+
 def parse_range_end(time: Time) -> int:
     """Either end of a range to read. It may lie in the future, or be 0 for "from the beginning"."""
+    time = _unquoted(time)
     if isinstance(time, str):
         ts = rfc3339_ms(time)
     else:
@@ -61,7 +68,7 @@ def parse_range_end(time: Time) -> int:
 
 
 def parse_time(time: Time, now: int) -> int:
-    latest = now + DAY_MS
+    time, latest = _unquoted(time), now + DAY_MS
     ts = rfc3339_ms(time) if isinstance(time, str) else epoch_ms(time, _YEAR_2000_MS, latest)
     if ts is None or not _YEAR_2000_MS <= ts <= latest:
         raise BadRequest(

@@ -43,7 +43,7 @@ class Sensors:
         self._started = now
         self._pulses: dict[str, Pulse] = {}
         self._early: set[str] = set()  # said "online" before their first reading
-        self.add_past(newest)
+        self.add_past(newest, now)
         for row in database.sql("SELECT * FROM sensor_details"):
             if (sensor_id := row["sensor_id"]) in self.by_id:
                 announced = None if row["announced"] is None else bool(row["announced"])
@@ -67,12 +67,12 @@ class Sensors:
                 fresh.append(reading)
         return fresh
 
-    def add_past(self, readings: Iterable[Reading]) -> None:
+    def add_past(self, readings: Iterable[Reading], now: int) -> None:
         """Take in readings from a file, which say nothing of whether a sensor is there now."""
         for reading in readings:
             ts = reading.ts or 0
-            sensor = self.by_id.get(reading.sensor_id) or self._add(reading.sensor_id, ts)
-            sensor["lastSeen"] = max(sensor["lastSeen"], ts)
+            sensor = self.by_id.get(reading.sensor_id) or self._add(reading.sensor_id, 0)
+            sensor["lastSeen"] = max(sensor["lastSeen"], min(ts, now))
             latest = sensor["metrics"].get(reading.metric)
             if latest is None or ts >= latest["ts"]:
                 sensor["metrics"][reading.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}

@@ -127,6 +127,9 @@ class Client:
                 match packet:
                     case Publish():
                         self._on_publish(packet)
+                        if packet.topic.startswith(CALL_PREFIX) and not self.ended:  # it may have taken long
+                            self.unfinished = iter(()), packets
+                            return
                     case Ack():
                         self._on_ack(packet)
                     case Ping():

@@ -4,7 +4,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from gateway.access import Address
-from gateway.errors import BadRequest, GatewayError, NotFound, Unauthorized
+from gateway.errors import BadRequest, GatewayError, NotFound, OverLimit, Unauthorized
 from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import request_token
@@ -70,13 +70,13 @@ async def _agent(request: web.Request) -> web.StreamResponse:
     token = request_token(request)
     grant = gateway.authenticate(token)
     gateway.registry.check_serves(agent)
-    grant.check_reaches(address)
     if _is_upgrade(request):
         return await serve_web_client(gateway, request, address, grant, token)
-    instance = await gateway.registry.get(address)
-    if len(rest) == 2 and rest[0] == "rpc":
-        return await serve_call(request, instance, grant, rest[1])
-    return await serve_request(request, instance, grant)
+    instance = await gateway.registry.get_for(grant, address)
+    with gateway.watching_token(token, request.protocol.force_close):
+        if len(rest) == 2 and rest[0] == "rpc":
+            return await serve_call(request, instance, grant, rest[1])
+        return await serve_request(request, instance, grant)
 
 
 def _is_upgrade(request: web.Request) -> bool:
@@ -86,7 +86,11 @@ def _is_upgrade(request: web.Request) -> bool:
 @web.middleware
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
+        if (request.content_length or 0) > request.client_max_size:
+            raise OverLimit(f"A request's body has at most {request.client_max_size} bytes")
         return await handler(request)
+    except web.RequestPayloadError:
+        return json_response({"error": "The body does not match its Content-Encoding or length"}, 400)
     except GatewayError as error:
         response = json_response({"error": str(error)}, error.status)
         if isinstance(error, Unauthorized):

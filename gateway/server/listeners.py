@@ -62,7 +62,7 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
             server = await loop.create_server(
                 protocol, host, port, ssl=tls, ssl_handshake_timeout=patience, backlog=_BACKLOG
             )
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
         servers.append(server)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
@@ -86,11 +86,11 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
         await runner.cleanup()
 
 
-def _explain(error: OSError, setting: str) -> str:
+def _explain(error: OSError | ValueError, setting: str) -> str:
+    if isinstance(error, ValueError | socket.gaierror) or not error.errno:
+        return "this machine has no such address"
     if error.errno == errno.EADDRINUSE:
         return f"it is in use. Stop the other program, or choose another with {setting}"
-    if isinstance(error, socket.gaierror) or not error.errno:
-        return "this machine has no such address"
     return os.strerror(error.errno)
 
 
@@ -116,4 +116,6 @@ def _quieten_aiohttp() -> None:
 
 def _is_not_bad_http(record: logging.LogRecord) -> bool:
     """The client is told with a 400. The traceback would quote its request, token and all."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    return not (
+        record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError)
+    )

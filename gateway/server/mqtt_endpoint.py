@@ -56,8 +56,7 @@ class MqttConversation:
             ANONYMOUS if token is None and gateway.settings.allow_anonymous else gateway.authenticate(token)
         )
         address = address or grant.hub or DEFAULT_HUB
-        grant.check_reaches(address)
-        instance = await gateway.registry.get(address)
+        instance = await gateway.registry.get_for(grant, address)
 
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:

@@ -27,15 +27,14 @@ def run(settings: Settings) -> None:
     configure_logging(settings.log_level)
     _raise_file_limit()
     agents = load_agent_classes(settings.agents) if settings.agents else []
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+    with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
         runner.run(_serve(settings, agents))
 
 
 async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
-    stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task instead
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task by itself
+            asyncio.get_running_loop().add_signal_handler(number, _stop, asyncio.current_task())
 
     async with AsyncExitStack() as stack:
         gateway = await stack.enter_async_context(open_gateway(settings, agents))
@@ -45,7 +44,13 @@ async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
             await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
         )
         print(_banner(gateway, addresses, demo_query), flush=True)
-        await stop.wait()
+        await asyncio.Event().wait()
+
+
+def _stop(serving: asyncio.Task[None] | None) -> None:
+    """Once: a second signal must not cut the last commit short."""
+    if serving and not serving.cancelling():
+        serving.cancel()
 
 
 def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 
 from aiohttp import web
 
@@ -13,7 +14,8 @@ from gateway.errors import BadRequest
 from gateway.server.core import Gateway
 from gateway.server.sockets import WebSocket
 
-# Other clients get a turn after this many of one client's messages.
+# After this much of one client's input, other clients and its own async calls get a turn.
+_TURN_SECONDS = 0.005
 _TURN_MESSAGES = 100
 
 
@@ -25,7 +27,7 @@ async def serve_web_client(
         raise BadRequest(f"_pk has at most {MAX_TAG_CHARACTERS} characters")
     instance: Instance | AgentFailed
     try:
-        instance = await gateway.registry.get(address)
+        instance = await gateway.registry.get_for(grant, address)
     except AgentFailed as failure:
         instance = failure
 
@@ -49,11 +51,14 @@ async def serve_web_client(
 
 
 async def _read(socket: WebSocket, connection: WebConnection, instance: Instance) -> None:
-    count = 0
+    busy, count = 0.0, 0
     while (message := await socket.receive()) is not None:
         if instance.database.must_pause:
             await instance.database.pause()
+        started = time.monotonic()
         connection.receive(message)
+        busy += time.monotonic() - started
         count += 1
-        if count % _TURN_MESSAGES == 0:
+        if busy >= _TURN_SECONDS or count >= _TURN_MESSAGES:
+            busy, count = 0.0, 0
             await asyncio.sleep(0)

@@ -25,6 +25,8 @@ def load_settings(config: Path | None, **flags: object) -> Settings:
         merged = _read_file(config)
         # Converted alone first, so that an error names the file and its paths start from its folder.
         merged = msgspec.to_builtins(_convert(merged, str(config), config.parent), enc_hook=str)
+        if (merged["agents"] or "").endswith(".py"):
+            merged["agents"] = str(config.parent / merged["agents"])
     for path, value in _read_variables(os.environ):
         section = merged.setdefault(path[0], {}) if len(path) > 1 else merged
         section[path[-1]] = value
@@ -36,7 +38,13 @@ def _convert(values: dict[str, Any], source: str, base: Path) -> Settings:
     def to_path(_: type, value: object) -> Path:
         if not isinstance(value, str | Path) or not value:
             raise ValueError("Expected a path")
-        return (base / Path(value).expanduser()).absolute()
+        try:
+            path = (base / Path(value).expanduser()).absolute()
+        except RuntimeError:
+            raise ValueError(f"There is no home folder for {value}") from None
+        if b"\0" in os.fsencode(path):  # which raises if this system's locale cannot spell it
+            raise ValueError("A path cannot hold a null character")
+        return path
 
     try:
         return msgspec.convert(values, Settings, strict=False, dec_hook=to_path)

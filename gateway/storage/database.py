@@ -120,6 +120,10 @@ class Database:
             wrote = False
             try:
                 names, rows, wrote = self._writer.execute((sql, parameters))
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                names, rows = self._query_while_failing((sql, parameters))
             finally:
                 revision = self.revision
                 self.changed(_STATEMENT_BYTES)  # even a read opened the transaction, which has to end
@@ -257,7 +261,9 @@ class Database:
             return self._writer.query(statement)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
-                raise StorageError(f"cannot write to disk: {self.failure or 'a commit failed'}") from None
+                raise StorageError(
+                    f"cannot write to disk: {self.failure or 'the file is locked or failing'}"
+                ) from None
             raise
 
     async def _next_commit(self) -> None:

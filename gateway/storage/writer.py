@@ -8,13 +8,20 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 Statement = tuple[str, Parameters]
 
 
+class NotRepeatable(Exception):
+    """A statement gave other rows the second time, and its caller has already acted on the first."""
+
+
 class Writer:
     """Remembers the statements of the open transaction, so that one that fails can be run again whole."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
+        # Briefly, because the event loop may be waiting too. A commit that meets a lock is tried again.
+        connection.execute("PRAGMA busy_timeout = 100")
         self._connection = connection
         self._uncommitted: list[Statement] = []
         self._applied = 0
+        self._answers: dict[int, list[tuple[Any, ...]]] = {}  # by place, the rows that `execute` gave
 
     def add(self, statements: Iterable[Statement]) -> None:
         self._uncommitted += statements
@@ -27,6 +34,7 @@ class Writer:
             self._connection.rollback()
             raise
         self._uncommitted.clear()
+        self._answers.clear()
 
     def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
         """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""
@@ -34,7 +42,8 @@ class Writer:
         changes = self._connection.total_changes
         names, rows = self._fetch(statement)
         wrote = not names or self._connection.total_changes != changes
-        if wrote:
+        if wrote or self._answers:  # a read counts once it may have seen such a write
+            self._answers[self._applied] = rows
             self._uncommitted.append(statement)
             self._applied += 1
         return names, rows, wrote
@@ -59,5 +68,8 @@ class Writer:
             self._connection.execute("BEGIN IMMEDIATE")
             self._applied = 0
         while self._applied < len(self._uncommitted):
-            self._connection.execute(*self._uncommitted[self._applied])
+            cursor = self._connection.execute(*self._uncommitted[self._applied])
+            if self._applied in self._answers and cursor.fetchall() != self._answers[self._applied]:
+                self._connection.rollback()
+                raise NotRepeatable(f"cannot repeat: {self._uncommitted[self._applied][0]}")
             self._applied += 1

@@ -287,3 +287,16 @@ def test_a_signature_that_cannot_be_checked_is_refused():
 
     with pytest.raises(TypeError, match="must all have names"):
         find_methods(Vague)
+
+
+@pytest.mark.parametrize("value", ["1e999", '"\\ud83d"'])
+async def test_json_that_javascript_can_send_and_we_cannot_hold_gets_an_answer(client, value):
+    await client.socket.send_str(f'{{"type": "rpc", "id": "1", "method": "add", "args": [{value}]}}')
+    assert "not valid JSON" in (await client.receive())["error"]
+
+
+async def test_revoking_a_token_ends_its_http_stream(gateway, counter):
+    response = await gateway.http.post(f"{ROOM}/rpc/tickForever?token={gateway.token(name='brief')}")
+    await response.content.readline()
+    gateway.core.tokens.revoke("brief")
+    await eventually(lambda: "stream stopped" in counter.events)

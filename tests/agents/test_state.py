@@ -111,3 +111,11 @@ async def test_a_client_that_falls_behind_skips_to_the_newest_state(gateway, cou
     while 200 not in counts:
         counts.append((await slow.receive())["state"]["count"])
     assert counts == sorted(counts) and len(counts) < 150
+
+
+async def test_changing_what_was_read_changes_nothing_until_it_is_set(counter):
+    state = counter.state
+    state["count"] = -1
+    with pytest.raises(ValueError, match="negative"):
+        counter.set_state(state)
+    assert counter.state == {"count": 0}

@@ -113,3 +113,29 @@ def test_the_log_is_readable_on_a_terminal_and_device_text_cannot_steer_it():
     shown = os.read(ours, 4096).decode()
     os.close(ours), os.close(theirs)
     assert "hi" in shown and '"event"' not in shown and "\x1b[2J" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--host", "127.0.0..1"], "no such address"), (["--data", "~nobody-here/x"], "no home folder")],
+)
+def test_a_mistyped_flag(tmp_path, arguments, cause):
+    assert cause in one_line("--data", tmp_path, *FREE_PORTS, *arguments)
+
+
+def test_a_hub_that_cannot_start_shows_in_health_and_one_that_hangs_can_be_stopped(serve, tmp_path):
+    source = (
+        "import asyncio, gateway, pathlib\nclass Hub(gateway.SensorHub):\n    async def on_start(self): {}"
+    )
+    (tmp_path / "failing.py").write_text(source.format("1 / 0"))
+    (tmp_path / "gateway.toml").write_text('agents = "failing.py"')
+    assert serve("--config", tmp_path / "gateway.toml").http("/healthz")[0] == 503
+
+    (tmp_path / "hanging.py").write_text(
+        source.format("pathlib.Path('hangs').touch(); await asyncio.sleep(999)")
+    )
+    command = [*GATEWAY, "serve", "--data", "data", "--agents", "hanging"]
+    with subprocess.Popen(command, cwd=tmp_path, env=clean_environment()) as process:
+        wait_until((tmp_path / "hangs").exists)
+        process.terminate()
+        assert process.wait(20) == 0

@@ -188,3 +188,22 @@ async def test_a_hub_whose_commit_cannot_succeed_starts_again_from_its_file(gate
     assert await device.publish("a/b", "2") is None
     await (await gateway.mqtt()).publish("a/b", "3")
     assert [value for *_, value in gateway.readings()] == [1, 3]
+
+
+async def test_a_viewer_cannot_use_up_the_room_for_hubs(start_gateway):
+    gateway = await start_gateway(limits={"instances": 20})
+    viewer = gateway.token("viewer")
+    answers = [
+        await gateway.post("listSensors", [], viewer, f"/agents/sensor-hub/typo{n}") for n in range(20)
+    ]
+    assert [status for status, _ in answers] == [200] * 2 + [404] * 18
+    assert (await gateway.post("reportReading", ["a", 1], path="/agents/sensor-hub/real"))[0] == 200
+
+
+async def test_a_body_that_is_too_large_or_wrongly_encoded_is_refused(gateway):
+    response = await gateway.http.post("/session", data=b"nonsense", headers={"Content-Encoding": "gzip"})
+    assert response.status == 400
+    reader, writer = await asyncio.open_connection("127.0.0.1", gateway.http.port)
+    writer.write(b"POST /session HTTP/1.1\r\nHost: x\r\nContent-Length: 100000000\r\n\r\n")
+    assert b" 413 " in await reader.readline()
+    writer.close()

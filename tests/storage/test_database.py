@@ -152,3 +152,21 @@ def test_instance_names_stay_in_the_folder_and_apart_whatever_the_case(tmp_path)
     for file in files:
         open_file(file, SCHEMA).close()
     assert folder.instances("sensor-hub") == sorted(names)
+
+
+async def test_a_batch_that_would_come_out_differently_the_second_time_is_never_acknowledged(database):
+    database.sql("INSERT INTO items VALUES (random())")
+    (row,) = database.sql("SELECT * FROM items")
+    with pytest.raises(sqlite3.IntegrityError):
+        database.sql("INSERT OR ROLLBACK INTO items VALUES (?)", (row["value"],))
+    with pytest.raises(StorageError, match="cannot repeat"):
+        await database.flush()
+    assert on_disk(database) == []
+
+
+async def test_while_another_program_holds_the_file_sql_reads_and_refuses_to_write(database):
+    with closing(sqlite3.connect(database.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert database.sql("SELECT * FROM items") == []
+        with pytest.raises(StorageError, match="locked"):
+            database.sql(INSERT, (1,))

@@ -151,8 +151,11 @@ class ReadingStore:
         limits, count = self._limits, new_metrics.total()
         if self._series_count + count > limits.series:
             raise OverLimit(f"The hub has reached its limit of {limits.series} series")
-        if self._created_by[sender] + count > limits.series_per_client:
-            raise OverLimit(f"This client has reached its limit of {limits.series_per_client} new series")
+        # A restart renews each client's share, so the last tenth is kept for those that ask for little.
+        is_nearly_full = self._series_count + count > limits.series * 0.9
+        share = max(limits.series_per_client // 100, 1) if is_nearly_full else limits.series_per_client
+        if self._created_by[sender] + count > share:
+            raise OverLimit(f"This client has reached its limit of {share} new series")
         for sensor_id, added in new_metrics.items():
             if len(self._sensors.get(sensor_id, ())) + added > limits.metrics_per_sensor:
                 raise OverLimit(f"{sensor_id!r} has reached the limit of {limits.metrics_per_sensor} metrics")

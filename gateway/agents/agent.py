@@ -10,8 +10,10 @@ import structlog
 from msgspec import UNSET
 
 from gateway.access import Role
+from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
+from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
 from gateway.mqtt.messages import Message
@@ -30,7 +32,7 @@ Source = Connection | Literal["server"]
 _SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "on_sensor_deleted")
 
 
-class Agent:
+class Agent(Scheduling):
     """One named instance, with its own state, SQLite file and MQTT topics.
 
     Override the hooks that you need, with `def` or `async def`, and mark methods with `@rpc`.
@@ -63,6 +65,11 @@ class Agent:
     @property
     def settings(self) -> Settings:
         return self._instance.settings
+
+    @property
+    def clock(self) -> InstanceClock:
+        """Timers that, unlike schedules, are not stored."""
+        return self._instance.clock
 
     def run_in_background(
         self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object

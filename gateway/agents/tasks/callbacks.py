@@ -1,0 +1,50 @@
+"""Finding a task's method, and fitting the payload to its type hint."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, get_type_hints
+
+import msgspec
+
+from gateway.errors import BadRequest
+
+Callback = str | Callable[..., object]
+
+
+def describe_call(agent: object, method: Callback, payload: object) -> tuple[str, str]:
+    """The method's name and the payload's JSON. Raises now what would otherwise fail when it is due."""
+    name = method if isinstance(method, str) else getattr(method, "__name__", repr(method))
+    if not isinstance(method, str) and getattr(agent, name, None) != method:
+        raise BadRequest(f"A task runs a method of its own agent, and {name} is not one")
+    try:
+        json = msgspec.json.encode(payload, order="deterministic").decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadRequest(f"The payload for {name} cannot be stored as JSON: {error}") from None
+    bind_call(agent, name, json)
+    return name, json
+
+
+def bind_call(agent: object, name: str, payload: str) -> Callable[[], object]:
+    method = getattr(agent, name, None)
+    if not inspect.ismethod(method):
+        raise BadRequest(f"{type(agent).__name__} has no method {name[:100]!r}")
+    decoder = _payload_decoder(method.__func__)
+    if decoder is None:
+        if payload != "null":
+            raise BadRequest(f"{name} takes no payload")
+        return method
+    try:
+        return partial(method, decoder.decode(payload))
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"Invalid payload for {name}: {error}") from None
+
+
+@cache
+def _payload_decoder(function: Callable[..., object]) -> msgspec.json.Decoder[Any] | None:
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    if not parameters:
+        return None
+    if any(parameter.default is parameter.empty for parameter in parameters[1:]):
+        raise BadRequest(f"{function.__name__} needs several arguments, and a task has one payload")
+    return msgspec.json.Decoder(get_type_hints(function, include_extras=True).get(parameters[0].name, Any))

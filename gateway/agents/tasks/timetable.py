@@ -1,0 +1,62 @@
+"""Many deadlines on one timer."""
+
+import asyncio
+import itertools
+from bisect import bisect_left, insort
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from gateway.agents.clock import InstanceClock
+
+K = TypeVar("K")
+
+# Timers do not notice when the date is set, as it is soon after a Raspberry Pi boots.
+_LONGEST_SLEEP_SECONDS = 60
+
+
+class Timetable(Generic[K]):
+    """Calls `on_due(key)` once `now()` reaches the key's time. It lives in memory only."""
+
+    def __init__(self, clock: InstanceClock, now: Callable[[], float], on_due: Callable[[K], object]) -> None:
+        self._clock = clock
+        self._now = now
+        self._on_due = on_due
+        self._entries: dict[K, tuple[float, int, K]] = {}
+        self._in_order: list[tuple[float, int, K]] = []
+        self._serials = itertools.count()  # equal times keep the order in which they were set
+        self._timer: asyncio.Handle | None = None
+
+    @property
+    def next_due(self) -> float | None:
+        return self._in_order[0][0] if self._in_order else None
+
+    def set(self, key: K, due: float) -> None:
+        self.discard(key)
+        entry = self._entries[key] = (due, next(self._serials), key)
+        insort(self._in_order, entry)
+        if self._in_order[0] is entry:
+            self._set_timer()
+
+    def discard(self, key: K) -> None:
+        if entry := self._entries.pop(key, None):
+            del self._in_order[bisect_left(self._in_order, entry)]
+            if not self._in_order:
+                self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        if (due := self.next_due) is not None:
+            wait = min(max(due - self._now(), 0), _LONGEST_SLEEP_SECONDS)
+            self._timer = self._clock.call_later(wait, self._wake)
+
+    def _wake(self) -> None:
+        now = self._now()
+        try:
+            while self._in_order and self._in_order[0][0] <= now:
+                key = self._in_order[0][2]
+                self.discard(key)
+                self._on_due(key)
+        finally:
+            self._set_timer()

@@ -1,8 +1,17 @@
-from typing import Any
+"""Alerts: from a reading to a relay or a phone.
 
-from gateway.hub.recorder import Recorder
+rules                    what a user asks for
+rulebook, watches        which rules a reading concerns, and when each fires and resolves
+alerts, mutes, history   what is firing, and what has happened
+publisher                MQTT actions
+deliveries, notifier     notifications: stored and retried, and sent through Apprise
+wording                  what they say
+methods, destinations    the calls
 
+No step up to the queued action awaits, so an alert, its history and its actions are in the same commit
+as the reading that caused them. That is why each happens once, whenever the gateway is killed.
+"""
 
-class AlertMethods(Recorder):
-    def live_state(self) -> dict[str, Any]:
-        return super().live_state() | {"alerts": {}}
+from gateway.hub.alerts.methods import AlertMethods
+
+__all__ = ["AlertMethods"]

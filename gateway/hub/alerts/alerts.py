@@ -1,0 +1,169 @@
+"""The alerts that are firing, and all that follows when one fires, resolves, or is attended to."""
+
+from collections import defaultdict
+from typing import TypedDict
+
+import msgspec
+from msgspec import Struct
+
+from gateway.agents import Agent
+from gateway.hub.alerts import wording
+from gateway.hub.alerts.deliveries import Deliveries
+from gateway.hub.alerts.history import Event, History
+from gateway.hub.alerts.mutes import Mute, Mutes
+from gateway.hub.alerts.publisher import Publisher
+from gateway.hub.alerts.rules import Rule
+from gateway.hub.readings import Reading, Value
+from gateway.hub.sensors import Sensors
+from gateway.logs import Throttle
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS alerts_firing (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
+
+
+class Alert(TypedDict):
+    id: int
+    rule: str
+    sensorId: str
+    metric: str | None
+    message: str
+    value: Value | None  # when it fired
+    unit: str | None
+    firedAt: int
+    acknowledgedAt: int | None
+    acknowledgedBy: str | None
+    muted: bool
+    mutedUntil: int | None
+
+
+class Firing(Struct):
+    alert: Alert  # what anyone may see
+    notify: tuple[str, ...]  # the destinations that should know
+    told: list[str] = []  # those that do, and so will hear of its end
+
+
+class Alerts:
+    def __init__(self, hub: Agent, sensors: Sensors, publisher: Publisher, deliveries: Deliveries) -> None:
+        self.by_id: dict[str, Alert] = {}  # the `alerts` key of the state
+        self.by_rule: defaultdict[str, dict[str, Firing]] = defaultdict(dict)  # then by sensor
+        self.mutes = Mutes(hub, self.unmute)
+        self.publisher = publisher
+        self._hub = hub
+        self._sensors = sensors
+        self._deliveries = deliveries
+        self._history = History(hub.database, hub.limits.alert_history)
+        self._throttle = Throttle()
+        for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
+            self._remember(msgspec.json.decode(row["json"], type=Firing))
+
+    def fire(self, rule: Rule, sensor_id: str, reading: Reading | None, depth: int) -> None:
+        """With no reading, the cause is silence. `depth` is explained in the publisher."""
+        if len(self.by_rule[rule.name]) >= self._hub.limits.alerts_per_rule:
+            if self._throttle.allows(rule.name):
+                self._hub.log.warning("too_many_alerts", rule=rule.name, sensor=sensor_id)
+            return
+        message = wording.of_value(rule, reading) if reading else wording.of_silence(rule)
+        value, unit = (reading.value, reading.unit) if reading else (None, None)
+        event = self._history.add(
+            Event("fired", rule.name, sensor_id, message=message, value=value, unit=unit)
+        )
+        alert = Alert(
+            id=event.id,
+            rule=rule.name,
+            sensorId=sensor_id,
+            metric=rule.metric,
+            message=message,
+            value=value,
+            unit=unit,
+            firedAt=event.ts,
+            acknowledgedAt=None,
+            acknowledgedBy=None,
+            muted=False,
+            mutedUntil=None,
+        )
+        firing = Firing(alert, rule.notify)
+        self._remember(firing)
+        self._announce(firing)
+        if rule.on_fire:
+            self.publisher.add(rule.on_fire, event, depth)
+
+    def resolve(self, rule: Rule, sensor_id: str, cause: Reading | str) -> None:
+        firing = self.by_rule[rule.name].pop(sensor_id)
+        alert_id = firing.alert["id"]
+        del self.by_id[str(alert_id)]
+        self._hub.database.write("DELETE FROM alerts_firing WHERE id = ?", (alert_id,))
+        self._hub.live_state_changed()
+
+        message = cause if isinstance(cause, str) else wording.of_reading(cause)
+        event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
+        if isinstance(cause, Reading):
+            event.value, event.unit = cause.value, cause.unit
+        self._history.add(event)
+        if not firing.alert["muted"]:
+            for destination in firing.told:
+                self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
+        if rule.on_resolve:
+            self.publisher.add(rule.on_resolve, event, self.publisher.depth)
+
+    def rule_changed(self, rule: Rule) -> None:
+        """A destination that was added hears of what is already firing."""
+        for firing in self._matching(rule.name, None):
+            if firing.notify != rule.notify:
+                firing.notify = rule.notify
+                firing.told = [name for name in firing.told if name in rule.notify]
+                self._announce(firing)
+
+    def acknowledge(self, rule: str, sensor_id: str | None, by: str | None) -> int:
+        """Gives how many alerts this was news for."""
+        unseen = [firing for firing in self._matching(rule, sensor_id) if not firing.alert["acknowledgedAt"]]
+        for firing in unseen:
+            alert = firing.alert
+            event = Event("acknowledged", rule, alert["sensorId"], alert_id=alert["id"], by=by)
+            alert["acknowledgedAt"], alert["acknowledgedBy"] = self._history.add(event).ts, by
+            self._save(firing)
+        return len(unseen)
+
+    def mute(self, mute: Mute, by: str | None) -> None:
+        self.mutes.add(mute)
+        self._mutes_changed(Event("muted", mute.rule, mute.sensor_id, by=by, until=mute.until))
+
+    def unmute(self, mute: Mute, by: str | None = None) -> None:
+        self.mutes.remove(mute)
+        self._mutes_changed(Event("unmuted", mute.rule, mute.sensor_id, by=by))
+
+    def _mutes_changed(self, event: Event) -> None:
+        self._history.add(event)
+        for firing in self._matching(event.rule, event.sensor_id):
+            self._announce(firing)
+
+    def _announce(self, firing: Firing) -> None:
+        """Tell the destinations that have yet to hear of it, unless it is muted."""
+        alert = firing.alert
+        mute = self.mutes.over(alert["rule"], alert["sensorId"])
+        alert["muted"], alert["mutedUntil"] = (True, mute.until) if mute else (False, None)
+        for destination in firing.notify:
+            if not mute and destination not in firing.told:
+                firing.told.append(destination)
+                line = self._line(alert["sensorId"], alert["message"])
+                self._deliveries.add(destination, alert["rule"], "fired", line)
+        self._save(firing)
+
+    def _matching(self, rule: str, sensor_id: str | None) -> list[Firing]:
+        by_sensor = self.by_rule[rule]
+        if sensor_id is None:
+            return list(by_sensor.values())
+        return [by_sensor[sensor_id]] if sensor_id in by_sensor else []
+
+    def _line(self, sensor_id: str, message: str) -> str:
+        sensor = self._sensors.by_id.get(sensor_id)
+        name = f"{sensor['label']} ({sensor_id})" if sensor and "label" in sensor else sensor_id
+        return wording.inert(f"{name}: {message}")
+
+    def _remember(self, firing: Firing) -> None:
+        alert = firing.alert
+        self.by_id[str(alert["id"])] = alert
+        self.by_rule[alert["rule"]][alert["sensorId"]] = firing
+
+    def _save(self, firing: Firing) -> None:
+        json = msgspec.json.encode(firing).decode()
+        self._hub.database.write("REPLACE INTO alerts_firing VALUES (?, ?)", (firing.alert["id"], json))
+        self._hub.live_state_changed()

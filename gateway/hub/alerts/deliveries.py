@@ -1,0 +1,179 @@
+"""Notifications on their way, and what became of them.
+
+Each destination has a queue of its own, so its notifications keep their order, and one that is down
+holds up no other. The queue does the retrying, and holds only the id of the delivery.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from gateway.agents import Agent
+from gateway.agents.tasks import Retry
+from gateway.errors import OverLimit
+from gateway.hub.alerts import notifier
+from gateway.hub.alerts.history import MAX_ID
+from gateway.hub.alerts.notifier import NotDelivered
+from gateway.hub.readings import DAY_MS, now_ms
+from gateway.logs import Throttle
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS alert_deliveries (
+    id INTEGER PRIMARY KEY, destination TEXT NOT NULL, status TEXT NOT NULL, json TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS alert_deliveries_done ON alert_deliveries (id) WHERE status != 'waiting'
+"""
+_PAGE = """
+    SELECT json FROM alert_deliveries WHERE id < :before AND (:name IS NULL OR destination = :name)
+    ORDER BY id DESC LIMIT :limit
+"""
+
+GIVE_UP_AFTER_MS = DAY_MS
+KEPT = 10_000
+RETRY = Retry(attempts=1_000_000, first_seconds=1, longest_seconds=300)  # it is age that ends a delivery
+# A service that keeps refusing one message must not hold up those behind it for a day.
+ATTEMPTS_IF_REJECTED = 3
+
+Change = Literal["fired", "resolved"]
+Status = Literal["waiting", "delivered", "failed", "cancelled"]
+
+
+class Delivery(Struct, rename="camel"):
+    id: int
+    destination: str
+    rule: str
+    event: Change
+    text: str
+    created_at: int
+    folded: int = 0  # how many earlier changes it also stands for
+    status: Status = "waiting"
+    attempts: int = 0
+    error: str | None = None  # of the last attempt
+    finished_at: int | None = None
+
+
+class Deliveries:
+    def __init__(
+        self, hub: Agent, url_of: Callable[[str], str], task: Callable[[int], Awaitable[None]]
+    ) -> None:
+        """`task` is the hub's method that calls `attempt`."""
+        self._hub = hub
+        self._url_of = url_of
+        self._task = task
+        self._throttle = Throttle()
+        self._waiting: dict[int, Delivery] = {}
+        self._lines: defaultdict[tuple[str, str], list[Delivery]] = defaultdict(list)  # destination, rule
+        self._last_id: int = hub.sql("SELECT max(id) AS id FROM alert_deliveries")[0]["id"] or 0
+        for row in hub.sql("SELECT json FROM alert_deliveries WHERE status = 'waiting' ORDER BY id"):
+            self._remember(msgspec.json.decode(row["json"], type=Delivery))
+
+    def waiting_for(self, destination: str) -> list[Delivery]:
+        return [delivery for delivery in self._waiting.values() if delivery.destination == destination]
+
+    def add(self, destination: str, rule: str, event: Change, text: str) -> None:
+        line = self._lines[destination, rule]
+        if len(line) > self._hub.limits.notifications_waiting:
+            # The last in line, which cannot be under way, becomes a summary of all the rest.
+            last = line[-1]
+            last.event, last.text, last.folded = event, text, last.folded + 1
+            self._save(last)
+            return
+        self._last_id += 1
+        delivery = Delivery(self._last_id, destination, rule, event, text, now_ms())
+        self._remember(delivery)
+        self._save(delivery)
+        self._enqueue(delivery)
+
+    def retry_now(self, destination: str) -> None:
+        self._hub.dequeue_all(_queue_of(destination))
+        for delivery in self.waiting_for(destination):
+            self._enqueue(delivery)
+
+    def cancel(self, destination: str) -> None:
+        self._hub.dequeue_all(_queue_of(destination))
+        for delivery in self.waiting_for(destination):
+            self._finish(delivery, "cancelled")
+
+    async def attempt(self, delivery_id: int) -> None:
+        """Raises to have the queue try again."""
+        if (delivery := self._waiting.get(delivery_id)) is None:
+            return
+        failure = await self._send(delivery)
+        if delivery.status != "waiting":  # cancelled meanwhile
+            return
+        delivery.attempts += 1
+        delivery.error = str(failure) if failure else None
+        if failure is None:
+            self._finish(delivery, "delivered")
+        elif _is_hopeless(delivery, failure):
+            self._finish(delivery, "failed")
+        else:
+            self._save(delivery)
+            self._log("notification_delayed", delivery)
+            raise failure
+
+    async def _send(self, delivery: Delivery) -> NotDelivered | None:
+        title = f"{'Alert' if delivery.event == 'fired' else 'Resolved'}: {delivery.rule}"
+        body, kind = delivery.text, delivery.event
+        if delivery.folded:
+            title, kind = f"Many changes: {delivery.rule}", "fired"
+            body = f"{delivery.folded + 1} more alerts fired or resolved. The last {delivery.event}: {body}"
+        lane = (self._hub.database.path, delivery.destination)
+        try:
+            await notifier.send(lane, self._url_of(delivery.destination), title, body, kind)
+        except NotDelivered as failure:
+            return failure
+        return None
+
+    def _enqueue(self, delivery: Delivery) -> None:
+        try:
+            self._hub.queue(self._task, delivery.id, name=_queue_of(delivery.destination), retry=RETRY)
+        except OverLimit as error:
+            delivery.error = str(error)
+            self._finish(delivery, "failed")
+
+    def _remember(self, delivery: Delivery) -> None:
+        self._waiting[delivery.id] = delivery
+        self._lines[delivery.destination, delivery.rule].append(delivery)
+
+    def _finish(self, delivery: Delivery, status: Status) -> None:
+        key = (delivery.destination, delivery.rule)
+        self._lines[key].remove(self._waiting.pop(delivery.id))
+        if not self._lines[key]:
+            del self._lines[key]
+        delivery.status, delivery.finished_at = status, now_ms()
+        self._save(delivery)
+        self._hub.database.write(
+            "DELETE FROM alert_deliveries WHERE status != 'waiting' AND id <= ?", (self._last_id - KEPT,)
+        )
+        if status == "failed":
+            self._log("notification_failed", delivery)
+
+    def _save(self, delivery: Delivery) -> None:
+        json = msgspec.json.encode(delivery).decode()
+        row = (delivery.id, delivery.destination, delivery.status, json)
+        self._hub.database.write("REPLACE INTO alert_deliveries VALUES (?, ?, ?, ?)", row, len(json))
+
+    def _log(self, event: str, delivery: Delivery) -> None:
+        if self._throttle.allows((event, delivery.destination)):
+            self._hub.log.warning(event, destination=delivery.destination, reason=delivery.error)
+
+
+def read_deliveries(
+    file: sqlite3.Connection, destination: str | None, before: int | None, limit: int
+) -> list[Delivery]:
+    rows = file.execute(_PAGE, {"name": destination, "before": before or MAX_ID, "limit": limit})
+    return [msgspec.json.decode(json, type=Delivery) for (json,) in rows]
+
+
+def _queue_of(destination: str) -> str:
+    return f"alerts/notify/{destination}"
+
+
+def _is_hopeless(delivery: Delivery, failure: NotDelivered) -> bool:
+    is_rejected = failure.is_rejection and delivery.attempts >= ATTEMPTS_IF_REJECTED
+    return is_rejected or now_ms() - delivery.created_at >= GIVE_UP_AFTER_MS

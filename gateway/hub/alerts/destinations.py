@@ -1,0 +1,96 @@
+"""Where notifications go. Every method here is for admins alone, and nothing else shows a URL."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from gateway.agents import rpc
+from gateway.errors import BadRequest, NotFound, OverLimit
+from gateway.hub.alerts import deliveries, notifier
+from gateway.hub.alerts.deliveries import Deliveries, Delivery, read_deliveries
+from gateway.hub.alerts.history import EventId, PageSize
+from gateway.hub.alerts.notifier import NotDelivered
+from gateway.hub.alerts.rules import DestinationName
+from gateway.hub.recorder import Recorder
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS alert_destinations (
+    name TEXT PRIMARY KEY, service TEXT NOT NULL, url TEXT NOT NULL
+) WITHOUT ROWID
+"""
+
+Url = Annotated[str, Meta(min_length=1, max_length=4_096)]
+
+
+class DestinationMethods(Recorder):
+    schema = f"{SCHEMA}; {deliveries.SCHEMA}"
+
+    def on_start(self) -> None:
+        super().on_start()
+        self._destinations = {row["name"]: row for row in self.sql("SELECT * FROM alert_destinations")}
+        self._deliveries = Deliveries(self, self._url_of, self._deliver_notification)
+
+    @rpc
+    async def set_destination(self, name: DestinationName, url: Url) -> dict[str, str]:
+        """Add or replace a place to notify, by its Apprise URL, such as `ntfys://ntfy.sh/my-topic`."""
+        service = await notifier.service_of(url)
+        if name not in self._destinations and len(self._destinations) >= self.limits.destinations:
+            raise OverLimit(f"A hub has at most {self.limits.destinations} destinations")
+        self._destinations[name] = {"name": name, "service": service, "url": url}
+        self.database.write("REPLACE INTO alert_destinations VALUES (?, ?, ?)", (name, service, url))
+        self._deliveries.retry_now(name)
+        return {"name": name, "service": service}
+
+    @rpc
+    def delete_destination(self, name: DestinationName) -> bool:
+        """Delete a destination that no rule uses, and cancel what waits for it. Says whether it existed."""
+        if rules := self._rules_notifying(name):
+            raise BadRequest(f"These rules still notify {name!r}: {', '.join(rules)}")
+        self._deliveries.cancel(name)
+        self.database.write("DELETE FROM alert_destinations WHERE name = ?", (name,))
+        return self._destinations.pop(name, None) is not None
+
+    @rpc
+    def list_destinations(self) -> list[dict[str, Any]]:
+        """Each destination, with how many notifications wait for it, and why if they are held up."""
+        listed = []
+        for name, destination in sorted(self._destinations.items()):
+            waiting = self._deliveries.waiting_for(name)
+            listed.append(
+                destination | {"waiting": len(waiting), "error": waiting[0].error if waiting else None}
+            )
+        return listed
+
+    @rpc
+    async def test_destination(
+        self, name: DestinationName | None = None, url: Url | None = None
+    ) -> dict[str, Any]:
+        """Send one test notification now, to a destination or to a URL not yet saved, and say how it went."""
+        if (name is None) == (url is None):
+            raise BadRequest("Give either the name of a destination or a url")
+        target = url or self._url_of(name or "")
+        body = f"Alerts of the hub {self.name} will arrive here."
+        try:
+            await notifier.send((self.database.path, name, "test"), target, "Test notification", body, "test")
+        except NotDelivered as failure:
+            return {"delivered": False, "error": str(failure)}
+        return {"delivered": True, "error": None}
+
+    @rpc
+    async def list_deliveries(
+        self, destination: DestinationName | None = None, before: EventId | None = None, limit: PageSize = 100
+    ) -> list[Delivery]:
+        """Notifications and their outcome, newest first. For the next page, give the last id as `before`."""
+        await self._catch_up()
+        return await self.database.read(lambda file: read_deliveries(file, destination, before, limit))
+
+    def _url_of(self, name: str) -> str:
+        if name not in self._destinations:
+            raise NotFound(f"There is no destination {name!r}: add it with setDestination")
+        return str(self._destinations[name]["url"])
+
+    def _rules_notifying(self, name: str) -> list[str]:
+        raise NotImplementedError  # the rules are built on top of this class
+
+    async def _deliver_notification(self, delivery_id: int) -> None:
+        await self._deliveries.attempt(delivery_id)

@@ -1,0 +1,68 @@
+"""What has happened to alerts, in order."""
+
+import sqlite3
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gateway.hub.readings import Value, now_ms
+from gateway.storage import Database
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS alert_events (
+    id INTEGER PRIMARY KEY, rule TEXT NOT NULL, sensor_id TEXT, json TEXT NOT NULL
+)
+"""
+_PAGE = """
+    SELECT json FROM alert_events
+    WHERE id < :before AND (:rule IS NULL OR rule = :rule) AND (:sensor IS NULL OR sensor_id = :sensor)
+    ORDER BY id DESC LIMIT :limit
+"""
+MAX_ID = 2**53
+
+EventId = Annotated[int, Meta(ge=1, le=MAX_ID)]
+PageSize = Annotated[int, Meta(ge=1, le=1_000)]
+
+
+class Event(Struct, rename="camel", omit_defaults=True):
+    event: Literal["fired", "resolved", "acknowledged", "muted", "unmuted"]
+    rule: str
+    sensor_id: str | None  # None when a whole rule is muted or unmuted
+    id: int = 0
+    ts: int = 0
+    alert_id: int | None = None  # the id of its "fired" event
+    message: str | None = None
+    value: Value | None = None
+    unit: str | None = None
+    by: str | None = None  # a token's name
+    until: int | None = None
+
+
+class History:
+    def __init__(self, database: Database, max_events: int) -> None:
+        self._database = database
+        self._max_events = max_events
+        self._last_id: int = database.sql("SELECT max(id) AS id FROM alert_events")[0]["id"] or 0
+
+    def add(self, event: Event) -> Event:
+        """Gives the event its id and time."""
+        self._last_id += 1
+        event.id, event.ts = self._last_id, now_ms()
+        if event.event == "fired":
+            event.alert_id = event.id
+        json = msgspec.json.encode(event).decode()
+        row = (event.id, event.rule, event.sensor_id, json)
+        self._database.write("INSERT INTO alert_events VALUES (?, ?, ?, ?)", row, len(json))
+        if event.id > self._max_events:
+            self._database.write("DELETE FROM alert_events WHERE id <= ?", (event.id - self._max_events,))
+        return event
+
+
+def read_events(
+    file: sqlite3.Connection, rule: str | None, sensor_id: str | None, before: int | None, limit: int
+) -> list[Event]:
+    rows = file.execute(
+        _PAGE, {"rule": rule, "sensor": sensor_id, "before": before or MAX_ID, "limit": limit}
+    )
+    return [msgspec.json.decode(json, type=Event) for (json,) in rows]

@@ -1,0 +1,170 @@
+"""The calls for rules and alerts, and the hooks that feed them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from gateway.agents import get_current_agent, rpc
+from gateway.errors import BadRequest
+from gateway.hub.alerts import alerts, history, mutes, rulebook, watches
+from gateway.hub.alerts.alerts import Alert, Alerts
+from gateway.hub.alerts.destinations import DestinationMethods
+from gateway.hub.alerts.history import Event, EventId, PageSize, read_events
+from gateway.hub.alerts.mutes import Mute
+from gateway.hub.alerts.publisher import Outgoing, Publisher
+from gateway.hub.alerts.rulebook import Rulebook
+from gateway.hub.alerts.rules import (
+    Condition,
+    DestinationName,
+    Publish,
+    Rule,
+    RuleName,
+    Seconds,
+    Threshold,
+    is_filter,
+)
+from gateway.hub.readings import Reading, now_ms
+from gateway.hub.reports import Name
+from gateway.limits import DAY
+
+
+class AlertMethods(DestinationMethods):
+    schema = "; ".join(part.SCHEMA for part in (alerts, history, mutes, rulebook, watches))
+
+    def on_start(self) -> None:
+        super().on_start()
+        publisher = Publisher(self, self._publish_for_alert)
+        self._alerts = Alerts(self, self._sensors, publisher, self._deliveries)
+        self._rulebook = Rulebook(self, self._sensors, self._alerts)
+
+    def live_state(self) -> dict[str, Any]:
+        return super().live_state() | {"alerts": self._alerts.by_id}
+
+    def on_readings(self, readings: Sequence[Reading], now: int) -> None:
+        super().on_readings(readings, now)
+        self._rulebook.see(readings)
+
+    def on_sensor_deleted(self, sensor_id: str) -> None:
+        super().on_sensor_deleted(sensor_id)
+        self._rulebook.forget_sensor(sensor_id)
+
+    @rpc
+    def set_alert_rule(
+        self,
+        name: RuleName,
+        sensor: Name,
+        condition: Condition,
+        threshold: Threshold | None = None,
+        metric: Name | None = None,
+        hold_seconds: Seconds = 0,
+        hysteresis: Annotated[float, Meta(ge=0)] = 0,
+        notify: Annotated[tuple[DestinationName, ...], Meta(max_length=100)] = (),
+        on_fire: Publish | None = None,
+        on_resolve: Publish | None = None,
+    ) -> dict[str, Any]:
+        """Add a rule, or replace the one of this name, and judge the current values by it.
+
+        `sensor` is an id, or a pattern with MQTT's + and #. `metric` defaults to "value", and for "silent"
+        to any. An alert fires once the condition has held for `holdSeconds`, and resolves once the value
+        is back by `hysteresis`. `notify` names destinations; `onFire` and `onResolve` are MQTT messages.
+        """
+        metric = metric or (None if condition == "silent" else "value")
+        notify = tuple(dict.fromkeys(notify))
+        rule = Rule(
+            name, sensor, condition, threshold, metric, hold_seconds, hysteresis, notify, on_fire, on_resolve
+        )
+        rule.check()
+        if not is_filter(sensor) and sensor not in self._sensors.by_id:
+            raise BadRequest(
+                f"There is no sensor {sensor!r}. In a pattern, + and # each fill a level, and # comes last"
+            )
+        for destination in notify:
+            self._url_of(destination)
+        self._rulebook.set(rule)
+        return self._describe_rule(rule)
+
+    @rpc
+    def delete_alert_rule(self, name: RuleName) -> bool:
+        """Delete a rule, which resolves its alerts. Says whether it existed."""
+        return self._rulebook.delete(name)
+
+    @rpc(access="read")
+    def list_alert_rules(self) -> list[dict[str, Any]]:
+        """Every rule, with how many of its alerts are firing, and its mutes. Only admins get its actions."""
+        return [self._describe_rule(rule) for rule in self._rulebook.rules]
+
+    @rpc(access="read")
+    def list_alerts(self) -> list[Alert]:
+        """The alerts that are firing now, newest first."""
+        return list(reversed(self._alerts.by_id.values()))
+
+    @rpc(access="read")
+    async def get_alert_history(
+        self,
+        rule: RuleName | None = None,
+        sensor_id: Name | None = None,
+        before: EventId | None = None,
+        limit: PageSize = 100,
+    ) -> list[Event]:
+        """What fired, resolved, or was acknowledged or muted, newest first.
+
+        For the next page, give the last event's id as `before`.
+        """
+        await self._catch_up()
+        return await self.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
+
+    @rpc
+    def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
+        """Mark a rule's alert for one sensor, or all its alerts, as seen. They go on firing."""
+        self._rulebook.get(rule)
+        return {"acknowledged": self._alerts.acknowledge(rule, sensor_id, _token_name())}
+
+    @rpc
+    def mute_alert(
+        self,
+        rule: RuleName,
+        sensor_id: Name | None = None,
+        seconds: Annotated[float, Meta(gt=0, le=365 * DAY)] | None = None,
+    ) -> Mute:
+        """Stop a rule's notifications, for one sensor or all, for some seconds or until it is unmuted.
+
+        Its alerts still fire, and still publish.
+        """
+        muted = self._rulebook.get(rule)
+        if sensor_id is not None:
+            self._sensors.get(sensor_id)
+            if not muted.covers(sensor_id):
+                raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
+        mute = Mute(rule, sensor_id, None if seconds is None else now_ms() + round(seconds * 1000))
+        self._alerts.mute(mute, _token_name())
+        return mute
+
+    @rpc
+    def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
+        """End a rule's mute for one sensor, or all its mutes. What fired meanwhile and still does is sent."""
+        self._rulebook.get(rule)
+        ended = self._alerts.mutes.matching(rule, sensor_id)
+        for mute in ended:
+            self._alerts.unmute(mute, _token_name())
+        return {"unmuted": len(ended)}
+
+    def _describe_rule(self, rule: Rule) -> dict[str, Any]:
+        described: dict[str, Any] = msgspec.to_builtins(rule)
+        grant = get_current_agent().grant
+        if grant and not grant.may_call("admin"):
+            del described["notify"], described["onFire"], described["onResolve"]
+        firing, its_mutes = self._alerts.by_rule[rule.name], self._alerts.mutes.matching(rule.name)
+        return described | {"firing": len(firing), "mutes": its_mutes}
+
+    def _rules_notifying(self, name: str) -> list[str]:
+        return [rule.name for rule in self._rulebook.rules if name in rule.notify]
+
+    def _publish_for_alert(self, message: Outgoing) -> None:
+        self._alerts.publisher.send(message)
+
+
+def _token_name() -> str | None:
+    grant = get_current_agent().grant
+    return grant.name if grant else None

@@ -1,0 +1,59 @@
+"""Which rules, or sensors under a rule, send no notifications for now."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from gateway.agents import Agent
+from gateway.agents.tasks import Timetable
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS alert_mutes (
+    rule TEXT, sensor_id TEXT, until INTEGER, PRIMARY KEY (rule, sensor_id)
+) WITHOUT ROWID
+"""
+
+
+class Mute(Struct, frozen=True, rename="camel"):
+    rule: str
+    sensor_id: str | None  # None: every sensor
+    until: int | None  # None: until it is unmuted
+
+
+class Mutes:
+    def __init__(self, hub: Agent, on_expired: Callable[[Mute], object]) -> None:
+        self._database = hub.database
+        self._mutes: dict[tuple[str, str | None], Mute] = {}
+        self._ends = Timetable(hub.clock, hub.clock.time, on_expired)
+        for row in hub.sql("SELECT * FROM alert_mutes"):
+            self._remember(Mute(row["rule"], row["sensor_id"] or None, row["until"]))
+
+    def matching(self, rule: str | None = None, sensor_id: str | None = None) -> list[Mute]:
+        return [
+            mute
+            for mute in self._mutes.values()
+            if rule in (None, mute.rule) and sensor_id in (None, mute.sensor_id)
+        ]
+
+    def over(self, rule: str, sensor_id: str) -> Mute | None:
+        """The mute that keeps this alert quiet the longest."""
+        mutes = [mute for key in ((rule, None), (rule, sensor_id)) if (mute := self._mutes.get(key))]
+        return max(mutes, key=lambda mute: mute.until or float("inf"), default=None)
+
+    def add(self, mute: Mute) -> None:
+        if earlier := self._mutes.get((mute.rule, mute.sensor_id)):
+            self._ends.discard(earlier)
+        self._remember(mute)
+        row = (mute.rule, mute.sensor_id or "", mute.until)
+        self._database.write("REPLACE INTO alert_mutes VALUES (?, ?, ?)", row)
+
+    def remove(self, mute: Mute) -> None:
+        del self._mutes[mute.rule, mute.sensor_id]
+        self._ends.discard(mute)
+        key = (mute.rule, mute.sensor_id or "")
+        self._database.write("DELETE FROM alert_mutes WHERE rule = ? AND sensor_id = ?", key)
+
+    def _remember(self, mute: Mute) -> None:
+        self._mutes[mute.rule, mute.sensor_id] = mute
+        if mute.until:
+            self._ends.set(mute, mute.until / 1000)

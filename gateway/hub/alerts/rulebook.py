@@ -1,0 +1,108 @@
+"""A hub's rules, and which of them each reading concerns."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from gateway.agents import Agent
+from gateway.errors import NotFound, OverLimit
+from gateway.hub.alerts.alerts import Alerts
+from gateway.hub.alerts.rules import Rule
+from gateway.hub.alerts.watches import RULE_CHANGED, SilenceWatch, ValueWatch, Watch
+from gateway.hub.readings import Reading
+from gateway.hub.sensors import Sensors
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS alert_rules (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"
+
+
+class Rulebook:
+    def __init__(self, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
+        self._hub = hub
+        self._sensors = sensors
+        self._alerts = alerts
+        self._started = hub.clock.monotonic()
+        self._watches: dict[str, Watch] = {}
+        self._by_series: dict[str, dict[str, tuple[Watch, ...]]] = {}  # by sensor and metric, as they are met
+        for row in hub.sql("SELECT json FROM alert_rules"):
+            self._add_watch(msgspec.json.decode(row["json"], type=Rule)).resume()
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [watch.rule for _, watch in sorted(self._watches.items())]
+
+    def get(self, name: str) -> Rule:
+        if name not in self._watches:
+            raise NotFound(f"There is no alert rule {name!r}")
+        return self._watches[name].rule
+
+    def see(self, readings: Sequence[Reading]) -> None:
+        if not self._watches:
+            return
+        for reading in readings:
+            try:
+                watches = self._by_series[reading.sensor_id][reading.metric]
+            except KeyError:
+                watches = self._look_up(reading.sensor_id, reading.metric)
+            for watch in watches:
+                watch.see(reading)
+
+    def set(self, rule: Rule) -> None:
+        watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
+        if watch is None and len(self._watches) >= limit:
+            raise OverLimit(f"A hub has at most {limit} alert rules")
+        json = msgspec.json.encode(rule).decode()
+        self._hub.database.write("REPLACE INTO alert_rules VALUES (?, ?)", (rule.name, json), len(json))
+        self._by_series.clear()
+
+        if watch and (watch.rule.condition, watch.rule.metric) == (rule.condition, rule.metric):
+            earlier = watch.rule
+            for sensor_id in self._concerning(watch):
+                if not rule.covers(sensor_id):
+                    watch.drop(sensor_id, RULE_CHANGED)
+            watch.rule = rule
+            watch.judge(earlier)
+            self._alerts.rule_changed(rule)
+        else:
+            if watch:
+                self._end(watch, RULE_CHANGED)
+            self._add_watch(rule).judge(None)
+
+    def delete(self, name: str) -> bool:
+        if (watch := self._watches.pop(name, None)) is None:
+            return False
+        self._hub.database.write("DELETE FROM alert_rules WHERE name = ?", (name,))
+        self._by_series.clear()
+        self._end(watch, "the rule was deleted")
+        del self._alerts.by_rule[name]
+        for mute in self._alerts.mutes.matching(rule=name):
+            self._alerts.mutes.remove(mute)
+        return True
+
+    def forget_sensor(self, sensor_id: str) -> None:
+        self._by_series.pop(sensor_id, None)
+        for watch in self._watches.values():
+            watch.drop(sensor_id, "the sensor was deleted")
+        for mute in self._alerts.mutes.matching(sensor_id=sensor_id):
+            self._alerts.mutes.remove(mute)
+
+    def _add_watch(self, rule: Rule) -> Watch:
+        parts = (rule, self._hub, self._sensors, self._alerts)
+        watch = SilenceWatch(*parts, self._started) if rule.condition == "silent" else ValueWatch(*parts)
+        self._watches[rule.name] = watch
+        return watch
+
+    def _end(self, watch: Watch, reason: str) -> None:
+        for sensor_id in self._concerning(watch):
+            watch.drop(sensor_id, reason)
+
+    def _concerning(self, watch: Watch) -> list[str]:
+        return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]
+
+    def _look_up(self, sensor_id: str, metric: str) -> tuple[Watch, ...]:
+        watches = tuple(
+            watch
+            for watch in self._watches.values()
+            if watch.rule.metric in (metric, None) and watch.rule.covers(sensor_id)
+        )
+        self._by_series.setdefault(sensor_id, {})[metric] = watches
+        return watches

@@ -1,0 +1,100 @@
+"""A rule, and what it says of a value."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from gateway.errors import BadRequest
+from gateway.hub.decoders.values import parse_value
+from gateway.hub.readings import MAX_TEXT_BYTES, Value
+from gateway.limits import DAY
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.topics import check_filter, check_topic, covers
+
+SENSOR_PLACEHOLDER = "{sensorId}"
+
+RuleName = Annotated[str, Meta(min_length=1, max_length=100)]
+# No colon or slash, so that a URL given in its place is refused, and never repeated in an error.
+DestinationName = Annotated[str, Meta(pattern=r"^\w[\w .-]*$", max_length=100)]
+Condition = Literal["above", "below", "equals", "silent"]
+Threshold = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT_BYTES)]
+Seconds = Annotated[float, Meta(ge=0, le=365 * DAY)]
+
+
+class Publish(Struct, frozen=True, forbid_unknown_fields=True):
+    """An MQTT message. `{sensorId}` in the topic is filled in. With no payload, it is the event as JSON."""
+
+    topic: Annotated[str, Meta(max_length=1_024)]
+    payload: Annotated[str, Meta(max_length=4_096)] | None = None
+    retain: bool = False
+
+    def check(self) -> None:
+        try:
+            check_topic(self.topic)
+        except MqttError as error:
+            raise BadRequest(f"An action cannot publish there: {error}") from None
+        if self.topic.startswith("$"):
+            raise BadRequest("An action cannot publish on a topic that starts with $")
+
+
+class Rule(Struct, frozen=True, rename="camel"):
+    name: str
+    sensor: str
+    condition: Condition
+    threshold: Threshold | None
+    metric: str | None  # None, in a silent rule, is any
+    hold_seconds: float
+    hysteresis: float
+    notify: tuple[str, ...]
+    on_fire: Publish | None
+    on_resolve: Publish | None
+
+    def check(self) -> None:
+        if not self.name.isprintable():
+            raise BadRequest("A rule's name cannot hold control characters")
+        if self.condition == "silent":
+            if self.threshold is not None or not self.hold_seconds:
+                raise BadRequest(
+                    "A silent rule takes no threshold, and needs holdSeconds: how long is silent"
+                )
+        elif self.threshold is None:
+            raise BadRequest(f"The condition {self.condition!r} needs a threshold")
+        elif self.condition != "equals" and isinstance(self.threshold, bool | str):
+            raise BadRequest(f"The threshold for {self.condition!r} must be a number")
+        if self.hysteresis and self.condition not in ("above", "below"):
+            raise BadRequest("Hysteresis goes only with 'above' and 'below'")
+        for action in (self.on_fire, self.on_resolve):
+            if action:
+                action.check()
+
+    def covers(self, sensor_id: str) -> bool:
+        """A sensor's id may hold + or #, so a pattern that is no MQTT filter is taken as it stands."""
+        if sensor_id == self.sensor:
+            return True
+        # To `covers`, a level that is only # would be a wildcard in the id as well.
+        return is_filter(self.sensor) and covers(self.sensor, sensor_id.replace("#", "\0"))
+
+    def is_met_by(self, value: Value) -> bool:
+        threshold = self.threshold
+        if self.condition == "equals":
+            # "ON" is stored as 1 when it comes over MQTT, and as text when it comes by a call.
+            return value == threshold or (isinstance(threshold, str) and value == parse_value(threshold))
+        if isinstance(value, str) or not isinstance(threshold, int | float):
+            return False
+        return value > threshold if self.condition == "above" else value < threshold
+
+    def is_cleared_by(self, value: Value) -> bool:
+        if self.condition == "equals":
+            return not self.is_met_by(value)
+        if isinstance(value, str):  # such as "error", which is no sign that all is well
+            return False
+        margin = self.hysteresis if self.condition == "above" else -self.hysteresis
+        return not self.is_met_by(value + margin if margin else value)
+
+
+def is_filter(pattern: str) -> bool:
+    try:
+        check_filter(pattern)
+    except MqttError:
+        return False
+    return True

@@ -1,0 +1,198 @@
+"""One rule at work: when each of its alerts fires, and when it resolves.
+
+Deadlines are on the monotonic clock, so that setting the date makes no sensor look silent.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from gateway.agents import Agent
+from gateway.agents.tasks import Timetable
+from gateway.hub.alerts.alerts import Alerts
+from gateway.hub.alerts.rules import Rule
+from gateway.hub.readings import Reading, now_ms
+from gateway.hub.sensors import Sensors
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS alert_holds (
+    rule TEXT, sensor_id TEXT, since INTEGER NOT NULL, depth INTEGER NOT NULL, PRIMARY KEY (rule, sensor_id)
+) WITHOUT ROWID
+"""
+
+RULE_CHANGED = "the rule was changed"
+
+
+class Hold(NamedTuple):
+    """A condition that is met, but not yet for long enough."""
+
+    since: int
+    depth: int
+
+
+class Watch(ABC):
+    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
+        self.rule = rule
+        self._hub = hub
+        self._sensors = sensors
+        self._alerts = alerts
+        self._firing = alerts.by_rule[rule.name]
+        self._now = hub.clock.monotonic
+        self._deadlines = Timetable(hub.clock, self._now, self._deadline_passed)
+
+    @abstractmethod
+    def see(self, reading: Reading) -> None:
+        """Runs for every reading that the rule covers, so the usual case must be quick."""
+
+    @abstractmethod
+    def resume(self) -> None:
+        """Carry on after a restart."""
+
+    @abstractmethod
+    def judge(self, earlier: Rule | None) -> None:
+        """Apply the rule, new or changed from an `earlier` one, to what is known of each sensor."""
+
+    @abstractmethod
+    def _deadline_passed(self, sensor_id: str) -> None: ...
+
+    @abstractmethod
+    def _forget(self, sensor_id: str) -> None: ...
+
+    def drop(self, sensor_id: str, reason: str) -> None:
+        self._forget(sensor_id)
+        if sensor_id in self._firing:
+            self._alerts.resolve(self.rule, sensor_id, reason)
+
+    def covered(self) -> list[str]:
+        metric = self.rule.metric
+        return [
+            sensor_id
+            for sensor_id, sensor in self._sensors.by_id.items()
+            if (metric is None or metric in sensor["metrics"]) and self.rule.covers(sensor_id)
+        ]
+
+
+class ValueWatch(Watch):
+    """Above, below or equals."""
+
+    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
+        super().__init__(rule, hub, sensors, alerts)
+        self._holds: dict[str, Hold] = {}
+
+    def see(self, reading: Reading) -> None:
+        sensor_id = reading.sensor_id
+        if sensor_id in self._firing:
+            if self.rule.is_cleared_by(reading.value):
+                self._alerts.resolve(self.rule, sensor_id, reading)
+        elif self.rule.is_met_by(reading.value):
+            if sensor_id not in self._holds:
+                self._begin(reading)
+        elif sensor_id in self._holds:
+            self._forget(sensor_id)
+
+    def resume(self) -> None:
+        for row in self._hub.sql("SELECT * FROM alert_holds WHERE rule = ?", self.rule.name):
+            self._hold(row["sensor_id"], Hold(row["since"], row["depth"]))
+
+    def judge(self, earlier: Rule | None) -> None:
+        has_moved = earlier is not None and earlier.threshold != self.rule.threshold
+        for sensor_id in self.covered():
+            reading = self._latest(sensor_id)
+            assert reading
+            if has_moved:  # neither the time held nor the hysteresis was earned against this threshold
+                self._forget(sensor_id)
+                if not self.rule.is_met_by(reading.value):
+                    self.drop(sensor_id, RULE_CHANGED)
+            elif hold := self._holds.get(sensor_id):
+                self._hold(sensor_id, hold)
+            self.see(reading)
+
+    def _begin(self, reading: Reading) -> None:
+        depth = self._alerts.publisher.depth
+        if not self.rule.hold_seconds:
+            self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
+            return
+        hold = Hold(now_ms(), depth)
+        self._hold(reading.sensor_id, hold)
+        row = (self.rule.name, reading.sensor_id, *hold)
+        self._hub.database.write("REPLACE INTO alert_holds VALUES (?, ?, ?, ?)", row)
+
+    def _hold(self, sensor_id: str, hold: Hold) -> None:
+        self._holds[sensor_id] = hold
+        held = max(now_ms() - hold.since, 0) / 1000
+        self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
+
+    def _deadline_passed(self, sensor_id: str) -> None:
+        depth = self._holds[sensor_id].depth
+        self._forget(sensor_id)
+        if (reading := self._latest(sensor_id)) and self.rule.is_met_by(reading.value):
+            self._alerts.fire(self.rule, sensor_id, reading, depth)
+
+    def _forget(self, sensor_id: str) -> None:
+        if self._holds.pop(sensor_id, None):
+            self._deadlines.discard(sensor_id)
+            key = (self.rule.name, sensor_id)
+            self._hub.database.write("DELETE FROM alert_holds WHERE rule = ? AND sensor_id = ?", key)
+
+    def _latest(self, sensor_id: str) -> Reading | None:
+        """None if retention has taken the whole series."""
+        sensor, metric = self._sensors.by_id.get(sensor_id), self.rule.metric or ""
+        latest = sensor["metrics"].get(metric) if sensor else None
+        return Reading(sensor_id, metric, latest["value"], latest["unit"]) if latest else None
+
+
+class SilenceWatch(Watch):
+    """A reading only notes the time. The deadline is left where it is, and moved on when it passes."""
+
+    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts, started: float) -> None:
+        super().__init__(rule, hub, sensors, alerts)
+        self._started = started
+        self._heard: dict[str, float] = {}
+
+    def see(self, reading: Reading) -> None:
+        sensor_id = reading.sensor_id
+        has_deadline = sensor_id in self._heard
+        self._heard[sensor_id] = now = self._now()
+        if sensor_id in self._firing:
+            self._alerts.resolve(self.rule, sensor_id, reading)
+        elif has_deadline:
+            return
+        self._deadlines.set(sensor_id, now + self.rule.hold_seconds)
+
+    def resume(self) -> None:
+        for sensor_id in self.covered():
+            if sensor_id not in self._firing:
+                self._heard[sensor_id] = self._started
+                self._deadlines.set(sensor_id, self._started + self.rule.hold_seconds)
+
+    def judge(self, earlier: Rule | None) -> None:
+        is_longer = earlier is not None and self.rule.hold_seconds > earlier.hold_seconds
+        for sensor_id in self.covered():
+            heard = self._heard.setdefault(sensor_id, self._now() - self._age(sensor_id))
+            if is_longer and sensor_id in self._firing and self._now() - heard < self.rule.hold_seconds:
+                self._alerts.resolve(self.rule, sensor_id, RULE_CHANGED)
+            if sensor_id not in self._firing:
+                self._deadline_passed(sensor_id)
+
+    def _deadline_passed(self, sensor_id: str) -> None:
+        # A sensor cannot be blamed for silence while the gateway was not listening.
+        due = max(self._heard[sensor_id], self._started) + self.rule.hold_seconds
+        if due > self._now():
+            self._deadlines.set(sensor_id, due)
+            return
+        self._deadlines.discard(sensor_id)
+        self._alerts.fire(self.rule, sensor_id, None, 0)
+        if sensor_id not in self._firing:  # the rule has as many alerts as it may
+            self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds)
+
+    def _forget(self, sensor_id: str) -> None:
+        self._heard.pop(sensor_id, None)
+        self._deadlines.discard(sensor_id)
+
+    def _age(self, sensor_id: str) -> float:
+        """Seconds since its last reading. The sensor's own clock is trusted only for differences."""
+        sensor = self._sensors.by_id[sensor_id]
+        age = now_ms() - sensor["lastSeen"]
+        if self.rule.metric:
+            newest = max(latest["ts"] for latest in sensor["metrics"].values())
+            age += newest - sensor["metrics"][self.rule.metric]["ts"]
+        return max(age, 0) / 1000

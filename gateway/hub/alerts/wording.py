@@ -1,0 +1,42 @@
+"""What an alert says to people."""
+
+import re
+
+from gateway.hub.alerts.rules import Rule
+from gateway.hub.readings import Reading, Value
+
+# What chat services turn into a mention or a link, even in plain text: @all, <!here>, [a](b), http://c.
+_TRIGGER = re.compile(r"@|<(?=\S)|\](?=\()|:(?=//)")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def of_value(rule: Rule, reading: Reading) -> str:
+    if rule.condition == "equals" or rule.threshold is None:
+        return of_reading(reading)
+    return f"{of_reading(reading)}, {rule.condition} {_quantity(rule.threshold, reading.unit)}"
+
+
+def of_reading(reading: Reading) -> str:
+    return f"{reading.metric} is {_quantity(reading.value, reading.unit)}"
+
+
+def of_silence(rule: Rule) -> str:
+    return f"no {rule.metric or 'reading'} for {_duration(rule.hold_seconds)}"
+
+
+def inert(text: str) -> str:
+    """Text from a device as one line that mentions nobody and links nowhere. Apprise escapes the rest."""
+    line = "".join(character if character.isprintable() else " " for character in text)
+    return _TRIGGER.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
+
+
+def _quantity(value: Value, unit: str | None) -> str:
+    number = f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{number} {unit}" if unit else number
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("h", 3_600), ("min", 60)):
+        if seconds % size == 0:
+            return f"{seconds / size:.10g} {unit}"
+    return f"{seconds:.10g} s"

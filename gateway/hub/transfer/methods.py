@@ -1,0 +1,105 @@
+"""`importReadings`, `watchReadings` and the download."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gateway.agents import Stream, rpc
+from gateway.errors import BadRequest
+from gateway.hub.readings import Reading, now_ms
+from gateway.hub.recorder import Recorder
+from gateway.hub.transfer.records import Imported, Record
+from gateway.hub.transfer.selection import Selection
+from gateway.hub.transfer.sifting import sift
+from gateway.storage import Readers
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+# A watcher's chunk waits for a commit, so a chunk for each message would cost an fsync for each.
+WATCH_GATHER_SECONDS = 0.1
+
+_IMPORT_READERS = Readers("imports", threads=1)
+
+
+class _Watcher:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._waiting: list[Record] = []
+        self._arrived = asyncio.Event()
+
+    def offer(self, readings: Sequence[Reading], now: int) -> None:
+        self._waiting += (
+            Record(r.sensor_id, r.metric, r.value, r.ts or now, r.unit)
+            for r in readings
+            if self._selection.includes(r.sensor_id, r.metric)
+        )
+        if self._waiting:
+            self._arrived.set()
+
+    async def take(self) -> list[Record]:
+        await self._arrived.wait()
+        self._arrived.clear()
+        records, self._waiting = self._waiting, []
+        return records
+
+
+class TransferMethods(Recorder):
+    def on_start(self) -> None:
+        super().on_start()
+        self._watchers: set[_Watcher] = set()
+        self._importing = asyncio.Lock()  # or two imports of one reading would both find it new
+
+    async def on_request(self, request: web.Request) -> web.StreamResponse | None:
+        if request.rel_url.raw_path.strip("/").split("/")[3:] != ["export"]:
+            return None
+        from gateway.hub.transfer.download import serve_download  # aiohttp would slow every command's start
+
+        await self._catch_up()
+        return await serve_download(self, request)
+
+    @rpc
+    async def import_readings(self, readings: list[Record]) -> Imported:
+        """Store history: all of it, or none. `ts` is in Unix milliseconds. Says how many were new.
+
+        It changes no presence and raises no alert.
+        """
+        self._check_count(readings)
+        now, checked = now_ms(), []
+        for index, record in enumerate(readings):
+            try:
+                checked.append(record.to_reading(now))
+            except BadRequest as error:
+                raise BadRequest(f"readings[{index}]: {error}") from None
+        async with self._importing:
+            await self.database.flush()
+            new, outcome = await self.database.read(lambda file: sift(file, checked), _IMPORT_READERS)
+            if new:
+                self._record_past(new)
+        return outcome
+
+    @rpc(access="read", streaming=True)
+    async def watch_readings(
+        self, stream: Stream, sensor: str | None = None, metric: str | None = None
+    ) -> None:
+        """Stream every live reading once it is on disk, in lists. The first is empty: watching has begun.
+
+        `sensor` is an id, or a pattern with + and #.
+        """
+        watcher = _Watcher(Selection(sensor, metric))
+        self._watchers.add(watcher)
+        try:
+            stream.send([])
+            while not stream.closed:
+                stream.send(await watcher.take())
+                await asyncio.sleep(WATCH_GATHER_SECONDS)
+        finally:
+            self._watchers.remove(watcher)
+
+    def _record(self, readings: Sequence[Reading], now: int) -> None:
+        # Not `on_readings`, which leaves out the late ones: those are what one watches a device for.
+        super()._record(readings, now)
+        for watcher in self._watchers:
+            watcher.offer(readings, now)

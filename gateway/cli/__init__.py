@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import report_host, serve, simulate, token
+from gateway.cli import export, import_, query, report_host, sensors, serve, simulate, tail, token
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -17,6 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(sensors.sensors)
+app.command()(tail.tail)
+app.command()(query.query)
+app.command()(export.export)
+app.command("import")(import_.import_)
 app.command()(simulate.simulate)
 app.command()(report_host.report_host)
 app.add_typer(token.app, name="token")

@@ -1,0 +1,129 @@
+"""Dates and times of day as people spell them."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, time
+from functools import cached_property, lru_cache
+
+from gateway.cli.importing.choices import DateOrder
+from gateway.cli.importing.problems import quoted
+from gateway.errors import BadRequest
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
+}
+_WEEKDAY = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of)\b|(?<=\d)(?:st|nd|rd|th)\b")
+_PART = re.compile(r"[0-9]+|[^\W\d_]+")
+_NOT_IN_A_DATE = re.compile(r"[^\w\s,./-]")
+_CLOCK = re.compile(
+    r"""(?<![0-9:]) (?P<hour>[0-9]{1,2})
+        (?: :(?P<minute>[0-9]{2}) (?: :(?P<second>[0-9]{2}) (?:[.,](?P<fraction>[0-9]+))? )? (?![0-9:])
+          | (?=\s*[ap]\.?m\b) )
+        (?: \s* (?P<half>[ap]) \.?m\b\.? )?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_COMPACT = re.compile(r"([0-9]{8})[T _-]?([0-9]{2})([0-9]{2})([0-9]{2})?(Z|[+-][0-9]{4})?")
+_DOTTED_CLOCK = re.compile(r"(?<=[0-9]{4} )([0-9]{1,2})\.([0-9]{2})(?:\.([0-9]{2}))?$")  # as in Finland
+_YEAR = re.compile(r"(?:^|\s)([0-9]{4})$")
+
+
+def split_moment(text: str) -> tuple[str, time | None, str]:
+    """The text of the date, the time of day, and the text of the zone."""
+    if compact := _COMPACT.fullmatch(text):
+        text = f"{compact[1]} {compact[2]}:{compact[3]}:{compact[4] or '00'}{compact[5] or ''}"
+    elif dotted := _DOTTED_CLOCK.search(text):
+        text = f"{text[: dotted.start()]}{dotted[1]}:{dotted[2]}:{dotted[3] or '00'}"
+    if not (clock := _CLOCK.search(text)):
+        return text, None, ""
+    day, zone = text[: clock.start()].strip(), text[clock.end() :].strip()
+    if not day:  # 12:00 31/01/2026
+        day, zone = zone, ""
+    elif year := _YEAR.search(zone):  # Sat Jan 31 12:00:00 UTC 2026
+        day, zone = f"{day} {year[1]}", zone[: year.start()]
+    return re.sub(r"(?<=[0-9])[Tt]$", "", day), _time_of_day(clock), zone
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour, microsecond = int(clock["hour"]), int((clock["fraction"] or "")[:6].ljust(6, "0"))
+    with suppress(ValueError):
+        if clock["half"]:
+            hour = hour % 12 + 12 * (clock["half"].lower() == "p") if hour <= 12 else -1
+        return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), microsecond)
+    raise BadRequest(f"{quoted(clock[0])} is not a time of day")
+
+
+@lru_cache(maxsize=4096)
+def meanings(text: str) -> dict[DateOrder | None, date]:
+    """The day under each order with which the text is one. Under None, if its spelling tells the order."""
+    parts = _PART.findall(_WEEKDAY.sub(" ", text.lower()))
+    if len(parts) == 1 and len(digits := parts[0]) == 8:
+        parts = [digits[:4], digits[4:6], digits[6:]]
+    if len(parts) != 3 or _NOT_IN_A_DATE.search(text):
+        return {}
+    a, b, c = parts
+    orders: dict[DateOrder | None, tuple[str, str, str]]
+    if len(a) == 4 and a.isdigit():
+        orders = {None: (a, b, c)}
+    elif a in _MONTHS:
+        orders = {None: (c, a, b)}
+    elif b in _MONTHS:
+        orders = {None: (c, b, a)}
+    else:
+        orders = {DateOrder.DMY: (c, b, a), DateOrder.MDY: (c, a, b), DateOrder.YMD: (a, b, c)}
+    return {order: day for order, fields in orders.items() if (day := _to_date(*fields))}
+
+
+def _to_date(year: str, month: str, day: str) -> date | None:
+    if len(year) in (2, 4) and len(day) <= 2:
+        with suppress(ValueError, OverflowError):
+            full_year = int(year) if len(year) == 4 else 1970 + (int(year) - 70) % 100
+            return date(full_year, _MONTHS.get(month) or int(month), int(day))
+    return None
+
+
+def _likely_orders(text: str) -> set[DateOrder]:
+    """Spreadsheets put a two-digit year first only in 26-01-31."""
+    return {order for order in meanings(text) if order and (order != DateOrder.YMD or "-" in text)}
+
+
+class Dates:
+    """Reads the dates of one file. Only those like 01/02/2026 need the rest of it, through `survey`."""
+
+    def __init__(self, chosen: DateOrder | None, survey: Callable[[], Iterable[tuple[int, str]]]) -> None:
+        self._chosen = chosen
+        self._survey = survey
+        self._proof = ""
+        self.note: str | None = None
+
+    def read(self, text: str) -> date | None:
+        found = meanings(text)
+        if None in found or not found:
+            return found.get(None)
+        orders = {self._chosen} if self._chosen else self._possible_orders
+        days = {order: found[order] for order in DateOrder if order in orders and order in found}
+        if not days:
+            why = self._proof or "as --date-order says"
+            raise BadRequest(
+                f"{quoted(text)} is not a date in the order {' or '.join(sorted(orders))}, {why}"
+            )
+        if len(set(days.values())) > 1:
+            raise BadRequest(
+                f"{quoted(text)} can be {' or '.join(f'{d.day} {d:%B %Y}' for d in days.values())}, and the "
+                f"file does not show which: give {' or '.join(f'--date-order {order}' for order in days)}"
+            )
+        day = days.popitem()[1]
+        self.note = self.note or f"The date {text} is read as {day.day} {day:%B %Y}."
+        return day
+
+    @cached_property
+    def _possible_orders(self) -> set[DateOrder]:
+        """A date that contradicts those before it is left for `read` to refuse, when its row comes."""
+        possible = set(DateOrder)
+        for row, text in self._survey():
+            if (fitting := possible & _likely_orders(text)) and fitting != possible:
+                possible, self._proof = fitting, f"like {quoted(text)} in row {row}"
+            if len(possible) == 1:
+                break
+        return possible

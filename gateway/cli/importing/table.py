@@ -1,0 +1,110 @@
+"""The rows of a CSV file: which separator it has, and where under its titles the header is."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from itertools import islice
+from typing import NamedTuple
+
+from gateway.cli.importing.choices import Choices
+from gateway.cli.importing.columns import Column, Role, assign_roles, read_header, split_unit
+from gateway.cli.importing.problems import RowProblem
+from gateway.cli.importing.values import UNITS
+from gateway.errors import BadRequest
+
+Lines = Callable[[], AbstractContextManager[Iterable[str]]]  # each call starts from the top
+Row = tuple[int, list[str]]  # numbered as in a spreadsheet
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 100
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
+_DATE_LIKE = re.compile(r"\d+[-/.:]\d+[-/.:]\d+")
+
+
+class _Candidate(NamedTuple):
+    """Of two rows that could be the header, the greater is."""
+
+    heads_times: bool
+    known_columns: int
+    width: int
+    row: int
+    separator: str
+    cells: list[str]
+
+
+class Table:
+    def __init__(self, lines: Lines, choices: Choices) -> None:
+        self._lines = lines
+        with lines() as text:
+            top = list(islice(text, _HEADER_WITHIN_ROWS))
+        if not any(line.strip() for line in top):
+            raise BadRequest("the file is empty")
+        declared = _SEPARATOR_LINE.fullmatch(top[0])
+        separators = declared[1] if declared else _SEPARATORS
+        candidates = [found for separator in separators for found in _candidates(top, separator, choices)]
+        if not candidates:
+            raise BadRequest(
+                f"none of the first {_HEADER_WITHIN_ROWS} rows is a header with a time column and others, "
+                "as in time,sensor,metric,value: name the column with --column time=HEADER"
+            )
+        best = max(candidates, key=lambda c: (c.heads_times, c.known_columns, c.width, -c.row))
+        self.separator, self.header_row, self._header = best.separator, best.row, best.cells
+        self.columns = read_header(best.cells)
+        self._first_row = best.row + 1
+        self._take_units_row()
+
+    def rows(self) -> Iterator[Row]:
+        """Those under the header that hold anything, each at least as long as the header."""
+        width = len(self._header)
+        with self._lines() as text:
+            for number, cells in _parse(text, self.separator, strict_from=self._first_row):
+                # Files that have been joined repeat their header.
+                if number >= self._first_row and "".join(cells).strip() and cells != self._header:
+                    yield number, cells + [""] * (width - len(cells))
+
+    def _take_units_row(self) -> None:
+        """Loggers often write the units under the names."""
+        for number, cells in islice(self.rows(), 1):
+            units = {c: _unit_in(cells[c.position]) for c in self.columns if cells[c.position].strip()}
+            if any(units.values()) and not re.search(r"[0-9]", "".join(cells)):
+                self.columns = [
+                    c._replace(suffix=c.suffix or units[c] or cells[c.position].strip()) if c in units else c
+                    for c in self.columns
+                ]
+                self._first_row = number + 1
+
+
+def _parse(lines: Iterable[str], separator: str, strict_from: int) -> Iterator[Row]:
+    """Strictly, or a quote that is never closed would swallow the rows below it. Titles may be sloppy."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 0
+    while True:
+        number += 1
+        try:
+            yield number, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if number >= strict_from:
+                raise RowProblem(f"row {number}", f"a quoted cell does not end properly ({error})") from None
+
+
+def _candidates(top: list[str], separator: str, choices: Choices) -> Iterator[_Candidate]:
+    rows = [row for row in _parse(top, separator, strict_from=len(top) + 2) if "".join(row[1]).strip()]
+    for index, (number, cells) in enumerate(rows):
+        columns = read_header(cells)
+        if len(columns) < 2 or any(_DATE_LIKE.match(column.header) for column in columns):
+            continue  # a title, or one like `Date: 2026-01-31`
+        roles: dict[Column, Role] = dict.fromkeys(columns, Role.TIME)
+        with suppress(BadRequest):  # then it is a header, and `Layout` will say what is wrong with it
+            roles = assign_roles(columns, choices)
+        if times := [column.position for column, role in roles.items() if role in (Role.TIME, Role.DATE)]:
+            below = ["".join(row[times[0] : times[0] + 1]) for _, row in rows[index + 1 : index + 3]]
+            heads_times = any(re.search(r"[0-9]", cell) for cell in below)
+            yield _Candidate(heads_times, len(roles), len(columns), number, separator, cells)
+
+
+def _unit_in(cell: str) -> str | None:
+    name, unit = split_unit(cell.strip())
+    return name if name in UNITS else None if name else unit

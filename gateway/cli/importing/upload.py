@@ -1,0 +1,60 @@
+"""Sending a checked file to a hub."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from gateway.cli.client import Client
+from gateway.cli.importing.source import Source
+from gateway.errors import OverLimit
+from gateway.hub.transfer.records import Imported, Record
+
+BATCH_READINGS = 5_000
+
+
+class Upload:
+    def __init__(self, client: Client) -> None:
+        self.total = Imported()
+        self._client = client
+        self._batch_size = BATCH_READINGS
+
+    async def send(self, source: Source) -> None:
+        records = source.reader.records()
+        if source.reader.is_wide:
+            records = _spelt_as_in_hub(records, await self._client.call("listSensors"))
+
+        def next_batch() -> list[Record]:
+            return list(islice(records, self._batch_size))
+
+        # On a thread, so that one batch is read while the gateway commits the one before.
+        batch = await asyncio.to_thread(next_batch)
+        while batch:
+            _, batch = await asyncio.gather(self._store(batch), asyncio.to_thread(next_batch))
+
+    async def _store(self, batch: list[Record]) -> None:
+        try:
+            outcome = msgspec.convert(await self._client.call("importReadings", batch), Imported)
+        except OverLimit:  # the gateway's limits may be lower than ours, and it has stored none of these
+            if len(batch) == 1:
+                raise
+            half = len(batch) // 2
+            self._batch_size = min(self._batch_size, half)
+            await self._store(batch[:half])
+            await self._store(batch[half:])
+        else:
+            self.total.new += outcome.new
+            self.total.known += outcome.known
+            self.total.expired += outcome.expired
+
+
+def _spelt_as_in_hub(records: Iterator[Record], sensors: list[dict[str, Any]]) -> Iterator[Record]:
+    """The column `Temperature` continues the metric `temperature`, if the sensor has that."""
+    metrics = {sensor["sensorId"]: sensor["metrics"] for sensor in sensors}
+    spellings = {(sensor, name.casefold()): name for sensor, names in metrics.items() for name in names}
+    for record in records:
+        if record.metric not in metrics.get(record.sensor_id, ()):
+            record.metric = spellings.get((record.sensor_id, record.metric.casefold()), record.metric)
+        yield record

@@ -1,0 +1,70 @@
+"""A cell as a number, a switch, text, or nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from gateway.cli.importing.choices import Choices
+from gateway.cli.importing.numbers import Numbers, meanings
+from gateway.cli.importing.problems import quoted
+from gateway.errors import BadRequest
+from gateway.hub.readings import Value
+from gateway.hub.transfer.cells import MISSING_WORDS, SWITCH_WORDS, is_escaped, unescape
+
+# Only these are taken for a unit where no brackets mark it as one, so that `2nd` and `5G` stay text.
+UNITS = {
+    *("°C", "°F", "C", "F", "K", "°", "%", "%RH", "Pa", "hPa", "kPa", "mbar", "bar", "psi", "inHg"),
+    *("V", "mV", "A", "mA", "W", "kW", "Wh", "kWh", "VA", "Hz", "dB", "dBm", "lx", "lux", "ppm", "ppb"),
+    *("mm", "cm", "m", "km", "m/s", "km/h", "mph", "g", "kg", "l", "L", "m³", "µg/m³", "W/m²", "rpm"),
+    *("ms", "s", "min", "h", "$", "€", "£"),
+}
+
+_WITH_UNIT = re.compile(r"(?P<number>.*?[0-9])\s*(?P<unit>[^\s0-9.,]\S*)")
+_WITH_CURRENCY = re.compile(r"(?P<sign>-?)(?P<unit>[$€£])\s*(?P<number>.+)")
+_IP_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}[0-9]{1,3}")
+
+
+class Values:
+    def __init__(self, choices: Choices, separator: str, survey: Callable[[], Iterable[str]]) -> None:
+        self._missing = MISSING_WORDS | {word.strip().lower() for word in choices.missing}
+        self.numbers = Numbers(choices.decimal, separator, lambda: _numbers_in(survey()))
+
+    def read(self, cell: str, unit: str | None) -> tuple[Value | None, str | None]:
+        """The value, or None for no reading, and its unit. `unit` is that of the column or row."""
+        if is_escaped(cell):
+            return unescape(cell), None
+        text = cell.strip()
+        if (word := text.lower()) in self._missing:
+            return None, None
+        if word in SWITCH_WORDS:
+            return SWITCH_WORDS[word], unit
+        if not unit and _IP_ADDRESS.fullmatch(text):  # which would pass for 192 billion
+            return text, None
+        if (number := self.numbers.read(text)) is not None:
+            return number, unit
+        digits, own_unit = _split_unit(text, unit)
+        if own_unit and (number := self.numbers.read(digits)) is not None:
+            return number, own_unit
+        if unit:
+            raise BadRequest(
+                f"{quoted(text)} is not a number of {unit}: if it means no reading, name it with --missing"
+            )
+        return text, None
+
+
+def _split_unit(text: str, expected: str | None) -> tuple[str, str | None]:
+    if match := _WITH_CURRENCY.fullmatch(text):
+        return match["sign"] + match["number"], match["unit"]
+    if len(text) < 60 and (match := _WITH_UNIT.fullmatch(text)) and match["unit"] in {expected, *UNITS}:
+        return match["number"], match["unit"]
+    return text, None
+
+
+def _numbers_in(cells: Iterable[str]) -> Iterator[str]:
+    for cell in cells:
+        text = cell.strip()
+        if ("." in text or "," in text) and not is_escaped(text) and not _IP_ADDRESS.fullmatch(text):
+            yield text if text[-1].isdigit() and text[0].isdigit() else _split_unit(text, None)[0]
+
+
+def is_number(cell: str) -> bool:
+    return bool(meanings(cell.strip()))

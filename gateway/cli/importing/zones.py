@@ -1,0 +1,92 @@
+"""From a time on somebody's wall clock to a moment."""
+
+import re
+import time
+from collections.abc import Hashable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from gateway.cli.importing.choices import Dst
+from gateway.cli.importing.problems import quoted
+from gateway.errors import BadRequest
+
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?[0-9])(?::?([0-5][0-9]))?(?: \(.*\)| UTC)?", re.IGNORECASE)
+
+
+@lru_cache(maxsize=64)
+def find_zone(name: str) -> tzinfo | None:
+    """UTC, an offset, or a name such as Europe/Berlin. Never an abbreviation: CST is several zones."""
+    if name.upper() in ("Z", "UTC", "GMT"):
+        return UTC
+    if offset := _OFFSET.fullmatch(name):
+        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-size if offset[1] == "-" else size)
+    try:
+        return ZoneInfo(name) if "/" in name else None
+    except (LookupError, ValueError, OSError):
+        return None
+
+
+class Zones:
+    """Places the times of one file. A zone of None is this machine's, as everywhere in `datetime`."""
+
+    def __init__(self, default: tzinfo | None, dst: Dst | None) -> None:
+        self._default = default
+        self._dst = dst
+        self._repeated: dict[Hashable, datetime] = {}  # each series' last time in a repeated hour
+        self._used_default = False
+
+    @property
+    def note(self) -> str | None:
+        if not self._used_default:
+            return None
+        if self._default:
+            return f"Times with no zone are read as {self._default}."
+        names = "/".join(dict.fromkeys(time.tzname))
+        return f"Times with no zone are read as this machine's ({names}). --timezone chooses another."
+
+    def rewind(self) -> None:
+        self._repeated.clear()
+
+    def place(self, wall: datetime, zone_text: str, series: Hashable) -> float:
+        """Unix seconds."""
+        named = find_zone(zone_text) if zone_text else None
+        self._used_default |= named is None
+        wall = wall.replace(tzinfo=named or self._default)
+        first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
+        if zone_text and not named:
+            return self._by_abbreviation(zone_text, first, second)
+        if first == second:
+            return first
+        if self._dst in (Dst.EARLIER, Dst.LATER):
+            return (min if self._dst == Dst.EARLIER else max)(first, second)
+        if first > second:
+            raise BadRequest(
+                f"{wall:%Y-%m-%d %H:%M} never came, as the clocks went forward. For a clock that ignores "
+                "daylight saving give an offset, such as --timezone +01:00; or give --dst earlier or later"
+            )
+        if not self._dst:
+            raise BadRequest(
+                f"{wall:%Y-%m-%d %H:%M} came twice, as the clocks went back: "
+                "give --dst ordered if the rows run from old to new, or else --dst earlier or later"
+            )
+        return second if self._has_gone_back(wall, series) else first
+
+    def _has_gone_back(self, wall: datetime, series: Hashable) -> bool:
+        last = self._repeated.get(series)
+        gone_back = last is not None and abs(wall - last).days == 0 and (bool(last.fold) or wall <= last)
+        self._repeated[series] = wall.replace(fold=gone_back)
+        return gone_back
+
+    def _by_abbreviation(self, abbreviation: str, *candidates: float) -> float:
+        for seconds in candidates:
+            if (
+                datetime.fromtimestamp(seconds, UTC).astimezone(self._default).tzname()
+                == abbreviation.upper()
+            ):
+                return seconds
+        raise BadRequest(
+            f"{quoted(abbreviation)} does not name one time zone: "
+            "give the --timezone that uses it, such as Europe/Berlin"
+        )

@@ -1,0 +1,44 @@
+"""`gateway sensors`"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from gateway.cli.options import Config, Data, Json
+from gateway.cli.output import Table, local_time, print_json
+from gateway.cli.target import Hub, Target, Token, Url
+
+if TYPE_CHECKING:
+    from gateway.cli.client import Client
+
+
+def sensors(
+    json: Json = False,
+    hub: Hub = None,
+    url: Url = None,
+    token: Token = None,
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """List the sensors, with the latest value of each metric."""
+
+    async def show(client: Client) -> None:
+        found = await client.call("listSensors")
+        if json:
+            print_json(found)
+        elif not found:
+            print(f"The hub {client.hub} has no sensors yet.", file=sys.stderr)
+        else:
+            Table("Sensor", "Presence", "Metric", "Value", "Unit", "Time", "Label").print(
+                [
+                    (
+                        *(sensor["sensorId"], sensor["presence"], metric),
+                        *(latest["value"], latest["unit"], local_time(latest["ts"]), sensor.get("label")),
+                    )
+                    for sensor in found
+                    for metric, latest in sorted(sensor["metrics"].items())
+                ]
+            )
+
+    Target.chosen(url, token, hub, data, config).run(show)

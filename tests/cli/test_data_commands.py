@@ -1,0 +1,127 @@
+"""export, import, sensors, query and tail."""
+
+import asyncio
+import json
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from gateway.cli.client import connect
+from gateway.cli.importing.choices import Choices
+from gateway.cli.importing.source import Source
+from gateway.cli.importing.upload import Upload
+from gateway.cli.target import Target
+from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized
+from gateway.hub.transfer.pages import Pages
+from tests.support.files import DataFiles
+from tests.support.process import GATEWAY, clean_environment, run_gateway
+
+SHEET = "Date;Time;Temperature (°C)\n13.02.2024;12:00;21,5\n14.02.2024;12:00;-3\n"
+
+
+def start(*arguments):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*GATEWAY, *map(str, arguments)], text=True, env=clean_environment(), **pipes)
+
+
+def target(gateway, token=None, hub=None):
+    return Target.chosen(str(gateway.http.make_url("")), token or gateway.admin, hub, None, None)
+
+
+def test_in_and_out_with_no_gateway_running(tmp_path):
+    files, saved = DataFiles(tmp_path / "data"), tmp_path / "saved.jsonl"
+    arguments = ("import", "-", "--sensor", "shed", "--data", files.data)
+
+    refused = run_gateway(*arguments, input=SHEET + "never;12:00;1\n")
+    assert refused.returncode == 1 and not files.data.exists()
+    assert refused.stderr.startswith("gateway: -: row 4: 'never'") and refused.stderr.count("\n") == 1
+
+    imported = run_gateway(*arguments, input=SHEET, env={"TZ": "CET-1CEST"})
+    assert imported.stdout == "Imported 2 readings into the hub default.\n"
+    assert "this machine's (CET/CEST)" in imported.stderr and "2024-02-13T11:00:00.000Z" in imported.stderr
+
+    assert run_gateway("export", "-o", saved, "--data", files.data).returncode == 0
+    again = run_gateway("import", saved, "--data", files.data)
+    assert again.stdout == "Imported 0 readings into the hub default; 2 already there.\n"
+    assert files.readings() == [("shed", "Temperature", 21.5), ("shed", "Temperature", -3)]
+    assert "no gateway is serving" in run_gateway("tail", "--data", files.data).stderr
+
+
+def test_reading_from_a_running_gateway(serve):
+    server = serve()
+    token, text = server.token(), "\x1b[2J[bold]\u202e" + "x" * 200
+    with start("tail", "--json", "--data", server.data) as tail:
+        try:
+            assert tail.stderr.readline().startswith("Watching")
+            server.call(token, "reportReadings", [{"sensorId": "a", "value": v} for v in (1, 1, text)])
+            assert [json.loads(tail.stdout.readline())["value"] for _ in range(3)] == [1, 1, text]
+        finally:
+            tail.send_signal(signal.SIGINT)
+        assert (tail.wait(), tail.stderr.read()) == (0, "")
+
+    remote = {"GATEWAY_URL": server.url, "GATEWAY_TOKEN": server.token("viewer")}
+    assert "\\x1b[2J[bold]\\u202e" + "x" * 200 in run_gateway("sensors", env=remote).stdout
+    counted = run_gateway("query", "SELECT count(*) AS n FROM readings", "--json", env=remote)
+    assert json.loads(counted.stdout) == [{"n": 3}]
+
+    with start("export", "--data", server.data) as export:
+        export.stdout.close()
+        assert (export.wait(), export.stderr.read()) == (0, "")
+
+
+async def test_a_failed_export_leaves_the_earlier_file(gateway, tmp_path, monkeypatch):
+    await gateway.call("reportReading", "a", 1)
+    saved = tmp_path / "saved.csv"
+    saved.write_text("earlier")
+
+    def fail(*_):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    monkeypatch.setattr(Pages, "read_next", fail)
+    remote = ("--url", target(gateway).url, f"--token={gateway.admin}")
+    result = await asyncio.to_thread(run_gateway, "export", "-o", saved, *remote)
+    assert (result.returncode, result.stderr) == (
+        1,
+        "gateway: the gateway's answer broke off, and is incomplete\n",
+    )
+    assert [path.read_text() for path in tmp_path.glob("saved*")] == ["earlier"]
+
+
+async def test_a_typo_creates_no_hub_and_a_bad_token_says_so(gateway):
+    for wrong, error in [
+        (target(gateway, hub="typo"), NotFound),
+        (target(gateway, "wrong"), Unauthorized),
+        (target(gateway, gateway.token("device")), Forbidden),
+    ]:
+        with pytest.raises(error):
+            async with connect(wrong, create=False):
+                pass
+    assert not gateway.file("typo").exists()
+
+
+async def test_a_confined_token_chooses_its_hub(gateway):
+    async with connect(target(gateway, gateway.token("viewer", hub="shed")), create=False) as client:
+        assert client.hub == "shed"
+
+
+def test_a_data_folder_outranks_the_variables_but_not_the_flags(monkeypatch, tmp_path):
+    monkeypatch.setenv("GATEWAY_TOKEN", "secret")
+    assert Target.chosen(None, None, None, None, None).token == "secret"
+    assert Target.chosen(None, None, None, tmp_path, None).url is None
+    with pytest.raises(BadRequest, match="either"):
+        Target.chosen(None, "secret", None, tmp_path, None)
+
+
+@pytest.mark.parametrize("limits", [{"readings_per_message": 7}, {"packet_bytes": 1024}])
+async def test_an_import_fits_the_hubs_limits_and_spelling(start_gateway, tmp_path, limits):
+    gateway = await start_gateway(limits=limits)
+    await gateway.call("reportReading", "shed", 0, "temperature")
+    path = tmp_path / "sheet.csv"
+    path.write_text("time,Temperature\n" + "".join(f"{1_700_000_000 + n},{n}\n" for n in range(50)))
+    async with connect(target(gateway), create=True) as client:
+        upload = Upload(client)
+        await upload.send(Source(path, Choices(sensor="shed")))
+    assert upload.total.new == 50
+    assert gateway.rows("SELECT metric, count(*) FROM readings GROUP BY 1") == [("temperature", 51)]

@@ -1,8 +1,10 @@
 """The cases are model-written from the formats' documentation, with invented ids. None is from hardware."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
+import paho.mqtt.publish
 import pytest
 
 from gateway.hub.readings import now_ms
@@ -10,14 +12,33 @@ from tests.support import packets
 
 CASES = {
     case["id"]: case
-    for case in map(json.loads, Path(__file__).with_name("device_payloads.jsonl").read_text().splitlines())
+    for case in map(json.loads, Path(__file__).with_name("device_payloads.jsonl").read_bytes().splitlines())
 }
+
+
+def payload_of(case):
+    return bytes.fromhex(case["payload_hex"]) if "payload_hex" in case else case["payload"]
+
+
+def expected(case):
+    return Counter(
+        (e["device"], e["metric"], e["value"], e.get("unit"), e.get("ts_ms", "arrival"))
+        for e in case["expect"]
+    )
+
+
+def all_rows(gateway):
+    return Counter(gateway.rows("SELECT * FROM readings"))
+
+
+def stored_since(gateway, before, started):
+    rows = (all_rows(gateway) - before).elements()
+    return Counter((*row, "arrival" if started <= ts <= now_ms() else ts) for *row, ts in rows)
 
 
 async def publish(gateway, case):
     client = await gateway.mqtt(client_id=case.get("client_id", ""))
-    payload = bytes.fromhex(case["payload_hex"]) if "payload_hex" in case else case["payload"]
-    assert (await client.publish(case["topic"], payload)).kind == packets.PUBACK
+    assert (await client.publish(case["topic"], payload_of(case))).kind == packets.PUBACK
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -27,16 +48,35 @@ async def test_what_is_stored(start_gateway, case):
         for earlier in case["after"]:
             await publish(gateway, CASES[earlier])
         gateway = await start_gateway()  # what they taught survives a restart
-    before, started = gateway.rows("SELECT * FROM readings"), now_ms()
+    before, started = all_rows(gateway), now_ms()
     await publish(gateway, case)
+    assert stored_since(gateway, before, started) == expected(case)
 
-    stored = [
-        (*row, "arrival" if started <= ts <= now_ms() else ts)
-        for *row, ts in gateway.rows("SELECT * FROM readings")
-        if (*row, ts) not in before
-    ]
-    expected = [
-        (e["device"], e["metric"], e["value"], e.get("unit"), e.get("ts_ms", "arrival"))
-        for e in case["expect"]
-    ]
-    assert len(stored) == len(expected) and set(stored) == set(expected)
+
+def test_all_cases_in_order_from_paho(serve):
+    gateway = serve()
+    login = {"username": "device", "password": gateway.token("device")}
+    admin = gateway.token("admin")
+    assert gateway.call(admin, "listSensors") == []
+    for case in CASES.values():
+        before, started = all_rows(gateway), now_ms()
+        paho.mqtt.publish.single(
+            case["topic"],
+            payload_of(case),
+            qos=1,
+            hostname="127.0.0.1",
+            port=gateway.mqtt_port,
+            client_id=case.get("client_id", "replay"),
+            auth=login,
+        )
+        assert stored_since(gateway, before, started) == expected(case), case["id"]
+
+    sensors = gateway.call(admin, "listSensors")
+    assert {sensor["sensorId"] for sensor in sensors if sensor["presence"] == "offline"} == {
+        "tasmota/cellar_th",
+        "zigbee2mqtt/store/freezer probe",
+        "shellyplus1pm-02aa10c3d2f2",
+        "homie/vent-2",
+    }
+    unreadable = gateway.call(admin, "listUnreadable")
+    assert {message["topic"] for message in unreadable} == {"house/door/snapshot", "site/node6"}

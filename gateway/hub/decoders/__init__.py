@@ -1,22 +1,28 @@
-"""MQTT messages to readings. Everything here is pure: no clock, no storage."""
+"""MQTT messages to readings. Everything here is pure: no clock, no storage.
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, Protocol
+These names are what the author of a decoder needs. docs/decoders.md has an example.
+"""
 
-from gateway.hub.decoders.generic import GenericTopic
-from gateway.hub.decoders.results import Result
-from gateway.hub.decoders.rules import TopicSettings
+from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic, skip
+from gateway.hub.decoders.objects import parse_object, read_object
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
+from gateway.hub.decoders.routing import Decoders
+from gateway.hub.decoders.values import clean_text, parse_value
 
-
-class Decoder(Protocol): ...
-
-
-class Decoders:
-    def __init__(self, own: Sequence[Decoder], rules: TopicSettings, facts: Mapping[str, Any]) -> None:
-        self._for_topic = lru_cache(maxsize=32_768)(GenericTopic)
-
-    def decode(
-        self, topic: str, payload: bytes, client_id: str, may_speak_for: Callable[[str], bool], now: int
-    ) -> list[Result]:
-        return self._for_topic(topic).decode(payload)
+__all__ = [
+    "Availability",
+    "Context",
+    "Decoder",
+    "Decoders",
+    "Fact",
+    "Reader",
+    "Result",
+    "Sample",
+    "Topic",
+    "Unreadable",
+    "clean_text",
+    "parse_object",
+    "parse_value",
+    "read_object",
+    "skip",
+]

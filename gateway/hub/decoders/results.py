@@ -1,22 +1,63 @@
-"""What a decoder makes of a message."""
+"""What a decoder makes of a message. Nothing that the hub could not store gets into these."""
 
-from msgspec import Struct
+from collections.abc import Callable
 
-from gateway.hub.readings import Reading
+from msgspec import Struct, field
+
+from gateway.hub.readings import (
+    MAX_NAME_CHARACTERS,
+    MAX_TEXT_BYTES,
+    MAX_UNIT_CHARACTERS,
+    Reading,
+    standard_unit,
+    storable_number,
+)
+
+
+class Unreadable(Exception):
+    """The message looks meant as readings, but gives none. The text says why."""
 
 
 class Sample(Struct, gc=False):
     """Readings of one sensor at one time."""
 
     sensor_id: str
-    readings: list[Reading]
+    readings: list[Reading] = field(default_factory=list)
     time: object = None  # as the device sent it; the hub decides whether to believe it
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.sensor_id) <= MAX_NAME_CHARACTERS:  # spares every message a call
+            check_name(self.sensor_id, "the sensor's id")
+
+    def add(self, metric: str, value: object, unit: object = None) -> None:
+        """Text stays text. What is neither a finite number nor short text is left out."""
+        check_name(metric, "a metric's name")
+        if isinstance(value, str):
+            if 0 < len(value.encode()) <= MAX_TEXT_BYTES:
+                self.readings.append(Reading(self.sensor_id, metric, value))
+        elif isinstance(value, int | float) and (number := storable_number(value)) is not None:
+            has_unit = unit is not None and not isinstance(value, bool)
+            self.readings.append(
+                Reading(self.sensor_id, metric, number, parse_unit(unit) if has_unit else None)
+            )
+
+    def fill_units(self, unit_of: Callable[[str], object]) -> None:
+        """Give each number that has no unit the one that goes with its metric."""
+        for reading in self.readings:
+            if reading.unit is None and not isinstance(reading.value, str):
+                reading.unit = parse_unit(unit_of(reading.metric))
+
+    def drop_text(self) -> None:
+        self.readings = [reading for reading in self.readings if not isinstance(reading.value, str)]
 
 
 class Availability(Struct):
     sensor_id: str
     online: bool
     with_children: bool = False  # also every sensor whose id continues this one after a slash
+
+    def __post_init__(self) -> None:
+        check_name(self.sensor_id, "the sensor's id")
 
 
 class Fact(Struct):
@@ -29,5 +70,14 @@ class Fact(Struct):
 Result = Sample | Availability | Fact
 
 
-class Unreadable(Exception):
-    """The message looks meant as readings, but gives none. The text says why."""
+def check_name(name: str, what: str) -> None:
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise Unreadable(f"{what} has more than {MAX_NAME_CHARACTERS} characters")
+    if not name:
+        raise Unreadable(f"{what} is empty")
+
+
+def parse_unit(unit: object) -> str | None:
+    if isinstance(unit, str) and len(unit) <= MAX_UNIT_CHARACTERS:
+        return standard_unit(unit.strip())
+    return None

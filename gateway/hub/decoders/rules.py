@@ -1,10 +1,127 @@
-"""The `[topics]` settings."""
+"""The `[topics]` settings: topics to ignore, and patterns that name a sensor and metric."""
 
+import re
+from functools import partial
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
+
+from gateway.access import Address
+from gateway.errors import BadRequest
+from gateway.hub.decoders.interface import COMMAND_LEVELS, Context, Reader, Topic
+from gateway.hub.decoders.plain import Plain
+from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.results import Result, Sample, check_name
+from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.topics import check_filter, covers
+
+_CAPTURE = re.compile(r"\{([1-9][0-9]{0,2})\}")
+
+
+class TopicMap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One `[[topics.map]]` entry, which is also its own decoder."""
+
+    topic: str
+    sensor: str
+    metric: str | None = None
+    key: str | None = None
+    unit: str | None = None
+    hub: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_filter(self.topic)
+        self._check_template("sensor", self.sensor)
+        if self.metric is not None:
+            self._check_template("metric", self.metric)
+        if self.key == "":
+            raise ValueError("key is empty: name one, such as data.temp, or leave it out")
+        if self.unit is not None and not 0 < len(self.unit) <= MAX_UNIT_CHARACTERS:
+            raise ValueError(f"a unit has 1 to {MAX_UNIT_CHARACTERS} characters")
+        try:
+            if self.hub is not None:
+                Address.checked("", self.hub)
+        except BadRequest as error:
+            raise ValueError(str(error)) from None
+
+    def _check_template(self, setting: str, template: str) -> None:
+        if not template.strip("/") or len(template) > MAX_NAME_CHARACTERS:
+            raise ValueError(f"{setting} needs a name of 1 to {MAX_NAME_CHARACTERS} characters")
+        if {"{", "}"} & set(_CAPTURE.sub("", template)):
+            raise ValueError(
+                f"in {setting} {template!r}, write {{1}} for the first wildcard, {{2}} for the next"
+            )
+        wildcards = self.topic.count("+") + self.topic.count("#")
+        for number in _CAPTURE.findall(template):
+            if int(number) > wildcards:
+                raise ValueError(
+                    f"{setting} uses {{{number}}}, but {self.topic!r} has {wildcards} wildcard(s)"
+                )
+
+    def reader_for(self, topic: Topic) -> Reader | None:
+        if not covers(self.topic, topic.name):
+            return None
+        captures = self._captures(topic.name.split("/"))
+        # A wildcard does not turn commands and metadata into readings. Spelling their level out does.
+        ends_open = self.topic.endswith(("+", "#"))
+        if COMMAND_LEVELS & set("/".join(captures).split("/")) or (ends_open and topic.is_metadata):
+            return None
+
+        def fill(template: str) -> str:
+            return _CAPTURE.sub(lambda match: captures[int(match[1]) - 1], template)
+
+        sensor_id = Topic.parse(fill(self.sensor)).path
+        if topic.is_presence and (ends_open or self.metric is None):
+            return presence_reader(sensor_id)
+        metric = fill(self.metric or "").replace("/", ".")
+        plain = Plain(sensor_id, metric or topic.last, sensor_id, prefix="" if self.key else metric)
+        return partial(self._read, plain, metric)
+
+    def _captures(self, levels: list[str]) -> list[str]:
+        return [
+            levels[depth] if level == "+" else "/".join(levels[depth:])
+            for depth, level in enumerate(self.topic.split("/"))
+            if level in ("+", "#")
+        ]
+
+    def _read(self, plain: Plain, metric: str, payload: bytes, context: Context) -> list[Result]:
+        results = plain.read(payload, context)
+        for sample in (result for result in results if isinstance(result, Sample)):
+            if self.key:
+                sample.readings = [reading for reading in sample.readings if reading.metric == self.key]
+            for reading in sample.readings:
+                if metric and reading.metric in (self.key, f"{metric}.value"):
+                    check_name(metric, "a metric's name")
+                    reading.metric = metric
+            sample.fill_units(partial(self._unit_of, plain.metric))
+        return results
+
+    def _unit_of(self, mapped: str, metric: str) -> str | None:
+        """An array's items share the unit. An object's other keys measure other things."""
+        is_item = metric.removeprefix(f"{mapped}.").isdigit()
+        return self.unit if is_item or metric in (mapped, self.key, "value") else None
 
 
 class TopicSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    ignore: tuple[str, ...] = ()
+    map: tuple[TopicMap, ...] = ()
+
+    def __post_init__(self) -> None:
+        for topic_filter in self.ignore:
+            _check_filter(topic_filter)
+        for entry in self.map:
+            if any(covers(topic_filter, entry.topic) for topic_filter in self.ignore):
+                raise ValueError(f"the map for {entry.topic!r} has no effect, because ignore covers it")
+
     def for_hub(self, hub: str) -> Self:
-        return self
+        return structs.replace(self, map=tuple(entry for entry in self.map if entry.hub in (None, hub)))
+
+    def ignores(self, topic: str) -> bool:
+        return any(covers(topic_filter, topic) for topic_filter in self.ignore)
+
+
+def _check_filter(topic_filter: str) -> None:
+    try:
+        check_filter(topic_filter)
+    except MqttError as error:
+        raise ValueError(str(error)) from None

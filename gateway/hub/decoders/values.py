@@ -1,12 +1,15 @@
 """Text and JSON as devices really write them."""
 
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
 
 from gateway.hub.decoders.results import Unreadable
 from gateway.hub.readings import MAX_TEXT_BYTES, Value, standard_unit, storable_number
+
+MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
 
 _DIGITS = r"[+-]?(?:[0-9]+,[0-9]{1,2}|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _NUMBER = re.compile(_DIGITS)
@@ -33,8 +36,16 @@ def clean_text(payload: bytes) -> str:
         raise Unreadable("the payload is binary, or text that is not UTF-8") from None
 
 
+def opens_with(payload: bytes, characters: str) -> bool:
+    """Whether the text's first character is one of these. Cheaper than cleaning it, and safe for binary."""
+    first = payload.removeprefix(BOM_UTF8).lstrip()[:1]
+    return bool(first) and first in characters.encode()
+
+
 def parse_json(text: str) -> Any:
     """An unquoted `nan` or `inf` costs only its own key."""
+    if len(text) > MAX_VALUES and text.count(",") >= MAX_VALUES:  # before any work is spent on it
+        raise Unreadable(f"the JSON holds more than {MAX_VALUES} values")
     try:
         try:
             return _decode_strictly(text)
@@ -42,6 +53,16 @@ def parse_json(text: str) -> Any:
             return _decode_overflowing(_STRING_OR_NOT_A_NUMBER.sub(lambda match: match[1] or "null", text))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"the payload is not valid JSON: {error}") from None
+
+
+def parse_json_bytes(payload: bytes) -> Any:
+    """The same, for a payload that has not been cleaned. Most need no cleaning."""
+    if len(payload) <= MAX_VALUES:
+        try:
+            return _decode_strictly(payload)
+        except (ValueError, RecursionError):
+            pass
+    return parse_json(clean_text(payload))
 
 
 def parse_number(text: str) -> int | float | None:

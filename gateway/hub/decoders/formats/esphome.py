@@ -1,0 +1,28 @@
+"""ESPHome: a bare value on `<prefix>/<kind>/<object>/state`. Its units come by Home Assistant discovery."""
+
+from functools import partial
+
+from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.plain import Plain
+from gateway.hub.decoders.results import Result
+from gateway.hub.decoders.values import opens_with
+
+_KINDS = {"sensor", "binary_sensor", "switch", "number", "select"}
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    if topic.levels[:2] == ("esphome", "discover"):  # how its own dashboard finds a node
+        return skip
+    sensor_id = sensor_of(topic)
+    return partial(_read, Plain(sensor_id, topic.levels[-2])) if sensor_id else None
+
+
+def sensor_of(topic: Topic) -> str | None:
+    match topic.levels:
+        case [*prefix, kind, _, "state"] if kind in _KINDS and prefix and prefix[0] != "homeassistant":
+            return "/".join(prefix)
+    return None
+
+
+def _read(plain: Plain, payload: bytes, context: Context) -> list[Result] | None:
+    return None if opens_with(payload, "{[") else plain.read(payload, context)

@@ -1,0 +1,27 @@
+"""Home Assistant discovery. A config makes claims about other topics, which annotate and never rename.
+
+`configs` finds the claims, `claims` keeps them, and `declared` applies them to later messages.
+"""
+
+from functools import partial
+
+from gateway.hub.decoders.formats.home_assistant.claims import replace_claims, topic_key
+from gateway.hub.decoders.formats.home_assistant.configs import claims_in
+from gateway.hub.decoders.formats.home_assistant.declared import as_declared
+from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.objects import parse_object
+from gateway.hub.decoders.results import Result
+
+__all__ = ["as_declared", "reader_for", "topic_key"]
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    match topic.levels:
+        case ["homeassistant", component, _, "config"] | ["homeassistant", component, _, _, "config"]:
+            return partial(_read, topic.path, component == "device")
+    return None
+
+
+def _read(config_topic: str, is_device: bool, payload: bytes, context: Context) -> list[Result]:
+    claims = claims_in(parse_object(payload), is_device, context.may_speak_for)
+    return replace_claims(config_topic, claims, context)

@@ -1,0 +1,66 @@
+"""Homie 4 and 5: `homie/[5/]<device>/<node>/<property>`."""
+
+from functools import partial
+
+from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.objects import as_object, parse_object
+from gateway.hub.decoders.plain import Plain, with_units
+from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.results import Availability, Fact, Result, check_name, parse_unit
+from gateway.hub.decoders.values import clean_text
+
+# A device that sleeps has said so, and is expected back.
+_STATES = {"init": True, "ready": True, "alert": True, "sleeping": True, "disconnected": False, "lost": False}
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    if topic.levels[0] != "homie" or len(topic.levels) < 3:
+        return None
+    is_version_5 = topic.levels[1] == "5" and len(topic.levels) > 3
+    device, *path = topic.levels[2 if is_version_5 else 1 :]
+    sensor_id = f"homie/{device}"
+    match path:
+        case ["$state"]:
+            return partial(_read_state, sensor_id)
+        case ["$description"]:
+            return partial(_read_description, sensor_id)
+        case [node, name, "$unit"]:
+            return partial(_read_unit, _unit_key(sensor_id, f"{node}.{name}"))
+        case [node, name] if not (topic.is_command or topic.is_metadata):
+            if topic.is_presence:
+                return presence_reader(sensor_id)
+            return partial(_read_value, Plain(sensor_id, f"{node}.{name}", prefix=f"{node}.{name}"))
+    return None
+
+
+def _unit_key(sensor_id: str, metric: str) -> str:
+    return f"homie unit {sensor_id}/{metric}"
+
+
+def _description_key(sensor_id: str) -> str:
+    return f"homie description {sensor_id}"
+
+
+def _read_state(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
+    online = _STATES.get(clean_text(payload))
+    return [] if online is None else [Availability(sensor_id, online)]
+
+
+def _read_unit(key: str, payload: bytes, context: Context) -> list[Result]:
+    return [Fact(key, parse_unit(clean_text(payload)))]
+
+
+def _read_description(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
+    units = {}
+    for node, described in as_object(parse_object(payload).get("nodes")).items():
+        for name, details in as_object(as_object(described).get("properties")).items():
+            if unit := parse_unit(as_object(details).get("unit")):
+                check_name(metric := f"{node}.{name}", "a property's name")
+                units[metric] = unit
+    return [Fact(_description_key(sensor_id), units or None)]
+
+
+def _read_value(plain: Plain, payload: bytes, context: Context) -> list[Result]:
+    described = context.facts.get(_description_key(plain.sensor_id), {})
+    unit = described.get(plain.metric) or context.facts.get(_unit_key(plain.sensor_id, plain.metric))
+    return with_units(plain.read(payload, context), {plain.metric: unit}.get)

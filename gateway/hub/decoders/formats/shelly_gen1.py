@@ -1,0 +1,33 @@
+"""Shelly Gen1: `shellies/<id>/<path>`, where the path is the metric."""
+
+import re
+from functools import partial
+
+from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.plain import Plain, with_units
+from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.results import Result
+
+_RELAY_ENERGY = re.compile(r"relay\.[0-9]+\.energy")
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    match topic.levels:
+        case ["shellies", "announce"] | ["shellies", _, "announce" | "info"]:
+            return skip
+        case ["shellies", device, *path] if path:
+            sensor_id, metric = f"shellies/{device}", ".".join(path)
+            if topic.is_presence:
+                return presence_reader(sensor_id)
+            return partial(_read, Plain(sensor_id, metric, prefix=metric))
+    return None
+
+
+def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:
+    return with_units(plain.read(payload, context), _unit)
+
+
+def _unit(metric: str) -> str | None:
+    if _RELAY_ENERGY.fullmatch(metric):
+        return "Wmin"
+    return "W" if metric.rpartition(".")[2] == "power" else None

@@ -1,0 +1,55 @@
+"""Tasmota: `tele/<device>/SENSOR`, with `tele` or `stat` at any level."""
+
+import re
+from functools import partial
+
+from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.plain import Plain
+from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.results import Result, Sample
+
+_WITH_READINGS = re.compile(r"SENSOR|STATE|POWER[0-9]*")
+_UNIT_KEYS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
+_ENERGY_UNITS = {
+    "Total": "kWh",
+    "Today": "kWh",
+    "Yesterday": "kWh",
+    "Power": "W",
+    "Voltage": "V",
+    "Current": "A",
+}
+# Names and hexadecimal, which are sometimes all digits.
+_TEXT_KEYS = {"Color", "SSId", "BSSId", "Hostname", "Address", "UID", "Data", "Name"}
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    if topic.levels[:2] == ("tasmota", "discovery"):
+        return skip
+    *device, kind = topic.levels
+    prefix = next((level for level in device if level in ("tele", "stat")), None)
+    if prefix is None or not kind.isupper():
+        return None
+    device.remove(prefix)
+    sensor_id = "/".join(["tasmota", *device])
+    if kind == "LWT":
+        return presence_reader(sensor_id)
+    return (
+        partial(_read, Plain(sensor_id, kind, without=_TEXT_KEYS)) if _WITH_READINGS.fullmatch(kind) else skip
+    )
+
+
+def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:
+    results = plain.read(payload, context)
+    for sample in (result for result in results if isinstance(result, Sample)):
+        sample.fill_units(partial(_unit, {reading.metric: reading.value for reading in sample.readings}))
+        sample.drop_text()
+    return results
+
+
+def _unit(values: dict[str, object], metric: str) -> object:
+    *_, group, name = ["", "", *(key for key in metric.split(".") if not key.isdigit())]
+    if name in _UNIT_KEYS:
+        return values.get(_UNIT_KEYS[name])
+    if group == "ENERGY":
+        return _ENERGY_UNITS.get(name)
+    return "%" if name == "Humidity" else None

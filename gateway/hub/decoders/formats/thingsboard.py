@@ -1,0 +1,47 @@
+"""ThingsBoard's device and gateway API. All devices share a topic, so the name comes from elsewhere."""
+
+from functools import partial
+
+from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.objects import flatten, parse_object, read_object
+from gateway.hub.decoders.results import Result, Sample, Unreadable, check_name
+from gateway.hub.decoders.values import clean_text, parse_json
+
+
+def reader_for(topic: Topic) -> Reader | None:
+    match topic.levels:
+        case ["v1", "devices", "me", "telemetry"] | ["v2", "t"]:
+            return partial(_read_device, topic.path)
+        case ["v1", "gateway", "telemetry"]:
+            return partial(_read_gateway, topic.path)
+        case ["v1", "devices", "me", _, *_] | ["v1", "gateway", _, *_] | ["v2", "a"]:
+            return skip
+    return None
+
+
+def _read_device(topic: str, payload: bytes, context: Context) -> list[Result]:
+    # The client id, because in ThingsBoard the user name is a secret.
+    return _samples(topic, context.client_id, parse_json(clean_text(payload) or "[]"), context)
+
+
+def _read_gateway(topic: str, payload: bytes, context: Context) -> list[Result]:
+    devices = parse_object(payload).items()
+    return [sample for name, telemetry in devices for sample in _samples(topic, name, telemetry, context)]
+
+
+def _samples(topic: str, name: str, telemetry: object, context: Context) -> list[Result]:
+    check_name(name, "the device's name")
+    sensor_id = context.confine(f"thingsboard/{name}", otherwise=f"{topic}/{name}")
+    return [
+        _sample(sensor_id, entry) for entry in (telemetry if isinstance(telemetry, list) else [telemetry])
+    ]
+
+
+def _sample(sensor_id: str, entry: object) -> Sample:
+    if not isinstance(entry, dict):
+        raise Unreadable("ThingsBoard telemetry is a JSON object, or an array of them")
+    if not isinstance(entry.get("values"), dict) or not entry.keys() <= {"ts", "values", "metadata"}:
+        return read_object(sensor_id, entry)
+    sample = Sample(sensor_id, time=entry.get("ts"))
+    flatten(sample, "", entry["values"])
+    return sample

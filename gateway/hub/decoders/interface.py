@@ -1,0 +1,71 @@
+"""What a decoder is. The built-in ones and a user's own have the same shape."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, Self
+
+from msgspec import Struct
+
+from gateway.hub.decoders.results import Result
+
+COMMAND_LEVELS = frozenset({"set", "get", "cmd", "cmnd", "command", "commands"})
+_METADATA_ENDINGS = {"config", "debug", "log", "rpc"}
+_PRESENCE_ENDINGS = {"LWT", "availability", "online"}
+
+
+class Topic(Struct, frozen=True):
+    name: str  # as it was published
+    levels: tuple[str, ...]  # without the empty ones
+    path: str  # those levels, joined
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        levels = tuple(filter(None, name.split("/")))
+        return cls(name, levels, "/".join(levels))
+
+    @property
+    def last(self) -> str:
+        return self.levels[-1] if self.levels else ""
+
+    @property
+    def parent(self) -> str:
+        """The sensor of a bare value: all but the last level, or the only one."""
+        return self.path.rpartition("/")[0] or self.path
+
+    @property
+    def is_command(self) -> bool:
+        return not COMMAND_LEVELS.isdisjoint(self.levels)
+
+    @property
+    def is_metadata(self) -> bool:
+        return self.last in _METADATA_ENDINGS or self.path.startswith("$") or "/$" in self.path
+
+    @property
+    def is_presence(self) -> bool:
+        return self.last in _PRESENCE_ENDINGS
+
+
+class Context(Struct, gc=False):
+    """What is known of a message besides its topic and payload."""
+
+    client_id: str
+    may_speak_for: Callable[[str], bool]  # whether the publisher's token covers a topic or sensor id
+    now: int  # the time of arrival, in Unix milliseconds
+    facts: Mapping[str, Any]  # what earlier `Fact` results taught
+
+    def confine(self, sensor_id: str, otherwise: str) -> str:
+        """For an id that the publisher was free to choose, and that may be someone else's."""
+        return sensor_id if self.may_speak_for(sensor_id) else otherwise
+
+
+# Gives None to pass the message on to the next decoder, and [] for one that holds no readings.
+Reader = Callable[[bytes, Context], list[Result] | None]
+
+
+class Decoder(Protocol):
+    def reader_for(self, topic: Topic) -> Reader | None:
+        """What reads this topic's messages, or None if they are not this decoder's. The answer is cached."""
+
+
+def skip(payload: bytes, context: Context) -> list[Result]:
+    """The reader of a topic that is known to carry no readings."""
+    return []

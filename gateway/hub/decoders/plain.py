@@ -1,0 +1,86 @@
+"""A payload that is a bare value or ordinary JSON. Most formats only decide where it belongs."""
+
+import re
+from collections.abc import Callable, Container
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.hub.decoders.interface import Context
+from gateway.hub.decoders.objects import DEVICE_KEYS, flatten, read_object
+from gateway.hub.decoders.presence import PRESENCE_KEYS, PRESENCE_WORDS
+from gateway.hub.decoders.results import Availability, Result, Sample, check_name
+from gateway.hub.decoders.values import clean_text, parse_json, parse_json_bytes, parse_scalar
+from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading, Value
+
+# Needs no cleaning, and always fits.
+_simple_number = re.compile(rb"-?[0-9]{1,18}(\.[0-9]{1,18})?").fullmatch
+_simple_words = re.compile(rb"[-0-9A-Za-z][^=]{0,32}").fullmatch
+
+
+class Plain(Struct, frozen=True):
+    sensor_id: str  # of a bare value or an array
+    metric: str
+    object_sensor_id: str | None = None  # of an object, if that differs; a `device_id` in it is then added
+    prefix: str = ""  # of an object's metrics
+    without: Container[str] = ()
+
+    def read_commonest(self, payload: bytes, context: Context) -> list[Result] | None:
+        """The short way for a tidy object, number or word. None for what might be in another format."""
+        if payload[:1] == b"{":
+            return self._from_document(parse_json_bytes(payload))
+        if number := _simple_number(payload):
+            return self._one(float(payload) if number[1] else int(payload), None)
+        return self.read(payload, context) if _simple_words(payload) else None
+
+    def read(self, payload: bytes, context: Context) -> list[Result]:
+        text = clean_text(payload)
+        if text.startswith(("{", "[")):
+            document = parse_json(text)
+            return self._from_array(document) if isinstance(document, list) else self._from_document(document)
+        if (word := text.lower()) in PRESENCE_WORDS:
+            return [Availability(self.sensor_id, PRESENCE_WORDS[word])]
+        value, unit = parse_scalar(text)
+        return [] if value is None else self._one(value, unit)
+
+    def _one(self, value: Value, unit: str | None) -> list[Result]:
+        if len(self.metric) > MAX_NAME_CHARACTERS:
+            check_name(self.metric, "a metric's name")
+        return [Sample(self.sensor_id, [Reading(self.sensor_id, self.metric, value, unit)])]
+
+    def _from_array(self, items: list[Any]) -> list[Result]:
+        if all(isinstance(item, dict) for item in items):
+            return [self._from_object(item) for item in items]
+        sample = Sample(self.sensor_id, [])
+        flatten(sample, self.metric, items, self.without)
+        return [sample]
+
+    def _from_object(self, document: dict[str, Any]) -> Sample:
+        sensor_id = self.object_sensor_id or self.sensor_id
+        if self.object_sensor_id and not document.keys().isdisjoint(DEVICE_KEYS):
+            names = (
+                str(document[key]).strip() for key in DEVICE_KEYS if type(document.get(key)) in (str, int)
+            )
+            if (name := next(names, "")) and f"/{name}/" not in f"/{sensor_id}/":
+                sensor_id = f"{sensor_id}/{name}"
+        return read_object(sensor_id, document, self.prefix, self.without)
+
+    def _from_document(self, document: dict[str, Any]) -> list[Result]:
+        if len(document) == 1:  # `{"state": "online"}`, with nothing else, is a birth or a will
+            word = document.get("state") or document.get("status")
+            if isinstance(word, str) and word.lower() in PRESENCE_WORDS:
+                return self._presence(PRESENCE_WORDS[word.lower()])
+        return [self._from_object(document)]
+
+    def _presence(self, online: bool) -> list[Result]:
+        sensor_ids = {self.object_sensor_id or self.sensor_id}
+        if self.metric in PRESENCE_KEYS:  # `pump/status` speaks of `pump`
+            sensor_ids.add(self.sensor_id)
+        return [Availability(sensor_id, online) for sensor_id in sorted(sensor_ids)]
+
+
+def with_units(results: list[Result], unit_of: Callable[[str], object]) -> list[Result]:
+    for result in results:
+        if isinstance(result, Sample):
+            result.fill_units(unit_of)
+    return results

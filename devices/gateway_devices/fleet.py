@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gateway_devices.amqtt_link import open_amqtt
+from gateway_devices.backfill import backfill
 from gateway_devices.endpoint import Endpoint
 from gateway_devices.errors import BadAddress, DeviceError, TokenRefused, Unreachable
 from gateway_devices.rpc_link import check_may_report, open_rpc
-from gateway_devices.simulation.dialects import messages, presence_topic
+from gateway_devices.simulation.dialects import Scalars
 from gateway_devices.simulation.moment import Moment
-from gateway_devices.simulation.roster import FLEET, Device, Dialect
+from gateway_devices.simulation.roster import FLEET, Device
 
 _RETRY_SECONDS = 1
 _RUN = secrets.token_hex(2)  # in client ids, so that two fleets on one hub do not throw each other off
@@ -26,6 +27,7 @@ async def run_fleet(
     hub: str | None = None,
     interval: float = 2,
     seed: int = 0,
+    history_days: float = 0,
     devices: Sequence[Device] = FLEET,
 ) -> None:
     """Runs until cancelled, through any outage. Raises TokenRefused if the gateway turns the token away."""
@@ -35,6 +37,11 @@ async def run_fleet(
             for place, device in enumerate(devices):
                 runner = _Runner(device, endpoint, token, interval, seed, turn=place / len(devices))
                 group.create_task(runner.run())
+            while history_days:
+                with suppress(Unreachable):
+                    await backfill(endpoint, token, devices, history_days, seed)
+                    break
+                await asyncio.sleep(_RETRY_SECONDS)
     except* DeviceError as failures:
         raise failures.exceptions[0] from None
 
@@ -58,9 +65,11 @@ def _hub_endpoint(url: str, hub: str | None) -> Endpoint:
 
 
 def _topics(device: Device) -> list[str]:
-    if device.dialect is Dialect.RPC:
-        return [device.sensor_id]
-    return [*messages(device, device.measure(Moment(time.time()))), presence_topic(device)]
+    sensor_id, dialect, readings = device.sensor_id, device.dialect, device.measure(Moment(time.time()))
+    if dialect is None:
+        return [sensor_id]
+    published = dialect.introduction(sensor_id, readings) | dialect.messages(sensor_id, readings)
+    return [sensor_id, *published, dialect.presence(sensor_id).topic]
 
 
 @dataclass
@@ -74,21 +83,28 @@ class _Runner:
 
     async def run(self) -> None:
         """It starts even if it should be away: a hub lists only the sensors that it has heard from."""
-        stay_connected = self._call if self.device.dialect is Dialect.RPC else self._publish
+        dialect = self.device.dialect
         while True:
             with suppress(Unreachable):
-                await stay_connected()
+                await (self._publish(dialect) if dialect else self._call())
             await asyncio.sleep(_RETRY_SECONDS)
             while self.device.is_away(self._now()):
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _publish(self) -> None:
-        presence = presence_topic(self.device)
-        client_id = f"simulated-{_RUN}/{self.device.sensor_id}"
-        async with open_amqtt(self.endpoint, self.token, client_id, will=(presence, "offline")) as link:
-            await link.publish(presence, "online", qos=1, retain=True)
+    async def _publish(self, dialect: Scalars) -> None:
+        sensor_id, measure = self.device.sensor_id, self.device.measure
+        presence = dialect.presence(sensor_id)
+        client_id = f"simulated-{_RUN}/{sensor_id}"
+        async with open_amqtt(
+            self.endpoint, self.token, client_id, will=(presence.topic, presence.offline)
+        ) as link:
+            greeting = dialect.introduction(sensor_id, measure(self._now())) | {
+                presence.topic: presence.online
+            }
+            for topic, payload in greeting.items():
+                await link.publish(topic, payload, qos=1, retain=True)
             async for at in self._moments():
-                for topic, payload in messages(self.device, self.device.measure(at)).items():
+                for topic, payload in dialect.messages(sensor_id, measure(at)).items():
                     await link.publish(topic, payload)
             await link.drop()
 

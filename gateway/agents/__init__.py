@@ -3,6 +3,7 @@
 agent, methods, context      what an agent's author sees
 registry, instance           which agents exist, and the life of one instance
 dispatch                     the one path of every call, whatever carried it
+tasks                        schedules and queues
 state                        stored state and its broadcasts
 connection, outbox           a client, and its output held back until a commit
 web_connection, mqtt_*       the two protocols that a connection may speak
@@ -12,6 +13,17 @@ from gateway.agents.agent import Agent
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
 from gateway.agents.methods import Stream, rpc
+from gateway.agents.tasks import Retry, Schedule
 from gateway.mqtt.messages import Message
 
-__all__ = ["Agent", "Connection", "ConnectionContext", "Message", "Stream", "get_current_agent", "rpc"]
+__all__ = [
+    "Agent",
+    "Connection",
+    "ConnectionContext",
+    "Message",
+    "Retry",
+    "Schedule",
+    "Stream",
+    "get_current_agent",
+    "rpc",
+]

@@ -62,7 +62,7 @@ class Inbound:
             self._fetching.cancel()
 
     async def _fetch_old_messages(self) -> None:
-        """An old message must not replace a newer one, that we have yet to send out or that comes meanwhile."""
+        """An old message must not replace a newer one that waits to go out, or comes meanwhile."""
         while self._session.waiting:
             await asyncio.sleep(_DRAIN_CHECK_SECONDS)
         with self._instance.broker.retained.watching() as renewed:

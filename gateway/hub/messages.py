@@ -77,12 +77,11 @@ class MessageIntake(Recorder):
             self._sensors.set_clock_off(sensor_id, is_off)
 
     def _announce(self, availability: Availability, now: int) -> None:
-        sensor_ids = [availability.sensor_id]
+        self._sensors.announce(availability.sensor_id, "online" if availability.online else "offline", now)
         if availability.with_children:
             prefix = f"{availability.sensor_id}/"
-            sensor_ids += (sensor_id for sensor_id in self._sensors.by_id if sensor_id.startswith(prefix))
-        for sensor_id in sensor_ids:
-            self._sensors.announce(sensor_id, availability.online, now)
+            for child in [sensor_id for sensor_id in self._sensors.by_id if sensor_id.startswith(prefix)]:
+                self._sensors.announce(child, "online" if availability.online else "cut off", now)
         self.live_state_changed()
 
 

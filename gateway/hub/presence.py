@@ -12,22 +12,29 @@ _UNKNOWN_PATIENCE_MS = 3_600_000
 _BURST_MS = 1_000  # messages closer together than this are one report
 _FADE = 0.9  # how much of a long gap is remembered at each report
 
+# "cut off": it never announces itself, and the bridge or node that it is behind has gone.
+Announced = Literal["online", "offline", "cut off"] | None
+
 
 class Pulse:
     __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "usual_gap")
 
-    def __init__(self, usual_gap: int | None = None, announced: bool | None = None) -> None:
+    def __init__(self, usual_gap: int | None = None, announced: Announced = None) -> None:
         self.usual_gap = usual_gap  # the longest of its recent gaps, in milliseconds
         self.announced = announced
         self._saved_gap = usual_gap or 0
         self._last_report: int | None = None  # since the start: the gateway's own absence is no gap
         self._gone_at = 0
 
+    @property
+    def is_gone(self) -> bool:
+        return self.announced is not None and self.announced != "online"
+
     def heard(self, ts: int | None, now: int) -> bool:
         """A live reading. Says whether there is news worth storing."""
         is_news = False
-        if self.announced is False and (ts is None or ts >= self._gone_at - _BURST_MS):  # or it was only late
-            self.announced = is_news = True
+        if self.is_gone and (ts is None or ts >= self._gone_at - _BURST_MS):  # or it was only late
+            self.announced, is_news = "online" if self.announced == "offline" else None, True
         if self._last_report is None or now < self._last_report:
             self._last_report = now
         elif (gap := now - self._last_report) >= _BURST_MS:
@@ -37,16 +44,18 @@ class Pulse:
                 self._saved_gap, is_news = self.usual_gap, True
         return is_news
 
-    def announce(self, online: bool, now: int) -> bool:
+    def announce(self, word: Announced, now: int) -> bool:
         """Says whether that is news."""
-        is_news, self.announced = self.announced is not online, online
+        if word == "cut off" and self.announced in ("online", "offline"):
+            word = "offline"
+        is_news, self.announced = self.announced != word, word
         self._gone_at = now
         return is_news
 
     def presence(
         self, last_seen: int, silent_after: float | None, started: int, now: int
     ) -> Literal["online", "offline", "unknown"]:
-        if self.announced is False:
+        if self.is_gone:
             return "offline"
         if silent_after:
             patience = silent_after * 1000

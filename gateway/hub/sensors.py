@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from typing import Literal, NotRequired, TypedDict
 
 from gateway.errors import NotFound
-from gateway.hub.presence import Pulse
+from gateway.hub.presence import Announced, Pulse
 from gateway.hub.readings import Reading, Value
 from gateway.storage import Database
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS sensor_details (
-    sensor_id TEXT PRIMARY KEY, label TEXT, silent_after REAL, usual_gap INTEGER, announced INTEGER
+    sensor_id TEXT PRIMARY KEY, label TEXT, silent_after REAL, usual_gap INTEGER, announced TEXT
 ) WITHOUT ROWID
 """
 
@@ -46,8 +46,7 @@ class Sensors:
         self.add_past(newest, now)
         for row in database.sql("SELECT * FROM sensor_details"):
             if (sensor_id := row["sensor_id"]) in self.by_id:
-                announced = None if row["announced"] is None else bool(row["announced"])
-                self._pulses[sensor_id] = Pulse(row["usual_gap"], announced)
+                self._pulses[sensor_id] = Pulse(row["usual_gap"], row["announced"])
                 self._describe(self.by_id[sensor_id], row["label"], row["silent_after"])
         self.check_silence(now)
 
@@ -77,14 +76,14 @@ class Sensors:
             if latest is None or ts >= latest["ts"]:
                 sensor["metrics"][reading.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}
 
-    def announce(self, sensor_id: str, online: bool, now: int) -> None:
+    def announce(self, sensor_id: str, word: Announced, now: int) -> None:
         """An availability message or a will."""
         if sensor_id not in self.by_id:
-            if online and len(self._early) < _MAX_EARLY_ANNOUNCEMENTS:
+            if word == "online" and len(self._early) < _MAX_EARLY_ANNOUNCEMENTS:
                 self._early.add(sensor_id)
             return
-        self.by_id[sensor_id]["presence"] = "online" if online else "offline"
-        if self._pulses[sensor_id].announce(online, now):
+        self.by_id[sensor_id]["presence"] = "online" if word == "online" else "offline"
+        if self._pulses[sensor_id].announce(word, now):
             self._save(sensor_id)
 
     def check_silence(self, now: int) -> bool:
@@ -127,7 +126,7 @@ class Sensors:
         self.by_id[sensor_id] = {"presence": "unknown", "lastSeen": last_seen, "metrics": {}}
         if sensor_id in self._early:
             self._early.remove(sensor_id)
-            self.announce(sensor_id, True, last_seen)
+            self.announce(sensor_id, "online", last_seen)
         return self.by_id[sensor_id]
 
     def _note_contact(self, sensor_id: str, ts: int | None, now: int) -> Sensor:
@@ -135,7 +134,7 @@ class Sensors:
         pulse = self._pulses[sensor_id]
         if pulse.heard(ts, now):
             self._save(sensor_id)
-        if pulse.announced is not False:
+        if not pulse.is_gone:
             sensor["presence"] = "online"
         sensor["lastSeen"] = now
         return sensor

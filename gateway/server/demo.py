@@ -20,7 +20,7 @@ async def running_demo(gateway: Gateway, addresses: Addresses) -> AsyncIterator[
     device = gateway.tokens.create_temporary(Grant("demo fleet", Role.DEVICE, DEMO_HUB))
     viewer = gateway.tokens.create_temporary(Grant("demo", Role.VIEWER, DEMO_HUB))
     url = f"ws://{addresses.http}/agents/{DEMO_HUB.agent}/{DEMO_HUB.instance}"
-    fleet = asyncio.create_task(run_fleet(url, device))
+    fleet = asyncio.create_task(run_fleet(url, device, history_days=7))
     try:
         yield f"token={viewer}&hub={DEMO_HUB.instance}"
     finally:

@@ -3,6 +3,7 @@ import os
 import pty
 import socket
 import subprocess
+import time
 import urllib.request
 from pathlib import Path
 
@@ -88,6 +89,9 @@ def test_the_demo_runs_on_a_hub_of_its_own_with_a_link_at_every_start(serve):
     wait_until(lambda: len(server.call(token, "listSensors", hub="demo")) > 5)
     assert server.http("/agents/sensor-hub/default/rpc/listSensors", token, [])[0] == 403
     assert server.readings() == []
+    starts = "SELECT min(ts) FROM readings GROUP BY sensor_id, metric"
+    week_ago = (time.time() - 6.99 * 86_400) * 1000
+    wait_until(lambda: {ts < week_ago for (ts,) in server.rows(starts, hub="demo")} == {True}, patience=60)
 
 
 def test_the_log_is_json_and_holds_no_token(serve):

@@ -5,11 +5,10 @@ from statistics import mean
 
 import pytest
 
-from gateway.hub.decoders.generic import GenericTopic
 from gateway_devices.simulation import models
-from gateway_devices.simulation.dialects import messages
 from gateway_devices.simulation.moment import DAY, HOUR, MINUTE, Moment
-from gateway_devices.simulation.roster import FLEET, Dialect
+from gateway_devices.simulation.roster import FLEET
+from tests.hub.decoders.harness import Hub
 
 MIDNIGHT = 1_767_225_600  # UTC
 WEEK = [Moment(MIDNIGHT + second) for second in range(0, 7 * DAY, 17 * MINUTE)]
@@ -68,16 +67,19 @@ def test_a_device_is_away_for_its_share_of_the_time(device):
     assert mean(map(device.is_away, WEEK)) == pytest.approx(device.time_away, rel=0.6)
 
 
-@pytest.mark.parametrize(
-    "device", [d for d in FLEET if d.dialect is not Dialect.RPC], ids=lambda d: d.sensor_id
-)
+@pytest.mark.parametrize("device", [d for d in FLEET if d.dialect], ids=lambda d: d.sensor_id)
 def test_the_hub_reads_back_what_was_measured(device):
+    hub, sensor_id, dialect = Hub(), device.sensor_id, device.dialect
+    for message in dialect.introduction(sensor_id, device.measure(WEEK[0])).items():
+        assert hub.readings(*message) == []
     for at in WEEK[::10]:
         measured = device.measure(at)
         decoded = [
-            (reading.sensor_id, reading.metric, reading.value, reading.unit)
-            for topic, payload in messages(device, measured).items()
-            for sample in GenericTopic(topic).decode(payload.encode())
-            for reading in sample.readings
+            r for message in dialect.messages(sensor_id, measured).items() for r in hub.readings(*message)
         ]
-        assert decoded == [(device.sensor_id, *reading) for reading in measured]
+        assert decoded == [(sensor_id, r.metric, r.value, *filter(None, [r.unit])) for r in measured]
+    topic, online, offline = dialect.presence(sensor_id)
+    assert [hub.presence(topic, word) for word in (online, offline)] == [
+        {sensor_id: True},
+        {sensor_id: False},
+    ]

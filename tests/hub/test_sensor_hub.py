@@ -207,3 +207,16 @@ async def test_the_sqlite3_shell_reads_the_view_while_the_gateway_runs(gateway):
         [require("sqlite3"), gateway.file(), "SELECT * FROM readings"], capture_output=True, text=True
     )
     assert shell.stdout == f"shed|temperature|4.5||{THEN}\n"
+
+
+@pytest.mark.usefixtures("_in_either_table")
+@pytest.mark.parametrize("values", [[2, 1, 0], ["shut", "open", "ajar"]])
+async def test_readings_with_the_same_senders_time_keep_their_order(start_gateway, values):
+    gateway = await start_gateway()
+    for value in values:
+        await gateway.call("reportReading", "door", value, "value", THEN)
+    gateway = await start_gateway()
+    assert (await metrics(gateway, "door"))["value"]["value"] == values[-1]
+    raw, summed = [(await gateway.call("getHistory", {"sensorId": "door"}, 0, None, n))[0] for n in (3, 1)]
+    assert [point["value"] for point in raw["points"]] == values
+    assert summed["points"][0].get("text", 0) == values[-1]

@@ -86,6 +86,20 @@ async def test_a_sensor_that_announces_itself_is_believed_also_after_a_restart(s
     assert await presence(gateway) == "online"
 
 
+async def test_a_sensor_behind_a_bridge_goes_with_it_and_can_still_fall_silent_afterwards(gateway, time):
+    bridge = await gateway.mqtt()
+
+    async def after(topic, payload, seconds=0):
+        await bridge.publish(f"zigbee2mqtt/{topic}", payload)
+        time.advance(seconds)
+        return (await sensor(gateway, "zigbee2mqtt/a"))["presence"]
+
+    assert await after("a", '{"t": 1}') == "online"
+    assert await after("bridge/state", "offline") == "offline"
+    assert await after("a", '{"t": 2}') == "online"
+    assert await after("a", '{"t": 3}', seconds=10**5) == "offline"
+
+
 async def test_the_user_can_say_how_long_a_silence_may_be(gateway, time):
     await report_every(gateway, time, 20)
     await gateway.call("setSilentAfter", "a", 1000)

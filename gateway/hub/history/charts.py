@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.errors import NotFound
-from gateway.hub.history.schema import FINEST, WIDTHS
+from gateway.hub.history.schema import FINEST, POINT_ORDER, WIDTHS
 from gateway.hub.readings import Value
 
 
@@ -41,8 +41,8 @@ class History(Struct, rename="camel"):
 
 
 _RAW = """
-    SELECT ts, serial, value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
-    ORDER BY ts, serial LIMIT :limit
+    SELECT ts, coalesce(tie, 0), value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
+    ORDER BY ts LIMIT :limit
 """
 _FIRST_TIME = f"""
     SELECT min(ts) FROM (
@@ -50,20 +50,21 @@ _FIRST_TIME = f"""
         UNION ALL SELECT min(ts) FROM recent_points WHERE series = :series
     )
 """
-_FROM_POINTS = """
+_FROM_POINTS = f"""
     SELECT ts, typeof(value) != 'text' AS count, iif(typeof(value) = 'text', NULL, value) AS min,
         iif(typeof(value) = 'text', NULL, value) AS max, iif(typeof(value) = 'text', 0, value) AS total,
-        iif(typeof(value) = 'text', value, NULL) AS text, iif(typeof(value) = 'text', ts, NULL) AS text_ts
-    FROM {table} WHERE series = :series AND ts >= {start} AND ts < {end}
+        iif(typeof(value) = 'text', value, NULL) AS text, {POINT_ORDER} AS text_order
+    FROM {{table}} WHERE series = :series AND ts >= {{start}} AND ts < {{end}}
 """
 _FROM_BUCKETS = """
-    SELECT ts, count, min, max, total, text, text_ts
+    SELECT ts, count, min, max, total, text, text_order
     FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
 """
-# The last text is the greatest once its time, padded to 15 digits, stands before it.
+# The last text is the greatest once its order, padded to 20 digits, stands before it.
 _SUMMARIES = """
     SELECT :origin + (ts - :origin) / :step * :step, sum(count), min(min), max(max),
-        total(total) / sum(count), substr(max(printf('%015d', text_ts) || text), 16)
+        total(total) / sum(count),
+        substr(max(iif(text NOT NULL, printf('%020d', text_order) || text, NULL)), 21)
     FROM ({parts}) GROUP BY 1 ORDER BY 1
 """
 

@@ -5,8 +5,10 @@ are first appended to `recent_points`, in time order. Now and then they *settle*
 move to `points` and are added to the rollups in `buckets`. Whoever reads takes both parts, so the
 rollups agree with the raw rows at every moment, however late a reading comes.
 
-A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exception is a
-reading stamped on arrival that might collide with an earlier one: it gets a number of its own.
+A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exceptions get a
+number of their own: a reading stamped on arrival that might collide with an earlier one, and the import
+of such a reading. `tie` keeps the order of readings with the same time, as from a clock that counts only
+seconds. It is no part of the key, and NULL for the first.
 """
 
 MINUTE_MS = 60_000
@@ -20,6 +22,8 @@ TABLES_BEHIND_VIEWS = ("series", "points", "recent_points", "buckets")
 _WIDTH_ROWS = " UNION ALL ".join(f"SELECT {width} AS width" for width in WIDTHS)
 # An expression over a point `p` and its series `s`.
 POINT_UNIT = "iif(typeof(p.value) = 'text', NULL, nullif(coalesce(s.user_unit, p.unit, s.unit), ''))"
+# An expression over a point, that is greater for a later one.
+POINT_ORDER = "(ts * 1000 + min(coalesce(tie, 0), 999))"
 
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS series (
@@ -33,16 +37,18 @@ CREATE TABLE IF NOT EXISTS deleted_series (id INTEGER PRIMARY KEY);
 
 -- `unit` is NULL for "that of the series", which takes no room, and '' for none.
 CREATE TABLE IF NOT EXISTS points (
-    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, PRIMARY KEY (series, ts, serial, value)
+    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, tie INTEGER,
+    PRIMARY KEY (series, ts, serial, value)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS recent_points (
-    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, PRIMARY KEY (ts, series, serial, value)
+    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, tie INTEGER,
+    PRIMARY KEY (ts, series, serial, value)
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS buckets (
     series INTEGER, width INTEGER, ts INTEGER,
     count INTEGER NOT NULL, min, max, total REAL NOT NULL,  -- of its numbers
-    text TEXT, text_ts INTEGER,                             -- the last of its texts
+    text TEXT, text_order INTEGER,                          -- the last of its texts
     sealed INTEGER NOT NULL DEFAULT 0,                      -- retention has taken its points
     PRIMARY KEY (series, width, ts)
 ) WITHOUT ROWID;
@@ -63,14 +69,14 @@ CREATE VIEW IF NOT EXISTS rollups (sensor_id, metric, width, ts, min, max, mean,
 """
 
 _ADD_TO_BUCKETS = """
-    INSERT INTO buckets (series, width, ts, count, min, max, total, text, text_ts) {select}
+    INSERT INTO buckets (series, width, ts, count, min, max, total, text, text_order) {select}
     ON CONFLICT DO UPDATE SET
         count = count + excluded.count,
         total = total + excluded.total,
         min = coalesce(min(min, excluded.min), min, excluded.min),
         max = coalesce(max(max, excluded.max), max, excluded.max),
-        text = iif(excluded.text_ts >= coalesce(text_ts, 0), excluded.text, text),
-        text_ts = iif(excluded.text_ts >= coalesce(text_ts, 0), excluded.text_ts, text_ts)
+        text = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text, text),
+        text_order = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text_order, text_order)
 """
 # The points are sorted and summed once, at the finest width. The wider buckets take those sums.
 _NUMBERS = f"""
@@ -83,7 +89,7 @@ _NUMBERS = f"""
 # SQLite takes a bare column from the row that gave the max.
 _TEXTS = f"""
     SELECT series, width, start / width * width, 0, NULL, NULL, 0, value, last FROM (
-        SELECT series, ts / {FINEST} * {FINEST} AS start, value, max(ts) AS last
+        SELECT series, ts / {FINEST} * {FINEST} AS start, value, max({POINT_ORDER}) AS last
         FROM recent_points WHERE typeof(value) = 'text' GROUP BY 1, 2
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """

@@ -12,7 +12,7 @@ from gateway.limits import Limits
 from gateway.storage import Database
 
 SETTLE_POINTS = 50_000
-_COLUMNS = 5
+_COLUMNS = 6
 _MAX_ROWS_PER_STATEMENT = 512
 _BYTES_PER_POINT = 64
 
@@ -33,20 +33,22 @@ _NEWEST_POINTS = f"""
         UNION ALL
         SELECT * FROM recent_points
         WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY 1)
-    ) p JOIN series s ON series = id ORDER BY ts, serial
+    ) p JOIN series s ON series = id ORDER BY ts, tie
 """
 
 Cell = Value | None
 
 
 class _Series:
-    __slots__ = ("id", "newest_ts", "unit", "user_unit")
+    __slots__ = ("id", "last_ts", "newest_ts", "tie", "unit", "user_unit")
 
     def __init__(self, series_id: int, unit: str | None, user_unit: str | None, newest_ts: int) -> None:
         self.id = series_id
         self.unit = unit
         self.user_unit = user_unit
         self.newest_ts = newest_ts  # nothing later than this is stored
+        self.last_ts = -1
+        self.tie: int | None = None
 
 
 class ReadingStore:
@@ -97,14 +99,16 @@ class ReadingStore:
         for reading, series in zip(readings, found, strict=True):
             ts = now if reading.ts is None else reading.ts
             unit = None if reading.unit == series.unit else reading.unit or ""
+            tie = series.tie = (series.tie or 0) + 1 if ts == series.last_ts else None
+            series.last_ts = ts
             if ts > series.newest_ts:
                 series.newest_ts = ts
-                self._new += series.id, ts, reading.serial, reading.value, unit
+                self._new += series.id, ts, reading.serial, reading.value, unit, tie
             elif reading.ts is None:
                 self._serial += 1
-                self._new += series.id, ts, self._serial, reading.value, unit
+                self._new += series.id, ts, self._serial, reading.value, unit, tie
             else:
-                self._possible_repeats += series.id, ts, reading.serial, reading.value, unit
+                self._possible_repeats += series.id, ts, reading.serial, reading.value, unit, tie
             if series.user_unit is not None and not isinstance(reading.value, str):
                 reading.unit = series.user_unit or None
         self._database.changed(_BYTES_PER_POINT * len(found))
@@ -181,4 +185,4 @@ def _chunks(cells: list[Cell]) -> Iterator[list[Cell]]:
 
 @cache
 def _with_rows(template: str, rows: int) -> str:
-    return template.format(rows=",".join(["(?,?,?,?,?)"] * rows))
+    return template.format(rows=",".join(["(?,?,?,?,?,?)"] * rows))

@@ -19,9 +19,10 @@ from gateway.hub.transfer.selection import Selection
 PAGE_POINTS = 5_000
 _PAGE_SERIES = 500
 
-_Point = tuple[int, int, int, Value, str | None]  # series, ts, serial, value, unit
+_Point = tuple[int, int, int, Value, str | None]  # series, ts, tie, value, unit
 _POINTS = f"""
-    SELECT series, ts, serial, value, {POINT_UNIT} FROM {{table}} p CROSS JOIN series s ON s.id = series
+    SELECT series, ts, coalesce(tie, 0), value, {POINT_UNIT}
+    FROM {{table}} p CROSS JOIN series s ON s.id = series
     WHERE series IN ({{series}}) AND ts >= ? AND ts < ?
 """
 _COUNT = """

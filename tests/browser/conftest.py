@@ -1,6 +1,7 @@
 """The system's Chromium. Playwright's async API, because its sync one cannot share a thread with asyncio."""
 
 import re
+from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -13,6 +14,30 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 # Chromium itself logs these, when a visitor is not signed in or the gateway is down.
 ROUTINE = re.compile(r"status of 40[13]|WebSocket connection to .* failed|net::ERR_(CONNECTION|EMPTY)_")
+
+AXE = Path(__file__).parents[2] / "gateway/web/node_modules/axe-core/axe.min.js"
+
+
+@pytest.fixture
+def check_accessibility():
+    """Fails on any serious finding of axe in the page as it stands, in light and in dark."""
+    if not AXE.exists():
+        missing("axe-core is not installed: run `make web`")
+
+    async def check(page):
+        await page.evaluate(AXE.read_text())  # a script tag would break the Content-Security-Policy
+        for scheme in ("dark", "light"):
+            await page.emulate_media(color_scheme=scheme)
+            found = await page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
+            serious = [
+                (scheme, rule["id"], node["html"], node["failureSummary"])
+                for rule in found["violations"]
+                for node in rule["nodes"]
+                if rule["impact"] in ("serious", "critical")
+            ]
+            assert serious == []
+
+    return check
 
 
 @pytest.fixture
@@ -63,7 +88,7 @@ def report(server):
 
 @pytest.fixture
 async def page(server, visit):
-    """An admin's view of the default hub, which is still empty."""
-    page = await visit(f"{server.url}/?token={server.token()}")
+    """An admin's overview of the default hub, which is still empty."""
+    page = await visit(f"{server.url}/?view=overview&token={server.token()}")
     await expect(page.get_by_role("heading", name="No sensors yet")).to_be_visible()
     return page

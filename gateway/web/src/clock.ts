@@ -2,22 +2,22 @@
 
 import { useEffect, useState } from "preact/hooks";
 
-// The Date header has whole seconds, so a smaller difference means nothing.
-const NOTICEABLE_MS = 3000;
-
 let offset = 0;
 
 export function setGatewayTime(time: number): void {
-  const difference = time - Date.now();
-  offset = Math.abs(difference) > NOTICEABLE_MS ? difference : 0;
+  offset = Math.round(time - Date.now());
 }
 
-/** Redraws its component every second. */
-export function useNow(): number {
+export function gatewayNow(): number {
+  return Date.now() + offset;
+}
+
+/** Redraws its component as time passes. */
+export function useNow(everyMs = 1000): number {
   const [, setTicks] = useState(0);
   useEffect(() => {
-    const timer = setInterval(() => setTicks((ticks) => ticks + 1), 1000);
+    const timer = setInterval(() => setTicks((ticks) => ticks + 1), everyMs);
     return () => clearInterval(timer);
-  }, []);
-  return Date.now() + offset;
+  }, [everyMs]);
+  return gatewayNow();
 }

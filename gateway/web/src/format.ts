@@ -37,6 +37,23 @@ export function formatAge(ms: number): string {
   return ms < 5000 ? "just now" : `${5 * Math.floor(ms / 5000)} s ago`;
 }
 
+/** In its two largest units, as in "2 h 30 min". */
+export function formatDuration(ms: number): string {
+  const parts: string[] = [];
+  let left = Math.round(ms / 1000) * 1000;
+  for (const [unit, size] of [...AGE_UNITS, ["s", 1000] as const]) {
+    if (left >= size) parts.push(`${Math.floor(left / size)} ${unit}`);
+    left %= size;
+  }
+  return parts.slice(0, 2).join(" ") || "0 s";
+}
+
+export function formatValue(value: number | string, unit?: string | null): string {
+  if (typeof value === "string") return value;
+  const number = formatNumber(value, decimalsOf(value));
+  return unit ? `${number} ${unit}` : number;
+}
+
 export function formatTime(ts: number): string {
   return dateAndTime.format(ts);
 }

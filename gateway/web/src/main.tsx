@@ -1,5 +1,6 @@
 import "./styles/theme.css";
 import "./styles/base.css";
+import "./ui/ui.css";
 
 import { render } from "preact";
 

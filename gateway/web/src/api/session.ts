@@ -1,7 +1,5 @@
 /** Who this browser is signed in as. The token lives in an HttpOnly cookie, which no script can read. */
 
-import { setGatewayTime } from "../clock";
-
 export interface Session {
   name: string;
   role: "admin" | "viewer";
@@ -31,6 +29,5 @@ async function request(method: string, body?: string): Promise<Response> {
     throw new Refused(((await response.json()) as { error: string }).error);
   }
   if (!response.ok) throw new Error(`The gateway answered ${response.status}`);
-  setGatewayTime(Date.parse(response.headers.get("Date") ?? ""));
   return response;
 }

@@ -1,20 +1,26 @@
 /** A WebSocket to one hub that notices when it is dead, and reconnects until it is told to stop. */
 
-import type { HubState } from "./state";
+import { setGatewayTime } from "../clock";
+import { parseFrame, type Frame } from "./frames";
 
 interface Listener {
-  onState: (state: HubState) => void;
+  onOpen?: () => void;
+  onFrame: (frame: Frame) => void;
   onLost: () => void;
 }
 
-type Frame = { type: "cf_agent_state"; state: HubState } | { type?: undefined };
+export interface Socket {
+  send: (frame: object) => void;
+  stop: () => void;
+}
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 5000;
 const QUIET_MS = 10_000;
 
-// Scripts cannot send or see WebSocket pings. Every call is answered, if only with "no such method".
-const PROBE = JSON.stringify({ type: "rpc", id: "probe", method: "ping", args: [] });
+// Scripts cannot send or see WebSocket pings, so the probe is a call. Its answer also sets our clock.
+const PROBE = { type: "rpc", id: "probe", method: "getTime", args: [] };
+const USABLE_ROUND_TRIP_MS = 2000;
 
 /** The gateway does not percent-decode a hub's name, so it goes into the path as it is. */
 export function hubPath(hub: string): string {
@@ -26,19 +32,27 @@ export function isAddressable(hub: string): boolean {
   return new URL(hubPath(hub), location.origin).pathname === hubPath(hub);
 }
 
-/** Gives the function that stops it. */
-export function watchHub(hub: string, listener: Listener): () => void {
+export function keepConnected(hub: string, query: string, listener: Listener): Socket {
   let socket: WebSocket;
   let timer: number | undefined; // the next probe, the wait for its answer, or the next attempt
   let retryMs = FIRST_RETRY_MS;
+  let probedAt = 0;
 
   function after(ms: number, action: () => void) {
     clearTimeout(timer);
     timer = setTimeout(action, ms);
   }
 
+  function send(frame: object) {
+    socket.send(JSON.stringify(frame));
+  }
+
   function connect() {
-    socket = new WebSocket(location.origin.replace(/^http/, "ws") + hubPath(hub));
+    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${hubPath(hub)}?${query}`);
+    socket.onopen = () => {
+      probe();
+      listener.onOpen?.();
+    };
     socket.onmessage = receive;
     socket.onclose = lost;
     after(2 * QUIET_MS, lost);
@@ -46,40 +60,55 @@ export function watchHub(hub: string, listener: Listener): () => void {
 
   function receive({ data }: MessageEvent<unknown>) {
     after(QUIET_MS, probe);
-    const frame = parse(data);
-    if (frame?.type === "cf_agent_state") {
+    const frame = parseFrame(data);
+    if (frame?.type === "rpc" && frame.id === PROBE.id) {
       retryMs = FIRST_RETRY_MS;
-      listener.onState(frame.state);
+      const roundTrip = Date.now() - probedAt;
+      if (frame.success && roundTrip < USABLE_ROUND_TRIP_MS)
+        setGatewayTime(Number(frame.result) + roundTrip / 2);
+    } else if (frame) {
+      listener.onFrame(frame);
     }
   }
 
   function probe() {
-    socket.send(PROBE);
+    probedAt = Date.now();
+    send(PROBE);
     after(QUIET_MS, lost);
   }
 
   function lost() {
-    stop();
+    close();
     after(retryMs * (0.5 + Math.random() / 2), connect); // so that open pages do not all return at once
     retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS);
     listener.onLost();
   }
 
-  function stop() {
+  /** Timers stand still in a sleeping machine and crawl in a hidden tab, so do not wait for them. */
+  function wake() {
+    if (document.hidden) return;
+    if (socket.readyState === WebSocket.OPEN) probe();
+    else if (socket.readyState !== WebSocket.CONNECTING) {
+      close();
+      connect();
+    }
+  }
+
+  function close() {
     clearTimeout(timer);
-    socket.onmessage = socket.onclose = null;
+    socket.onopen = socket.onmessage = socket.onclose = null;
     socket.close();
   }
 
   connect();
-  return stop;
-}
-
-/** An agent may broadcast anything, so not every message is a frame. */
-function parse(data: unknown): Frame | null {
-  try {
-    return typeof data === "string" ? (JSON.parse(data) as Frame | null) : null;
-  } catch {
-    return null;
-  }
+  const listening = new AbortController();
+  addEventListener("online", wake, listening);
+  document.addEventListener("visibilitychange", wake, listening);
+  return {
+    send,
+    stop: () => {
+      listening.abort();
+      close();
+    },
+  };
 }

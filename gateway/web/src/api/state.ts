@@ -2,8 +2,7 @@
  * The hub's state, and the sorted lists that views draw from it.
  *
  * Devices choose the keys, `__proto__` and `constructor` included, so the objects on the wire are only ever
- * iterated, never indexed. Each frame holds everything; a sensor that did not change keeps its identity,
- * which lets a view skip it.
+ * iterated, never indexed. A sensor that did not change keeps its identity, which lets a view skip it.
  */
 
 import { decimalsOf } from "../format";
@@ -20,11 +19,31 @@ interface SensorState {
   presence: Presence;
   lastSeen: number;
   metrics: Record<string, Latest>;
+  label?: string;
+  silentAfter?: number;
   clockOff?: boolean;
+}
+
+export interface Alert {
+  id: number;
+  rule: string;
+  sensorId: string;
+  metric: string | null;
+  message: string;
+  value: number | string | null;
+  unit: string | null;
+  firedAt: number;
+  acknowledgedAt: number | null;
+  acknowledgedBy: string | null;
+  muted: boolean;
+  mutedUntil: number | null;
 }
 
 export interface HubState {
   sensors: Record<string, SensorState>;
+  alerts: Record<string, Alert>;
+  /** Any client may have written these. */
+  [clientKey: string]: unknown;
 }
 
 export interface Metric extends Latest {
@@ -35,34 +54,47 @@ export interface Metric extends Latest {
 
 export interface Sensor extends Omit<SensorState, "metrics"> {
   id: string;
+  /** Its label, or else its id. */
+  name: string;
   metrics: Metric[];
+  source: SensorState;
 }
+
+/** By id, and in order of name. */
+export type Sensors = ReadonlyMap<string, Sensor>;
 
 const collator = new Intl.Collator(undefined, { numeric: true }); // room-2 before room-10
 
-export function readSensors(state: HubState, previous: readonly Sensor[]): Sensor[] {
-  const added = new Map(Object.entries(state.sensors));
-  // Known sensors first and in their old order, which leaves the sort almost nothing to do.
-  const sensors = previous.flatMap((before) => {
-    const sensor = added.get(before.id);
-    added.delete(before.id);
-    return sensor ? [readSensor(before.id, sensor, before)] : [];
-  });
-  for (const [id, sensor] of added) sensors.push(readSensor(id, sensor));
-  return sensors.sort((a, b) => collator.compare(a.id, b.id));
+export function readSensors(state: HubState["sensors"], previous: Sensors): Sensors {
+  const sensors = new Map(previous);
+  const entries = Object.entries(state);
+  let isInOrder = entries.length === previous.size;
+  for (const [id, source] of entries) {
+    const before = previous.get(id);
+    if (before?.source === source) continue;
+    const sensor = readSensor(id, source, before);
+    isInOrder &&= sensor.name === before?.name;
+    sensors.set(id, sensor);
+  }
+  if (isInOrder) return sensors;
+  const remaining = [...sensors].filter(([id]) => Object.hasOwn(state, id));
+  return new Map(remaining.sort(([, a], [, b]) => collator.compare(a.name, b.name)));
 }
 
-function readSensor(id: string, sensor: SensorState, before?: Sensor): Sensor {
+/** Newest first. */
+export function readAlerts(state: HubState["alerts"]): Alert[] {
+  return Object.values(state).sort((a, b) => b.id - a.id);
+}
+
+export function metricOf(sensor: Sensor | undefined, name: string): Metric | undefined {
+  return sensor?.metrics.find((metric) => metric.name === name);
+}
+
+function readSensor(id: string, source: SensorState, before?: Sensor): Sensor {
   const known = new Map(before?.metrics.map((metric) => [metric.name, metric]));
-  const metrics = Object.entries(sensor.metrics).map(([name, m]) => readMetric(name, m, known.get(name)));
-  const isUnchanged =
-    before?.presence === sensor.presence &&
-    before.lastSeen === sensor.lastSeen &&
-    before.clockOff === sensor.clockOff &&
-    metrics.length === known.size &&
-    metrics.every((metric) => metric === known.get(metric.name));
-  if (isUnchanged) return before;
-  return { ...sensor, id, metrics: metrics.sort((a, b) => collator.compare(a.name, b.name)) };
+  const metrics = Object.entries(source.metrics).map(([name, m]) => readMetric(name, m, known.get(name)));
+  metrics.sort((a, b) => collator.compare(a.name, b.name));
+  return { ...source, id, name: source.label || id, metrics, source };
 }
 
 function readMetric(name: string, latest: Latest, before?: Metric): Metric {

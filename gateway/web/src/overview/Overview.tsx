@@ -2,28 +2,23 @@ import "./overview.css";
 
 import { useState } from "preact/hooks";
 
-import type { Session } from "../api/session";
+import { useLive } from "../api/hub";
 import type { Sensor } from "../api/state";
 import { formatCount, formatNumber } from "../format";
-import { EmptyHub } from "./EmptyHub";
+import { Empty } from "../ui/Empty";
 import { SensorGrid } from "./SensorGrid";
 
-interface Props {
-  hub: string;
-  role: Session["role"];
-  sensors: Sensor[];
-  isLive: boolean;
-}
-
-export function Overview({ hub, role, sensors, isLive }: Props) {
+export function Overview() {
+  const sensors = [...useLive((hub) => hub.sensors).values()];
+  const isLive = useLive((hub) => hub.link === "live");
   const [search, setSearch] = useState("");
-  if (sensors.length === 0) return <EmptyHub hub={hub} canAddDevices={role === "admin"} />;
+  if (sensors.length === 0) return <Empty title="No sensors yet" level={1} />;
 
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const found = sensors.filter((sensor) => words.every((word) => mentions(sensor, word)));
   return (
     <>
-      <div class="toolbar">
+      <div class="page-header">
         <div>
           <h1>Sensors</h1>
           <p class="summary muted">

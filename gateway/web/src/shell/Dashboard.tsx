@@ -1,63 +1,51 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 
+import { HubClient } from "../api/client";
+import { HubContext } from "../api/hub";
 import type { Session } from "../api/session";
 import { isAddressable } from "../api/socket";
-import { useHub } from "../api/useHub";
-import { Overview } from "../overview/Overview";
-import { useParameter } from "./address";
-import { Banner } from "./Banner";
+import { Empty } from "../ui/Empty";
 import { Header } from "./Header";
+import { HubPage } from "./HubPage";
+import { useRoute } from "./route";
 
 interface Props {
   session: Session;
+  /** A browser is not told why a WebSocket was refused, so this should check the sign-in. */
   onLost: () => void;
   onSignOut: () => Promise<void>;
 }
 
 export function Dashboard({ session, onLost, onSignOut }: Props) {
-  const [chosen, choose] = useParameter("hub");
-  const hub = chosen || (session.hubs[0] ?? "default");
+  const hub = useRoute().get("hub") || (session.hubs[0] ?? "default");
   // Connecting creates a hub, which a slip in the address should not do.
   const problem = whyNotShown(hub, session);
-
-  useEffect(() => {
-    document.title = `${hub} · SensorHub`;
-    return () => void (document.title = "SensorHub");
-  }, [hub]);
-
   return (
     <>
-      <Header session={session} hub={hub} onChoose={choose} onSignOut={onSignOut} />
+      <Header session={session} hub={hub} onSignOut={onSignOut} />
       {problem ? (
         <main class="page">
-          <section class="notice">
-            <h1>Cannot show “{hub}”</h1>
+          <Empty title={`Cannot show “${hub}”`} level={1}>
             <p>{problem}</p>
             <a href="/">Go to {session.hubs[0]}</a>
-          </section>
+          </Empty>
         </main>
       ) : (
-        <HubPage key={hub} hub={hub} session={session} onLost={onLost} />
+        <Connected key={hub} name={hub} session={session} onLost={onLost} />
       )}
     </>
   );
 }
 
 /** Holds the one connection to a hub, for every view of it. */
-function HubPage({ hub, session, onLost }: { hub: string; session: Session; onLost: () => void }) {
-  const { link, sensors } = useHub(hub, onLost);
+function Connected({ name, session, onLost }: { name: string } & Omit<Props, "onSignOut">) {
+  const client = useMemo(() => new HubClient(name), [name]);
+  useEffect(() => client.connect(onLost), [client, onLost]);
+  const hub = useMemo(() => ({ client, session, isAdmin: session.role === "admin" }), [client, session]);
   return (
-    <>
-      {link === "offline" && (
-        <Banner title="Offline.">
-          {sensors?.length ? "These are the last values received." : "The hub does not answer."} Reconnecting…
-        </Banner>
-      )}
-      <main class="page" aria-busy={link === "connecting"}>
-        {sensors && <Overview hub={hub} role={session.role} sensors={sensors} isLive={link === "live"} />}
-        {link === "connecting" && <p class="notice connecting">Connecting…</p>}
-      </main>
-    </>
+    <HubContext.Provider value={hub}>
+      <HubPage />
+    </HubContext.Provider>
   );
 }
 

@@ -2,24 +2,24 @@ import { useState } from "preact/hooks";
 
 import type { Session } from "../api/session";
 import { Brand } from "./Brand";
+import { navigate } from "./route";
 
 interface Props {
   session: Session;
   hub: string;
-  onChoose: (hub: string) => void;
   onSignOut: () => Promise<void>;
 }
 
-export function Header({ session, hub, onChoose, onSignOut }: Props) {
+export function Header({ session, hub, onSignOut }: Props) {
   const [signOutFailed, setSignOutFailed] = useState(false);
   const hubs = session.hubs.includes(hub) ? session.hubs : [hub, ...session.hubs];
   return (
-    <header class="header">
+    <header class="header top">
       <Brand />
       <label class="hub">
         <span class="muted">Hub</span>
         {hubs.length > 1 ? (
-          <select value={hub} onChange={(event) => onChoose(event.currentTarget.value)}>
+          <select value={hub} onChange={(event) => navigate({ hub: event.currentTarget.value })}>
             {hubs.map((name) => (
               <option key={name}>{name}</option>
             ))}
@@ -31,7 +31,9 @@ export function Header({ session, hub, onChoose, onSignOut }: Props) {
       <p class="account clipped muted">
         {session.name} · {session.role}
       </p>
-      <button onClick={() => void onSignOut().catch(() => setSignOutFailed(true))}>Sign out</button>
+      <button class="small" onClick={() => void onSignOut().catch(() => setSignOutFailed(true))}>
+        Sign out
+      </button>
       {signOutFailed && (
         <p class="error" role="alert">
           You are still signed in: the gateway did not answer.

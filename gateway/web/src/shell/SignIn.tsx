@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { Refused } from "../api/session";
-import { takeParameter } from "./address";
+import { takeParameter } from "./route";
 import { Brand } from "./Brand";
 
 interface Props {

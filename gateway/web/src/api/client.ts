@@ -1,0 +1,150 @@
+/** One hub, as an ordinary JSON client sees it: its state, its MCP servers, and calls to it. */
+
+import type { Frame, Mcp, Reply } from "./frames";
+import { applyChanges } from "./patch";
+import { keepConnected, type Socket } from "./socket";
+import { readAlerts, readSensors, type Alert, type HubState, type Sensors } from "./state";
+
+/** Never changed in place. While offline, it holds what was last received. */
+export interface Snapshot {
+  link: "connecting" | "live" | "offline";
+  /** How often the page has connected. Whatever was loaded before the last time may have a gap. */
+  connections: number;
+  state: HubState;
+  sensors: Sensors;
+  alerts: Alert[];
+  mcp: Mcp;
+  /** Why the hub refused the last `write`. */
+  writeError: string | null;
+}
+
+export class Offline extends Error {}
+
+const SERVER_KEYS = ["sensors", "alerts"];
+
+export class HubClient {
+  snapshot: Snapshot = {
+    link: "connecting",
+    connections: 0,
+    state: { sensors: {}, alerts: {} },
+    sensors: new Map(),
+    alerts: [],
+    mcp: { servers: {}, tools: [], prompts: [], resources: [] },
+    writeError: null,
+  };
+
+  private socket?: Socket;
+  private listeners = new Set<() => void>();
+  private waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: Error) => void }>();
+  private calls = 0;
+  /** The state before a write that the hub may yet refuse. */
+  private beforeWrite: Record<string, unknown> = {};
+
+  constructor(readonly name: string) {}
+
+  /** Gives the function that disconnects. */
+  connect(onLost: () => void): () => void {
+    this.socket = keepConnected(this.name, "patches=true", {
+      onFrame: (frame) => this.receive(frame),
+      onLost: () => {
+        this.update({ link: "offline" });
+        for (const { reject } of this.waiting.values()) {
+          reject(new Offline("The connection was lost before the gateway answered."));
+        }
+        this.waiting.clear();
+        onLost();
+      },
+    });
+    return this.socket.stop;
+  }
+
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** Fails at once while offline: a switch must not flip minutes after it was pressed. */
+  call<Result = unknown>(method: string, ...args: unknown[]): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const id = String(++this.calls);
+      this.send({ type: "rpc", id, method, args });
+      this.waiting.set(id, { resolve: (result) => resolve(result as Result), reject });
+    });
+  }
+
+  /**
+   * Calls a streaming method, and again after each reconnect. Gives the function that stops it.
+   * The protocol cannot cancel a call, so each stream has a socket of its own to close.
+   */
+  stream(method: string, args: unknown[], onChunk: (chunk: unknown) => void, onError?: (e: Error) => void) {
+    const socket = keepConnected(this.name, "protocol=false", {
+      onOpen: () => socket.send({ type: "rpc", id: "stream", method, args }),
+      onFrame: (frame) => {
+        if (frame.type !== "rpc") return;
+        if (frame.success && frame.done === false) return onChunk(frame.result);
+        socket.stop();
+        if (!frame.success) onError?.(new Error(frame.error));
+      },
+      onLost: () => undefined, // the main socket tells the user
+    });
+    return socket.stop;
+  }
+
+  /** Sets one of the clients' keys of the state. The hub sends no echo, so it shows here at once. */
+  write(key: string, value: unknown): void {
+    const { state } = this.snapshot;
+    const next = applyChanges(state, [{ path: [key], value }]);
+    const ours = Object.entries(next).filter(([name]) => !SERVER_KEYS.includes(name));
+    this.send({ type: "cf_agent_state", state: Object.fromEntries(ours) });
+    this.beforeWrite = { [key]: state[key] };
+    this.setState(next, { writeError: null });
+  }
+
+  private send(frame: object) {
+    if (this.snapshot.link !== "live") throw new Offline("The gateway is offline.");
+    this.socket?.send(frame);
+  }
+
+  private receive(frame: Frame) {
+    const { state, link, connections } = this.snapshot;
+    switch (frame.type) {
+      case "cf_agent_state":
+        return this.setState(frame.state, {
+          link: "live",
+          connections: connections + Number(link !== "live"),
+        });
+      case "state_patch":
+        return this.setState(applyChanges(state, frame.changes));
+      case "cf_agent_state_error": {
+        const undo = Object.entries(this.beforeWrite).map(([key, value]) => ({ path: [key], value }));
+        return this.setState(applyChanges(state, undo), { writeError: frame.error });
+      }
+      case "cf_agent_mcp_servers":
+        return this.update({ mcp: frame.mcp });
+      case "rpc":
+        return this.settle(frame);
+    }
+  }
+
+  private settle(reply: Reply) {
+    const call = this.waiting.get(reply.id);
+    this.waiting.delete(reply.id);
+    if (reply.success) call?.resolve(reply.result);
+    else call?.reject(new Error(reply.error));
+  }
+
+  private setState(state: HubState, also?: Partial<Snapshot>) {
+    const { state: before, sensors, alerts } = this.snapshot;
+    this.update({
+      ...also,
+      state,
+      sensors: state.sensors === before.sensors ? sensors : readSensors(state.sensors, sensors),
+      alerts: state.alerts === before.alerts ? alerts : readAlerts(state.alerts),
+    });
+  }
+
+  private update(changes: Partial<Snapshot>) {
+    this.snapshot = { ...this.snapshot, ...changes };
+    for (const listener of this.listeners) listener();
+  }
+}

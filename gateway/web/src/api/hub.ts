@@ -1,0 +1,94 @@
+/** How a view reaches the hub that the page shows. */
+
+import { createContext } from "preact";
+import { useSyncExternalStore } from "preact/compat";
+import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
+
+import { Offline, type HubClient, type Snapshot } from "./client";
+import type { Session } from "./session";
+
+export interface Hub {
+  client: HubClient;
+  session: Session;
+  isAdmin: boolean;
+}
+
+export const HubContext = createContext<Hub | null>(null);
+
+export function useHub(): Hub {
+  const hub = useContext(HubContext);
+  if (!hub) throw new Error("useHub needs a HubContext around it");
+  return hub;
+}
+
+/** Redraws when the selected part changes. Select something that exists: a new array is always a change. */
+export function useLive<Part>(select: (snapshot: Snapshot) => Part): Part {
+  const { client } = useHub();
+  const subscribe = useCallback((listener: () => void) => client.subscribe(listener), [client]);
+  return useSyncExternalStore(subscribe, () => select(client.snapshot));
+}
+
+export interface Loaded<Result> {
+  /** Undefined until the first answer for these arguments. Kept during a reload. */
+  data: Result | undefined;
+  error: string | null;
+  reload: () => void;
+}
+
+/** Loads a call, and again after a reconnect, on `reload`, and every `everyMs` while the tab is shown. */
+export function useCall<Result>(method: string, args: unknown[] = [], everyMs?: number): Loaded<Result> {
+  const { client } = useHub();
+  const connections = useLive((hub) => hub.connections);
+  const request = JSON.stringify([method, ...args]);
+  const [answer, setAnswer] = useState<{ request: string; data?: Result; error?: string }>();
+  const [reloads, setReloads] = useState(0);
+  const reload = useCallback(() => setReloads((count) => count + 1), []);
+
+  useEffect(() => {
+    let isWanted = true;
+    let timer: number | undefined;
+    async function load() {
+      try {
+        const data = await client.call<Result>(...(JSON.parse(request) as [string, ...unknown[]]));
+        if (isWanted) setAnswer({ request, data });
+      } catch (error) {
+        if (isWanted && !(error instanceof Offline)) setAnswer({ request, error: messageOf(error) });
+      }
+      if (isWanted) wait();
+    }
+    function wait() {
+      if (everyMs) timer = setTimeout(() => (document.hidden ? wait() : void load()), everyMs);
+    }
+    void load();
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+    };
+  }, [client, request, connections, reloads, everyMs]);
+
+  const current = answer?.request === request ? answer : undefined;
+  return { data: current?.data, error: current?.error ?? null, reload };
+}
+
+/** Follows a streaming method while the component is shown. Gives the error that ended it, if one did. */
+export function useStream(method: string, args: unknown[], onChunk: (chunk: never) => void): string | null {
+  const { client } = useHub();
+  const [error, setError] = useState<string | null>(null);
+  const latest = useRef(onChunk);
+  latest.current = onChunk;
+  const encoded = JSON.stringify(args);
+  useEffect(() => {
+    setError(null);
+    return client.stream(
+      method,
+      JSON.parse(encoded) as unknown[],
+      (chunk) => latest.current(chunk as never),
+      (failure) => setError(failure.message),
+    );
+  }, [client, method, encoded]);
+  return error;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,5 @@
+import { PageHeader } from "../ui/PageHeader";
+
+export function McpServers() {
+  return <PageHeader title="MCP servers" />;
+}

@@ -1,0 +1,5 @@
+import { PageHeader } from "../ui/PageHeader";
+
+export function Tokens() {
+  return <PageHeader title="Tokens" />;
+}

@@ -1,0 +1,40 @@
+const PATHS = {
+  close: "M4 4l8 8M12 4l-8 8",
+  plus: "M8 3v10M3 8h10",
+  check: "M3 8.5l3.5 3.5L13 4.5",
+  copy: "M6 6h7.5v7.5H6zM10 3.5v-1H2.5V10h1",
+  left: "M10 3L5 8l5 5",
+  right: "M6 3l5 5-5 5",
+  edit: "M2.5 13.5l.7-3.2L11 2.5 13.5 5l-7.8 7.8zM9.5 4L12 6.5",
+  trash: "M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9",
+  download: "M8 2.5v8M4.5 7L8 10.5 11.5 7M3 13.5h10",
+  pin: "M5 2.5h6M6 2.5v4L4 10h8l-2-3.5v-4M8 10v4",
+  zoomIn: "M7 2.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9zM10.3 10.3L14 14M5 7h4M7 5v4",
+  zoomOut: "M7 2.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9zM10.3 10.3L14 14M5 7h4",
+  warning: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
+};
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }) {
+  return (
+    <svg class="icon" viewBox="0 0 16 16" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}
+
+interface Props {
+  icon: IconName;
+  label: string;
+  disabled?: boolean;
+  onClick: () => void;
+}
+
+export function IconButton({ icon, label, ...rest }: Props) {
+  return (
+    <button {...rest} type="button" class="icon-only" aria-label={label} title={label}>
+      <Icon name={icon} />
+    </button>
+  );
+}

@@ -1,7 +1,7 @@
 """Who is this, and what may it do."""
 
 from gateway.access.grants import ANONYMOUS, DEFAULT_HUB, HUB_AGENT, Access, Address, Grant, Role
-from gateway.access.tokens import Tokens, new_token
+from gateway.access.tokens import TokenInfo, Tokens, new_token
 
 __all__ = [
     "ANONYMOUS",
@@ -11,6 +11,7 @@ __all__ = [
     "Address",
     "Grant",
     "Role",
+    "TokenInfo",
     "Tokens",
     "new_token",
 ]

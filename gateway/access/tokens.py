@@ -7,16 +7,17 @@ import string
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 
-from gateway.access.grants import Grant
-from gateway.errors import BadRequest, NotFound
+from gateway.access.grants import Grant, Role
+from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.storage import DataFolder, StorageError, open_file
 
 # Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
 TOKEN_LENGTH = 32
+MAX_TOKENS = 100_000
 _ALPHABET = string.ascii_letters + string.digits
 
 _SCHEMA = """
@@ -25,10 +26,23 @@ CREATE TABLE IF NOT EXISTS tokens (
     hash BLOB NOT NULL UNIQUE,
     grant TEXT NOT NULL,
     created_at INTEGER NOT NULL,
+    last_used INTEGER,
     signed_in INTEGER NOT NULL DEFAULT 0
 )
 """
+_DESCRIBE = "SELECT hash, grant, created_at, last_used FROM tokens ORDER BY name"
 _decode_grant = msgspec.json.Decoder(Grant).decode
+
+
+class TokenInfo(msgspec.Struct, rename="camel"):
+    """Times are Unix milliseconds."""
+
+    name: str
+    role: Role
+    hub: str | None
+    topics: tuple[str, ...]
+    created_at: int
+    last_used: int | None
 
 
 def new_token() -> str:
@@ -49,8 +63,12 @@ class Tokens:
         self._reader = open_file(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
         self._temporary: dict[bytes, Grant] = {}
+        self._used: dict[bytes, int] = {}
+        self._unsaved: set[bytes] = set()
 
     def close(self) -> None:
+        with suppress(StorageError):
+            self.save_uses()
         self._reader.close()
         self._writer.close()
 
@@ -59,13 +77,31 @@ class Tokens:
         row = self._reader.execute("SELECT grant FROM tokens WHERE hash = ?", (digest,)).fetchone()
         return _decode_grant(row[0]) if row else self._temporary.get(digest)
 
-    def all(self) -> list[tuple[Grant, int]]:
-        """Each stored token's grant, and when it was made in Unix milliseconds."""
-        rows = self._reader.execute("SELECT grant, created_at FROM tokens ORDER BY name")
-        return [(_decode_grant(grant), created_at) for grant, created_at in rows]
-
     def grants_by_name(self) -> dict[str, Grant]:
-        return {grant.name: grant for grant in (*self._temporary.values(), *(g for g, _ in self.all()))}
+        stored = (_decode_grant(grant) for (grant,) in self._reader.execute("SELECT grant FROM tokens"))
+        return {grant.name: grant for grant in (*self._temporary.values(), *stored)}
+
+    def describe_all(self) -> list[TokenInfo]:
+        described = []
+        for digest, json, created_at, stored_use in self._reader.execute(_DESCRIBE):
+            grant, last_used = _decode_grant(json), self._used.get(digest, stored_use)
+            hub = str(grant.hub) if grant.hub else None
+            described.append(TokenInfo(grant.name, grant.role, hub, grant.topics, created_at, last_used))
+        return described
+
+    def note_use(self, token: str, *, is_news: bool = True) -> None:
+        """A connection that merely stays open is no news, and so causes no write."""
+        self._used[digest := _hash(token)] = time.time_ns() // 10**6
+        if is_news:
+            self._unsaved.add(digest)
+
+    def save_uses(self) -> None:
+        unsaved, self._unsaved = self._unsaved, set()
+        uses = [(self._used[digest], digest) for digest in list(unsaved) if digest not in self._temporary]
+        if uses:
+            with self._changing() as file, file:
+                file.execute("BEGIN")
+                file.executemany("UPDATE tokens SET last_used = ? WHERE hash = ?", uses)
 
     @property
     def version(self) -> int:
@@ -82,11 +118,16 @@ class Tokens:
         row = (grant.name, _hash(token), msgspec.json.encode(grant).decode(), time.time_ns() // 10**6)
         verb = "REPLACE" if replace else "INSERT"
         with self._changing() as file:
+            if (
+                file.execute("SELECT count(*) FROM tokens WHERE name != ?", (grant.name,)).fetchone()[0]
+                >= MAX_TOKENS
+            ):
+                raise OverLimit(f"there are {MAX_TOKENS} tokens: revoke some first")
             try:
                 file.execute(f"{verb} INTO tokens (name, hash, grant, created_at) VALUES (?, ?, ?, ?)", row)
             except sqlite3.IntegrityError:
                 raise BadRequest(
-                    f"a token named {grant.name!r} exists: choose another name, or add --replace"
+                    f"a token named {grant.name!r} exists: choose another name, or use create --replace"
                 ) from None
         return token
 

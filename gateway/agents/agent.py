@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import structlog
 from msgspec import UNSET
 
-from gateway.access import Role
+from gateway.access import Address, Role, Tokens
 from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
+from gateway.agents.incidents import Incidents
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
@@ -64,7 +65,20 @@ class Agent(Scheduling):
 
     @property
     def settings(self) -> Settings:
-        return self._instance.settings
+        return self._instance.shared.settings
+
+    @property
+    def address(self) -> Address:
+        return self._instance.address
+
+    @property
+    def tokens(self) -> Tokens:
+        """Of the whole gateway. Making or revoking one waits for the disk, so do it on a thread."""
+        return self._instance.shared.tokens
+
+    @property
+    def incidents(self) -> Incidents:
+        return self._instance.shared.incidents
 
     @property
     def clock(self) -> InstanceClock:
@@ -149,9 +163,9 @@ class Agent(Scheduling):
             raise Forbidden("Connection is readonly")
         self._instance.state.set(state, "server")
 
-    def live_state_changed(self) -> None:
-        """Have the state broadcast soon. Many calls make one broadcast."""
-        self._instance.state.broadcast_soon()
+    def live_state_changed(self, *path: str) -> None:
+        """Have the state broadcast soon. Give the keys that lead to the change, to keep patches small."""
+        self._instance.state.audience.live_changed(path)
 
     # Storage and MQTT
 

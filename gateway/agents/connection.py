@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from gateway.access import Grant, Role
 from gateway.agents.context import CurrentAgent, current
+from gateway.agents.incidents import Incident
 from gateway.agents.outbox import Outbox, Socket
 
 if TYPE_CHECKING:
@@ -42,17 +44,20 @@ class ConnectionContext(NamedTuple):
 
 
 class Connection(ABC):
-    """Agents use `id`, `tags`, `state`, `set_state`, `send`, `close`, `is_open`, `is_mqtt` and `grant`.
+    """Agents use `id`, `tags`, `state`, `set_state`, `send`, `close`, `grant` and the like.
 
     Names with an underscore belong to the agent core. The two flags are among them, apart from
     `state`, so that nothing an agent keeps there can reveal or change them.
     """
 
     is_mqtt: ClassVar[bool]
+    protocol: str  # for people to read
 
     def __init__(self, instance: Instance, connection_id: str, grant: Grant, socket: Socket) -> None:
         self.id = connection_id
         self.grant = grant
+        self.peer = socket.peer
+        self.connected_at = time.time_ns() // 1_000_000
         self.tags: tuple[str, ...] = (connection_id,)
         self.state: Any = None
 
@@ -81,10 +86,14 @@ class Connection(ABC):
     def _drained(self) -> None:
         """The client has caught up with what was sent to it."""
 
+    def _note_incident(self, reason: str) -> None:
+        incident = Incident(self.id, self.grant.name, self.protocol, self.peer, reason)
+        self._instance.shared.incidents.add(self._instance.address, incident)
+
     def _send_broadcast(self, message: str | bytes) -> None:
         self.send(message)
 
-    def _queue_greeting(self) -> None:  # noqa: B027 (only web clients are greeted)
+    def _queue_greeting(self, ctx: ConnectionContext) -> None:  # noqa: B027 (only web clients are greeted)
         """Runs between the hooks that set the flags and `on_connect`."""
 
     async def _run_connect_hooks(self, ctx: ConnectionContext) -> None:
@@ -108,7 +117,7 @@ class Connection(ABC):
         if self.is_open:
             instance.add_connection(self)
             self._joined = True
-            self._queue_greeting()
+            self._queue_greeting(ctx)
             await instance.call_hook(agent.on_connect, self, ctx)
         current.set(CurrentAgent(agent, self, None, self.grant))
 

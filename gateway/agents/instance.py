@@ -5,7 +5,7 @@ import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
@@ -19,6 +19,7 @@ from gateway.agents.methods import Method
 from gateway.agents.mqtt_connection import as_refusal
 from gateway.agents.mqtt_scope import is_reserved
 from gateway.agents.mqtt_store import MqttStore
+from gateway.agents.shared import Shared
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
@@ -28,9 +29,6 @@ from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
 from gateway.storage import Database
-
-if TYPE_CHECKING:
-    from gateway.settings import Settings
 
 T = TypeVar("T")
 
@@ -57,14 +55,13 @@ class Instance:
         address: Address,
         methods: dict[str, Method | None],
         database: Database,
-        settings: "Settings",
-        dormant: bool,
+        shared: Shared,
     ) -> None:
         self.address = address
         self.methods = methods
         self.database = database
-        self.settings = settings
-        self.limits = settings.limits
+        self.shared = shared
+        self.limits = shared.settings.limits
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger().bind(hub=str(address))
         self.connections: dict[Connection, None] = {}
         # Code that runs in it acts for the server, whichever client caused it.
@@ -73,9 +70,7 @@ class Instance:
         self.tasks = runner.TaskRunner(self)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._background: set[asyncio.Task[None]] = set()
-        # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
-        self._dormant = dormant
-        if dormant:
+        if shared.is_dormant:
             self.clock.stop()
         self._throttle = Throttle()
         self._stopping = False
@@ -150,7 +145,7 @@ class Instance:
     def run_in_background(
         self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object
     ) -> None:
-        if self._dormant or self._stopping:
+        if self.shared.is_dormant or self._stopping:
             return
 
         async def run() -> None:

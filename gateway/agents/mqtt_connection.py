@@ -16,7 +16,7 @@ from gateway.agents.outbox import Socket
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
 from gateway.mqtt.client import CALL_PREFIX, Client
 from gateway.mqtt.messages import Message
-from gateway.mqtt.packets import Connect
+from gateway.mqtt.packets import VERSION_NAMES, Connect
 from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError, Reason
 
@@ -41,6 +41,11 @@ def as_refusal(error: GatewayError) -> MqttError:
     return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
 
 
+def describe_protocol(version: int | None, socket: Socket) -> str:
+    name = f"MQTT {VERSION_NAMES[version]}" if version else "MQTT"
+    return f"{name} over {socket.transport_name}"
+
+
 class MqttConnection(Connection):
     """Raises MqttError if the CONNECT is refused."""
 
@@ -48,6 +53,7 @@ class MqttConnection(Connection):
 
     def __init__(self, instance: Instance, connect: Connect, grant: Grant, socket: Socket) -> None:
         super().__init__(instance, connect.client_id, grant, socket)
+        self.protocol = describe_protocol(connect.version, socket)
         self._scope = MqttScope(grant)
         self.client = Client(connect, grant.name, instance.broker, self, self._outbox)
         self.id = self.client.client_id
@@ -106,7 +112,12 @@ class MqttConnection(Connection):
         name = message.topic.removeprefix(CALL_PREFIX)
         _MqttCall(self, message, name, done).run(self.grant, name, message.payload)
 
+    def on_refusal(self, error: MqttError) -> None:
+        self._note_incident(str(error))
+
     def on_end(self, error: MqttError | None) -> None:
+        if error:
+            self._note_incident(str(error))
         self.end_reason = str(error or "")
         self._outbox.close(self._close_code, self.end_reason)
 

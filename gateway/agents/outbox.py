@@ -18,6 +18,7 @@ _CLOSE_WAIT_SECONDS = 5
 
 class Socket(Protocol):
     peer: str
+    transport_name: str
 
     @property
     def unsent_bytes(self) -> int: ...

@@ -13,9 +13,11 @@ import structlog
 from gateway.access import ANONYMOUS, Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.connection import Close
+from gateway.agents.incidents import Incidents
 from gateway.agents.instance import AgentFailed, Instance, schema_of
 from gateway.agents.methods import find_methods
 from gateway.agents.mqtt_scope import MqttScope
+from gateway.agents.shared import Shared
 from gateway.errors import BadRequest, GatewayError, NotFound, Unavailable
 from gateway.logs import Throttle
 from gateway.storage import Database, DataFolder, StorageError
@@ -39,10 +41,8 @@ class Registry:
         self._classes = classes
         self._methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
-        self._tokens = tokens
-        self._settings = settings
+        self.shared = Shared(settings, tokens, Incidents(), dormant)
         self._limits = settings.limits
-        self._dormant = dormant
         self._instances: dict[Address, Instance] = {}
         self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
         self._unopenable: dict[Address, str] = {}
@@ -84,7 +84,7 @@ class Registry:
 
     def review_access(self, instances: Iterable[Instance]) -> None:
         """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
-        grants = self._tokens.grants_by_name()
+        grants = self.shared.tokens.grants_by_name()
         for instance in instances:
             instance.broker.review(partial(_scope_of, grants, instance.address))
 
@@ -132,7 +132,7 @@ class Registry:
         agent_class = self._classes[address.agent]
         path = self._folder.instance_file(*address)
         database = await Database.open(path, schema_of(agent_class), self._limits.uncommitted_bytes)
-        instance = Instance(address, self._methods[address.agent], database, self._settings, self._dormant)
+        instance = Instance(address, self._methods[address.agent], database, self.shared)
         try:
             await instance.start(agent_class)
         except BaseException:

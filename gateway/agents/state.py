@@ -1,4 +1,4 @@
-"""An instance's state: one JSON value, stored whole and broadcast whole."""
+"""An instance's state: one JSON value, stored whole."""
 
 from __future__ import annotations
 
@@ -7,30 +7,24 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import UNSET
 
+from gateway.agents.audience import Audience
 from gateway.errors import BadRequest, OverLimit
 
 if TYPE_CHECKING:
     from gateway.agents.agent import Source
     from gateway.agents.instance import Instance
-    from gateway.agents.web_connection import WebConnection
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
 MAX_DEPTH = 100
 
-# Live values are broadcast at most this often, and less often once a frame is over 1 MB.
-COALESCE_SECONDS = 0.1
-LIVE_BYTES_PER_SECOND = 10_000_000
-
 
 class State:
     def __init__(self, instance: Instance, stored_json: str | None) -> None:
-        self.watchers: dict[WebConnection, None] = {}  # the protocol-enabled connections
+        self.audience = Audience(instance.clock, self.frame, lambda: instance.agent.live_state())
         self._instance = instance
         # Kept encoded, so that an agent that changes what it has read changes nothing until it sets it.
         self._json = stored_json and stored_json.encode()
         self._ticket = 0
-        self._broadcast_due = False
-        self._next_broadcast = 0.0
 
     @property
     def exists(self) -> bool:
@@ -68,29 +62,12 @@ class State:
         _check_depth(stored)
         agent.validate_state_change({**stored, **live} if live else stored, source)
 
-        self._json = json
+        old_json, self._json = self._json or None, json
         instance.database.write("REPLACE INTO agent_state VALUES (1, ?)", (json.decode(),), len(json))
         self._ticket = instance.database.ticket
         instance.database.after_commit(lambda: None)  # the sender gets no reply that would hurry it
-        if watchers := [watcher for watcher in self.watchers if watcher is not source]:
-            frame = self.frame()
-            for watcher in watchers:
-                watcher.send_state(frame)
+        self.audience.stored_changed(old_json, stored, source)
         instance.start_hook(agent.on_state_changed, self.value, source)
-
-    def broadcast_soon(self) -> None:
-        if self.watchers and not self._broadcast_due:
-            self._broadcast_due = True
-            delay = self._next_broadcast - self._instance.clock.monotonic()
-            self._instance.clock.call_later(max(delay, 0), self._broadcast_live)
-
-    def _broadcast_live(self) -> None:
-        self._broadcast_due = False
-        frame = self.frame()
-        interval = max(COALESCE_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND)
-        self._next_broadcast = self._instance.clock.monotonic() + interval
-        for watcher in list(self.watchers):
-            watcher.send_state(frame)
 
 
 def _check_depth(value: Any) -> None:

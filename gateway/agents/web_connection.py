@@ -13,7 +13,7 @@ from gateway.access import Grant, Role
 from gateway.agents.connection import Close, Connection, ConnectionContext
 from gateway.agents.dispatch import Call
 from gateway.agents.outbox import Outbox, Socket
-from gateway.errors import GatewayError
+from gateway.errors import Forbidden, GatewayError
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -51,6 +51,7 @@ _decode_frame = msgspec.json.Decoder(_Frame).decode
 
 class WebConnection(Connection):
     is_mqtt = False
+    protocol = "JSON over WebSocket"
 
     def __init__(self, instance: Instance, connection_id: str, grant: Grant, socket: Socket) -> None:
         super().__init__(instance, connection_id, grant, socket)
@@ -85,7 +86,7 @@ class WebConnection(Connection):
         self._on_message(message)
 
     def closed(self, code: int, reason: str) -> None:
-        self._instance.state.watchers.pop(self, None)
+        self._instance.state.audience.remove(self)
         self._leave(code, reason)
 
     def send(self, message: str | bytes) -> None:
@@ -96,8 +97,8 @@ class WebConnection(Connection):
         self._outbox.close(code, reason)
 
     def send_state(self, frame: bytes) -> None:
-        """A client that is behind skips frames, and gets the newest state when it has caught up."""
-        self._missed_state = self._outbox.congested or self._early is not None
+        """A client that is behind skips frames, and gets the whole state when it has caught up."""
+        self._missed_state |= self._outbox.congested or self._early is not None
         if not self._missed_state:
             self._send_behind_state(frame)
 
@@ -110,6 +111,7 @@ class WebConnection(Connection):
 
     def _drained(self) -> None:
         if self._missed_state:
+            self._missed_state = False
             self.send_state(self._instance.state.frame())
 
     def _send_broadcast(self, message: str | bytes) -> None:
@@ -121,7 +123,7 @@ class WebConnection(Connection):
         else:
             self._early.append((data, is_personal))
 
-    def _queue_greeting(self) -> None:
+    def _queue_greeting(self, ctx: ConnectionContext) -> None:
         if not self._protocol_enabled:
             return
         instance = self._instance
@@ -136,7 +138,7 @@ class WebConnection(Connection):
                 0, _encode(identity | {"stateFollows": True} if instance.state.exists else identity)
             )
         self._early = [(frame, False) for frame in greeting] + (self._early or [])
-        instance.state.watchers[self] = None
+        instance.state.audience.add(self, wants_patches=ctx.query.get("patches") == "true")
 
     def _send_early(self, *, turned_away: bool) -> None:
         early, self._early = self._early or [], None
@@ -172,17 +174,20 @@ class WebConnection(Connection):
 
 
 class _WebCall(Call):
-    __slots__ = ("_id", "_outbox")
+    __slots__ = ("_connection", "_id", "_outbox")
 
     def __init__(self, connection: WebConnection, call_id: str) -> None:
         super().__init__(connection._instance, connection._calls)
         self._outbox: Outbox = connection._outbox
+        self._connection = connection
         self._id = call_id
 
     def _send_result(self, result: object, *, done: bool, after_commit: bool) -> None:
         self._send(_encode(_Result("rpc", self._id, True, done, result)), after_commit)
 
     def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
+        if isinstance(error, Forbidden):
+            self._connection._note_incident(str(error))
         self._send(
             _encode({"type": "rpc", "id": self._id, "success": False, "error": str(error)}), after_commit
         )

@@ -41,28 +41,18 @@ def create(
 def list_tokens(data: Data = None, config: Config = None, json: Json = False) -> None:
     """Show each token's name and rights."""
     with _open_tokens(data, config) as tokens:
-        stored = tokens.all()
+        stored = tokens.describe_all()
     if json:
-        rows = [
-            {
-                "name": g.name,
-                "role": g.role,
-                "hub": g.hub and str(g.hub),
-                "topics": g.topics,
-                "createdAt": created,
-            }
-            for g, created in stored
-        ]
-        print(msgspec.json.encode(rows).decode())
+        print(msgspec.json.encode(stored).decode())
         return
 
     from rich.console import Console
     from rich.table import Table
 
-    table = Table("Name", "Role", "Hub", "Topics", "Created", box=None)
-    for grant, created in stored:
-        day = datetime.fromtimestamp(created / 1000).strftime("%Y-%m-%d %H:%M")
-        table.add_row(grant.name, grant.role, str(grant.hub or "(all)"), " ".join(grant.topics), day)
+    table = Table("Name", "Role", "Hub", "Topics", "Created", "Last used", box=None)
+    for token in stored:
+        times = (_minute(ms) for ms in (token.created_at, token.last_used))
+        table.add_row(token.name, token.role, token.hub or "(all)", " ".join(token.topics), *times)
     Console(markup=False, emoji=False).print(table)
 
 
@@ -71,6 +61,10 @@ def revoke(name: str, data: Data = None, config: Config = None) -> None:
     """End a token, and the connections that use it."""
     with _open_tokens(data, config) as tokens:
         tokens.revoke(name)
+
+
+def _minute(ms: int | None) -> str:
+    return datetime.fromtimestamp(ms / 1000).strftime("%Y-%m-%d %H:%M") if ms else "never"
 
 
 def _open_tokens(data: Path | None, config: Path | None) -> closing[Tokens]:

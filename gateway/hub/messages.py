@@ -82,7 +82,6 @@ class MessageIntake(Recorder):
             prefix = f"{availability.sensor_id}/"
             for child in [sensor_id for sensor_id in self._sensors.by_id if sensor_id.startswith(prefix)]:
                 self._sensors.announce(child, "online" if availability.online else "cut off", now)
-        self.live_state_changed()
 
 
 def _scope(message: Message) -> Callable[[str], bool]:

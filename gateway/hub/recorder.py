@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 from gateway.agents import Agent, get_current_agent, rpc
@@ -25,7 +26,9 @@ class Recorder(Agent):
 
     def on_start(self) -> None:
         self._store = ReadingStore(self.database, self.limits)
-        self._sensors = Sensors(self.database, self._store.load_newest(), now_ms())
+        self._sensors = Sensors(
+            self.database, self._store.load_newest(), now_ms(), partial(self.live_state_changed, "sensors")
+        )
         self._janitor = Janitor(self.database, self._store, self.settings.retention)
         self.run_in_background(
             self._janitor.run, lambda error: self.log.error("tidying_failed", error=str(error))
@@ -72,7 +75,6 @@ class Recorder(Agent):
         """Live readings, from calls and MQTT messages alike."""
         self._store.add(readings, now, self._sender())
         fresh = self._sensors.heard(readings, now)
-        self.live_state_changed()
         if fresh:
             self.on_readings(fresh, now)
 
@@ -81,7 +83,6 @@ class Recorder(Agent):
         self._check_count(readings)
         self._store.add(readings, now_ms(), self._sender())
         self._sensors.add_past(readings, now_ms())
-        self.live_state_changed()
 
     def _check_count(self, readings: Sequence[object]) -> None:
         if len(readings) > self.limits.readings_per_message:
@@ -100,5 +101,4 @@ class Recorder(Agent):
     async def _watch_for_silence(self) -> None:
         while True:
             await asyncio.sleep(SILENCE_CHECK_SECONDS)
-            if self._sensors.check_silence(now_ms()):
-                self.live_state_changed()
+            self._sensors.check_silence(now_ms())

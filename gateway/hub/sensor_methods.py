@@ -25,14 +25,12 @@ class SensorMethods(Recorder):
         """Give a sensor a name for people. Null takes it away."""
         silent_after = self._sensors.get(sensor_id).get("silentAfter")
         self._sensors.describe(sensor_id, label and label.strip(), silent_after)
-        self.live_state_changed()
 
     @rpc
     def set_silent_after(self, sensor_id: str, seconds: Annotated[float, Meta(ge=1, le=1e9)] | None) -> None:
         """Say after how long a silence a sensor is offline. Null lets the hub judge."""
         self._sensors.describe(sensor_id, self._sensors.get(sensor_id).get("label"), seconds)
         self._sensors.check_silence(now_ms())
-        self.live_state_changed()
 
     @rpc
     def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
@@ -43,7 +41,7 @@ class SensorMethods(Recorder):
         ):
             for row in self.sql(_LATEST_UNIT, sensor_id, metric, latest["ts"]):
                 latest["unit"] = row["unit"]
-        self.live_state_changed()
+            self.live_state_changed("sensors", sensor_id)
 
     @rpc
     def delete_sensor(self, sensor_id: str) -> None:
@@ -52,4 +50,3 @@ class SensorMethods(Recorder):
         self._sensors.delete(sensor_id)
         self.on_sensor_deleted(sensor_id)
         self._janitor.wake()
-        self.live_state_changed()

@@ -3,7 +3,7 @@
 Latest values are rebuilt from the readings at each start. Only what cannot be is stored here.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NotRequired, TypedDict
 
 from gateway.errors import NotFound
@@ -37,9 +37,12 @@ class Sensor(TypedDict):
 
 
 class Sensors:
-    def __init__(self, database: Database, newest: Iterable[Reading], now: int) -> None:
+    def __init__(
+        self, database: Database, newest: Iterable[Reading], now: int, on_change: Callable[[str], None]
+    ) -> None:
         self.by_id: dict[str, Sensor] = {}
         self._database = database
+        self._on_change = on_change
         self._started = now
         self._pulses: dict[str, Pulse] = {}
         self._early: set[str] = set()  # said "online" before their first reading
@@ -72,6 +75,7 @@ class Sensors:
             ts = reading.ts or 0
             sensor = self.by_id.get(reading.sensor_id) or self._add(reading.sensor_id, 0)
             sensor["lastSeen"] = max(sensor["lastSeen"], min(ts, now))
+            self._on_change(reading.sensor_id)
             latest = sensor["metrics"].get(reading.metric)
             if latest is None or ts >= latest["ts"]:
                 sensor["metrics"][reading.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}
@@ -83,18 +87,17 @@ class Sensors:
                 self._early.add(sensor_id)
             return
         self.by_id[sensor_id]["presence"] = "online" if word == "online" else "offline"
+        self._on_change(sensor_id)
         if self._pulses[sensor_id].announce(word, now):
             self._save(sensor_id)
 
-    def check_silence(self, now: int) -> bool:
-        """Says whether any sensor's presence changed."""
-        changed = False
+    def check_silence(self, now: int) -> None:
         for sensor_id, sensor in self.by_id.items():
             pulse = self._pulses[sensor_id]
             presence = pulse.presence(sensor["lastSeen"], sensor.get("silentAfter"), self._started, now)
-            changed |= presence != sensor["presence"]
-            sensor["presence"] = presence
-        return changed
+            if presence != sensor["presence"]:
+                sensor["presence"] = presence
+                self._on_change(sensor_id)
 
     def get(self, sensor_id: str) -> Sensor:
         if sensor_id not in self.by_id:
@@ -107,6 +110,7 @@ class Sensors:
 
     def describe(self, sensor_id: str, label: str | None, silent_after: float | None) -> None:
         self._describe(self.get(sensor_id), label, silent_after)
+        self._on_change(sensor_id)
         self._save(sensor_id)
 
     def set_clock_off(self, sensor_id: str, is_off: bool) -> None:
@@ -119,6 +123,7 @@ class Sensors:
     def delete(self, sensor_id: str) -> None:
         self.by_id.pop(sensor_id, None)
         self._pulses.pop(sensor_id, None)
+        self._on_change(sensor_id)
         self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor_id,))
 
     def _add(self, sensor_id: str, last_seen: int) -> Sensor:
@@ -137,6 +142,7 @@ class Sensors:
         if not pulse.is_gone:
             sensor["presence"] = "online"
         sensor["lastSeen"] = now
+        self._on_change(sensor_id)
         return sensor
 
     def _describe(self, sensor: Sensor, label: str | None, silent_after: float | None) -> None:

@@ -274,7 +274,7 @@ class Client:
 
     def _on_call(self, packet: Publish, message: Message) -> None:
         if not packet.qos:
-            self._host.on_call(message, lambda refusal: None)
+            self._host.on_call(message, self._note)
             return
         verdict = _Verdict(replace(packet, payload=b""))
         if self._verdicts is None:
@@ -302,6 +302,7 @@ class Client:
 
     def _settle(self, packet: Publish, refusal: MqttError | None) -> None:
         if not packet.qos:
+            self._note(refusal)
             return
         if not self._verdicts:
             self._acknowledge(packet, refusal)
@@ -309,6 +310,10 @@ class Client:
             self._verdicts.append(_Verdict(replace(packet, payload=b""), True, refusal))
         else:
             raise protocol_error("more messages in flight than there are packet identifiers")
+
+    def _note(self, refusal: MqttError | None) -> None:
+        if refusal:
+            self._host.on_refusal(refusal)
 
     def _decide(self, verdict: _Verdict, refusal: MqttError | None) -> None:
         verdict.decided, verdict.refusal = True, refusal
@@ -322,6 +327,7 @@ class Client:
         if refusal and self.version != V5:
             self.end(refusal)
         elif refusal:
+            self._note(refusal)
             kind = _PUBACK if packet.qos == 1 else PacketType.PUBREC
             build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
             self._wire.acknowledge(self._builder.explained(build, refusal))
@@ -362,6 +368,7 @@ class Client:
             subscriptions = [replace(s, no_local=True, retain_as_published=True) for s in subscriptions]
 
         def answer(codes: list[int], refusal: MqttError | None) -> None:
+            self._note(refusal)
             build = partial(encode.suback, self.version, packet.packet_id, codes)
             self._answer(self._builder.explained(build, refusal) if refusal else build())
 

@@ -63,6 +63,9 @@ class Host(Scope, Protocol):
     def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
         """Answer a publish to `$rpc/…`, and call `done` once, now or later, with the refusal if any."""
 
+    def on_refusal(self, error: MqttError) -> None:
+        """A publish or subscription was refused, and the connection goes on."""
+
     def on_end(self, error: MqttError | None) -> None:
         """The MQTT conversation is over: close the network connection once the wire is empty."""
 

@@ -3,8 +3,10 @@
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from gateway.access import Address
-from gateway.errors import BadRequest, GatewayError, NotFound, OverLimit, Unauthorized
+from gateway.access import Address, Grant
+from gateway.agents.incidents import Incident
+from gateway.agents.web_connection import WebConnection
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
 from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import request_token
@@ -67,9 +69,23 @@ async def _agent(request: web.Request) -> web.StreamResponse:
         gateway.registry.check_serves(agent)
         return await _mqtt(request, address)  # its token may yet come in the CONNECT
 
-    token = request_token(request)
-    grant = gateway.authenticate(token)
-    gateway.registry.check_serves(agent)
+    grant = None
+    try:
+        token = request_token(request)
+        grant = gateway.authenticate(token)
+        return await _serve_agent(request, address, rest, grant, token)
+    except (Unauthorized, Forbidden) as error:
+        protocol = WebConnection.protocol if _is_upgrade(request) else "HTTP"
+        incident = Incident("", grant.name if grant else None, protocol, request.remote or "?", str(error))
+        gateway.registry.shared.incidents.add(address, incident)
+        raise
+
+
+async def _serve_agent(
+    request: web.Request, address: Address, rest: list[str], grant: Grant, token: str | None
+) -> web.StreamResponse:
+    gateway = request.app[GATEWAY]
+    gateway.registry.check_serves(address.agent)
     if _is_upgrade(request):
         return await serve_web_client(gateway, request, address, grant, token)
     instance = await gateway.registry.get_for(grant, address)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -17,11 +18,18 @@ from gateway.logs import Throttle
 from gateway.server.links import SignInLinks
 from gateway.server.sockets import BaseSocket
 from gateway.settings import Settings
-from gateway.storage import DataFolder
+from gateway.storage import DataFolder, StorageError
 
 # A socket is pinged after a whole interval of our silence, so at most 40 s pass: inside a proxy's usual 60.
 PING_SECONDS = 20.0
 TOKEN_CHECK_SECONDS = 0.5
+TOKEN_USE_SECONDS = 60.0
+
+
+class Listener(NamedTuple):
+    scheme: str  # http, https, mqtt or mqtts
+    host: str
+    port: int
 
 
 class Gateway:
@@ -32,6 +40,7 @@ class Gateway:
         self.registry = registry
         self.links = SignInLinks(tokens)
         self.throttle = Throttle()
+        self.listeners: list[Listener] = []
         self.sockets: set[BaseSocket] = set()
         self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
         self._on_revoked: dict[Callable[[], object], str] = {}
@@ -40,6 +49,7 @@ class Gateway:
         if not token:
             raise Unauthorized("A token is needed: make one with `gateway token create`")
         if grant := self.tokens.find(token):
+            self.tokens.note_use(token)
             return grant
         raise Unauthorized("The token is not valid")
 
@@ -61,7 +71,8 @@ class Gateway:
         try:
             yield
         finally:
-            self._on_revoked.pop(on_revoked, None)
+            if token and self._on_revoked.pop(on_revoked, None):
+                self.tokens.note_use(token)
 
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
@@ -75,6 +86,14 @@ class Gateway:
             await asyncio.sleep(PING_SECONDS)
             for socket in self.sockets:
                 socket.ping_if_idle()
+
+    async def _record_token_use(self) -> None:
+        while True:
+            await asyncio.sleep(TOKEN_USE_SECONDS)
+            for token in set(self._on_revoked.values()):
+                self.tokens.note_use(token, is_news=False)
+            with suppress(StorageError):  # only a time on a page is at stake
+                await asyncio.to_thread(self.tokens.save_uses)
 
     async def _end_revoked_connections(self) -> None:
         seen = self.tokens.version
@@ -103,6 +122,7 @@ async def open_gateway(
         gateway = Gateway(settings, folder, tokens, registry)
         chores = [
             asyncio.create_task(gateway._keep_proxies_open()),
+            asyncio.create_task(gateway._record_token_use()),
             asyncio.create_task(gateway._end_revoked_connections()),
         ]
         try:

@@ -1,14 +1,17 @@
 """The dashboard's files, and signing a browser in and out."""
 
 import asyncio
+import socket
+from ipaddress import ip_address
 from pathlib import Path
 
 import msgspec
+import psutil
 from aiohttp import hdrs, web
 
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Role
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound
-from gateway.server.core import GATEWAY
+from gateway.server.core import GATEWAY, Listener
 from gateway.server.credentials import check_same_origin, cookie_name, request_token
 from gateway.server.http_endpoint import json_response
 
@@ -93,9 +96,35 @@ def _dashboard_grant(request: web.Request, token: str | None) -> Grant:
 def _describe(request: web.Request, grant: Grant) -> web.Response:
     hubs = [grant.hub.instance] if grant.hub else request.app[GATEWAY].folder.instances(HUB_AGENT)
     hubs.sort(key=lambda hub: hub != DEFAULT_HUB.instance)
-    response = json_response({"name": grant.name, "role": grant.role, "hubs": hubs})
+    session: dict[str, object] = {
+        "name": grant.name,
+        "role": grant.role,
+        "hubs": hubs,
+        "allHubs": not grant.hub,
+    }
+    if grant.role == Role.ADMIN:
+        session["listeners"] = [_describe_listener(listener) for listener in request.app[GATEWAY].listeners]
+    response = json_response(session)
     response.headers[hdrs.CACHE_CONTROL] = "no-store"
     return response
+
+
+def _describe_listener(listener: Listener) -> dict[str, object]:
+    """With the addresses at which another machine can reach it: none, if it is on loopback."""
+    bound = ip_address(listener.host)
+    addresses = [bound]
+    if bound.is_unspecified:
+        interfaces = psutil.net_if_addrs().values()
+        addresses = [
+            ip_address(a.address) for found in interfaces for a in found if a.family == socket.AF_INET
+        ]
+    reachable = [str(address) for address in addresses if not address.is_loopback]
+    return {
+        "scheme": listener.scheme,
+        "port": listener.port,
+        "loopbackOnly": bound.is_loopback,
+        "addresses": reachable,
+    }
 
 
 def _with_cookie(request: web.Request, response: web.Response, token: str) -> web.Response:

@@ -15,7 +15,7 @@ from aiohttp.http import HttpProcessingError
 
 from gateway.errors import BadRequest, Unavailable
 from gateway.server.app import make_app
-from gateway.server.core import Gateway
+from gateway.server.core import Gateway, Listener
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.sockets import PatientReader, TcpSocket
 from gateway.settings import Tls
@@ -65,6 +65,8 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
         except (OSError, ValueError) as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
         servers.append(server)
+        scheme = ("mqtt" if protocol is mqtt else "http") + ("s" if tls else "")
+        gateway.listeners += (Listener(scheme, *bound.getsockname()[:2]) for bound in server.sockets)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
         return f"{f'[{name}]' if ':' in name else name}:{server.sockets[0].getsockname()[1]}"
 

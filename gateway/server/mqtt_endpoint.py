@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import structlog
 from aiohttp import web
 
-from gateway.access import ANONYMOUS, DEFAULT_HUB, Address
+from gateway.access import ANONYMOUS, DEFAULT_HUB, Address, Grant
 from gateway.agents.connection import Close, ConnectionContext
-from gateway.agents.mqtt_connection import MqttConnection
+from gateway.agents.incidents import Incident
+from gateway.agents.mqtt_connection import MqttConnection, describe_protocol
 from gateway.errors import Forbidden, GatewayError, Unauthorized
 from gateway.mqtt.client import Client, refuse_connect
 from gateway.mqtt.decode import Decoder
@@ -33,6 +34,7 @@ class MqttConversation:
         self._request = request
         self._decoder = Decoder(gateway.settings.limits.packet_bytes)
         self._client_id = ""
+        self._grant: Grant | None = None
         self._input = b""  # received, and not yet given to the decoder
         self._position = 0
 
@@ -42,7 +44,7 @@ class MqttConversation:
             try:
                 await self._serve(address)
             except (MqttError, GatewayError) as error:
-                self._refuse(error)
+                self._refuse(error, address)
                 await self._socket.read_to_end()
 
     async def _serve(self, address: Address | None) -> None:
@@ -55,6 +57,7 @@ class MqttConversation:
         grant = (
             ANONYMOUS if token is None and gateway.settings.allow_anonymous else gateway.authenticate(token)
         )
+        self._grant = grant
         address = address or grant.hub or DEFAULT_HUB
         instance = await gateway.registry.get_for(grant, address)
 
@@ -131,10 +134,15 @@ class MqttConversation:
             return connect.password.decode(errors="replace")
         return None if self._request is None else request_token(self._request)
 
-    def _refuse(self, error: MqttError | GatewayError) -> None:
+    def _refuse(self, error: MqttError | GatewayError, address: Address | None) -> None:
         if isinstance(error, GatewayError):
             reasons = {Unauthorized: Reason.NOT_AUTHORIZED, Forbidden: Reason.NOT_AUTHORIZED}
             error = MqttError(reasons.get(type(error), Reason.SERVER_UNAVAILABLE), str(error))
+        grant, protocol = self._grant, describe_protocol(self._decoder.version, self._socket)
+        incident = Incident(
+            self._client_id, grant.name if grant else None, protocol, self._socket.peer, str(error)
+        )
+        self._gateway.registry.shared.incidents.add(address or (grant.hub if grant else None), incident)
         if self._gateway.throttle.allows((self._socket.peer, self._client_id, error.reason)):
             log.warning(
                 "mqtt_refused", client_id=self._client_id[:200], peer=self._socket.peer, reason=str(error)

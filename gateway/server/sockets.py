@@ -22,6 +22,8 @@ _MAX_CLOSE_REASON_BYTES = 123
 
 
 class BaseSocket(ABC):
+    transport_name: str
+
     def __init__(self, transport: asyncio.Transport) -> None:
         self.peer = str((transport.get_extra_info("peername") or ["?"])[0])
         self.close_code = Close.DROPPED
@@ -89,6 +91,8 @@ class PatientReader(asyncio.StreamReader):
 
 
 class TcpSocket(BaseSocket):
+    transport_name = "TCP"
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(writer.transport)  # type: ignore[arg-type]  # a socket's transport also reads
         self._reader = reader
@@ -114,6 +118,8 @@ class TcpSocket(BaseSocket):
 
 class WebSocket(BaseSocket):
     """aiohttp does the handshake and the reading. Writing is ours, because its own is one await a message."""
+
+    transport_name = "WebSocket"
 
     def __init__(self, request: web.Request, response: web.WebSocketResponse, is_mqtt: bool) -> None:
         if request.transport is None:

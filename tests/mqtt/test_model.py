@@ -34,7 +34,7 @@ LIMITS = Limits(deliveries_in_flight=5)
 class Link:
     """Both directions of one connection. To the gateway it is a socket."""
 
-    peer, unsent_bytes = "memory", 0
+    peer, transport_name, unsent_bytes = "nowhere", "memory", 0
 
     def __init__(self):
         self.up, self.down, self.arrived = bytearray(), bytearray(), bytearray()

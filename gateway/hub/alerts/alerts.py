@@ -91,7 +91,7 @@ class Alerts:
         alert_id = firing.alert["id"]
         del self.by_id[str(alert_id)]
         self._hub.database.write("DELETE FROM alerts_firing WHERE id = ?", (alert_id,))
-        self._hub.live_state_changed()
+        self._hub.live_state_changed("alerts", str(alert_id))
 
         message = cause if isinstance(cause, str) else wording.of_reading(cause)
         event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
@@ -166,4 +166,4 @@ class Alerts:
     def _save(self, firing: Firing) -> None:
         json = msgspec.json.encode(firing).decode()
         self._hub.database.write("REPLACE INTO alerts_firing VALUES (?, ?)", (firing.alert["id"], json))
-        self._hub.live_state_changed()
+        self._hub.live_state_changed("alerts", str(firing.alert["id"]))

@@ -69,6 +69,15 @@ _SUMMARIES = """
 """
 
 
+def index_recent_points(file: sqlite3.Connection, start: int, end: int) -> None:
+    """They lie in time order, so each series would scan them all. An indexed copy takes their name."""
+    file.execute(
+        "CREATE TEMP TABLE recent_points AS SELECT * FROM main.recent_points WHERE ts >= ? AND ts < ?",
+        (start, end),
+    )
+    file.execute("CREATE INDEX temp.by_series ON recent_points (series, ts)")
+
+
 def read_history(
     file: sqlite3.Connection, name: SeriesName, unit: str | None, start: int, end: int, points: int
 ) -> History:

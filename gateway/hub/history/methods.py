@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from gateway.agents import rpc
 from gateway.errors import BadRequest, OverLimit
-from gateway.hub.history.charts import History, SeriesName, read_history
+from gateway.hub.history.charts import History, SeriesName, index_recent_points, read_history
 from gateway.hub.history.queries import run_query
 from gateway.hub.readings import DAY_MS, now_ms
 from gateway.hub.recorder import Recorder
@@ -15,6 +15,7 @@ from gateway.hub.reports import Time, parse_range_end
 from gateway.storage import Readers
 
 MAX_POINTS = 100_000
+_FEW_SERIES = 8
 
 # Apart, so that slow queries cannot hold up charts, nor either of them a subscriber's backlog.
 _CHART_READERS = Readers("charts", threads=2, max_waiting=1_000)
@@ -45,7 +46,10 @@ class HistoryMethods(Recorder):
         units = [self._sensors.unit_of(name.sensor_id, name.metric) for name in names]
 
         def read(file: sqlite3.Connection) -> list[History]:
+            file.execute("PRAGMA temp_store = MEMORY")
             file.execute("BEGIN")
+            if len(names) > _FEW_SERIES:
+                index_recent_points(file, first, last)
             return [read_history(file, n, u, first, last, points) for n, u in zip(names, units, strict=True)]
 
         await self._catch_up()

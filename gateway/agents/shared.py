@@ -1,0 +1,18 @@
+"""What all the instances of a gateway have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gateway.access import Tokens
+    from gateway.agents.incidents import Incidents
+    from gateway.settings import Settings
+
+
+class Shared(NamedTuple):
+    settings: Settings
+    tokens: Tokens
+    incidents: Incidents
+    # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
+    is_dormant: bool

@@ -1,0 +1,87 @@
+"""Why is my sensor missing? Who is connected, who was refused, and what the broker has dropped."""
+
+from msgspec import Struct
+
+from gateway.agents import Agent, get_current_agent, rpc
+from gateway.agents.incidents import Incident
+from gateway.hub.readings import now_ms
+
+
+class SessionStatus(Struct, rename="camel"):
+    client_id: str
+    token: str
+    connected: bool
+    persistent: bool
+    subscriptions: int
+    waiting: int
+    dropped: int
+
+
+class BrokerStatus(Struct):
+    sessions: list[SessionStatus]
+    retained: int
+    drops: dict[str, int]
+
+
+class ConnectedClient(Struct, rename="camel"):
+    client_id: str
+    token: str
+    role: str
+    protocol: str
+    peer: str
+    connected_at: int
+    readonly: bool
+    suppressed: bool
+
+
+class Clients(Struct):
+    connected: list[ConnectedClient]
+    refused: list[Incident]
+
+
+class DiagnosticMethods(Agent):
+    @rpc(access="read")
+    def get_time(self) -> int:
+        """The gateway's clock, in Unix milliseconds."""
+        return now_ms()
+
+    @rpc
+    def list_clients(self) -> Clients:
+        """The connected clients, and those recently refused something or cut off, with the reason."""
+        connected = [
+            ConnectedClient(
+                client_id=connection.id,
+                token=connection.grant.name,
+                role=connection.grant.role,
+                protocol=connection.protocol,
+                peer=connection.peer,
+                connected_at=connection.connected_at,
+                readonly=self.is_connection_readonly(connection),
+                suppressed=not self.is_connection_protocol_enabled(connection),
+            )
+            for connection in self.get_connections()
+        ]
+        # A client with a wrong token may have been meant for any hub.
+        grant = get_current_agent().grant
+        places = [self.address] if grant and grant.hub else [self.address, None]
+        return Clients(connected, self.incidents.of(*places))
+
+    @rpc(access="read")
+    def get_broker_status(self) -> BrokerStatus:
+        """The MQTT sessions, and how many messages were dropped for which reason since the start."""
+        broker = self.broker
+        sessions = [
+            SessionStatus(
+                client_id=session.key[1],
+                token=session.key[0],
+                connected=session.receiver is not None,
+                persistent=bool(session.id),
+                subscriptions=len(session.subscriptions),
+                waiting=session.waiting,
+                dropped=session.dropped,
+            )
+            for session in broker.sessions
+        ]
+        return BrokerStatus(
+            sessions, len(broker.retained), {drop.value: n for drop, n in broker.drops.items()}
+        )

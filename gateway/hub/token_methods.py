@@ -1,0 +1,42 @@
+"""Tokens, for admins who are not at the gateway's command line. Nobody can reach past their own token."""
+
+import asyncio
+from typing import Literal
+
+from gateway.access import Grant, Role, TokenInfo
+from gateway.agents import Agent, get_current_agent, rpc
+from gateway.errors import Forbidden, NotFound
+
+
+class TokenMethods(Agent):
+    @rpc
+    def list_tokens(self) -> list[TokenInfo]:
+        """The tokens that reach this hub. An admin who is confined to it sees only those that are too."""
+        hubs = (str(self.address),) if _is_confined() else (str(self.address), None)
+        return [token for token in self.tokens.describe_all() if token.hub in hubs]
+
+    @rpc
+    async def create_token(
+        self,
+        name: str,
+        role: Literal["admin", "viewer", "device"],
+        topics: tuple[str, ...] = (),
+        all_hubs: bool = False,
+    ) -> dict[str, str]:
+        """Make a token for this hub. It is stored hashed, so this is the only time that it is shown."""
+        if all_hubs and (_is_confined() or role == "device"):
+            raise Forbidden("Only an admin of all hubs can make a token for all hubs, and not for a device")
+        grant = Grant.checked(name, Role(role), None if all_hubs else str(self.address), topics)
+        return {"name": name, "token": await asyncio.to_thread(self.tokens.create, grant)}
+
+    @rpc
+    async def revoke_token(self, name: str) -> None:
+        """End a token, and the connections that use it."""
+        if name not in (token.name for token in self.list_tokens()):
+            raise NotFound(f"This hub has no token named {name!r}")
+        await asyncio.to_thread(self.tokens.revoke, name)
+
+
+def _is_confined() -> bool:
+    grant = get_current_agent().grant
+    return grant is not None and grant.hub is not None

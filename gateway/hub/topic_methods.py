@@ -1,0 +1,97 @@
+"""A hub's MQTT topics, for clients that speak only JSON."""
+
+import asyncio
+from typing import Literal
+
+from msgspec import Struct
+
+from gateway.agents import Message, Stream, rpc
+from gateway.errors import BadRequest
+from gateway.hub.messages import MessageIntake
+from gateway.hub.readings import now_ms
+from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.topics import check_filter, covers
+
+SHOWN_BYTES = 2048
+MAX_RETAINED = 10_000
+TOPICS_PER_CHUNK = 250
+CHUNK_SECONDS = 0.1
+_MAX_WAITING_TOPICS = 5_000
+
+
+class SeenMessage(Struct, rename="camel"):
+    topic: str
+    payload: str  # its start, with bytes that are not UTF-8 written as \\xff
+    size: int
+    qos: int
+    retain: bool
+    client_id: str
+    ts: int | None  # None for one that was retained before the watching began
+    count: int  # of live messages on the topic since it was last in a chunk
+
+
+def _seen(message: Message, ts: int | None, count: int) -> SeenMessage:
+    payload = message.payload[:SHOWN_BYTES].decode(errors="backslashreplace")
+    topic = message.topic[:SHOWN_BYTES]
+    return SeenMessage(
+        topic, payload, len(message.payload), message.qos, message.retain, message.client_id, ts, count
+    )
+
+
+class _Watcher:
+    """Holds only the newest message of each topic, so that a busy hub costs no more than a quiet one."""
+
+    def __init__(self, topic_filter: str) -> None:
+        self._filter = topic_filter
+        self._waiting: dict[str, SeenMessage] = {}
+
+    def offer(self, message: Message) -> None:
+        earlier = self._waiting.get(message.topic[:SHOWN_BYTES])
+        if (earlier or len(self._waiting) < _MAX_WAITING_TOPICS) and covers(self._filter, message.topic):
+            seen = _seen(message, now_ms(), earlier.count + 1 if earlier else 1)
+            self._waiting[seen.topic] = seen
+
+    def take(self) -> list[SeenMessage]:
+        return [self._waiting.pop(topic) for topic in list(self._waiting)[:TOPICS_PER_CHUNK]]
+
+
+class TopicMethods(MessageIntake):
+    def on_start(self) -> None:
+        super().on_start()
+        self._topic_watchers: set[_Watcher] = set()
+
+    def on_publish(self, message: Message) -> None:
+        super().on_publish(message)
+        for watcher in self._topic_watchers:
+            watcher.offer(message)
+
+    @rpc
+    def publish_message(
+        self, topic: str, payload: str, qos: Literal[0, 1, 2] = 1, retain: bool = False
+    ) -> None:
+        """Publish an MQTT message. An empty retained one clears its topic."""
+        self.publish(topic, payload, qos, retain)
+
+    @rpc(access="read", streaming=True)
+    async def watch_messages(self, stream: Stream, filter: str = "#") -> None:
+        """Stream lists of MQTT messages: the retained ones, then the newest of each topic as they come."""
+        try:
+            check_filter(filter)
+        except MqttError as error:
+            raise BadRequest(str(error)) from None
+        watcher = _Watcher(filter)
+        self._topic_watchers.add(watcher)
+        try:
+            retained = self.broker.retained.matching(filter)[:MAX_RETAINED]
+            for start in range(0, len(retained) or 1, TOPICS_PER_CHUNK):
+                stream.send(
+                    [_seen(message, None, 0) for message in retained[start : start + TOPICS_PER_CHUNK]]
+                )
+                await asyncio.sleep(CHUNK_SECONDS)
+            del retained
+            while not stream.closed:
+                if chunk := watcher.take():
+                    stream.send(chunk)
+                await asyncio.sleep(CHUNK_SECONDS)
+        finally:
+            self._topic_watchers.remove(watcher)

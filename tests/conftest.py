@@ -1,4 +1,5 @@
 import itertools
+import signal
 from contextlib import AsyncExitStack
 
 import pytest
@@ -11,6 +12,9 @@ from gateway.server import make_app, open_gateway  # noqa: E402
 from gateway.settings import Settings  # noqa: E402
 from tests.support.in_process import InProcessGateway  # noqa: E402
 from tests.support.process import GatewayProcess  # noqa: E402
+
+# A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

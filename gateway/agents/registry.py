@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import sqlite3
+import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -24,6 +25,8 @@ from gateway.storage import Database, DataFolder, StorageError
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
+
+_SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
 
 log = structlog.get_logger()
 
@@ -47,6 +50,7 @@ class Registry:
         self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
         self._unopenable: dict[Address, str] = {}
         self._throttle = Throttle()
+        self._shaken_until = 0.0
         self._closed = False
 
     @property
@@ -59,6 +63,8 @@ class Registry:
         failing = {
             f"cannot write to disk: {i.database.failure}" for i in self.instances if i.database.failure
         }
+        if time.monotonic() < self._shaken_until:
+            failing.add("a hub could not store a change, and had to start again: see the log")
         return sorted(failing) + ["a hub cannot start: see the log"] * bool(self._unopenable)
 
     def check_serves(self, agent: str) -> None:
@@ -144,6 +150,7 @@ class Registry:
 
     def _reset(self, instance: Instance) -> None:
         """Memory holds changes that the file will never take. The next client starts from the file."""
+        self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
         if self._instances.pop(instance.address, None):
             stopping = instance.stop(Close.INTERNAL_ERROR, "The hub could not store a change")
             self._change(instance.address, asyncio.create_task(stopping))

@@ -17,14 +17,21 @@ Announced = Literal["online", "offline", "cut off"] | None
 
 
 class Pulse:
-    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "usual_gap")
+    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "is_live", "usual_gap")
 
-    def __init__(self, usual_gap: int | None = None, announced: Announced = None) -> None:
+    def __init__(
+        self,
+        usual_gap: int | None = None,
+        announced: Announced = None,
+        is_live: bool = False,
+        last_seen: int = 0,
+    ) -> None:
         self.usual_gap = usual_gap  # the longest of its recent gaps, in milliseconds
         self.announced = announced
+        self.is_live = is_live  # it has been heard, not only imported
         self._saved_gap = usual_gap or 0
         self._last_report: int | None = None  # since the start: the gateway's own absence is no gap
-        self._gone_at = 0
+        self._gone_at = last_seen
 
     @property
     def is_gone(self) -> bool:
@@ -32,7 +39,7 @@ class Pulse:
 
     def heard(self, ts: int | None, now: int) -> bool:
         """A live reading. Says whether there is news worth storing."""
-        is_news = False
+        is_news, self.is_live = not self.is_live, True
         if self.is_gone and (ts is None or ts >= self._gone_at - _BURST_MS):  # or it was only late
             self.announced, is_news = "online" if self.announced == "offline" else None, True
         if self._last_report is None or now < self._last_report:
@@ -57,6 +64,8 @@ class Pulse:
     ) -> Literal["online", "offline", "unknown"]:
         if self.is_gone:
             return "offline"
+        if not self.is_live and not self.announced:
+            return "unknown"
         if silent_after:
             patience = silent_after * 1000
         elif self.announced:

@@ -11,13 +11,14 @@ from gateway.errors import Forbidden, OverLimit
 from gateway.hub import sensors
 from gateway.hub.history import schema as history
 from gateway.hub.history.janitor import Janitor
-from gateway.hub.history.store import ReadingStore
+from gateway.hub.history.store import ReadingStore, Sender
 from gateway.hub.readings import Reading, now_ms
 from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit
 from gateway.hub.sensors import Sensors
 from gateway.storage import StorageError
 
 SILENCE_CHECK_SECONDS = 2.0
+BACKLOG_MS = 300_000
 
 
 class Recorder(Agent):
@@ -41,7 +42,8 @@ class Recorder(Agent):
     def on_readings(self, readings: Sequence[Reading], now: int) -> None:
         """Gets live readings that have become the latest of their series, in the commit that stores them.
 
-        Those that are late, repeated or imported are left out. A `ts` of None means `now`.
+        Those that are late, repeated, imported or part of a backlog are left out. A `ts` of None
+        means `now`.
         """
 
     def on_sensor_deleted(self, sensor_id: str) -> None:
@@ -76,7 +78,7 @@ class Recorder(Agent):
         self._store.add(readings, now, self._sender())
         fresh = self._sensors.heard(readings, now)
         if fresh:
-            self.on_readings(fresh, now)
+            self.on_readings(fresh if len(fresh) == 1 else _without_backlog(fresh, now), now)
 
     def _record_past(self, readings: Sequence[Reading]) -> None:
         """Readings from a file, each with its time. They change no presence and raise no alert."""
@@ -88,10 +90,11 @@ class Recorder(Agent):
         if len(readings) > self.limits.readings_per_message:
             raise OverLimit(f"A message holds at most {self.limits.readings_per_message} readings")
 
-    def _sender(self) -> object:
-        """Whose share of new series this counts against. Many MQTT clients may use one token."""
+    def _sender(self) -> Sender:
         _, connection, _, grant = get_current_agent()
-        return grant and grant.name, connection.id if connection and connection.is_mqtt else None
+        return Sender(
+            grant.name if grant else None, connection.id if connection and connection.is_mqtt else None
+        )
 
     async def _catch_up(self) -> None:
         """Let a read see everything that the state has shown, unless the disk is failing."""
@@ -102,3 +105,11 @@ class Recorder(Agent):
         while True:
             await asyncio.sleep(SILENCE_CHECK_SECONDS)
             self._sensors.check_silence(now_ms())
+
+
+def _without_backlog(fresh: list[Reading], now: int) -> list[Reading]:
+    """What a device buffered during an outage is history, all but the last of each series."""
+    if fresh[0].ts is None:
+        return fresh
+    last = {(reading.sensor_id, reading.metric): reading for reading in fresh}
+    return [r for r in fresh if (r.ts or now) > now - BACKLOG_MS or last[r.sensor_id, r.metric] is r]

@@ -3,28 +3,31 @@
 Latest values are rebuilt from the readings at each start. Only what cannot be is stored here.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Literal, NotRequired, TypedDict
 
 from gateway.errors import NotFound
+from gateway.hub.history.schema import FINEST
+from gateway.hub.latest import Contest, Latest
 from gateway.hub.presence import Announced, Pulse
-from gateway.hub.readings import Reading, Value
+from gateway.hub.readings import Reading
 from gateway.storage import Database
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS sensor_details (
-    sensor_id TEXT PRIMARY KEY, label TEXT, silent_after REAL, usual_gap INTEGER, announced TEXT
+    sensor_id TEXT PRIMARY KEY, label TEXT, silent_after REAL, usual_gap INTEGER, announced TEXT,
+    is_live INTEGER  -- it has been heard, not only imported
 ) WITHOUT ROWID
 """
 
 _MAX_EARLY_ANNOUNCEMENTS = 10_000
-_CLOCK_SLACK_MS = 60_000
-
-
-class Latest(TypedDict):
-    value: Value
-    unit: str | None
-    ts: int
+_KNOWN_SENSORS = f"""
+    SELECT *, (
+        SELECT max((SELECT max(ts) FROM buckets WHERE series = id AND width = {FINEST})) FROM series
+        WHERE series.sensor_id = sensor_details.sensor_id
+    ) AS last_bucket FROM sensor_details
+"""
 
 
 class Sensor(TypedDict):
@@ -46,11 +49,13 @@ class Sensors:
         self._started = now
         self._pulses: dict[str, Pulse] = {}
         self._early: set[str] = set()  # said "online" before their first reading
-        self.add_past(newest, now)
-        for row in database.sql("SELECT * FROM sensor_details"):
-            if (sensor_id := row["sensor_id"]) in self.by_id:
-                self._pulses[sensor_id] = Pulse(row["usual_gap"], row["announced"])
-                self._describe(self.by_id[sensor_id], row["label"], row["silent_after"])
+        self._contests: defaultdict[str, Contest] = defaultdict(Contest)
+        self.add_past(newest, now, in_order=True)
+        for row in database.sql(_KNOWN_SENSORS):  # retention may have left one with no reading
+            sensor = self.by_id.get(row["sensor_id"]) or self._add(row["sensor_id"], row["last_bucket"] or 0)
+            pulse = Pulse(row["usual_gap"], row["announced"], bool(row["is_live"]), sensor["lastSeen"])
+            self._pulses[row["sensor_id"]] = pulse
+            self._describe(sensor, row["label"], row["silent_after"])
         self.check_silence(now)
 
     def heard(self, readings: Iterable[Reading], now: int) -> list[Reading]:
@@ -60,16 +65,17 @@ class Sensors:
             if reading.sensor_id != sensor_id:
                 sensor_id = reading.sensor_id
                 metrics = self._note_contact(sensor_id, reading.ts, now)["metrics"]
-            if reading.ts is None or _supersedes(reading, reading.ts, metrics.get(reading.metric), now):
-                metrics[reading.metric] = {
-                    "value": reading.value,
-                    "unit": reading.unit,
-                    "ts": reading.ts or now,
-                }
-                fresh.append(reading)
+            metric, ts = reading.metric, reading.ts
+            if ts is None:
+                if sensor_id in self._contests:
+                    self._contests[sensor_id].stamped_on_arrival(metric)
+            elif not self._contests[sensor_id].wins(reading, ts, metrics.get(metric), now):
+                continue
+            metrics[metric] = {"value": reading.value, "unit": reading.unit, "ts": ts or now}
+            fresh.append(reading)
         return fresh
 
-    def add_past(self, readings: Iterable[Reading], now: int) -> None:
+    def add_past(self, readings: Iterable[Reading], now: int, *, in_order: bool = False) -> None:
         """Take in readings from a file, which say nothing of whether a sensor is there now."""
         for reading in readings:
             ts = reading.ts or 0
@@ -77,7 +83,7 @@ class Sensors:
             sensor["lastSeen"] = max(sensor["lastSeen"], min(ts, now))
             self._on_change(reading.sensor_id)
             latest = sensor["metrics"].get(reading.metric)
-            if latest is None or ts >= latest["ts"]:
+            if in_order or latest is None or ts >= latest["ts"]:
                 sensor["metrics"][reading.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}
 
     def announce(self, sensor_id: str, word: Announced, now: int) -> None:
@@ -104,6 +110,9 @@ class Sensors:
             raise NotFound(f"There is no sensor {sensor_id!r}")
         return self.by_id[sensor_id]
 
+    def is_live(self, sensor_id: str) -> bool:
+        return self._pulses[sensor_id].is_live
+
     def unit_of(self, sensor_id: str, metric: str) -> str | None:
         latest = self.by_id[sensor_id]["metrics"].get(metric) if sensor_id in self.by_id else None
         return latest["unit"] if latest else None
@@ -123,6 +132,7 @@ class Sensors:
     def delete(self, sensor_id: str) -> None:
         self.by_id.pop(sensor_id, None)
         self._pulses.pop(sensor_id, None)
+        self._contests.pop(sensor_id, None)
         self._on_change(sensor_id)
         self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor_id,))
 
@@ -155,14 +165,12 @@ class Sensors:
 
     def _save(self, sensor_id: str) -> None:
         sensor, pulse = self.by_id[sensor_id], self._pulses[sensor_id]
-        row = (sensor_id, sensor.get("label"), sensor.get("silentAfter"), pulse.usual_gap, pulse.announced)
-        self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?)", row)
-
-
-def _supersedes(reading: Reading, ts: int, latest: Latest | None, now: int) -> bool:
-    if latest is None or ts > latest["ts"]:
-        return True
-    if ts == latest["ts"]:
-        return reading.value != latest["value"]
-    # A clock that ran ahead and has been put right must not leave its last value standing for hours.
-    return latest["ts"] > now + _CLOCK_SLACK_MS and abs(ts - now) <= _CLOCK_SLACK_MS
+        row = (
+            sensor_id,
+            sensor.get("label"),
+            sensor.get("silentAfter"),
+            pulse.usual_gap,
+            pulse.announced,
+            pulse.is_live,
+        )
+        self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?, ?)", row)

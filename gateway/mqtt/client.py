@@ -40,6 +40,7 @@ from gateway.mqtt.topics import SHARE_PREFIX, check_topic
 CALL_PREFIX = "$rpc/"
 MAX_CLIENT_ID_CHARACTERS = 1024
 _KEEP_ALIVE_GRACE = 1.5  # [MQTT-3.1.2-22]
+_TURN_SECONDS = 0.02
 _LAST_CHANCE_SECONDS = 0.05
 _PUBACK = PacketType.PUBACK
 _FINISHED = object()
@@ -119,7 +120,8 @@ class Client:
 
     def receive(self, packets: Iterator[Packet]) -> None:
         """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
-        self._last_heard = self._broker.clock.monotonic()
+        now = self._broker.clock.monotonic
+        self._last_heard = now()
         try:
             for packet in packets:
                 if self.ended:
@@ -127,9 +129,6 @@ class Client:
                 match packet:
                     case Publish():
                         self._on_publish(packet)
-                        if packet.topic.startswith(CALL_PREFIX) and not self.ended:  # it may have taken long
-                            self.unfinished = iter(()), packets
-                            return
                     case Ack():
                         self._on_ack(packet)
                     case Ping():
@@ -141,6 +140,9 @@ class Client:
                         self._on_unsubscribe(packet)
                     case Disconnect():
                         self._on_disconnect(packet)
+                if now() - self._last_heard > _TURN_SECONDS and not self.ended:  # others are waiting
+                    self.unfinished = iter(()), packets
+                    return
         except MqttError as error:
             self.end(error)
 

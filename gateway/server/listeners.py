@@ -75,12 +75,11 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
         assert http
         # With a certificate, tokens should not cross the network in the clear by oversight.
         plain_host = _LOOPBACK if context and not tls.keep_plain else host
-        yield Addresses(
-            await bind(http, plain_host, settings.port, "--port"),
-            await bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port"),
-            await bind(http, host, tls.port, "tls.port", context) if context else None,
-            await bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", context) if context else None,
-        )
+        # HTTP last, so that a healthy answer means that every port is open.
+        plain_mqtt = await bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port")
+        mqtts = await bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", context) if context else None
+        https = await bind(http, host, tls.port, "tls.port", context) if context else None
+        yield Addresses(await bind(http, plain_host, settings.port, "--port"), plain_mqtt, https, mqtts)
     finally:
         for server in servers:
             server.close()

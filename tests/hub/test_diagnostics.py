@@ -112,7 +112,7 @@ async def test_many_series_in_one_call_give_what_each_gives_alone(gateway):
 def test_admins_are_told_where_the_gateway_listens(serve):
     server = serve()
     assert server.http("/session", server.token())[1]["listeners"] == [
-        {"scheme": "http", "port": server.port, "loopbackOnly": True, "addresses": []},
         {"scheme": "mqtt", "port": server.mqtt_port, "loopbackOnly": True, "addresses": []},
+        {"scheme": "http", "port": server.port, "loopbackOnly": True, "addresses": []},
     ]
     assert "listeners" not in server.http("/session", server.token("viewer"))[1]

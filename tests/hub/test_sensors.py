@@ -115,6 +115,24 @@ async def test_a_clock_that_ran_ahead_does_not_freeze_the_latest_value(gateway, 
         assert (await sensor(gateway))["metrics"]["value"]["value"] == (1 if value < 3 else 3)
 
 
+async def test_a_reading_from_the_future_gives_way_to_a_slow_clock_and_stays_beaten(start_gateway, time):
+    gateway = await start_gateway()
+    await gateway.call("reportReading", "a", 1, "value", time.now + 3_600_000)
+    time.advance(70)
+    await gateway.call("reportReading", "a", 2, "value", time.now - 120_000)
+    assert (await sensor(gateway))["metrics"]["value"]["value"] == 2
+    assert (await sensor(await start_gateway()))["metrics"]["value"]["value"] == 2
+
+
+async def test_a_client_that_keeps_changing_its_id_leaves_room_for_other_tokens(start_gateway):
+    gateway = await start_gateway(limits={"series": 20, "series_per_client": 5})
+    token = gateway.token("device")
+    for number in range(30):
+        await (await gateway.mqtt(token=token, version=5)).publish(f"runaway/{number}", "1")
+    assert len(gateway.readings()) == 18
+    await gateway.call("reportReading", "newcomer", 1)
+
+
 async def test_a_clock_over_a_day_off_is_flagged_until_it_is_right(gateway, time):
     device = await gateway.mqtt()
     await device.publish("a", json.dumps({"ts": time.now - 2 * 86_400_000, "t": 1}))

@@ -188,6 +188,7 @@ async def test_a_hub_whose_commit_cannot_succeed_starts_again_from_its_file(gate
     assert await device.publish("a/b", "2") is None
     await (await gateway.mqtt()).publish("a/b", "3")
     assert [value for *_, value in gateway.readings()] == [1, 3]
+    assert (await gateway.http.get("/healthz")).status == 503
 
 
 async def test_a_viewer_cannot_use_up_the_room_for_hubs(start_gateway):

@@ -98,9 +98,8 @@ class Alerts:
         if isinstance(cause, Reading):
             event.value, event.unit = cause.value, cause.unit
         self._history.add(event)
-        if not firing.alert["muted"]:
-            for destination in firing.told:
-                self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
+        for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
+            self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
         if rule.on_resolve:
             self.publisher.add(rule.on_resolve, event, self.publisher.depth)
 

@@ -25,6 +25,7 @@ from gateway.hub.alerts.rules import (
     Threshold,
     is_filter,
 )
+from gateway.hub.alerts.watches import SilenceWatch, ValueWatch
 from gateway.hub.readings import Reading, now_ms
 from gateway.hub.reports import Name
 from gateway.limits import DAY
@@ -44,7 +45,11 @@ class AlertMethods(DestinationMethods):
 
     def on_readings(self, readings: Sequence[Reading], now: int) -> None:
         super().on_readings(readings, now)
-        self._rulebook.see(readings)
+        self._rulebook.see(readings, ValueWatch)
+
+    def _record(self, readings: Sequence[Reading], now: int) -> None:
+        super()._record(readings, now)
+        self._rulebook.see(readings, SilenceWatch)  # even a late or repeated reading is a sign of life
 
     def on_sensor_deleted(self, sensor_id: str) -> None:
         super().on_sensor_deleted(sensor_id)

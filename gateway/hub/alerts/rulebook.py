@@ -35,7 +35,7 @@ class Rulebook:
             raise NotFound(f"There is no alert rule {name!r}")
         return self._watches[name].rule
 
-    def see(self, readings: Sequence[Reading]) -> None:
+    def see(self, readings: Sequence[Reading], kind: type[Watch]) -> None:
         if not self._watches:
             return
         for reading in readings:
@@ -44,7 +44,8 @@ class Rulebook:
             except KeyError:
                 watches = self._look_up(reading.sensor_id, reading.metric)
             for watch in watches:
-                watch.see(reading)
+                if type(watch) is kind:
+                    watch.see(reading)
 
     def set(self, rule: Rule) -> None:
         watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules

@@ -1,5 +1,6 @@
 """A rule, and what it says of a value."""
 
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -88,8 +89,9 @@ class Rule(Struct, frozen=True, rename="camel"):
             return not self.is_met_by(value)
         if isinstance(value, str):  # such as "error", which is no sign that all is well
             return False
+        # In decimal, where 0.2 + 0.1 is not above 0.3.
         margin = self.hysteresis if self.condition == "above" else -self.hysteresis
-        return not self.is_met_by(value + margin if margin else value)
+        return not self.is_met_by(float(Decimal(str(value)) + Decimal(str(margin))) if margin else value)
 
 
 def is_filter(pattern: str) -> bool:

@@ -148,6 +148,9 @@ class SilenceWatch(Watch):
         self._started = started
         self._heard: dict[str, float] = {}
 
+    def covered(self) -> list[str]:
+        return [sensor_id for sensor_id in super().covered() if self._sensors.is_live(sensor_id)]
+
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
         has_deadline = sensor_id in self._heard

@@ -10,9 +10,9 @@ from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 MAX_DEPTH = 16
 
-DEVICE_KEYS = ("device_id", "deviceId", "sensor_id", "sensorId")
+DEVICE_KEYS = ("device_id", "deviceid", "sensor_id", "sensorid")  # in any case
 _TIME_KEYS = ("ts", "time", "timestamp", "last_seen")
-NEVER_METRICS = frozenset({"id", *_TIME_KEYS, *(key.lower() for key in DEVICE_KEYS)})
+NEVER_METRICS = frozenset({"id", *_TIME_KEYS, *DEVICE_KEYS})
 
 
 def parse_object(payload: bytes) -> dict[str, Any]:

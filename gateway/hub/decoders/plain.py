@@ -13,6 +13,7 @@ from gateway.hub.decoders.results import Availability, Result, Sample, check_nam
 from gateway.hub.decoders.values import clean_text, parse_json, parse_json_bytes, parse_scalar
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading, Value
 
+_DEVICE_KEY_SET = frozenset(DEVICE_KEYS)
 # Needs no cleaning, and always fits.
 _simple_number = re.compile(rb"-?[0-9]{1,18}(\.[0-9]{1,18})?").fullmatch
 _simple_words = re.compile(rb"[-0-9A-Za-z][^=]{0,32}").fullmatch
@@ -57,10 +58,9 @@ class Plain(Struct, frozen=True):
 
     def _from_object(self, document: dict[str, Any]) -> Sample:
         sensor_id = self.object_sensor_id or self.sensor_id
-        if self.object_sensor_id and not document.keys().isdisjoint(DEVICE_KEYS):
-            names = (
-                str(document[key]).strip() for key in DEVICE_KEYS if type(document.get(key)) in (str, int)
-            )
+        if self.object_sensor_id and not _DEVICE_KEY_SET.isdisjoint(map(str.lower, document)):
+            lowered = {key.lower(): value for key, value in document.items()}
+            names = (str(lowered[key]).strip() for key in DEVICE_KEYS if type(lowered.get(key)) in (str, int))
             if (name := next(names, "")) and f"/{name}/" not in f"/{sensor_id}/":
                 sensor_id = f"{sensor_id}/{name}"
         return read_object(sensor_id, document, self.prefix, self.without)

@@ -13,7 +13,9 @@ MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the oth
 
 _DIGITS = r"[+-]?(?:[0-9]+,[0-9]{1,2}|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _NUMBER = re.compile(_DIGITS)
-_NUMBER_AND_UNIT = re.compile(rf"(?:({_DIGITS})\s*|[+-]?(?i:nan|inf|ovf)\s+)([^\s0-9.,][^\s0-9]{{0,7}})")
+_NUMBER_AND_UNIT = re.compile(
+    rf"(?!0[xX])(?:({_DIGITS})\s*|[+-]?(?i:nan|inf|ovf)\s+)([^\s0-9.,][^\s0-9]{{0,7}})"
+)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 # What printf makes of a failed measurement. Strings match first, so that their insides are left alone.
 _STRING_OR_NOT_A_NUMBER = re.compile(
@@ -50,6 +52,8 @@ def parse_json(text: str) -> Any:
         try:
             return _decode_strictly(text)
         except ValueError:
+            if text.count('"') > 4 * MAX_VALUES:  # more strings than it may hold, and mending is slow
+                raise
             return _decode_overflowing(_STRING_OR_NOT_A_NUMBER.sub(lambda match: match[1] or "null", text))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"the payload is not valid JSON: {error}") from None

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.errors import NotFound
-from gateway.hub.history.schema import FINEST, POINT_ORDER, WIDTHS
+from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS
 from gateway.hub.readings import Value
 
 
@@ -52,7 +52,8 @@ _FIRST_TIME = f"""
 """
 _FROM_POINTS = f"""
     SELECT ts, typeof(value) != 'text' AS count, iif(typeof(value) = 'text', NULL, value) AS min,
-        iif(typeof(value) = 'text', NULL, value) AS max, iif(typeof(value) = 'text', 0, value) AS total,
+        iif(typeof(value) = 'text', NULL, value) AS max,
+        iif(typeof(value) = 'text', 0, value / {SCALE}) AS total,
         iif(typeof(value) = 'text', value, NULL) AS text, {POINT_ORDER} AS text_order
     FROM {{table}} WHERE series = :series AND ts >= {{start}} AND ts < {{end}}
 """
@@ -61,11 +62,11 @@ _FROM_BUCKETS = """
     FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
 """
 # The last text is the greatest once its order, padded to 20 digits, stands before it.
-_SUMMARIES = """
+_SUMMARIES = f"""
     SELECT :origin + (ts - :origin) / :step * :step, sum(count), min(min), max(max),
-        total(total) / sum(count),
+        total(total) / sum(count) * {SCALE},
         substr(max(iif(text NOT NULL, printf('%020d', text_order) || text, NULL)), 21)
-    FROM ({parts}) GROUP BY 1 ORDER BY 1
+    FROM ({{parts}}) GROUP BY 1 ORDER BY 1
 """
 
 
@@ -92,6 +93,8 @@ def read_history(
     is_dense = len(raw) > points
     ideal = -(-(end - start) // points)
     only_rollups = (not is_dense or ideal < FINEST) and _has_lost_raw_rows(file, where)
+    if only_rollups:  # there are no points left to make exact edges with
+        start, end = start // FINEST * FINEST, -(-end // FINEST) * FINEST
     if not is_dense and not only_rollups:
         raw.sort(key=lambda row: row[:2])
         return History(name.sensor_id, name.metric, unit, 0, [Point(ts, value) for ts, _, value in raw])
@@ -110,7 +113,7 @@ def read_history(
 def _has_lost_raw_rows(file: sqlite3.Connection, where: dict[str, Any]) -> bool:
     query = f"""
         SELECT 1 FROM buckets WHERE series = :series AND width = {FINEST}
-        AND ts >= :start AND ts < :end AND sealed LIMIT 1
+        AND ts > :start - {FINEST} AND ts < :end AND sealed LIMIT 1
     """
     return file.execute(query, where).fetchone() is not None
 

@@ -37,7 +37,7 @@ class _Rows(NamedTuple):
 
 
 _POINTS = _Rows("points WHERE", seals=True)
-_BUCKETS = {width: _Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS}
+_BUCKETS = [_Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS]
 
 
 class Janitor:
@@ -69,9 +69,11 @@ class Janitor:
                 await self._settle()  # so that they are in the rollups before they go
             removed |= await self._remove(_POINTS, await self._ids("series"), horizon)
         if self._retention.rollup_days:
-            series, horizon = await self._ids("series"), _horizon(self._retention.rollup_days)
-            for width, buckets in _BUCKETS.items():
-                removed |= await self._remove(buckets, series, horizon // width * width)
+            # Whole days at every width: the sealed buckets must last as long as the day that they guard.
+            horizon = _horizon(self._retention.rollup_days) // WIDTHS[0] * WIDTHS[0]
+            series = await self._ids("series")
+            for buckets in _BUCKETS:
+                removed |= await self._remove(buckets, series, horizon)
         if removed:
             await self._give_space_back()
 
@@ -79,7 +81,7 @@ class Janitor:
         if not (series := await self._ids("deleted_series")):
             return False
         await self._settle()
-        for rows in (_POINTS, *_BUCKETS.values()):
+        for rows in (_POINTS, *_BUCKETS):
             await self._remove(rows, series, _END_OF_TIME)
         for series_id in series:
             self._database.write("DELETE FROM deleted_series WHERE id = ?", (series_id,))

@@ -16,6 +16,9 @@ MINUTE_MS = 60_000
 WIDTHS = (24 * 60 * MINUTE_MS, 60 * MINUTE_MS, 5 * MINUTE_MS)
 FINEST = WIDTHS[-1]
 
+# Totals are kept divided by this power of two, which loses nothing, so that no sum can overflow.
+SCALE = 2.0**32
+
 VIEWS = ("readings", "rollups")
 TABLES_BEHIND_VIEWS = ("series", "points", "recent_points", "buckets")
 
@@ -59,11 +62,13 @@ CREATE VIEW IF NOT EXISTS readings (sensor_id, metric, value, unit, ts) AS
     SELECT sensor_id, metric, value, {POINT_UNIT}, ts FROM series s JOIN recent_points p ON p.series = s.id;
 
 CREATE VIEW IF NOT EXISTS rollups (sensor_id, metric, width, ts, min, max, mean, count) AS
-    SELECT sensor_id, metric, width, ts, min(min), max(max), total(total) / sum(count), sum(count) FROM (
+    SELECT sensor_id, metric, width, ts, min(min), max(max), total(total) / sum(count) * {SCALE},
+        sum(count)
+    FROM (
         SELECT sensor_id, metric, width, ts, min, max, total, count
         FROM series JOIN buckets ON series = id WHERE count
         UNION ALL
-        SELECT sensor_id, metric, width, ts / width * width, value, value, value, 1
+        SELECT sensor_id, metric, width, ts / width * width, value, value, value / {SCALE}, 1
         FROM series JOIN recent_points ON series = id JOIN ({_WIDTH_ROWS}) WHERE typeof(value) != 'text'
     ) GROUP BY sensor_id, metric, width, ts
 """
@@ -82,7 +87,7 @@ _ADD_TO_BUCKETS = """
 _NUMBERS = f"""
     SELECT series, width, start / width * width, count, min, max, total, NULL, NULL FROM (
         SELECT series, ts / {FINEST} * {FINEST} AS start,
-            count(*) AS count, min(value) AS min, max(value) AS max, total(value) AS total
+            count(*) AS count, min(value) AS min, max(value) AS max, total(value / {SCALE}) AS total
         FROM recent_points WHERE typeof(value) != 'text' GROUP BY 1, 2
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """

@@ -4,9 +4,11 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from gateway.errors import NotFound, OverLimit
 from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
+from gateway.hub.latest import CLOCK_SLACK_MS
 from gateway.hub.readings import Reading, Value, now_ms
 from gateway.limits import Limits
 from gateway.storage import Database
@@ -26,17 +28,27 @@ _APPEND_UNLESS_SETTLED = f"""
         WHERE series = column1 AND width = {FINEST} AND ts = column2 / {FINEST} * {FINEST} AND sealed
     )
 """
+# Of each series and table: the newest point, and the newest that is not dated in the future, which wins.
 _NEWEST_POINTS = f"""
     SELECT sensor_id, metric, value, {POINT_UNIT} AS unit, ts FROM (
-        SELECT points.* FROM series CROSS JOIN points
-        ON series = id AND ts = (SELECT max(ts) FROM points WHERE series = id)
+        SELECT points.* FROM series CROSS JOIN points ON series = id AND ts IN (
+            (SELECT max(ts) FROM points WHERE series = id),
+            (SELECT max(ts) FROM points WHERE series = id AND ts <= :soon)
+        )
         UNION ALL
         SELECT * FROM recent_points
-        WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY 1)
-    ) p JOIN series s ON series = id ORDER BY ts, tie
+        WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY series, ts <= :soon)
+    ) p JOIN series s ON series = id ORDER BY ts <= :soon, ts, tie
 """
 
 Cell = Value | None
+
+
+class Sender(NamedTuple):
+    """Whose share of new series something counts against. Many MQTT clients may use one token."""
+
+    token: str | None = None
+    client_id: str | None = None
 
 
 class _Series:
@@ -61,7 +73,7 @@ class ReadingStore:
             series = _Series(row["id"], row["unit"], row["user_unit"], now)
             self._sensors.setdefault(row["sensor_id"], {})[row["metric"]] = series
         self._series_count = len(rows)
-        self._created_by: Counter[object] = Counter()
+        self._created_by: Counter[Sender | str | None] = Counter()
         (totals,) = database.sql(
             """SELECT (SELECT count(*) FROM recent_points) AS unsettled,
                       (SELECT seq FROM sqlite_sequence WHERE name = 'series') AS last_id"""
@@ -74,14 +86,15 @@ class ReadingStore:
         self._possible_repeats: list[Cell] = []
 
     def load_newest(self) -> list[Reading]:
-        """Call once, before `add`. Gives the newest reading of each series, oldest first."""
-        newest = [Reading(**row) for row in self._database.sql(_NEWEST_POINTS)]
+        """Call once, before `add`. Of the readings that it gives for a series, the last is its latest."""
+        rows = self._database.sql(_NEWEST_POINTS, {"soon": now_ms() + CLOCK_SLACK_MS})
+        newest = [Reading(**row) for row in rows]
         for reading in newest:
             series = self._sensors[reading.sensor_id][reading.metric]
             series.newest_ts = max(series.newest_ts, reading.ts or 0)
         return newest
 
-    def add(self, readings: Sequence[Reading], now: int, sender: object) -> None:
+    def add(self, readings: Sequence[Reading], now: int, sender: Sender) -> None:
         """Put readings into the next commit: all of them, or none if it raises.
 
         Where the user has set a unit, the reading is given it.
@@ -137,7 +150,7 @@ class ReadingStore:
         write(f"INSERT INTO deleted_series {its_series}", (sensor_id,))
         write("DELETE FROM series WHERE sensor_id = ?", (sensor_id,))
 
-    def _create_series(self, readings: Sequence[Reading], sender: object) -> None:
+    def _create_series(self, readings: Sequence[Reading], sender: Sender) -> None:
         new: dict[tuple[str, str], str | None] = {}
         for reading in readings:
             if reading.metric not in self._sensors.get(reading.sensor_id, ()):
@@ -145,21 +158,23 @@ class ReadingStore:
         self._check_room(Counter(sensor_id for sensor_id, _ in new), sender)
         self._series_count += len(new)
         self._created_by[sender] += len(new)
+        self._created_by[sender.token] += len(new)
         for (sensor_id, metric), unit in new.items():
             self._last_series_id += 1
             self._sensors.setdefault(sensor_id, {})[metric] = _Series(self._last_series_id, unit, None, -1)
             row = (self._last_series_id, sensor_id, metric, unit)
             self._database.write("INSERT INTO series VALUES (?, ?, ?, ?, NULL)", row)
 
-    def _check_room(self, new_metrics: Counter[str], sender: object) -> None:
+    def _check_room(self, new_metrics: Counter[str], sender: Sender) -> None:
         limits, count = self._limits, new_metrics.total()
         if self._series_count + count > limits.series:
             raise OverLimit(f"The hub has reached its limit of {limits.series} series")
-        # A restart renews each client's share, so the last tenth is kept for those that ask for little.
-        is_nearly_full = self._series_count + count > limits.series * 0.9
-        share = max(limits.series_per_client // 100, 1) if is_nearly_full else limits.series_per_client
-        if self._created_by[sender] + count > share:
-            raise OverLimit(f"This client has reached its limit of {share} new series")
+        # A restart or a new client id renews a share, so the last tenth is for tokens that ask for little.
+        who, share, used = "client", limits.series_per_client, self._created_by[sender]
+        if self._series_count + count > limits.series * 0.9:
+            who, share, used = "token", max(share // 100, 1), self._created_by[sender.token]
+        if used + count > share:
+            raise OverLimit(f"This {who} has reached its limit of {share} new series")
         for sensor_id, added in new_metrics.items():
             if len(self._sensors.get(sensor_id, ())) + added > limits.metrics_per_sensor:
                 raise OverLimit(f"{sensor_id!r} has reached the limit of {limits.metrics_per_sensor} metrics")

@@ -52,3 +52,15 @@ async def test_mistakes_are_named(gateway, arguments, status, cause):
     await gateway.call("reportReading", "a", 1)
     answer = await gateway.post("getHistory", {"series": SERIES} | arguments)
     assert answer[0] == status and cause in answer[1]["error"]
+
+
+async def test_the_largest_numbers_overflow_no_sum(gateway):
+    store, means = (await gateway.agent())._store, []
+    for step, value in enumerate([1.5e308, -1.5e308]):
+        await gateway.call(
+            "reportReadings", [{"sensorId": "a", "value": value, "ts": THEN + 2 * step + n} for n in (0, 1)]
+        )
+        store.settle()
+        (history,) = await gateway.call("getHistory", SERIES, THEN, THEN + DAY_MS, 1)
+        means.append(history["points"][0]["mean"])
+    assert means == [1.5e308, 0]

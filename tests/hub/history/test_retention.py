@@ -77,6 +77,31 @@ async def test_past_the_retention_a_repeat_is_not_counted_again_and_news_still_i
     assert (counts, gateway.readings()) == ([(3000,)] * 4, [])
 
 
+async def test_a_sensor_outlives_its_raw_rows(start_gateway, filled):
+    await filled.call("setLabel", "a", "Cellar")
+    gateway = await start_gateway(retention=Retention(raw_days=1))
+    await eventually(lambda: not gateway.readings())
+    gateway = await start_gateway()
+    sensor, _ = await gateway.call("listSensors")
+    assert (sensor["label"], sensor["metrics"], sensor["lastSeen"] // DAY_MS) == (
+        "Cellar",
+        {},
+        TODAY // DAY_MS - 2,
+    )
+    start = TODAY - 2 * DAY_MS + 1000
+    (history,) = await gateway.call("getHistory", {"sensorId": "a"}, start, start + 1000)
+    assert [point["count"] for point in history["points"]] == [300]
+
+
+async def test_a_repeat_on_the_last_day_of_the_rollups_is_not_counted_again(start_gateway, monkeypatch):
+    monkeypatch.setattr(janitor, "now_ms", lambda: TODAY + DAY_MS // 2)
+    gateway = await start_gateway(retention=Retention(raw_days=30, rollup_days=30))
+    for _ in range(2):
+        await gateway.call("reportReadings", days_of_readings("a", [30], each_day=10))
+        await (await gateway.agent())._janitor.tidy()
+    assert gateway.rows("SELECT count FROM rollups") == [(10,)] * 3
+
+
 async def test_a_deleted_sensor_vanishes_at_once_and_returns_with_no_past(start_gateway, filled):
     await filled.call("setLabel", "b", "Old")
     await filled.call("deleteSensor", "b")

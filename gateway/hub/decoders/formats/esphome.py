@@ -4,8 +4,9 @@ from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.plain import Plain
-from gateway.hub.decoders.results import Result
-from gateway.hub.decoders.values import opens_with
+from gateway.hub.decoders.presence import PRESENCE_WORDS
+from gateway.hub.decoders.results import Result, Sample
+from gateway.hub.decoders.values import clean_text, opens_with
 
 _KINDS = {"sensor", "binary_sensor", "switch", "number", "select"}
 
@@ -25,4 +26,12 @@ def sensor_of(topic: Topic) -> str | None:
 
 
 def _read(plain: Plain, payload: bytes, context: Context) -> list[Result] | None:
-    return None if opens_with(payload, "{[") else plain.read(payload, context)
+    if opens_with(payload, "{["):
+        return None
+    if (
+        text := clean_text(payload)
+    ).lower() in PRESENCE_WORDS:  # of something that it watches, not of the node
+        sample = Sample(plain.sensor_id)
+        sample.add(plain.metric, text)
+        return [sample]
+    return plain.read(payload, context)

@@ -7,7 +7,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.results import Result, Sample, Unreadable
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, parse_number
 
-_MEASUREMENT = r"(?:[^\\, ]++|\\.)++"
+_MEASUREMENT = r"(?:[^\\, =]++|\\.)++"  # with an = it would be plain text such as `temp=21.5 hum=40`
 _NAME = r"(?:[^\\,= ]++|\\.)++"
 _VALUE = (
     r'"(?:[^\\"]++|\\.)*+"|-?[0-9]++[iu]|[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?'

@@ -1,7 +1,7 @@
 /** One hub, as an ordinary JSON client sees it: its state, its MCP servers, and calls to it. */
 
 import type { Frame, Mcp, Reply } from "./frames";
-import { applyChanges } from "./patch";
+import { applyChanges, type Change } from "./patch";
 import { keepConnected, type Socket } from "./socket";
 import { readAlerts, readSensors, type Alert, type HubState, type Sensors } from "./state";
 
@@ -37,8 +37,8 @@ export class HubClient {
   private listeners = new Set<() => void>();
   private waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: Error) => void }>();
   private calls = 0;
-  /** The state before a write that the hub may yet refuse. */
-  private beforeWrite: Record<string, unknown> = {};
+  /** For the last write, which the hub may yet refuse. */
+  private undoWrite: Change[] = [];
 
   constructor(readonly name: string) {}
 
@@ -81,8 +81,8 @@ export class HubClient {
       onOpen: () => socket.send({ type: "rpc", id: "stream", method, args }),
       onFrame: (frame) => {
         if (frame.type !== "rpc") return;
-        if (frame.success && frame.done === false) return onChunk(frame.result);
-        socket.stop();
+        if (frame.success && frame.done === false) onChunk(frame.result);
+        else socket.stop();
         if (!frame.success) onError?.(new Error(frame.error));
       },
       onLost: () => undefined, // the main socket tells the user
@@ -96,7 +96,7 @@ export class HubClient {
     const next = applyChanges(state, [{ path: [key], value }]);
     const ours = Object.entries(next).filter(([name]) => !SERVER_KEYS.includes(name));
     this.send({ type: "cf_agent_state", state: Object.fromEntries(ours) });
-    this.beforeWrite = { [key]: state[key] };
+    this.undoWrite = [{ path: [key], value: state[key] }];
     this.setState(next, { writeError: null });
   }
 
@@ -107,22 +107,16 @@ export class HubClient {
 
   private receive(frame: Frame) {
     const { state, link, connections } = this.snapshot;
-    switch (frame.type) {
-      case "cf_agent_state":
-        return this.setState(frame.state, {
-          link: "live",
-          connections: connections + Number(link !== "live"),
-        });
-      case "state_patch":
-        return this.setState(applyChanges(state, frame.changes));
-      case "cf_agent_state_error": {
-        const undo = Object.entries(this.beforeWrite).map(([key, value]) => ({ path: [key], value }));
-        return this.setState(applyChanges(state, undo), { writeError: frame.error });
-      }
-      case "cf_agent_mcp_servers":
-        return this.update({ mcp: frame.mcp });
-      case "rpc":
-        return this.settle(frame);
+    if (frame.type === "cf_agent_state") {
+      this.setState(frame.state, { link: "live", connections: connections + Number(link !== "live") });
+    } else if (frame.type === "state_patch") {
+      this.setState(applyChanges(state, frame.changes));
+    } else if (frame.type === "cf_agent_state_error") {
+      this.setState(applyChanges(state, this.undoWrite), { writeError: frame.error });
+    } else if (frame.type === "cf_agent_mcp_servers") {
+      this.update({ mcp: frame.mcp });
+    } else if (frame.type === "rpc") {
+      this.settle(frame);
     }
   }
 

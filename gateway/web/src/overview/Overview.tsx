@@ -1,62 +1,119 @@
 import "./overview.css";
 
-import { useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 
-import { useLive } from "../api/hub";
-import type { Sensor } from "../api/state";
+import { useHub, useLive } from "../api/hub";
+import { metricOf, type Sensor } from "../api/state";
 import { formatCount, formatNumber } from "../format";
+import { matches, wordsOf } from "../search";
+import { adjust, useRoute } from "../shell/route";
 import { Empty } from "../ui/Empty";
+import { Link } from "../ui/Link";
+import { PageHeader } from "../ui/PageHeader";
+import { SearchBox } from "../ui/SearchBox";
+import { Segmented } from "../ui/Segmented";
+import { FiringAlerts } from "./FiringAlerts";
 import { SensorGrid } from "./SensorGrid";
 
-export function Overview() {
-  const sensors = [...useLive((hub) => hub.sensors).values()];
-  const isLive = useLive((hub) => hub.link === "live");
-  const [search, setSearch] = useState("");
-  if (sensors.length === 0) return <Empty title="No sensors yet" level={1} />;
+const MOST_METRICS_OFFERED = 100;
 
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = sensors.filter((sensor) => words.every((word) => mentions(sensor, word)));
+export function Overview() {
+  const byId = useLive((hub) => hub.sensors);
+  const alerts = useLive((hub) => hub.alerts);
+  const isLive = useLive((hub) => hub.link === "live");
+  const route = useRoute();
+  const [search, show, only] = [route.get("q") ?? "", route.get("show") ?? "", route.get("metric") ?? ""];
+  const firing = useMemo(() => new Set(alerts.map((alert) => alert.sensorId)), [alerts]);
+  const sensors = [...byId.values()];
+  const series = sensors.reduce((sum, sensor) => sum + sensor.metrics.length, 0);
+  // eslint-disable-next-line react-hooks/exhaustive-deps -- names come and go with series, not with values
+  const metrics = useMemo(() => commonMetrics(sensors), [series]);
+  if (sensors.length === 0) return <NoSensors />;
+
+  const words = wordsOf(search);
+  const found = sensors.filter((sensor) => (!only || metricOf(sensor, only)) && mentions(sensor, words));
+  const alerting = found.filter(({ id }) => firing.has(id));
+  const ordered = [...alerting, ...found.filter(({ id }) => !firing.has(id))];
+  const groups = [
+    { id: "", title: "All", sensors: ordered },
+    { id: "online", title: "Online", sensors: ordered.filter(({ presence }) => presence === "online") },
+    { id: "stale", title: "Stale", sensors: ordered.filter(({ presence }) => presence !== "online") },
+    { id: "alerting", title: "Alerting", sensors: alerting },
+  ];
+  const shown = groups.find(({ id }) => id === show)?.sensors ?? ordered;
+  const filter = (name: string) => (value: string) => adjust({ [name]: value }, { replace: true });
+
   return (
-    <>
-      <div class="page-header">
-        <div>
-          <h1>Sensors</h1>
-          <p class="summary muted">
-            {words.length > 0 && `${formatNumber(found.length)} of `}
-            {formatCount(sensors.length, "sensor")}
-            {isLive && presenceSummary(found)}
-          </p>
-        </div>
-        <input
-          type="search"
-          aria-label="Search sensors and metrics"
-          placeholder="Search sensors and metrics"
-          spellcheck={false}
-          value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
+    <div class="overview">
+      <FiringAlerts alerts={alerts} />
+      <PageHeader
+        title="Sensors"
+        summary={`${shown.length < sensors.length ? `${formatNumber(shown.length)} of ` : ""}${formatCount(sensors.length, "sensor")}`}
+      >
+        <Segmented
+          label="Show"
+          value={show}
+          options={groups.map(({ id, title, sensors }) => [
+            id,
+            id ? `${title} ${formatNumber(sensors.length)}` : title,
+          ])}
+          onChange={filter("show")}
         />
-      </div>
-      {found.length > 0 ? (
-        <SensorGrid key={search} sensors={found} isLive={isLive} />
+        <select
+          aria-label="Metric"
+          value={only}
+          onChange={(event) => filter("metric")(event.currentTarget.value)}
+        >
+          <option value="">All metrics</option>
+          {(!only || metrics.includes(only) ? metrics : [only, ...metrics]).map((name) => (
+            <option key={name} value={name}>
+              {name}
+            </option>
+          ))}
+        </select>
+        <SearchBox label="Search sensors" value={search} onChange={filter("q")} />
+      </PageHeader>
+      {shown.length > 0 ? (
+        <SensorGrid sensors={shown} {...{ firing, isLive, only }} />
       ) : (
-        <p class="notice" role="status">
-          No sensor or metric matches “{search.trim()}”.
-        </p>
+        <Empty
+          title={
+            found.length === 0 && words.length > 0
+              ? `No sensor or metric matches “${search.trim()}”`
+              : "No sensor fits these filters"
+          }
+        >
+          <Link to={{ view: "overview" }}>Show all sensors</Link>
+        </Empty>
       )}
-    </>
+    </div>
   );
 }
 
-function mentions(sensor: Sensor, word: string): boolean {
-  const has = (text: string) => text.toLowerCase().includes(word);
-  return has(sensor.id) || sensor.metrics.some((metric) => has(metric.name));
+function NoSensors() {
+  const { isAdmin } = useHub();
+  return (
+    <Empty title="No sensors yet" level={1}>
+      <p>A sensor appears here with its first reading. There is nothing to set up for it but a token.</p>
+      {isAdmin && (
+        <Link to={{ view: "add-device" }} class="button primary">
+          Add your first device
+        </Link>
+      )}
+    </Empty>
+  );
 }
 
-function presenceSummary(sensors: Sensor[]): string {
-  return (["online", "offline", "unknown"] as const)
-    .map((presence) => {
-      const count = sensors.filter((sensor) => sensor.presence === presence).length;
-      return count ? ` · ${formatNumber(count)} ${presence}` : "";
-    })
-    .join("");
+function mentions(sensor: Sensor, words: string[]): boolean {
+  return (
+    words.length === 0 || matches(words, [sensor.id, sensor.name, ...sensor.metrics.map(({ name }) => name)])
+  );
+}
+
+function commonMetrics(sensors: Sensor[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { name } of sensors.flatMap((sensor) => sensor.metrics))
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  const commonest = [...counts].sort(([, a], [, b]) => b - a).slice(0, MOST_METRICS_OFFERED);
+  return commonest.map(([name]) => name).sort((a, b) => a.localeCompare(b));
 }

@@ -1,64 +1,97 @@
 import { memo } from "preact/compat";
-import { useState } from "preact/hooks";
 
 import type { Metric, Sensor } from "../api/state";
-import { formatCount, formatNumber, formatTime } from "../format";
+import type { Sample } from "../charts/history";
+import { gatewayNow } from "../clock";
+import { formatAge, formatCount, formatTime } from "../format";
+import { Link } from "../ui/Link";
+import { ClockWarning, PresenceLabel, Reading } from "./Reading";
+import { Sparkline, useSparks } from "./Sparkline";
+import { SPARK_MS } from "./sparks";
 
 interface Props {
   sensor: Sensor;
   age: string;
+  isFiring: boolean;
   /** Without a connection, nobody can say that a sensor is online. */
   isLive: boolean;
+  /** The metric that the overview is filtered to, if any. */
+  only: string;
 }
 
-const FOLDED_METRICS = 6;
-const PRESENCE_LABELS = { online: "Online", offline: "Offline", unknown: "Unknown" };
+const MOST_ROWS = 6;
+const HOUSEKEEPING = /battery|rssi|snr|linkquality|uptime|heap|wifi|version/i;
 
-export const SensorCard = memo(function SensorCard({ sensor, age, isLive }: Props) {
-  const [isOpen, setOpen] = useState(false);
+/** In rem. The grid must know it without drawing the card, and overview.css must agree. */
+export function cardHeight(sensor: Sensor, only: string): number {
+  return 5.625 + 2.125 * (only ? 1 : Math.min(sensor.metrics.length, MOST_ROWS));
+}
+
+export const SensorCard = memo(function SensorCard({ sensor, age, isFiring, isLive, only }: Props) {
   const presence = isLive ? sensor.presence : "unknown";
-  const folds = sensor.metrics.length > FOLDED_METRICS + 1; // the button would take the last row anyway
-  const metrics = folds && !isOpen ? sensor.metrics.slice(0, FOLDED_METRICS) : sensor.metrics;
-  const nameStart = sensor.id.lastIndexOf("/") + 1;
+  const metrics = only ? sensor.metrics.filter(({ name }) => name === only) : fitting(sensor.metrics);
+  const hidden = only ? 0 : sensor.metrics.length - metrics.length;
+  const sparks = useSparks(sensor.id, metrics);
+  const nameStart = sensor.label ? 0 : sensor.id.lastIndexOf("/") + 1;
   return (
-    <article class={`card panel ${presence}`} aria-label={sensor.id}>
-      <h2 title={sensor.id}>
-        <span class="muted">{sensor.id.slice(0, nameStart)}</span>
-        {sensor.id.slice(nameStart)}
+    <article
+      class={`card panel ${presence === "online" ? "" : "stale"} ${isFiring ? "firing" : ""}`}
+      aria-label={sensor.name}
+    >
+      <h2 class="clipped">
+        <Link to={{ view: "sensor", id: sensor.id }} title={sensor.id}>
+          <span class="muted clipped">{sensor.name.slice(0, nameStart)}</span>
+          <span class="clipped">{sensor.name.slice(nameStart)}</span>
+        </Link>
       </h2>
       <dl>
         {metrics.map((metric) => (
-          <MetricRow key={metric.name} metric={metric} />
+          <MetricRow
+            key={metric.name}
+            metric={metric}
+            samples={sparks?.get(metric.name)}
+            isLeftBehind={sensor.lastSeen - metric.ts > SPARK_MS}
+          />
         ))}
       </dl>
-      {folds && (
-        <button class="link" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
-          {isOpen ? "Show fewer" : `Show all ${formatCount(sensor.metrics.length, "metric")}`}
-        </button>
-      )}
+      {hidden > 0 && <p class="metric more muted">and {formatCount(hidden, "more metric")}</p>}
       <footer>
-        <span class="presence">{PRESENCE_LABELS[presence]}</span>
-        {sensor.clockOff && (
-          <span class="tag" title="The time in its messages is more than a day off.">
-            Clock wrong
-          </span>
-        )}
+        <PresenceLabel presence={presence} />
+        {isFiring && <span class="tag bad">Alert</span>}
+        {sensor.clockOff && <ClockWarning />}
         <time title={formatTime(sensor.lastSeen)}>{age}</time>
       </footer>
     </article>
   );
 });
 
-function MetricRow({ metric: { name, value, unit, ts, decimals } }: { metric: Metric }) {
-  const exact = unit ? `${value} ${unit}` : value;
+/** What a sensor measures matters more than how it is doing. */
+function fitting(metrics: Metric[]): Metric[] {
+  if (metrics.length <= MOST_ROWS) return metrics;
+  const rank = ({ name }: Metric) => Number(HOUSEKEEPING.test(name));
+  return [...metrics].sort((a, b) => rank(a) - rank(b)).slice(0, MOST_ROWS - 1);
+}
+
+interface RowProps {
+  metric: Metric;
+  samples?: Sample[];
+  /** The sensor has gone on reporting without it. */
+  isLeftBehind: boolean;
+}
+
+function MetricRow({ metric, samples, isLeftBehind }: RowProps) {
   return (
-    <div class="metric" title={`${name}: ${exact}\n${formatTime(ts)}`}>
-      <dt class="clipped">{name}</dt>
+    <div class={isLeftBehind ? "metric stale" : "metric"}>
+      <dt class="clipped" title={metric.name}>
+        {metric.name}
+      </dt>
       <dd>
-        <span class={`clipped ${typeof value}`}>
-          {typeof value === "number" ? formatNumber(value, decimals) : value}
-        </span>
-        {unit && <span class="unit clipped">{unit}</span>}
+        {isLeftBehind ? (
+          <small>{formatAge(gatewayNow() - metric.ts)}</small>
+        ) : (
+          <Sparkline samples={samples} latest={metric} />
+        )}
+        <Reading metric={metric} />
       </dd>
     </div>
   );

@@ -1,6 +1,8 @@
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
+import { SparkContext } from "../overview/Sparkline";
+import { SparkLoader } from "../overview/sparks";
 import { Empty } from "../ui/Empty";
 import { Link } from "../ui/Link";
 import { Banner } from "./Banner";
@@ -18,6 +20,8 @@ export function HubPage() {
   const isFirstRun = !asked && hasState && isEmpty && isAdmin;
   const id = asked ?? (isFirstRun ? "add-device" : "overview");
   const view = VIEWS.find((view) => view.id === id && (isAdmin || !view.adminOnly));
+
+  const sparks = useMemo(() => new SparkLoader(client), [client]);
 
   // Into the address, so that the view stays when the first reading arrives.
   useLayoutEffect(() => {
@@ -47,7 +51,7 @@ export function HubPage() {
       )}
       <main ref={main} class="page" tabIndex={-1} aria-busy={link === "connecting"}>
         {link === "connecting" && <p class="notice connecting">Connecting…</p>}
-        {hasState && view && <view.Page />}
+        <SparkContext.Provider value={sparks}>{hasState && view && <view.Page />}</SparkContext.Provider>
         {hasState && !view && (
           <Empty title="Nothing to show here" level={1}>
             <p>There is no such view, or it is for admins.</p>

@@ -4,9 +4,12 @@ import type { ComponentType } from "preact";
 
 import { AddDevice } from "../add-device/AddDevice";
 import { Alerts } from "../alerts/Alerts";
+import { Boards } from "../boards/Boards";
+import { Charts } from "../charts/Charts";
 import { Diagnostics } from "../diagnostics/Diagnostics";
 import { McpServers } from "../mcp/McpServers";
 import { Overview } from "../overview/Overview";
+import { SensorPage } from "../sensor/SensorPage";
 import { Tokens } from "../tokens/Tokens";
 
 export interface View {
@@ -20,6 +23,9 @@ export interface View {
 
 export const VIEWS: View[] = [
   { id: "overview", title: "Overview", Page: Overview },
+  { id: "sensor", title: "Sensor", Page: SensorPage, under: "overview" },
+  { id: "charts", title: "Charts", Page: Charts },
+  { id: "boards", title: "Boards", Page: Boards },
   { id: "alerts", title: "Alerts", Page: Alerts },
   { id: "add-device", title: "Add a device", Page: AddDevice, adminOnly: true },
   { id: "diagnostics", title: "Diagnostics", Page: Diagnostics },

@@ -1,0 +1,79 @@
+import { useState } from "preact/hooks";
+
+import { useHub } from "../api/hub";
+import type { SeriesName } from "../charts/history";
+import { isPreset, type Range } from "../charts/range";
+import { navigate } from "../shell/route";
+import { FormDialog } from "../ui/Dialog";
+import { SelectField, TextField } from "../ui/Field";
+import { Icon, IconButton } from "../ui/Icon";
+import { Segmented } from "../ui/Segmented";
+import { newId, newTile } from "./model";
+import { useBoards } from "./useBoards";
+
+interface Props {
+  series: SeriesName[];
+  range: Range;
+  compact?: boolean;
+}
+
+export function PinButton({ series, range, compact }: Props) {
+  const { isAdmin } = useHub();
+  const [isOpen, setOpen] = useState(false);
+  if (!isAdmin) return null;
+  return (
+    <>
+      {compact ? (
+        <IconButton icon="pin" label="Pin to a board" onClick={() => setOpen(true)} />
+      ) : (
+        <button onClick={() => setOpen(true)}>
+          <Icon name="pin" /> Pin to a board
+        </button>
+      )}
+      {isOpen && <PinDialog series={series} range={range} onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+function PinDialog({ series, range, onClose }: Props & { onClose: () => void }) {
+  const { boards, change, changeTiles } = useBoards();
+  const [boardId, setBoardId] = useState(boards[0]?.id ?? "");
+  const [name, setName] = useState("");
+  const [kind, setKind] = useState<"chart" | "value">("chart");
+
+  function pin() {
+    const tile = newTile({ kind, series, ...(isPreset(range) && { range }) });
+    const id = boardId || newId();
+    if (boardId) changeTiles(id, (tiles) => [...tiles, tile]);
+    else change((all) => [...all, { id, name, tiles: [tile] }]);
+    navigate({ view: "boards", board: id });
+  }
+
+  const choices = boards.map(({ id, name }) => [id, name] as const);
+  return (
+    <FormDialog title="Pin to a board" action="Pin" onSubmit={pin} onClose={onClose}>
+      {boards.length > 0 && (
+        <SelectField
+          label="Board"
+          value={boardId}
+          onChange={setBoardId}
+          options={[...choices, ["", "A new board…"]]}
+        />
+      )}
+      {!boardId && (
+        <TextField label="Name of the new board" required maxLength={60} value={name} onChange={setName} />
+      )}
+      {series.length === 1 && (
+        <Segmented
+          label="Pin as"
+          value={kind}
+          onChange={setKind}
+          options={[
+            ["chart", "Chart"],
+            ["value", "Value"],
+          ]}
+        />
+      )}
+    </FormDialog>
+  );
+}

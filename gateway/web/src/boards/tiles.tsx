@@ -1,0 +1,136 @@
+/** What each kind of tile shows under its title. */
+
+import { useState } from "preact/hooks";
+
+import { useHub, useLive } from "../api/hub";
+import { metricOf } from "../api/state";
+import { Chart } from "../charts/Chart";
+import type { SeriesName } from "../charts/history";
+import { gatewayNow } from "../clock";
+import { PresenceLabel, Reading } from "../overview/Reading";
+import { Sparkline, useSparks } from "../overview/Sparkline";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { Age } from "../ui/Time";
+import { useAction } from "../ui/useAction";
+import type { Tile } from "./model";
+
+interface Props {
+  tile: Tile;
+  title: string;
+  onSwitched: (isOn: boolean) => void;
+}
+
+export const BODIES = { value: ValueBody, chart: ChartBody, switch: SwitchBody, button: ButtonBody };
+
+export function useSeries(name: SeriesName | undefined) {
+  const sensor = useLive((hub) => name && hub.sensors.get(name.sensorId));
+  const isLive = useLive((hub) => hub.link === "live");
+  return {
+    metric: name && metricOf(sensor, name.metric),
+    presence: isLive && sensor ? sensor.presence : "unknown",
+  };
+}
+
+function ValueBody({ tile: { series } }: Props) {
+  const { metric, presence } = useSeries(series[0]);
+  const sparks = useSparks(series[0]?.sensorId ?? "", metric ? [metric] : []);
+  if (!metric) return <p class="muted">This series is not on the hub.</p>;
+  return (
+    <>
+      <Reading metric={metric} />
+      <Sparkline samples={sparks?.get(metric.name)} latest={metric} />
+      <footer>
+        <PresenceLabel presence={presence} />
+        <Age ts={metric.ts} />
+      </footer>
+    </>
+  );
+}
+
+function ChartBody({ tile: { series, range } }: Props) {
+  return <Chart series={series} range={range} height={210} legend="names" />;
+}
+
+function SwitchBody({ tile, title, onSwitched }: Props) {
+  const { isAdmin } = useHub();
+  const { metric } = useSeries(tile.series[0]);
+  const { publish, error, isLive, sentAt } = usePublish(tile);
+  const isReported = tile.series.length > 0;
+  const isOn = isReported ? meansOn(metric?.value, tile) : tile.isOn;
+  const flip = () => publish(isOn ? tile.offPayload : tile.payload, () => isReported || onSwitched(!isOn));
+  return (
+    <>
+      <div class="switch-row">
+        <span class="reading">
+          <span class="string">{isReported && !metric ? "Unknown" : isOn ? "On" : "Off"}</span>
+        </span>
+        {isAdmin && (
+          <button
+            class="switch"
+            role="switch"
+            aria-checked={isOn}
+            aria-label={title}
+            disabled={!isLive}
+            onClick={flip}
+          />
+        )}
+      </div>
+      <ErrorNotice error={error} />
+      <footer>
+        {!isReported && "As last set"}
+        {isReported && sentAt > (metric?.ts ?? 0) && "Sent. Waiting for the device…"}
+        {metric && sentAt <= metric.ts && (
+          <span>
+            Reported <Age ts={metric.ts} />
+          </span>
+        )}
+      </footer>
+    </>
+  );
+}
+
+function ButtonBody({ tile, title }: Props) {
+  const { publish, error, isLive, sentAt } = usePublish(tile);
+  return (
+    <>
+      <button
+        class="primary press"
+        aria-label={`Send ${title}`}
+        disabled={!isLive}
+        onClick={() => publish(tile.payload)}
+      >
+        Send
+      </button>
+      <ErrorNotice error={error} />
+      <footer>
+        <span class="clipped">{tile.topic}</span>
+        {sentAt > 0 && (
+          <span>
+            <span role="status">Sent</span> <Age ts={sentAt} />
+          </span>
+        )}
+      </footer>
+    </>
+  );
+}
+
+function usePublish({ topic, retain }: Tile) {
+  const { client } = useHub();
+  const { run, error } = useAction();
+  const [sentAt, setSentAt] = useState(0);
+  const publish = (payload: string, onSent?: () => unknown) =>
+    run(async () => {
+      const startedAt = gatewayNow();
+      await client.call("publishMessage", topic, payload, 1, retain);
+      setSentAt(startedAt);
+      onSent?.();
+    });
+  return { publish, error, sentAt, isLive: useLive((hub) => hub.link === "live") };
+}
+
+/** The hub stores "ON" and `true` as 1. A dimmer reports its level, and other devices their own words. */
+function meansOn(value: number | string | undefined, { payload, offPayload }: Tile): boolean {
+  const reported = String(value).toLowerCase();
+  if (reported === payload.toLowerCase()) return true;
+  return reported !== offPayload.toLowerCase() && typeof value === "number" && value !== 0;
+}

@@ -1,0 +1,139 @@
+import "./charts.css";
+
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+
+import { useHub, useLive } from "../api/hub";
+import { useNow } from "../clock";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { useIsOnScreen } from "../ui/measure";
+import { followHistory, type Feed } from "./feed";
+import { titleOf, type SeriesName } from "./history";
+import { Legend } from "./Legend";
+import { AXIS_WIDTH, drawLines, unitsOf } from "./lines";
+import { Plot, type Cursor, type Drawing } from "./Plot";
+import { inSteps, spanOf, type Range, type Span } from "./range";
+import { drawTimelines } from "./timelines";
+import { Tooltip } from "./Tooltip";
+import { isSame, toTrace, type Trace } from "./traces";
+
+interface Props {
+  series: SeriesName[];
+  range: Range;
+  height: number;
+  /** A table of figures, or only what tells the series apart. */
+  legend: "table" | "names" | "none";
+  onZoom?: (span: Span) => void;
+  onRemove?: (name: SeriesName) => void;
+}
+
+const EDGE = 16;
+const LOWEST_PLOT = 150;
+
+/** Live series over a range of time. It loads nothing while it is off the screen. */
+export function Chart({ series, range, height, legend, onZoom, onRemove }: Props) {
+  const box = useRef<HTMLDivElement>(null);
+  const { traces, error } = useTraces(series, range, useIsOnScreen(box));
+  // In whole seconds, so that a redraw for the cursor's sake leaves the plots alone.
+  const now = useNow(Math.min(Math.max(inSteps(spanOf(range, 0)).step, 1000), 10_000));
+  const span = spanOf(range, Math.ceil(now / 1000) * 1000);
+  const [cursor, setCursor] = useState<Cursor | null>(null);
+
+  const groups = useMemo(() => groupLines(traces ?? []), [traces]);
+  const lines = useMemo(
+    () =>
+      groups.map((group) => ({
+        group,
+        drawing: drawLines(group, Math.max(height / groups.length, LOWEST_PLOT)),
+      })),
+    [groups, height],
+  );
+  const timelines = useMemo(() => traces?.filter((trace) => trace.isTimeline) ?? [], [traces]);
+  const lanes = useMemo(() => drawTimelines(timelines, series.length > 1), [timelines, series.length]);
+  const hasRightAxis = groups.some((group) => unitsOf(group).length > 1);
+  const isBlank = traces?.every((trace) => trace.samples.length === 0);
+
+  const plot = (shown: Trace[], drawing: Drawing, padding: [number, number]) => (
+    <Plot
+      {...{ drawing, span, padding, onZoom }}
+      label={`Chart of ${shown.map((t) => t.title).join(", ")}`}
+      onCursor={setCursor}
+    />
+  );
+  return (
+    <div ref={box} class="chart" aria-busy={!traces && !error}>
+      <ErrorNotice error={error} />
+      {!traces || isBlank ? (
+        <p class="blank muted" style={{ height: `${height}px` }}>
+          {isBlank && "No readings in this range"}
+        </p>
+      ) : (
+        <>
+          {lines.map(({ group, drawing }, index) => (
+            <div key={index}>
+              <Units traces={group} />
+              {plot(group, drawing, [0, hasRightAxis ? 0 : EDGE])}
+            </div>
+          ))}
+          {timelines.length > 0 &&
+            plot(timelines, lanes, [groups.length > 0 ? AXIS_WIDTH : EDGE, hasRightAxis ? AXIS_WIDTH : EDGE])}
+          {cursor && <Tooltip cursor={cursor} traces={traces} />}
+        </>
+      )}
+      {legend !== "none" && (
+        <Legend {...{ series, span, onRemove }} traces={traces ?? []} withFigures={legend === "table"} />
+      )}
+    </div>
+  );
+}
+
+function Units({ traces }: { traces: Trace[] }) {
+  return (
+    <div class="units muted">
+      {unitsOf(traces).map((unit) => (
+        <span key={unit}>{unit}</span>
+      ))}
+    </div>
+  );
+}
+
+/** A plot has room for two axes. With more units than that, each gets a plot of its own. */
+function groupLines(traces: Trace[]): Trace[][] {
+  const lines = traces.filter((trace) => !trace.isTimeline);
+  const units = unitsOf(lines);
+  if (units.length > 2) return units.map((unit) => lines.filter((trace) => trace.unit === unit));
+  return lines.length > 0 ? [lines] : [];
+}
+
+/** The last traces stay until new ones have loaded, so that a zoom does not blink. */
+function useTraces(series: SeriesName[], range: Range, isWanted: boolean) {
+  const { client } = useHub();
+  const [{ histories, error }, setFeed] = useState<Feed>({ histories: null, error: null });
+  const request = JSON.stringify([series, range]);
+  useEffect(() => {
+    if (isWanted) return followHistory(client, ...(JSON.parse(request) as [SeriesName[], Range]), setFeed);
+  }, [client, request, isWanted]);
+
+  // A string, which stays equal while other sensors report.
+  const details = useLive(({ sensors }) =>
+    JSON.stringify(
+      series.map((name) => {
+        const sensor = sensors.get(name.sensorId);
+        return [
+          titleOf(name, sensors),
+          sensor?.silentAfter,
+          sensor?.metrics.find((m) => m.name === name.metric)?.unit,
+        ];
+      }),
+    ),
+  );
+  const traces = useMemo(() => {
+    const { sensors } = client.snapshot;
+    const toTraces = (name: SeriesName, color: number) =>
+      (histories ?? [])
+        .filter((history) => isSame(history, name))
+        .map((history) => toTrace(history, sensors.get(name.sensorId), titleOf(name, sensors), color));
+    return histories && series.flatMap(toTraces);
+    // eslint-disable-next-line react-hooks/exhaustive-deps -- `details` stands for the series and their sensors
+  }, [histories, details]);
+  return { traces, error };
+}

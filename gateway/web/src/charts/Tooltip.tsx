@@ -1,0 +1,51 @@
+import { formatDuration, formatTime, formatValue } from "../format";
+import { keyOf, type Sample } from "./history";
+import type { Cursor } from "./Plot";
+import { Swatch } from "./Swatch";
+import { breaksAfter, describe, indexAt, type Trace } from "./traces";
+
+const OFFSET = 14;
+
+/** Every series' value at the time under the pointer. */
+export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; traces: Trace[] }) {
+  const found = traces.map((trace) => ({ trace, sample: sampleAt(trace, ts) }));
+  const only = found.length === 1 && !traces[0]?.isTimeline ? found[0]?.sample : undefined;
+  const step = Math.max(...traces.map((trace) => trace.step));
+  // On the side of the pointer that has more room.
+  const { clientWidth, clientHeight } = document.documentElement;
+  const style = {
+    ...(x < clientWidth / 2 ? { left: `${x + OFFSET}px` } : { right: `${clientWidth - x + OFFSET}px` }),
+    ...(y < clientHeight / 2 ? { top: `${y + OFFSET}px` } : { bottom: `${clientHeight - y + OFFSET}px` }),
+  };
+  return (
+    <div class="tooltip panel" role="tooltip" style={style}>
+      <p class="muted">
+        {formatTime(only?.ts ?? ts)}
+        {step >= 1000 && ` · steps of ${formatDuration(step)}`}
+      </p>
+      {found.map(({ trace, sample }) => (
+        <p key={keyOf(trace)}>
+          <Swatch color={trace.color} />
+          <span class="name clipped">{trace.title}</span>
+          <strong>{sample ? describe(trace, sample.value) : "No reading"}</strong>
+          {!trace.isTimeline &&
+            sample?.min !== undefined &&
+            sample.max !== undefined &&
+            sample.min < sample.max && (
+              <span class="muted">
+                {formatValue(sample.min)} to {formatValue(sample.max)}
+              </span>
+            )}
+        </p>
+      ))}
+    </div>
+  );
+}
+
+function sampleAt(trace: Trace, ts: number): Sample | undefined {
+  const index = indexAt(trace, ts);
+  const [before, after] = [trace.samples[index], trace.samples[index + 1]];
+  if (!before || ts > (trace.until[index] ?? 0)) return undefined;
+  const isReadingOnLine = !trace.isTimeline && trace.step === 0 && !breaksAfter(trace, index);
+  return isReadingOnLine && after && after.ts - ts < ts - before.ts ? after : before;
+}

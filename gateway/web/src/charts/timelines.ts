@@ -1,0 +1,82 @@
+/** On/off and text as lanes of coloured stretches. */
+
+import uPlot from "uplot";
+
+import { gatewayNow } from "../clock";
+import { colorVariable, font, themed, timeAxis } from "./look";
+import type { Drawing } from "./Plot";
+import { describe, type Trace } from "./traces";
+
+interface Stretch {
+  start: number;
+  end: number;
+  value: number | string;
+}
+
+const BAR = 30;
+const TITLE = 22;
+const MARGINS = 48;
+
+export function drawTimelines(traces: Trace[], withTitles: boolean): Drawing {
+  const lane = BAR + (withTitles ? TITLE : 0);
+  return {
+    shape: "timelines",
+    height: traces.length * lane + MARGINS,
+    data: [[], []],
+    options: () => ({ axes: [timeAxis(), { show: false }], series: [{}, {}] }),
+    paint: (plot) => {
+      const { ctx, bbox } = plot;
+      const px = uPlot.pxRatio;
+      ctx.save();
+      ctx.font = font(12 * px);
+      ctx.textAlign = "left";
+      ctx.textBaseline = "middle";
+      traces.forEach((trace, index) => {
+        const top = bbox.top + ((index + 1) * lane - BAR) * px;
+        ctx.fillStyle = themed("--muted");
+        if (withTitles) ctx.fillText(trace.title, bbox.left, top - 9 * px);
+        paintLane(plot, trace, top, gatewayNow());
+      });
+      ctx.restore();
+    },
+  };
+}
+
+function paintLane(plot: uPlot, trace: Trace, top: number, now: number) {
+  const { ctx, bbox } = plot;
+  const px = uPlot.pxRatio;
+  const xOf = (ts: number) =>
+    Math.round(
+      Math.min(Math.max(plot.valToPos(Math.min(ts, now), "x", true), bbox.left), bbox.left + bbox.width),
+    );
+  const texts = [...new Set(trace.samples.map(({ value }) => value))].sort();
+  const palette = texts.map((_, index) => themed(colorVariable(trace.color + index)));
+  const [on, off, ink] = [themed(colorVariable(trace.color)), themed("--sunken"), themed("--text")];
+
+  for (const { start, end, value } of stretchesOf(trace)) {
+    if (end <= plot.posToVal(0, "x")) continue;
+    const left = xOf(start);
+    const width = Math.max(xOf(end) - left, 1);
+    ctx.fillStyle = off;
+    ctx.fillRect(left, top, width, BAR * px);
+    // A rolled-up step is as strong as the share of it that was on.
+    ctx.globalAlpha = typeof value === "string" ? 0.45 : value && 0.15 + 0.4 * Math.min(value, 1);
+    ctx.fillStyle = typeof value === "string" ? (palette[texts.indexOf(value)] ?? on) : on;
+    ctx.fillRect(left, top, width, BAR * px);
+    ctx.globalAlpha = 1;
+    const text = describe(trace, value);
+    ctx.fillStyle = ink;
+    if (width > ctx.measureText(text).width + 12 * px)
+      ctx.fillText(text, left + 6 * px, top + (BAR / 2 + 0.5) * px);
+  }
+}
+
+function stretchesOf({ samples, until }: Trace): Stretch[] {
+  const stretches: Stretch[] = [];
+  samples.forEach(({ ts, value }, index) => {
+    const [last, end] = [stretches.at(-1), until[index] ?? ts];
+    if (last?.value === value && last.end === ts) last.end = end;
+    else stretches.push({ start: ts, end, value });
+  });
+  return stretches;
+}

@@ -1,0 +1,87 @@
+/** From a history to what is drawn: a line or a timeline, and where it breaks. */
+
+import { metricOf, type Metric, type Sensor } from "../api/state";
+import { formatValue } from "../format";
+import type { History, Sample, SeriesName } from "./history";
+
+export interface Trace extends History {
+  title: string;
+  /** Its place in the palette. */
+  color: number;
+  unit: string | null;
+  isTimeline: boolean;
+  /** For each sample, the time up to which it stands: the next one's, unless a silence comes first. */
+  until: number[];
+}
+
+// The same as the hub's own rule for presence.
+const SILENCE_FACTOR = 3;
+const SHORTEST_SILENCE_MS = 30_000;
+const NEIGHBOURS = 8;
+
+export function toTrace(history: History, sensor: Sensor | undefined, title: string, color: number): Trace {
+  const latest = metricOf(sensor, history.metric);
+  const timeline = isTimeline(history, latest);
+  const samples = timeline
+    ? history.samples
+    : history.samples.filter(({ value }) => typeof value === "number");
+  const until =
+    timeline && reportsOnlyChanges(samples) && !sensor?.silentAfter
+      ? samples.map((_, index) => samples[index + 1]?.ts ?? Infinity)
+      : findSilences(samples, history.step, sensor?.silentAfter);
+  return { ...history, samples, title, color, unit: latest?.unit ?? null, isTimeline: timeline, until };
+}
+
+/** Text, or on and off, which the hub stores as 1 and 0. */
+export function isTimeline({ samples }: History, latest: Metric | undefined): boolean {
+  if (!latest || typeof latest.value === "string") return true;
+  const isBit = (value: unknown) => value === 0 || value === 1;
+  const onlyBits = samples.every(({ value, min, max }) => isBit(min ?? value) && isBit(max ?? value));
+  return !latest.unit && isBit(latest.value) && onlyBits;
+}
+
+export function breaksAfter({ samples, until }: Trace, index: number): boolean {
+  return until[index] !== samples[index + 1]?.ts;
+}
+
+/** The index of the last sample at or before a time, or -1. */
+export function indexAt({ samples }: Trace, ts: number): number {
+  const next = samples.findIndex((sample) => sample.ts > ts);
+  return (next < 0 ? samples.length : next) - 1;
+}
+
+export function describe(trace: Trace, value: number | string): string {
+  if (!trace.isTimeline || typeof value === "string" || value < 0 || value > 1)
+    return formatValue(value, trace.unit);
+  if (Number.isInteger(value)) return value ? "On" : "Off";
+  return `On ${Math.round(100 * value)}%`;
+}
+
+export function isSame(a: SeriesName, b: SeriesName): boolean {
+  return a.sensorId === b.sensorId && a.metric === b.metric;
+}
+
+/** Such a sensor says nothing for as long as nothing happens, and that is no gap. */
+function reportsOnlyChanges(samples: Sample[]): boolean {
+  const repeats = samples.filter((sample, index) => sample.value === samples[index - 1]?.value).length;
+  return samples.length < NEIGHBOURS || repeats < samples.length / 2;
+}
+
+/** Each pause is judged by those around it, since a sensor may change its pace. */
+function findSilences(samples: Sample[], step: number, silentAfter?: number): number[] {
+  const pauses = samples.slice(1).map((sample, index) => sample.ts - (samples[index]?.ts ?? 0));
+  return samples.map(({ ts }, index) => {
+    const around = [
+      ...pauses.slice(Math.max(0, index - NEIGHBOURS), index),
+      ...pauses.slice(index + 1, index + 1 + NEIGHBOURS),
+    ].sort((a, b) => b - a);
+    // Not the very longest, which may be another silence.
+    const usual = around[Math.floor(around.length / 4)] ?? Infinity;
+    const allowed = silentAfter
+      ? silentAfter * 1000 + step
+      : Math.max(SILENCE_FACTOR * usual, SHORTEST_SILENCE_MS);
+    const pause = pauses[index];
+    if (pause === undefined) return ts + allowed;
+    return ts + (pause > allowed ? Math.min(usual, allowed) : pause);
+  });
+}

@@ -1,5 +1,38 @@
+import "./diagnostics.css";
+
+import { useHub } from "../api/hub";
+import { adjust, useRoute } from "../shell/route";
 import { PageHeader } from "../ui/PageHeader";
+import { Segmented } from "../ui/Segmented";
+import { Clients } from "./Clients";
+import { Drops } from "./Drops";
+import { Topics } from "./Topics";
+import { Unreadable } from "./Unreadable";
+
+// In the order in which a message can go astray.
+const TABS = [
+  { id: "clients", title: "Clients", question: "Does the device get in?", Tab: Clients, adminOnly: true },
+  { id: "topics", title: "Topics", question: "Do its messages arrive?", Tab: Topics },
+  { id: "unreadable", title: "Unreadable", question: "Can its messages be read?", Tab: Unreadable },
+  { id: "dropped", title: "Dropped", question: "Did messages get lost on the way?", Tab: Drops },
+];
 
 export function Diagnostics() {
-  return <PageHeader title="Why is my sensor missing?" />;
+  const { isAdmin } = useHub();
+  const asked = useRoute().get("tab");
+  const tabs = TABS.filter((tab) => isAdmin || !tab.adminOnly);
+  const shown = tabs.find((tab) => tab.id === asked) ?? tabs[0];
+  return (
+    <div class="stack">
+      <PageHeader title="Why is my sensor missing?" summary={shown?.question}>
+        <Segmented
+          label="What to check"
+          value={shown?.id ?? null}
+          options={tabs.map((tab) => [tab.id, tab.title] as const)}
+          onChange={(tab) => adjust({ tab })}
+        />
+      </PageHeader>
+      {shown && <shown.Tab />}
+    </div>
+  );
 }

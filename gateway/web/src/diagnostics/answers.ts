@@ -1,0 +1,59 @@
+/** What the hub's diagnostic methods give. */
+
+export const POLL_MS = 2000;
+
+interface Client {
+  clientId: string;
+  protocol: string;
+  peer: string;
+}
+
+export interface Connected extends Client {
+  token: string;
+  role: string;
+  connectedAt: number;
+  readonly: boolean;
+  suppressed: boolean;
+}
+
+export interface Refusal extends Client {
+  /** Null if the client had no valid one. */
+  token: string | null;
+  reason: string;
+  ts: number;
+  count: number;
+}
+
+export interface ClientList {
+  connected: Connected[];
+  refused: Refusal[];
+}
+
+export interface BrokerStatus {
+  sessions: { clientId: string; token: string; connected: boolean; waiting: number; dropped: number }[];
+  drops: Record<string, number>;
+}
+
+export interface Payload {
+  /** Only the start of a long one. */
+  payload: string;
+  size: number;
+}
+
+export interface UnreadableMessage extends Payload {
+  ts: number;
+  topic: string;
+  clientId: string;
+  reason: string;
+}
+
+export interface SeenMessage extends Payload {
+  topic: string;
+  qos: number;
+  retain: boolean;
+  clientId: string;
+  /** Null for one that was retained before the watching began. */
+  ts: number | null;
+  /** How many live messages it stands for. */
+  count: number;
+}

@@ -1,0 +1,131 @@
+import pytest
+from playwright.async_api import expect
+
+from tests.support.clients import MqttClient
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+async def device(server):
+    client = await MqttClient.over_tcp(server.mqtt_port, 5)
+    yield await client.connect(MARKUP, password=server.token("device", name="probe", topics=["shed/#"]))
+    await client.close()
+
+
+@pytest.fixture
+def open_tab(server, visit):
+    return lambda tab, role="admin": visit(
+        f"{server.url}/?view=diagnostics&tab={tab}&token={server.token(role)}"
+    )
+
+
+def row(page, table, text):
+    return page.get_by_role("table", name=table).get_by_role("row").filter(has_text=text)
+
+
+def levels(page):
+    return page.get_by_role("treeitem").locator(".level")
+
+
+async def test_what_became_of_a_devices_messages(device, open_tab, check_accessibility):
+    await device.publish("garage/temperature", "3")
+    await device.publish("shed/json", "{" + MARKUP)
+    page = await open_tab("clients")
+    await expect(row(page, "Connected clients", MARKUP)).to_contain_text(["MQTT 5"])
+    await expect(row(page, "Connected clients", MARKUP)).to_contain_text("suppressed")
+    await expect(row(page, "Refused clients", MARKUP)).to_contain_text("garage/temperature")
+    await check_accessibility(page)
+    await page.get_by_role("searchbox").fill("probe")
+    await expect(row(page, "Connected clients", "127.0.0.1")).to_have_count(1)
+
+    await page.get_by_role("button", name="Unreadable").click()
+    await expect(row(page, "Unreadable messages", "shed/json")).to_contain_text("JSON")
+    await expect(row(page, "Unreadable messages", "shed/json")).to_contain_text("{" + MARKUP)
+
+    await page.get_by_role("button", name="Dropped").click()
+    await expect(row(page, "Dropped messages", "publish_refused").get_by_role("cell").nth(1)).to_have_text(
+        "1"
+    )
+
+
+async def test_the_tree_shows_retained_and_live_messages(device, open_tab, check_accessibility):
+    await device.publish(f"shed/{MARKUP}", '{"big":12345678901234567890,"a,b":[1.0,{}]}', retain=True)
+    page = await open_tab("topics")
+    await expect(levels(page)).to_have_text(["shed"])
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight"):
+        await page.get_by_role("tree").press(key)
+    await expect(levels(page)).to_have_text(["shed", MARKUP])
+    detail = page.get_by_role("region", name="Selected topic")
+    await expect(detail.get_by_role("heading")).to_have_text(f"shed/{MARKUP}")
+    indented = '{\n  "big": 12345678901234567890,\n  "a,b": [\n    1.0,\n    {}\n  ]\n}'
+    assert await detail.locator("pre").text_content() == indented
+
+    await device.publish("shed/temperature", "4")
+    await expect(page.get_by_role("treeitem", name="temperature")).to_contain_text("4")
+    await check_accessibility(page)
+
+    await detail.get_by_role("button", name="Clear retained").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Clear").click()
+    await expect(levels(page)).to_have_text(["shed", "temperature"])
+
+
+async def test_the_publish_box_reaches_a_device(device, open_tab):
+    await device.subscribe("shed/#")
+    page = await open_tab("topics")
+    box = page.get_by_role("form", name="Publish")
+    await box.get_by_label("Topic").fill("shed/#")
+    await box.get_by_role("button", name="Publish").click()
+    await expect(box.get_by_role("alert")).to_be_visible()
+
+    await box.get_by_label("Topic").fill("shed/fan/set")
+    await box.get_by_label("Payload").fill("ON")
+    await box.get_by_label("Retain").check()
+    await box.get_by_role("button", name="Publish").click()
+    message = await device.receive()
+    assert (message.topic, message.payload) == ("shed/fan/set", b"ON")
+    await page.get_by_role("button", name="Expand all").click()
+    await expect(page.get_by_role("treeitem", name="set")).to_contain_text("ONretained")
+
+
+async def test_thousands_of_topics_are_drawn_only_where_they_are_seen(device, open_tab):
+    for n in range(3000):
+        await device.publish(f"shed/set/{n}", "on", qos=int(n == 2999), retain=True)
+    page = await open_tab("topics")
+    await expect(page.get_by_text("3,000 topics · ")).to_be_visible()
+    await page.get_by_role("button", name="Expand all").click()
+    await page.get_by_role("tree").press("End")
+    await expect(page.get_by_role("treeitem", name="2999", selected=True)).to_be_in_viewport()
+    assert await page.get_by_role("treeitem").count() < 100
+
+    await page.get_by_role("searchbox").fill("1234")
+    await expect(levels(page)).to_have_text(["shed", "set", "1234"])
+    await page.get_by_role("searchbox").clear()
+    await page.get_by_label("MQTT filter").fill("shed/+/7")
+    await page.get_by_role("button", name="Watch").click()
+    await expect(page.get_by_text("1 topic · ")).to_be_visible()
+
+
+async def test_the_tree_starts_afresh_after_a_restart(server, device, open_tab):
+    await device.publish("shed/kept", "1", retain=True)
+    page = await open_tab("topics")
+    await page.get_by_role("button", name="Expand all").click()
+    await expect(levels(page)).to_have_text(["shed", "kept"])
+    await device.publish("shed/fleeting", "1")
+    await expect(levels(page)).to_have_text(["shed", "fleeting", "kept"])
+
+    server.stop()
+    server.start()
+    server.call(server.token(), "publishMessage", "shed/new", "1", 1, True)
+    await expect(levels(page)).to_have_text(["shed", "kept", "new"])
+
+
+async def test_a_viewer_gets_no_clients_and_cannot_publish(device, open_tab):
+    await device.publish("shed", "1", retain=True)
+    page = await open_tab("clients", "viewer")
+    await page.get_by_role("treeitem").click()
+    await expect(page.get_by_role("main").get_by_role("button")).to_have_text(
+        ["Topics", "Unreadable", "Dropped", "Expand all", "Watch", "Copy topic", "Copy payload"]
+    )
+    admin = await open_tab("clients")
+    await expect(row(admin, "Connected clients", "viewer").first).to_contain_text("readonly")

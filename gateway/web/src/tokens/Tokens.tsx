@@ -1,5 +1,126 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+
+import { useCall, useHub } from "../api/hub";
+import { LongTable } from "../diagnostics/LongTable";
+import { Section } from "../diagnostics/Section";
+import { formatCount } from "../format";
+import { matches, wordsOf } from "../search";
+import { CopyButton } from "../ui/CopyButton";
+import { Dialog, FormDialog } from "../ui/Dialog";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { Icon } from "../ui/Icon";
 import { PageHeader } from "../ui/PageHeader";
+import { SearchBox } from "../ui/SearchBox";
+import type { Column } from "../ui/Table";
+import { Age } from "../ui/Time";
+import type { NewToken, TokenInfo } from "./createToken";
+import { TokenForm } from "./TokenForm";
+
+const POLL_MS = 5000;
 
 export function Tokens() {
-  return <PageHeader title="Tokens" />;
+  const { client, session } = useHub();
+  const { data, error, reload } = useCall<TokenInfo[]>("listTokens", [], POLL_MS);
+  const [search, setSearch] = useState("");
+  const [isCreating, setCreating] = useState(false);
+  const [created, setCreated] = useState<NewToken | null>(null);
+  const [revoking, setRevoking] = useState<string | null>(null);
+  const found = data?.filter(({ name, role, topics }) => matches(wordsOf(search), [name, role, ...topics]));
+
+  // The secret's dialog is opened by a form that is gone by then, so it has nowhere to return the focus.
+  const newButton = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    const button = newButton.current;
+    return created ? () => button?.focus() : undefined;
+  }, [created]);
+
+  const columns: Column<TokenInfo>[] = [
+    {
+      title: "Name",
+      cell: ({ name }) => (
+        <>
+          <b>{name}</b> {name === session.name && <span class="tag good">This browser</span>}
+        </>
+      ),
+    },
+    { title: "Role", cell: ({ role }) => role },
+    { title: "Reaches", cell: (token) => <Reach token={token} /> },
+    { title: "Created", cell: ({ createdAt }) => <Age ts={createdAt} /> },
+    { title: "Last used", cell: ({ lastUsed }) => (lastUsed ? <Age ts={lastUsed} /> : "Never") },
+    {
+      title: "Actions",
+      actions: true,
+      cell: ({ name }) => (
+        <button class="small danger" aria-label={`Revoke ${name}`} onClick={() => setRevoking(name)}>
+          Revoke
+        </button>
+      ),
+    },
+  ];
+
+  function onCreated(token: NewToken) {
+    setCreated(token);
+    reload();
+  }
+
+  return (
+    <div class="stack">
+      <PageHeader title="Tokens" summary="Each device, program and browser gets in with a token of its own.">
+        <button ref={newButton} class="primary" onClick={() => setCreating(true)}>
+          <Icon name="plus" /> New token
+        </button>
+      </PageHeader>
+      <ErrorNotice error={error} />
+      {data && found && (
+        <Section
+          title={formatCount(data.length, "token")}
+          controls={<SearchBox label="Search tokens" value={search} onChange={setSearch} />}
+          empty={found.length === 0 && "No token matches."}
+        >
+          <LongTable label="Tokens" columns={columns} rows={found} rowKey={({ name }) => name} />
+        </Section>
+      )}
+      {isCreating && <TokenForm onCreated={onCreated} onClose={() => setCreating(false)} />}
+      {created && !isCreating && <Secret {...created} onClose={() => setCreated(null)} />}
+      {revoking !== null && (
+        <FormDialog
+          title={`Revoke “${revoking}”?`}
+          action={revoking === session.name ? "Revoke and sign out" : "Revoke"}
+          danger
+          onSubmit={() => client.call("revokeToken", revoking).then(reload)}
+          onClose={() => setRevoking(null)}
+        >
+          <p>Whatever uses it is disconnected at once. Its readings stay. This cannot be undone.</p>
+          {revoking === session.name && (
+            <p class="error-notice">
+              <b>This is the token that you are signed in with.</b> To get back in you need another admin
+              token, or <code>gateway token create</code> on the gateway’s machine.
+            </p>
+          )}
+        </FormDialog>
+      )}
+    </div>
+  );
+}
+
+function Reach({ token: { role, hub, topics } }: { token: TokenInfo }) {
+  if (role === "device") return <code>{topics.join("\n")}</code>;
+  return <>{hub === null ? "All hubs" : "This hub"}</>;
+}
+
+function Secret({ name, token, onClose }: NewToken & { onClose: () => void }) {
+  return (
+    <Dialog title={`The token for “${name}”`} onClose={onClose}>
+      <div class="stack">
+        <p>Copy it now. The gateway keeps only a hash, so it cannot be shown again.</p>
+        <pre>{token}</pre>
+        <div class="row actions">
+          <CopyButton text={token} label="Copy token" />
+          <button class="small primary" onClick={onClose}>
+            Done
+          </button>
+        </div>
+      </div>
+    </Dialog>
+  );
 }

@@ -1,0 +1,56 @@
+from playwright.async_api import expect
+
+from tests.support.clients import MqttClient
+
+NAME = "<b>probe</b>"
+
+
+async def test_a_token_is_made_used_and_revoked(server, visit, check_accessibility):
+    page = await visit(f"{server.url}/?view=tokens&token={server.token()}")
+    dialog, row = page.get_by_role("dialog"), page.get_by_role("row").filter(has_text=NAME)
+    await page.get_by_role("button", name="New token").click()
+    await dialog.get_by_label("Name").fill(NAME)
+    await dialog.get_by_label("Role").select_option("device")
+    await dialog.get_by_label("Topics").fill("shed/#\n\n cmd/shed ")
+    await dialog.get_by_role("button", name="Create token").click()
+    token = await dialog.locator("pre").text_content()
+    await dialog.get_by_role("button", name="Done").click()
+    await expect(page.get_by_role("button", name="New token")).to_be_focused()
+    await expect(row.locator("code")).to_have_text("shed/# cmd/shed")
+    await expect(row).to_contain_text("Never")
+    await expect(page.get_by_text(token)).to_have_count(0)
+    await check_accessibility(page)
+
+    device = await (await MqttClient.over_tcp(server.mqtt_port)).connect(password=token)
+    await page.reload()
+    await expect(row.locator("time")).to_have_count(2)  # created, and last used
+
+    await row.get_by_role("button", name="Revoke").click()
+    await expect(dialog).not_to_contain_text("signed in with")
+    await dialog.get_by_role("button", name="Revoke").click()
+    await expect(row).to_have_count(0)
+    assert await device.receive() is None
+    await device.close()
+
+
+async def test_revoking_ones_own_token_is_warned_of(server, visit):
+    page = await visit(f"{server.url}/?view=tokens&token={server.token(name='mine')}")
+    await page.get_by_role("button", name="Revoke mine").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("the token that you are signed in with")
+    await page.get_by_role("button", name="Revoke and sign out").click()
+    await expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+async def test_only_an_admin_of_all_hubs_is_offered_a_token_for_all(server, visit):
+    for hub, offers in [(None, 1), ("default", 0)]:
+        page = await visit(f"{server.url}/?view=tokens&token={server.token(hub=hub)}")
+        await page.get_by_role("button", name="New token").click()
+        await expect(page.get_by_label("Role")).to_be_visible()
+        await expect(page.get_by_label("For all hubs")).to_have_count(offers)
+
+
+async def test_a_viewer_is_shown_neither_tokens_nor_adding_a_device(server, visit):
+    page = await visit(f"{server.url}/?token={server.token('viewer')}")
+    for view in ("tokens", "add-device"):
+        await page.goto(f"{server.url}/?view={view}")
+        await expect(page.get_by_role("heading", name="Nothing to show here")).to_be_visible()

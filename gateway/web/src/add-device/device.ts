@@ -1,0 +1,27 @@
+import type { Sensor, Sensors } from "../api/state";
+import type { Kind } from "./kinds";
+
+/** A device that has been given a token. */
+export interface Device {
+  name: string;
+  kind: Kind;
+  topic: string;
+  filters: string[];
+  token: string;
+  addedAt: number;
+  /** The hub's sensors at that time, so that an old reading is not taken for the first. */
+  sensorsBefore: Sensors;
+}
+
+export function sensorsOf(kind: Kind, topic: string, sensors: Sensors): Sensor[] {
+  const id = kind.sensor(topic);
+  return [...sensors.values()].filter((sensor) => sensor.id === id || sensor.id.startsWith(`${id}/`));
+}
+
+/** The device's sensors that have had a reading since it was added. */
+export function heardFrom({ kind, topic, sensorsBefore }: Device, sensors: Sensors): Sensor[] {
+  const newest = (sensor?: Sensor) => Math.max(0, ...(sensor?.metrics.map(({ ts }) => ts) ?? []));
+  return sensorsOf(kind, topic, sensors).filter(
+    (sensor) => newest(sensor) > newest(sensorsBefore.get(sensor.id)),
+  );
+}

@@ -1,0 +1,201 @@
+import asyncio
+import os
+import re
+import sys
+
+import pytest
+import yaml
+from playwright.async_api import expect
+
+from tests.interop.served import ServedGateway
+from tests.support.clients import MqttClient
+from tests.support.programs import require
+from tests.support.waiting import PATIENCE
+
+# Whatever a shell, Python or HTML would act on.
+AWKWARD_NAME = """-Jo's "<b>shed</b>" $(echo no) `echo no` \\n é"""
+AWKWARD_TOPIC = """it's/a "b" $HOME; \\t ??! é"""
+
+
+@pytest.fixture
+async def page(server, visit):
+    """With no view in the address: an empty hub opens on this one."""
+    return await visit(f"{server.url}/?token={server.token()}")
+
+
+async def add(page, name, kind, topic=None):
+    """Fills in the form, and gives the snippet."""
+    await page.get_by_label("Name", exact=True).fill(name)
+    await page.get_by_role("radio", name=kind).check()
+    if topic:
+        await page.get_by_label("Topic", exact=True).fill(topic)
+    await page.get_by_role("button", name="Create its token").click()
+    return await page.locator("pre").text_content()
+
+
+async def run(kind, snippet, **env):
+    if kind == "mosquitto_pub":
+        require(kind)
+    program = [sys.executable] if kind == "Python" else ["sh"]
+    process = await asyncio.create_subprocess_exec(*program, "-c", snippet, env=os.environ | env)
+    try:
+        assert await asyncio.wait_for(process.wait(), PATIENCE) == 0
+    finally:
+        if process.returncode is None:
+            process.kill()
+
+
+def progress(page):
+    return page.get_by_role("region", name="First reading")
+
+
+@pytest.mark.parametrize("kind", ["mosquitto_pub", "Python"])
+async def test_a_pasted_snippet_brings_the_first_reading(server, page, kind):
+    snippet = await add(page, AWKWARD_NAME, kind, AWKWARD_TOPIC)
+    await expect(page.get_by_role("heading", name="Set up")).to_have_text(f"Set up “{AWKWARD_NAME}”")
+    await expect(progress(page)).to_contain_text("Waiting for the first reading")
+
+    await run(kind, snippet)
+    await expect(progress(page)).to_contain_text("The first reading has arrived")
+    await expect(progress(page)).to_contain_text("temperature21.5")
+    assert [sensor["sensorId"] for sensor in server.call(server.token(), "listSensors")] == [AWKWARD_TOPIC]
+
+
+async def test_snippets_use_tls_where_it_is_chosen(tmp_path, visit):
+    server = ServedGateway(tmp_path / "tls").start()
+    try:
+        page = await visit(f"{server.url}/?token={server.token()}")
+        port = server.mqtt_url("mqtts").rpartition(":")[2]
+        for kind in ("mosquitto_pub", "Python"):
+            await add(page, kind, kind)
+            await page.get_by_label("reaches the gateway at").select_option(f"127.0.0.1, port {port}, TLS")
+            await expect(page.locator("pre")).to_contain_text(port)
+            await run(kind, await page.locator("pre").text_content(), SSL_CERT_FILE=server.ca_file)
+            await expect(progress(page)).to_contain_text("has arrived")
+            await page.get_by_role("button", name="Add another").click()
+    finally:
+        server.kill()
+
+
+def tasmota_settings(snippet):
+    settings = dict(command.split() for command in snippet.removeprefix("Backlog ").split(";"))
+    return f"{settings['MqttHost']}:{settings['MqttPort']}", settings["MqttPassword"], settings["Topic"]
+
+
+def esphome_settings(snippet):
+    settings = yaml.safe_load(snippet)["mqtt"]
+    return f"{settings['broker']}:{settings['port']}", settings["password"], settings["topic_prefix"]
+
+
+def zigbee2mqtt_settings(snippet):
+    settings = yaml.safe_load(snippet)["mqtt"]
+    return settings["server"].removeprefix("mqtt://"), settings["password"], settings["base_topic"]
+
+
+def esp32_settings(snippet):
+    settings = dict(re.findall(r'const char (\w+)\[\] = "(.*)";', snippet))
+    port = re.search(r"begin\(GATEWAY, (\d+)", snippet)[1]
+    return f"{settings['GATEWAY']}:{port}", settings["TOKEN"], settings["SENSOR"]
+
+
+# How to read its snippet, its will, its subscriptions, and its messages, of which the last is a reading.
+FIRMWARE = {
+    "Tasmota": (
+        tasmota_settings,
+        "tele/{}/LWT",
+        ["cmnd/{}/#", "cmnd/tasmotas/#", "cmnd/DVES_0A1B2C_fb/#"],
+        {"cmnd/{}/POWER": "", "tasmota/discovery/0A1B2C/config": "{}", "tele/{}/SENSOR": '{"A": {"b": 7}}'},
+    ),
+    "ESPHome": (
+        esphome_settings,
+        "{}/status",
+        ["{}/switch/relay/command", "esphome/discover", "esphome/ping/{}"],
+        {"homeassistant/sensor/{}/t/config": "{}", "{}/debug": "up", "{}/sensor/t/state": "7"},
+    ),
+    "Zigbee2MQTT": (
+        zigbee2mqtt_settings,
+        "{}/bridge/state",
+        ["{}/#", "homeassistant/status"],
+        {"{}/bridge/devices": "[]", "{}/hall lamp": '{"brightness": 7}'},
+    ),
+    "ESP32": (esp32_settings, "{}/availability", [], {"{}": '{"rssi": 7}'}),
+}
+
+
+async def test_each_firmwares_token_covers_what_it_does(server, page):
+    for kind, (read, will, subscriptions, messages) in FIRMWARE.items():
+        address, password, topic = read(await add(page, f"Küche {kind}", kind))
+        assert address == f"127.0.0.1:{server.mqtt_port}"
+        device = await (await MqttClient.over_tcp(server.mqtt_port, 5)).connect(password=password)
+        for pattern, payload in {will: "online", **messages}.items():
+            assert not (await device.publish(pattern.format(topic), payload)).reason & 0x80, pattern
+        for pattern in subscriptions:
+            assert max(await device.subscribe(pattern.format(topic))) < 0x80, pattern
+        await expect(progress(page).get_by_role("definition")).to_have_text("7")
+        await device.close()
+        await page.get_by_role("button", name="Add another").click()
+
+
+async def test_what_goes_wrong_is_shown_while_waiting(server, page, report, check_accessibility):
+    await expect(page.get_by_role("note")).to_contain_text("--host 0.0.0.0")
+    report("shed", {"temperature": 1})
+    await page.get_by_label("Name", exact=True).fill("Shed")
+    await expect(page.get_by_text("A sensor already reports there")).to_be_visible()
+    await check_accessibility(page)
+    await add(page, "Shed", "mosquitto_pub")
+    token = await page.locator(".device-token").text_content()
+
+    stranger = await (await MqttClient.over_tcp(server.mqtt_port)).connect(password=token[1:])
+    await expect(progress(page)).to_contain_text("A client at 127.0.0.1 was refused")
+    device = await (await MqttClient.over_tcp(server.mqtt_port, 5)).connect(password=token)
+    await device.publish("garage/temperature", "3")
+    await device.publish("shed", "{broken")
+    await expect(progress(page)).to_contain_text("It is connected from 127.0.0.1")
+    await expect(progress(page)).to_contain_text("garage/temperature")
+    await expect(progress(page)).to_contain_text("Could not read “shed”")
+    await expect(progress(page)).to_contain_text("Waiting")  # the old reading does not count
+    await check_accessibility(page)
+
+    await page.get_by_role("link", name="Why is my sensor missing?").click()
+    await page.go_back()
+    await expect(page.locator("pre")).to_contain_text(token)
+    await device.publish("shed/temperature", "3")
+    await expect(progress(page)).to_contain_text("has arrived")
+    await expect(progress(page)).not_to_contain_text("Could not read")
+    await device.close()
+    await stranger.close()
+
+
+async def test_the_form_catches_what_could_not_work(server, page):
+    server.token(name="Shed")
+    await page.get_by_label("Name", exact=True).fill("Shed")
+    await page.get_by_role("button", name="Create its token").click()
+    await expect(page.get_by_role("alert")).to_contain_text("already a token named “Shed”")
+
+    await page.get_by_label("Allowed topics").fill("garage/#")
+    await expect(page.get_by_text("do not cover “shed/temperature”")).to_be_visible()
+    await page.get_by_label("Topic", exact=True).fill("shed/set")
+    await expect(page.get_by_text("“set” has a special meaning")).to_be_visible()
+    await page.get_by_role("radio", name="Tasmota").check()
+    await page.get_by_label("Tasmota topic").fill("shed; Power on")
+    await expect(page.get_by_text("Use up to 32 letters")).to_be_visible()
+
+
+async def test_the_address_is_one_that_other_machines_can_reach(page):
+    async def listen_on_the_network(route):
+        """Tests open only loopback ports, so this is what a gateway with TLS on 0.0.0.0 would say."""
+        listeners = [
+            {"scheme": "mqtt", "port": 1883, "loopbackOnly": True, "addresses": []},
+            {"scheme": "mqtts", "port": 8883, "loopbackOnly": False, "addresses": ["192.0.2.10"]},
+        ]
+        await route.fulfill(json=await (await route.fetch()).json() | {"listeners": listeners})
+
+    await expect(page.get_by_role("note")).to_be_visible()
+    await page.route("**/session", listen_on_the_network)
+    await page.reload()
+    assert zigbee2mqtt_settings(await add(page, "Zigbee", "Zigbee2MQTT"))[0] == "mqtts://192.0.2.10:8883"
+    await expect(page.get_by_role("note")).to_have_count(0)
+
+    await page.get_by_label("reaches the gateway at").select_option("other")
+    await page.get_by_label("Host").fill("2001:db8::1")
+    await expect(page.locator("pre")).to_contain_text("mqtts://[2001:db8::1]:8883")

@@ -1,0 +1,63 @@
+import { Section } from "../diagnostics/Section";
+import { formatCount } from "../format";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { Table, type Column } from "../ui/Table";
+import { Time } from "../ui/Time";
+import { usePages } from "./usePages";
+
+const STATUSES = {
+  waiting: <span class="tag warning">Waiting</span>,
+  delivered: <span class="tag good">Delivered</span>,
+  failed: <span class="tag bad">Failed</span>,
+  cancelled: <span class="tag">Cancelled</span>,
+};
+
+interface Delivery {
+  id: number;
+  destination: string;
+  rule: string;
+  event: "fired" | "resolved";
+  text: string;
+  createdAt: number;
+  status: keyof typeof STATUSES;
+  attempts: number;
+  error: string | null;
+}
+
+const COLUMNS: Column<Delivery>[] = [
+  { title: "When", cell: ({ createdAt }) => <Time ts={createdAt} /> },
+  { title: "To", cell: ({ destination }) => destination },
+  {
+    title: "About",
+    cell: ({ rule, event, text }) => (
+      <>
+        <b>{rule}</b> {event}
+        <small>{text}</small>
+      </>
+    ),
+  },
+  {
+    title: "Status",
+    cell: ({ status, attempts, error }) => (
+      <>
+        {STATUSES[status]}
+        <small>{[attempts > 1 && formatCount(attempts, "attempt"), error].filter(Boolean).join(": ")}</small>
+      </>
+    ),
+  },
+];
+
+export function Deliveries() {
+  const { rows, error, pager } = usePages<Delivery>("listDeliveries", [null]);
+  return (
+    <Section
+      title="Notifications"
+      hint="One that cannot be delivered is tried again for up to 24 hours."
+      empty={rows?.length === 0 && !pager && "No rule has sent a notification yet."}
+    >
+      <ErrorNotice error={error} />
+      {pager}
+      {rows && <Table label="Notifications" columns={COLUMNS} rows={rows} rowKey={({ id }) => id} />}
+    </Section>
+  );
+}

@@ -1,0 +1,104 @@
+import { useState } from "preact/hooks";
+
+import { useHub, useLive } from "../api/hub";
+import type { Alert } from "../api/state";
+import { LongTable } from "../diagnostics/LongTable";
+import { Section } from "../diagnostics/Section";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { Link } from "../ui/Link";
+import { Age } from "../ui/Time";
+import { useAction } from "../ui/useAction";
+import { MuteForm } from "./MuteForm";
+import { describeUntil, type Rule } from "./rules";
+
+export function Firing({ rules, onChanged }: { rules: Rule[]; onChanged: () => void }) {
+  const { client, isAdmin } = useHub();
+  const alerts = useLive((hub) => hub.alerts);
+  const { run, error } = useAction();
+  const [muting, setMuting] = useState<Alert | null>(null);
+  const unseen = alerts.filter((alert) => !alert.acknowledgedAt);
+
+  const acknowledgeAll = () =>
+    Promise.all(
+      [...new Set(unseen.map(({ rule }) => rule))].map((rule) => client.call("acknowledgeAlert", rule)),
+    );
+
+  function buttonsFor(alert: Alert) {
+    const { rule, sensorId } = alert;
+    // One sensor cannot be taken out of a mute of the whole rule.
+    const isRuleMuted = rules.find(({ name }) => name === rule)?.mutes.some((mute) => mute.sensorId === null);
+    const unmute = () => client.call("unmuteAlert", rule, isRuleMuted ? null : sensorId).then(onChanged);
+    return (
+      <>
+        {!alert.acknowledgedAt && (
+          <button class="small" onClick={() => run(() => client.call("acknowledgeAlert", rule, sensorId))}>
+            Acknowledge
+          </button>
+        )}
+        <button class="small" onClick={() => (alert.muted ? run(unmute) : setMuting(alert))}>
+          {alert.muted ? (isRuleMuted ? "Unmute rule" : "Unmute") : "Mute"}
+        </button>
+      </>
+    );
+  }
+
+  return (
+    <>
+      <Section
+        title="Firing now"
+        controls={
+          isAdmin &&
+          unseen.length > 1 && (
+            <button class="small" onClick={() => run(acknowledgeAll)}>
+              Acknowledge all
+            </button>
+          )
+        }
+        empty={alerts.length === 0 && "Nothing is firing."}
+      >
+        <ErrorNotice error={error} />
+        <LongTable
+          label="Firing alerts"
+          rows={alerts}
+          rowKey={({ id }) => id}
+          columns={[
+            {
+              title: "Alert",
+              cell: ({ rule, message }) => (
+                <>
+                  <b>{rule}</b>
+                  <small>{message}</small>
+                </>
+              ),
+            },
+            {
+              title: "Sensor",
+              cell: ({ sensorId }) => <Link to={{ view: "sensor", id: sensorId }}>{sensorId}</Link>,
+            },
+            { title: "Fired", cell: ({ firedAt }) => <Age ts={firedAt} /> },
+            { title: "Status", cell: (alert) => <Status alert={alert} /> },
+            isAdmin && { title: "Actions", actions: true, cell: buttonsFor },
+          ]}
+        />
+      </Section>
+      {muting && (
+        <MuteForm
+          rule={muting.rule}
+          sensorId={muting.sensorId}
+          onMuted={onChanged}
+          onClose={() => setMuting(null)}
+        />
+      )}
+    </>
+  );
+}
+
+function Status({ alert: { acknowledgedAt, acknowledgedBy, muted, mutedUntil } }: { alert: Alert }) {
+  return (
+    <>
+      {acknowledgedAt ? <span class="tag warning">Acknowledged</span> : <span class="tag bad">Firing</span>}
+      {acknowledgedBy && <small>by {acknowledgedBy}</small>}
+      {muted && <small>Muted {describeUntil(mutedUntil)}</small>}
+    </>
+  );
+}

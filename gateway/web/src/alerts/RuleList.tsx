@@ -1,0 +1,116 @@
+import { useState } from "preact/hooks";
+
+import { useHub, useLive } from "../api/hub";
+import { LongTable } from "../diagnostics/LongTable";
+import { Section } from "../diagnostics/Section";
+import { formatCount, formatNumber } from "../format";
+import { FormDialog } from "../ui/Dialog";
+import { ErrorNotice } from "../ui/ErrorNotice";
+import { IconButton } from "../ui/Icon";
+import { useAction } from "../ui/useAction";
+import { MuteForm } from "./MuteForm";
+import { RuleForm } from "./RuleForm";
+import { describeCondition, describeRecovery, describeUntil, type Rule } from "./rules";
+
+export function RuleList({ rules, onChanged }: { rules: Rule[]; onChanged: () => void }) {
+  const { client, isAdmin } = useHub();
+  const { run, error } = useAction();
+  const [open, setOpen] = useState<{ form: "edit" | "mute" | "delete"; rule: Rule } | null>(null);
+  const close = () => setOpen(null);
+
+  function buttonsFor(rule: Rule) {
+    const isMuted = rule.mutes.length > 0;
+    const unmute = () => client.call("unmuteAlert", rule.name).then(onChanged);
+    return (
+      <>
+        <button class="small" onClick={() => (isMuted ? run(unmute) : setOpen({ form: "mute", rule }))}>
+          {isMuted ? "Unmute" : "Mute"}
+        </button>
+        <IconButton icon="edit" label={`Edit ${rule.name}`} onClick={() => setOpen({ form: "edit", rule })} />
+        <IconButton
+          icon="trash"
+          label={`Delete ${rule.name}`}
+          onClick={() => setOpen({ form: "delete", rule })}
+        />
+      </>
+    );
+  }
+
+  return (
+    <>
+      <Section
+        title="Rules"
+        empty={
+          rules.length === 0 &&
+          "No rules yet. A rule raises an alert when a value passes a limit, or a sensor goes quiet."
+        }
+      >
+        <ErrorNotice error={error} />
+        <LongTable
+          label="Rules"
+          rows={rules}
+          rowKey={({ name }) => name}
+          columns={[
+            { title: "Name", cell: ({ name }) => <b>{name}</b> },
+            { title: "Sensor", cell: ({ sensor }) => (sensor === "#" ? "All sensors" : sensor) },
+            {
+              title: "Fires when",
+              cell: (rule) => (
+                <>
+                  {describeCondition(rule)}
+                  <small>{describeRecovery(rule)}</small>
+                </>
+              ),
+            },
+            isAdmin && { title: "Then", cell: (rule) => <Consequences rule={rule} /> },
+            { title: "Status", cell: (rule) => <Status rule={rule} /> },
+            isAdmin && { title: "Actions", actions: true, cell: buttonsFor },
+          ]}
+        />
+      </Section>
+      {open?.form === "edit" && <RuleForm rule={open.rule} onSaved={onChanged} onClose={close} />}
+      {open?.form === "mute" && <MuteForm rule={open.rule.name} onMuted={onChanged} onClose={close} />}
+      {open?.form === "delete" && (
+        <FormDialog
+          title={`Delete “${open.rule.name}”?`}
+          action="Delete"
+          danger
+          onSubmit={() => client.call("deleteAlertRule", open.rule.name).then(onChanged)}
+          onClose={close}
+        >
+          <p>Its alerts resolve, with the notifications and messages that go with that. Its history stays.</p>
+        </FormDialog>
+      )}
+    </>
+  );
+}
+
+function Consequences({ rule: { notify = [], onFire, onResolve } }: { rule: Rule }) {
+  const topics = [...new Set([onFire, onResolve].flatMap((action) => action?.topic ?? []))];
+  if (notify.length + topics.length === 0) return <span class="muted">Only shows here</span>;
+  return (
+    <>
+      {notify.length > 0 && <div>Notifies {notify.join(", ")}</div>}
+      {topics.length > 0 && <div>Publishes to {topics.join(", ")}</div>}
+    </>
+  );
+}
+
+function Status({ rule: { name, mutes } }: { rule: Rule }) {
+  const firing = useLive((hub) => hub.alerts).filter(({ rule }) => rule === name).length;
+  const whole = mutes.find(({ sensorId }) => sensorId === null);
+  return (
+    <>
+      {firing ? (
+        <span class="tag bad">{formatNumber(firing)} firing</span>
+      ) : (
+        <span class="tag good">Not firing</span>
+      )}
+      {mutes.length > 0 && (
+        <small>
+          Muted {whole ? describeUntil(whole.until) : `for ${formatCount(mutes.length, "sensor")}`}
+        </small>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,87 @@
+/** A rule while it is being typed, and the way back to what the hub takes. */
+
+import type { Action, Condition, Rule } from "./rules";
+
+export const SECONDS_IN = { days: 86_400, hours: 3600, minutes: 60, seconds: 1 };
+export type TimeUnit = keyof typeof SECONDS_IN;
+
+export interface Draft {
+  name: string;
+  sensor: string;
+  metric: string;
+  condition: Condition;
+  threshold: string;
+  hold: string;
+  holdUnit: TimeUnit;
+  hysteresis: string;
+  notify: string[];
+  onFire: Action | null;
+  onResolve: Action | null;
+}
+
+export function draftOf(rule?: Rule): Draft {
+  const seconds = rule?.holdSeconds ?? 0;
+  const units = Object.keys(SECONDS_IN) as TimeUnit[];
+  const holdUnit = seconds
+    ? (units.find((unit) => seconds % SECONDS_IN[unit] === 0) ?? "seconds")
+    : "minutes";
+  return {
+    name: rule?.name ?? "",
+    sensor: rule?.sensor ?? "",
+    metric: rule?.metric ?? "",
+    condition: rule?.condition ?? "above",
+    threshold: String(rule?.threshold ?? ""),
+    hold: seconds ? String(seconds / SECONDS_IN[holdUnit]) : "",
+    holdUnit,
+    hysteresis: rule?.hysteresis ? String(rule.hysteresis) : "",
+    notify: rule?.notify ?? [],
+    onFire: rule?.onFire ?? null,
+    onResolve: rule?.onResolve ?? null,
+  };
+}
+
+export function hasLimit(condition: Condition): boolean {
+  return condition === "above" || condition === "below";
+}
+
+/** Takes a decimal comma too, but not in 1,000, which could mean either. Empty is 0. */
+export function readNumber(text: string): number {
+  return /^-?[1-9]\d{0,2},\d{3}$/.test(text.trim()) ? NaN : Number(text.replace(",", "."));
+}
+
+/** The arguments of `setAlertRule`. Throws what the user should put right. */
+export function argumentsOf(draft: Draft, original?: Rule): unknown[] {
+  const { condition } = draft;
+  const holdSeconds = amount(draft.hold, "The time") * SECONDS_IN[draft.holdUnit];
+  if (condition === "silent" && !holdSeconds) throw new Error("Say how long the sensor may be silent.");
+  if (holdSeconds > 365 * SECONDS_IN.days) throw new Error("The time can be a year at most.");
+  return [
+    original?.name ?? draft.name.trim(),
+    draft.sensor,
+    condition,
+    thresholdOf(draft, original),
+    draft.metric || null,
+    holdSeconds,
+    hasLimit(condition) ? amount(draft.hysteresis, "The margin") : 0,
+    draft.notify,
+    draft.onFire,
+    draft.onResolve,
+  ];
+}
+
+function thresholdOf({ condition, threshold }: Draft, original?: Rule): Rule["threshold"] {
+  if (condition === "silent") return null;
+  // As text it matches both the text and the number that it spells. One left alone keeps its type.
+  if (condition === "equals")
+    return threshold === String(original?.threshold) ? (original?.threshold ?? threshold) : threshold;
+  const limit = readNumber(threshold);
+  if (!threshold.trim() || !Number.isFinite(limit))
+    throw new Error("The limit must be a number, such as -2.5 or 1000.");
+  return limit;
+}
+
+function amount(text: string, what: string): number {
+  const number = readNumber(text);
+  if (!Number.isFinite(number) || number < 0) throw new Error(`${what} must be a number, 0 or more.`);
+  return number;
+}

@@ -1,0 +1,170 @@
+import pytest
+from aiohttp import web
+from playwright.async_api import expect
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def call(server):
+    token = server.token()
+    return lambda method, **arguments: server.call(token, method, **arguments)
+
+
+@pytest.fixture
+async def page(server, visit):
+    return await visit(f"{server.url}/?view=alerts&token={server.token(name='owner')}")
+
+
+def table(page, name):
+    return page.get_by_role("table", name=name).locator("tbody tr")
+
+
+async def press(scope, name):
+    await scope.get_by_role("button", name=name, exact=True).click()
+
+
+async def submit(page, name):
+    await press(page.get_by_role("dialog"), name)
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+async def test_an_alert_from_its_rule_to_its_end(page, report, check_accessibility):
+    report(MARKUP, {"temperature": -18}, unit="°C")
+    await press(page, "New rule")
+    await page.get_by_label("Name").fill("<b>Warm</b>")
+    await page.get_by_label("Sensor", exact=True).fill(MARKUP)
+    await page.get_by_label("Measurement").fill("temperature")
+    await expect(page.get_by_text("It is -18 °C now.")).to_be_visible()
+    await page.get_by_label("Limit").fill("-10,5")
+    await page.get_by_label("Margin").fill("2")
+    await check_accessibility(page)
+    await submit(page, "Save rule")
+    await expect(table(page, "Rules")).to_contain_text("temperature is above -10.5Resolves at -12.5 or less")
+
+    report(MARKUP, {"temperature": -8}, unit="°C")
+    alert = table(page, "Firing alerts")
+    await expect(alert).to_contain_text("<b>Warm</b>temperature is -8 °C")
+    await expect(alert.get_by_role("link")).to_have_text(MARKUP)
+    await check_accessibility(page)
+    await press(alert, "Acknowledge")
+    await expect(alert).to_contain_text("Acknowledgedby owner")
+    await press(alert, "Mute")
+    await submit(page, "Mute")
+    await expect(table(page, "Rules")).to_contain_text("Muted for 1 sensor")
+    await press(alert, "Unmute")
+    await expect(alert).not_to_contain_text("Muted")
+
+    report(MARKUP, {"temperature": -13}, unit="°C")
+    await expect(page.get_by_text("Nothing is firing.")).to_be_visible()
+    await press(page, "Delete <b>Warm</b>")
+    await submit(page, "Delete")
+    await expect(page.get_by_text("No rules yet")).to_be_visible()
+    await press(page, "History")
+    events = ["Resolved", "Unmuted", "Muted", "Acknowledged", "Fired"]
+    await expect(table(page, "History").locator(".tag")).to_have_text(events)
+
+
+async def test_every_option_of_a_rule_can_be_set(page, call):
+    call("setDestination", name="phone", url="json://127.0.0.1/never-used")
+    await press(page, "New rule")
+    await page.get_by_label("Name").fill("Quiet")
+    await page.get_by_label("Sensor", exact=True).fill("shed/#")
+    await page.get_by_label("Alert when it").select_option("silent")
+    await page.get_by_label("For at least").fill("1.5")
+    await page.get_by_label("Unit of time").select_option("hours")
+    await page.get_by_label("phone").check()
+    for when in ("fires", "resolves"):
+        await page.get_by_label(f"Publish an MQTT message when it {when}").check()
+    fires, resolves = (page.get_by_role("group", name=f"Message when it {w}") for w in ("fires", "resolves"))
+    await fires.get_by_label("Topic").fill("{sensorId}/set")
+    await fires.get_by_label("Message").fill("RESET")
+    await fires.get_by_label("Retain").check()
+    await resolves.get_by_label("Topic").fill("events/log")
+    await resolves.get_by_label("as JSON").check()
+    await submit(page, "Save rule")
+
+    (rule,) = call("listAlertRules")
+    assert (rule["condition"], rule["metric"], rule["holdSeconds"]) == ("silent", None, 5400)
+    assert rule["notify"] == ["phone"]
+    assert rule["onFire"] == {"topic": "{sensorId}/set", "payload": "RESET", "retain": True}
+    assert rule["onResolve"] == {"topic": "events/log", "payload": None, "retain": False}
+
+
+async def test_editing_changes_nothing_by_itself_and_a_new_rule_replaces_none(page, call):
+    action = {"topic": "a/set", "payload": "two\nlines", "retain": True}
+    call("setAlertRule", name="Door", sensor="#", condition="equals", threshold=True, onFire=action)
+    call("setAlertRule", name="Low", sensor="a", condition="below", threshold=3, holdSeconds=90, hysteresis=1)
+    before = call("listAlertRules")
+    for name in ("Door", "Low"):
+        await press(page, f"Edit {name}")
+        await submit(page, "Save rule")
+
+    await press(page, "New rule")
+    for label, text in {"Name": "Door", "Sensor": "b", "Measurement": "c", "Limit": "1"}.items():
+        await page.get_by_label(label, exact=True).fill(text)
+    await press(page, "Save rule")
+    await expect(page.get_by_role("alert")).to_contain_text("already a rule named “Door”")
+    assert call("listAlertRules") == before
+
+
+async def test_a_destination_is_tested_and_its_deliveries_shown(
+    page, call, report, aiohttp_server, check_accessibility
+):
+    titles, status = [], 500
+
+    async def receive(request):
+        titles.append((await request.json())["title"])
+        return web.Response(status=status)
+
+    app = web.Application()
+    app.router.add_post("/", receive)
+    webhook = await aiohttp_server(app)
+
+    await press(page, "Destinations")
+    await press(page, "New destination")
+    await page.get_by_label("Name").fill("My hook")
+    await page.get_by_label("Address").fill(f"json://127.0.0.1:{webhook.port}/")
+    await press(page, "Send a test")
+    await expect(page.get_by_text("Test failed")).to_contain_text("500")
+    await submit(page, "Save destination")
+    status = 200
+    await press(table(page, "Destinations"), "Send a test")
+    await expect(page.get_by_text("Test delivered")).to_be_visible()
+
+    call("setAlertRule", name="Hot", sensor="oven", condition="above", threshold=1, notify=["My hook"])
+    report("oven", {"value": 2})
+    await expect(table(page, "Notifications")).to_contain_text("Delivered")
+    assert titles == ["Test notification", "Test notification", "Alert: Hot"]
+    await check_accessibility(page)
+
+    await press(page, "Delete My hook")
+    await press(page.get_by_role("dialog"), "Delete")
+    await expect(page.get_by_role("alert")).to_contain_text("These rules still notify")
+
+
+async def test_many_alerts_and_their_history_come_in_pages(page, call):
+    call("setAlertRule", name="High", sensor="#", condition="above", threshold=0)
+    call("reportReadings", readings=[{"sensorId": f"s{n}", "value": 1} for n in range(60)])
+    await expect(table(page, "Firing alerts")).to_have_count(50)
+    await press(page, "Show more")
+    await expect(table(page, "Firing alerts")).to_have_count(60)
+
+    await press(page, "History")
+    sensors = [event["sensorId"] for event in call("getAlertHistory")]
+    for button, start in [("Older", 25), ("Older", 50), ("Newer", 25), ("Newer", 0)]:
+        await press(page, button)
+        await expect(table(page, "History").get_by_role("link")).to_have_text(sensors[start : start + 25])
+
+    await press(page, "Now")
+    await press(page, "Acknowledge all")
+    await expect(page.get_by_role("button", name="Acknowledge")).to_have_count(0)
+
+
+async def test_a_viewer_only_looks_at_alerts(server, visit, call, report):
+    call("setAlertRule", name="Hot", sensor="oven", condition="above", threshold=1)
+    report("oven", {"value": 2})
+    page = await visit(f"{server.url}/?view=alerts&tab=destinations&token={server.token('viewer')}")
+    await expect(table(page, "Firing alerts")).to_contain_text("Hot")
+    await expect(table(page, "Rules")).to_contain_text("1 firing")
+    await expect(page.get_by_role("main").get_by_role("button")).to_have_text(["Now", "History"])

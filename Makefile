@@ -9,12 +9,13 @@ DASHBOARD := gateway/server/static/index.html
 # Folders too, so that removing a file counts as a change.
 WEB_SOURCES := $(shell find $(WEB)/src) $(addprefix $(WEB)/,index.html tsconfig.json vite.config.js)
 
-.PHONY: help demo test web lock
+.PHONY: help demo test bench web lock
 .DELETE_ON_ERROR:
 
 help:
 	@echo "make demo   run a gateway with simulated sensors, and print a link to its dashboard"
 	@echo "make test   check format, lint, types and imports, then run every test"
+	@echo "make bench  measure the dashboard with 2,000 busy sensors (needs Chromium)"
 	@echo "make web    build the dashboard"
 	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"
 
@@ -34,6 +35,9 @@ test: $(DASHBOARD) .venv/dev.installed tests/interop/node_modules/.installed
 	$(BIN)/lint-imports
 	cd $(WEB) && npm run check
 	$(BIN)/pytest
+
+bench: $(DASHBOARD) .venv/dev.installed
+	$(BIN)/python -m tests.bench.dashboard
 
 web: $(DASHBOARD)
 

@@ -1,15 +1,9 @@
 """Choosing a hub, and staying connected to it."""
 
-import asyncio
-import os
+import re
 import signal
-import subprocess
-import sysconfig
 
 from playwright.async_api import expect
-
-from tests.support.process import clean_environment
-from tests.support.programs import require
 
 
 async def test_the_switcher_changes_hub_and_the_back_button_returns(server, visit, report):
@@ -33,13 +27,15 @@ async def test_a_mistyped_hub_is_not_created(server, page):
     assert not server.file("defualt").exists()
 
 
-async def test_the_commands_on_an_empty_hub_bring_its_first_sensor(server, page):
-    require("curl")
-    create_token, _, over_http = await page.locator("pre").all_inner_texts()
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = clean_environment(PATH=path, GATEWAY_DATA=str(server.data))
-    await asyncio.to_thread(subprocess.run, f"{create_token}\n{over_http}", shell=True, env=environment)
-    await expect(page.get_by_role("article", name="kitchen")).to_contain_text("21.5")
+async def test_an_empty_hub_opens_on_adding_a_device_for_admins_only(server, visit):
+    page = await visit(f"{server.url}/?token={server.token()}")
+    await expect(page.locator("nav [aria-current]")).to_have_text("Add a device")
+
+    await page.goto(f"{server.url}/?token={server.token('viewer')}")
+    await expect(page.get_by_role("heading", name="No sensors yet")).to_be_visible()
+    await expect(page.get_by_role("link", name=re.compile("device|Tokens"))).to_have_count(0)
+    await page.goto(f"{server.url}/?view=tokens")
+    await expect(page.get_by_text("or it is for admins")).to_be_visible()
 
 
 async def test_a_restart_shows_offline_and_then_recovers(server, page, report):

@@ -1,3 +1,4 @@
+import json
 import re
 import time
 
@@ -70,29 +71,90 @@ async def test_search_matches_sensors_and_metrics(page, report):
     await expect(page.get_by_text("No sensor or metric matches “attic”")).to_be_visible()
 
 
-async def test_a_long_card_unfolds(page, report):
+async def test_firing_alerts_come_first_and_filters_stay_in_the_address(
+    server, page, report, check_accessibility
+):
+    token = server.token()
+    report("attic", {"humidity": 40})
+    report("cellar", {"temperature": 12})
+    report("freezer", {"temperature": -2})
+    server.call(token, "setSilentAfter", "cellar", 1)
+    rule = {"name": "Thawing", "sensor": "freezer", "metric": "temperature"}
+    server.call(token, "setAlertRule", **rule, condition="above", threshold=-10)
+    sensors = page.get_by_role("article").get_by_role("heading")
+    await expect(page.get_by_role("list", name="Firing alerts")).to_contain_text("Thawing")
+    await expect(sensors).to_have_text(["freezer", "attic", "cellar"])
+    await expect(page.get_by_role("article", name="cellar")).to_have_css("border-top-style", "dashed")
+    await check_accessibility(page)
+
+    await page.get_by_role("combobox", name="Metric").select_option("temperature")
+    await expect(sensors).to_have_text(["freezer", "cellar"])
+    await page.get_by_role("button", name="Stale 1").click()
+    await page.reload()
+    await expect(sensors).to_have_text(["cellar"])
+
+
+async def test_a_long_card_leads_to_all_its_metrics(page, report):
     report("inverter", {f"string {n}": n for n in range(20)})
-    await expect(page.get_by_role("term")).to_have_count(6)
-    await page.get_by_role("button", name="Show all 20 metrics").press("Enter")
-    await expect(page.get_by_role("term")).to_have_count(20)
+    await expect(page.get_by_text("and 15 more metrics")).to_be_visible()
+    await page.get_by_role("link", name="inverter").press("Enter")
+    await expect(page.get_by_role("region")).to_have_count(20)
 
 
-async def test_thousands_of_sensors_are_drawn_only_as_they_are_reached(server, page):
-    server.call(
-        server.token(), "reportReadings", [{"sensorId": f"room-{n}", "value": n} for n in range(2000)]
-    )
-    await expect(page.get_by_text("2,000 sensors")).to_be_visible()
-    drawn = await page.locator("article").count()
-    assert 0 < drawn < 200
+async def test_of_thousands_of_sensors_only_those_in_sight_are_drawn_and_loaded(server, page):
+    asked = set()
 
-    await page.keyboard.press("End")
-    await expect(page.locator("article").nth(drawn)).to_have_attribute("aria-label", f"room-{drawn}")
-    await page.get_by_role("searchbox").fill("room-1999")
-    await expect(page.get_by_role("definition")).to_have_text(["1,999"])
+    def note(frame):
+        if (call := json.loads(frame)).get("method") == "getHistory":
+            asked.update(series["sensorId"] for series in call["args"][0])
+
+    page.on("websocket", lambda socket: socket.on("framesent", note))
+    token, now = server.token(), int(time.time() * 1000)
+    for ts in (now - 300_000, now):
+        readings = [{"sensorId": f"room-{n}", "value": n, "ts": ts} for n in range(2000)]
+        server.call(token, "reportReadings", readings)
+    await page.reload()
+    await expect(page.get_by_role("article", name="room-0").locator("polyline")).to_be_attached()
+    assert 0 < len(asked) < 100
+
+    await page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    last = page.get_by_role("article", name="room-1999")
+    await expect(last).to_be_in_viewport()
+    await expect(last.locator("polyline")).to_be_attached()
+    assert await page.locator("article").count() < 100
+    assert len(asked) < 200
+
+    await page.get_by_role("searchbox").fill("room-1234")
+    await expect(page.get_by_role("definition")).to_have_text(["1,234"])
+    await expect(page.get_by_role("definition")).to_be_in_viewport()
+
+
+async def test_an_admin_labels_and_deletes_a_sensor(server, page, report, check_accessibility):
+    report("esp-4", {"temp": 19.5})
+    await page.get_by_role("link", name="esp-4").click()
+    await page.get_by_role("button", name="Edit").press("Enter")
+    await expect(page.get_by_label("Label")).to_be_focused()
+    await page.keyboard.type("Nursery")
+    await page.get_by_label("Unit of temp").fill("°C")
+    await check_accessibility(page)
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Nursery")
+    await expect(page.get_by_role("region", name="temp")).to_contain_text("19.5°C")
+    await expect(page.get_by_role("button", name="Edit")).to_be_focused()
+    await check_accessibility(page)
+
+    await page.get_by_role("button", name="Delete").click()
+    await page.get_by_role("button", name="Delete for good").click()
+    await expect(page.get_by_role("heading", name="No sensors yet")).to_be_visible()
+    assert server.call(server.token(), "listSensors") == []
 
 
 async def test_long_names_do_not_widen_a_phones_page(page, report):
     await page.set_viewport_size({"width": 320, "height": 640})
     report("s" * 500, {"m" * 500: "v" * 250, "number": 123456789.5}, unit="u" * 32)
     await expect(page.get_by_role("article")).to_be_visible()
+    assert await page.evaluate("document.documentElement.scrollWidth") <= 320
+    await page.get_by_role("article").click()
+    await page.get_by_role("region", name="number").scroll_into_view_if_needed()  # charts load when in sight
+    await expect(page.get_by_role("img", name="Chart of")).to_have_count(2)
     assert await page.evaluate("document.documentElement.scrollWidth") <= 320

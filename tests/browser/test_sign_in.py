@@ -13,7 +13,7 @@ async def sign_in(page, token):
 async def test_the_printed_link_signs_in_once_and_leaves_no_secret_in_the_address(server, visit):
     first = await visit(server.link("Sign in"))
     await expect(first.get_by_role("banner")).to_contain_text("admin")
-    assert first.url == f"{server.url}/"
+    await expect(first).to_have_url(f"{server.url}/?view=add-device")
     assert await first.evaluate("document.cookie") == ""
 
     second = await visit(server.link("Sign in"))
@@ -57,7 +57,7 @@ async def test_a_viewer_confined_to_a_hub_sees_no_other(server, visit, report):
     report("tomatoes", {"moisture": 40}, hub="greenhouse")
     page = await visit(f"{server.url}/?token={server.token('viewer', hub='greenhouse')}")
     await expect(page.get_by_role("heading", level=2)).to_have_text(["tomatoes"])
-    await expect(page.get_by_role("combobox")).to_have_count(0)
+    await expect(page.get_by_role("combobox", name="Hub")).to_have_count(0)
 
     await page.goto(f"{server.url}/?hub=default")
     await expect(page.get_by_text("your token does not reach it")).to_be_visible()

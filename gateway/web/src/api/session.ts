@@ -1,5 +1,7 @@
 /** Who this browser is signed in as. The token lives in an HttpOnly cookie, which no script can read. */
 
+import { gatewayNow, setGatewayTime } from "../clock";
+
 export interface Session {
   name: string;
   role: "admin" | "viewer";
@@ -10,6 +12,8 @@ export interface Session {
 export class Refused extends Error {}
 
 const TIMEOUT_MS = 10_000;
+// The Date header has whole seconds, so a smaller difference means nothing.
+const NOTICEABLE_MS = 3000;
 
 export async function getSession(): Promise<Session> {
   return (await (await request("GET")).json()) as Session;
@@ -29,5 +33,8 @@ async function request(method: string, body?: string): Promise<Response> {
     throw new Refused(((await response.json()) as { error: string }).error);
   }
   if (!response.ok) throw new Error(`The gateway answered ${response.status}`);
+  // The socket will ask for the exact time, but the first charts are loaded before it has its answer.
+  const time = Date.parse(response.headers.get("Date") ?? "");
+  if (Math.abs(time - gatewayNow()) > NOTICEABLE_MS) setGatewayTime(time);
   return response;
 }

@@ -54,10 +54,15 @@ function ChartBody({ tile: { series, range } }: Props) {
 function SwitchBody({ tile, title, onSwitched }: Props) {
   const { isAdmin } = useHub();
   const { metric } = useSeries(tile.series[0]);
-  const { publish, error, isLive, sentAt } = usePublish(tile);
+  const { publish, error, isLive } = usePublish(tile);
+  const [lastBeforeSending, setLastBeforeSending] = useState<number | null>(null);
+  const isWaiting = lastBeforeSending === (metric?.ts ?? 0);
   const isReported = tile.series.length > 0;
   const isOn = isReported ? meansOn(metric?.value, tile) : tile.isOn;
-  const flip = () => publish(isOn ? tile.offPayload : tile.payload, () => isReported || onSwitched(!isOn));
+  const flip = () =>
+    publish(isOn ? tile.offPayload : tile.payload, () =>
+      isReported ? setLastBeforeSending(metric?.ts ?? 0) : onSwitched(!isOn),
+    );
   return (
     <>
       <div class="switch-row">
@@ -78,8 +83,8 @@ function SwitchBody({ tile, title, onSwitched }: Props) {
       <ErrorNotice error={error} />
       <footer>
         {!isReported && "As last set"}
-        {isReported && sentAt > (metric?.ts ?? 0) && "Sent. Waiting for the device…"}
-        {metric && sentAt <= metric.ts && (
+        {isWaiting && "Sent. Waiting for the device…"}
+        {metric && !isWaiting && (
           <span>
             Reported <Age ts={metric.ts} />
           </span>
@@ -118,11 +123,10 @@ function usePublish({ topic, retain }: Tile) {
   const { client } = useHub();
   const { run, error } = useAction();
   const [sentAt, setSentAt] = useState(0);
-  const publish = (payload: string, onSent?: () => unknown) =>
+  const publish = (payload: string, onSent?: () => void) =>
     run(async () => {
-      const startedAt = gatewayNow();
       await client.call("publishMessage", topic, payload, 1, retain);
-      setSentAt(startedAt);
+      setSentAt(gatewayNow());
       onSent?.();
     });
   return { publish, error, sentAt, isLive: useLive((hub) => hub.link === "live") };

@@ -32,7 +32,7 @@ export function drawLines(traces: Trace[], height: number): Drawing {
           ...(index > 0 && ON_THE_RIGHT),
           scale: scaleOf(unit),
           size: AXIS_WIDTH,
-          space: 36,
+          space: 28,
           values: (_plot, ticks) =>
             ticks.map((tick) => (Math.abs(tick) < 1e5 ? plain : compact).format(tick || 0)),
         })),

@@ -14,16 +14,16 @@ interface Stretch {
 }
 
 const BAR = 30;
-const TITLE = 22;
-const MARGINS = 48;
+const TITLE = 26;
+const MARGINS = 40;
 
 export function drawTimelines(traces: Trace[], withTitles: boolean): Drawing {
-  const lane = BAR + (withTitles ? TITLE : 0);
+  const lane = TITLE + BAR;
   return {
     shape: "timelines",
     height: traces.length * lane + MARGINS,
     data: [[], []],
-    options: () => ({ axes: [timeAxis(), { show: false }], series: [{}, {}] }),
+    options: () => ({ axes: [{ ...timeAxis(), grid: { show: false } }, { show: false }], series: [{}, {}] }),
     paint: (plot) => {
       const { ctx, bbox } = plot;
       const px = uPlot.pxRatio;
@@ -33,13 +33,34 @@ export function drawTimelines(traces: Trace[], withTitles: boolean): Drawing {
       ctx.textBaseline = "middle";
       traces.forEach((trace, index) => {
         const top = bbox.top + ((index + 1) * lane - BAR) * px;
-        ctx.fillStyle = themed("--muted");
-        if (withTitles) ctx.fillText(trace.title, bbox.left, top - 9 * px);
+        paintHeading(plot, withTitles ? trace.title : "", textColors(trace), top - 10 * px);
         paintLane(plot, trace, top, gatewayNow());
       });
       ctx.restore();
     },
   };
+}
+
+function textColors({ samples, color }: Trace): Map<string, string> {
+  const texts = new Set(samples.map(({ value }) => value).filter((value) => typeof value === "string"));
+  return new Map([...texts].sort().map((text, index) => [text, themed(colorVariable(color + index))]));
+}
+
+/** The title, and as much as fits of a key to the colours, since a short stretch has no room for its text. */
+function paintHeading({ ctx, bbox }: uPlot, title: string, colors: Map<string, string>, y: number) {
+  const [px, ink] = [uPlot.pxRatio, themed("--muted")];
+  ctx.fillStyle = ink;
+  ctx.fillText(title, bbox.left, y);
+  let x = bbox.left + (title ? ctx.measureText(title).width + 16 * px : 0);
+  for (const [text, color] of colors) {
+    const width = ctx.measureText(text).width + 13 * px;
+    if (x + width > bbox.left + bbox.width) return;
+    ctx.fillStyle = `${color}99`;
+    ctx.fillRect(x, y - 5 * px, 9 * px, 9 * px);
+    ctx.fillStyle = ink;
+    ctx.fillText(text, x + 13 * px, y);
+    x += width + 10 * px;
+  }
 }
 
 function paintLane(plot: uPlot, trace: Trace, top: number, now: number) {
@@ -49,8 +70,7 @@ function paintLane(plot: uPlot, trace: Trace, top: number, now: number) {
     Math.round(
       Math.min(Math.max(plot.valToPos(Math.min(ts, now), "x", true), bbox.left), bbox.left + bbox.width),
     );
-  const texts = [...new Set(trace.samples.map(({ value }) => value))].sort();
-  const palette = texts.map((_, index) => themed(colorVariable(trace.color + index)));
+  const colors = textColors(trace);
   const [on, off, ink] = [themed(colorVariable(trace.color)), themed("--sunken"), themed("--text")];
 
   for (const { start, end, value } of stretchesOf(trace)) {
@@ -60,8 +80,8 @@ function paintLane(plot: uPlot, trace: Trace, top: number, now: number) {
     ctx.fillStyle = off;
     ctx.fillRect(left, top, width, BAR * px);
     // A rolled-up step is as strong as the share of it that was on.
-    ctx.globalAlpha = typeof value === "string" ? 0.45 : value && 0.15 + 0.4 * Math.min(value, 1);
-    ctx.fillStyle = typeof value === "string" ? (palette[texts.indexOf(value)] ?? on) : on;
+    ctx.globalAlpha = typeof value === "string" ? 0.45 : value && 0.3 + 0.25 * Math.min(value, 1);
+    ctx.fillStyle = typeof value === "string" ? (colors.get(value) ?? on) : on;
     ctx.fillRect(left, top, width, BAR * px);
     ctx.globalAlpha = 1;
     const text = describe(trace, value);

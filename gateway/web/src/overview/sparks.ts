@@ -72,6 +72,7 @@ export class SparkLoader {
   private isDue({ sensorId, metrics }: Watcher): boolean {
     const { sensors, connections } = this.client.snapshot;
     const entry = this.cache.get(sensorId);
+    if (metrics.length === 0) return false;
     if (entry?.connections !== connections || metrics.some((name) => !entry.sparks.has(name))) return true;
     const isYoung = [...entry.sparks.values()].every((samples) => samples.length < YOUNG_POINTS);
     const isChanging = isYoung && entry.sensor !== sensors.get(sensorId);

@@ -14,7 +14,8 @@ from gateway.agents.dispatch import Call
 from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.agents.outbox import Socket
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
-from gateway.mqtt.client import CALL_PREFIX, Client
+from gateway.mqtt.client import Client
+from gateway.mqtt.intake import CALL_PREFIX
 from gateway.mqtt.messages import Message
 from gateway.mqtt.packets import VERSION_NAMES, Connect
 from gateway.mqtt.properties import Property

@@ -1,21 +1,16 @@
-"""The rules of one network connection, from its CONNECT to its end.
-
-Nothing that was refused is ever acknowledged as a success. MQTT 5 has reason codes for that. The older
-versions have none, so there a refused QoS 1 or 2 publish ends the connection.
-"""
+"""The rules of one network connection, from its CONNECT to its end."""
 
 import secrets
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.mqtt import encode
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
+from gateway.mqtt.intake import Intake
 from gateway.mqtt.messages import Delivery, Drop, Message, check_response_topic
 from gateway.mqtt.packets import (
     V5,
@@ -37,27 +32,18 @@ from gateway.mqtt.session import Session
 from gateway.mqtt.subscribing import subscribe_in_steps
 from gateway.mqtt.topics import SHARE_PREFIX, check_topic
 
-CALL_PREFIX = "$rpc/"
 MAX_CLIENT_ID_CHARACTERS = 1024
 _KEEP_ALIVE_GRACE = 1.5  # [MQTT-3.1.2-22]
 _TURN_SECONDS = 0.02
 _LAST_CHANCE_SECONDS = 0.05
-_PUBACK = PacketType.PUBACK
 _FINISHED = object()
-
-
-class _Verdict(Struct):
-    """The place of one publish in the order of acknowledgements [MQTT-4.6.0-2]."""
-
-    packet: Publish
-    decided: bool = False
-    refusal: MqttError | None = None
 
 
 class Client:
     """Raises MqttError if the CONNECT is refused. `start` then joins the broker and answers it."""
 
     _session: Session
+    _intake: Intake
 
     def __init__(self, connect: Connect, owner: str, broker: Broker, host: Host, wire: Wire) -> None:
         _check_connect(connect, host)
@@ -77,9 +63,6 @@ class Client:
         self._wire = wire
         self._builder = PacketBuilder(connect, broker)
         self._started = False
-        self._aliases: dict[int, str] = {}
-        self._unreleased: set[int] = set()
-        self._verdicts: deque[_Verdict] | None = None  # only while a call is running
         self._last_heard = 0.0
         self._watchdog: Timer | None = None
 
@@ -99,6 +82,9 @@ class Client:
             will=connect.will,
         )
         self._session.is_bridge = connect.is_bridge
+        self._intake = Intake(
+            self.version, self._session, self._broker, self._host, self._wire, self._builder, self.end
+        )
         self._started = True
 
         properties: dict[Property, Any] = {
@@ -128,7 +114,7 @@ class Client:
                     return
                 match packet:
                     case Publish():
-                        self._on_publish(packet)
+                        self._intake.on_publish(packet)
                     case Ack():
                         self._on_ack(packet)
                     case Ping():
@@ -216,149 +202,23 @@ class Client:
     def send_release(self, packet_id: int) -> None:
         self._wire.send_after_commit(encode.ack(PacketType.PUBREL, packet_id))
 
-    # Messages from the client
-
-    def _on_publish(self, packet: Publish) -> None:
-        if self.version == V5:
-            self._apply_version_5_rules(packet)
-        check_topic(packet.topic)
-        if packet.qos == 2 and packet.packet_id in self._session.received:  # [MQTT-4.3.3-10]
-            self._settle(packet, None)
-            return
-
-        message = Message.from_packet(packet, self.client_id, self._broker.clock.time())
-        if packet.topic.startswith(CALL_PREFIX):
-            self._on_call(packet, message)
-            return
-        try:
-            if not self._host.may_publish(packet.topic):
-                raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {packet.topic!r}")
-            if message.properties and self._broker.is_echo(message):
-                self._settle(packet, None)
-                return
-            self._broker.accept(message)
-        except MqttError as refusal:
-            self._broker.count_drop(self._session, Drop.PUBLISH_REFUSED, detail=str(refusal))
-            self._settle(packet, refusal)
-            return
-        if packet.qos == 2:
-            self._session.remember_received(packet.packet_id)
-        self._broker.route(message, self._session)
-        self._settle(packet, None)
-
-    def _apply_version_5_rules(self, packet: Publish) -> None:
-        limits = self._broker.limits
-        if packet.qos and packet.packet_id not in self._unreleased:
-            open_count = (
-                len(self._unreleased) + len(self._verdicts or ()) + self._wire.acknowledgements_waiting
-            )
-            if open_count >= limits.receive_maximum:  # [MQTT-3.3.4-7]
-                raise MqttError(
-                    Reason.RECEIVE_MAXIMUM_EXCEEDED, f"more than {limits.receive_maximum} messages in flight"
-                )
-        if not packet.properties:
-            if not packet.topic:
-                raise protocol_error("the publish has neither a topic nor a topic alias")
-            return
-        if Property.SUBSCRIPTION_ID in packet.properties:  # [MQTT-3.3.4-6]
-            raise protocol_error("a client's publish carries a subscription identifier")
-        check_response_topic(packet)
-
-        alias = packet.properties.get(Property.TOPIC_ALIAS)
-        if alias is not None and not 0 < alias <= limits.topic_aliases:  # [MQTT-3.3.2-8] [MQTT-3.3.2-9]
-            raise MqttError(Reason.TOPIC_ALIAS_INVALID, f"topic aliases run from 1 to {limits.topic_aliases}")
-        if alias and packet.topic:
-            self._aliases[alias] = packet.topic
-        elif not packet.topic:
-            if alias not in self._aliases:
-                raise protocol_error("the publish has neither a topic nor a known topic alias")
-            packet.topic = self._aliases[alias]
-
-    def _on_call(self, packet: Publish, message: Message) -> None:
-        if not packet.qos:
-            self._host.on_call(message, self._note)
-            return
-        verdict = _Verdict(replace(packet, payload=b""))
-        if self._verdicts is None:
-            self._verdicts = deque()
-        self._verdicts.append(verdict)
-        decide = partial(self._decide, verdict)
-        if packet.qos == 1:
-            self._host.on_call(message, decide)
-            return
-
-        # A QoS 2 call that is sent again while it runs, perhaps on a new connection, shares its outcome.
-        session = self._session
-        if packet.packet_id in session.open_calls:
-            session.open_calls[packet.packet_id].append(decide)
-            return
-
-        def done(refusal: MqttError | None) -> None:
-            if refusal is None:
-                session.remember_received(packet.packet_id)
-            for listener in session.open_calls.pop(packet.packet_id):
-                listener(refusal)
-
-        session.open_calls[packet.packet_id] = [decide]
-        self._host.on_call(message, done)
-
-    def _settle(self, packet: Publish, refusal: MqttError | None) -> None:
-        if not packet.qos:
-            self._note(refusal)
-            return
-        if not self._verdicts:
-            self._acknowledge(packet, refusal)
-        elif len(self._verdicts) < 0xFFFF:
-            self._verdicts.append(_Verdict(replace(packet, payload=b""), True, refusal))
-        else:
-            raise protocol_error("more messages in flight than there are packet identifiers")
-
-    def _note(self, refusal: MqttError | None) -> None:
-        if refusal:
-            self._host.on_refusal(refusal)
-
-    def _decide(self, verdict: _Verdict, refusal: MqttError | None) -> None:
-        verdict.decided, verdict.refusal = True, refusal
-        while self._verdicts and self._verdicts[0].decided:
-            first = self._verdicts.popleft()
-            self._acknowledge(first.packet, first.refusal)
-
-    def _acknowledge(self, packet: Publish, refusal: MqttError | None) -> None:
-        if self.ended:
-            return
-        if refusal and self.version != V5:
-            self.end(refusal)
-        elif refusal:
-            self._note(refusal)
-            kind = _PUBACK if packet.qos == 1 else PacketType.PUBREC
-            build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
-            self._wire.acknowledge(self._builder.explained(build, refusal))
-        elif packet.qos == 1:
-            self._wire.acknowledge(encode.ack(_PUBACK, packet.packet_id))
-        else:
-            self._unreleased.add(packet.packet_id)
-            self._wire.send_after_commit(encode.ack(PacketType.PUBREC, packet.packet_id))
+    # Answers to our deliveries
 
     def _on_ack(self, ack: Ack) -> None:
         session = self._session
         if ack.type == PacketType.PUBREL:
-            self._unreleased.discard(ack.packet_id)
-            known = session.forget_received(ack.packet_id)
-            self._wire.acknowledge(self._second_step(PacketType.PUBCOMP, ack.packet_id, known))
+            self._intake.on_release(ack.packet_id)
         elif ack.type == PacketType.PUBCOMP:
             session.completed(ack.packet_id)
         elif ack.reason >= FIRST_FAILURE:
             session.refused(ack.packet_id)
-        elif ack.type == _PUBACK:
+        elif ack.type == PacketType.PUBACK:
             session.acknowledged(ack.packet_id)
         else:
             known = session.release(ack.packet_id)
-            self._wire.send_after_commit(self._second_step(PacketType.PUBREL, ack.packet_id, known))
-
-    def _second_step(self, kind: PacketType, packet_id: int, known: bool) -> bytes:
-        if known or self.version != V5:
-            return encode.ack(kind, packet_id)
-        return encode.failed_ack(kind, packet_id, Reason.PACKET_IDENTIFIER_NOT_FOUND)
+            self._wire.send_after_commit(
+                encode.second_step(self.version, PacketType.PUBREL, ack.packet_id, known)
+            )
 
     # Subscriptions
 
@@ -370,7 +230,8 @@ class Client:
             subscriptions = [replace(s, no_local=True, retain_as_published=True) for s in subscriptions]
 
         def answer(codes: list[int], refusal: MqttError | None) -> None:
-            self._note(refusal)
+            if refusal:
+                self._host.on_refusal(refusal)
             build = partial(encode.suback, self.version, packet.packet_id, codes)
             self._answer(self._builder.explained(build, refusal) if refusal else build())
 
@@ -418,6 +279,7 @@ class Client:
         if self._watchdog:
             self._watchdog.cancel()
         if self._started:
+            self._intake.closed = True
             self._broker.disconnect(self._session, publish_will=publish_will)
         self._host.on_end(error)
 

@@ -84,6 +84,13 @@ def failed_ack(
     return _packet(header, fields.two_bytes(packet_id), fields.byte(reason), write_properties(properties))
 
 
+def second_step(version: int, kind: PacketType, packet_id: int, is_known: bool) -> bytes:
+    """PUBREL or PUBCOMP. Only MQTT 5 can say that the packet id meant nothing to us."""
+    if is_known or version != V5:
+        return ack(kind, packet_id)
+    return failed_ack(kind, packet_id, Reason.PACKET_IDENTIFIER_NOT_FOUND)
+
+
 def suback(
     version: int, packet_id: int, codes: Sequence[int], properties: Properties = NO_PROPERTIES
 ) -> bytes:

@@ -2,12 +2,12 @@ import { useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
 import { gatewayNow } from "../clock";
-import { FieldGroup } from "../diagnostics/FieldGroup";
-import { TextAreaField } from "../diagnostics/TextAreaField";
 import { createToken } from "../tokens/createToken";
 import { covers, readFilters } from "../tokens/filters";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { TextField } from "../ui/Field";
+import { FieldGroup } from "../ui/FieldGroup";
+import { TextAreaField } from "../ui/TextAreaField";
 import { useAction } from "../ui/useAction";
 import { sensorsOf, type Device } from "./device";
 import { KINDS, MOSQUITTO_PUB, slugOf, type Kind } from "./kinds";

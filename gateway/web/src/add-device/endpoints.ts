@@ -3,14 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
-import { getSession, type Session } from "../api/session";
-
-interface Listener {
-  scheme: "http" | "https" | "mqtt" | "mqtts";
-  port: number;
-  loopbackOnly: boolean;
-  addresses: string[];
-}
+import { getSession, type Listener } from "../api/session";
 
 export interface Endpoint {
   host: string;
@@ -26,7 +19,7 @@ export interface Offer extends Endpoint {
 export function useEndpoints(): Offer[] {
   const { session } = useHub();
   const connections = useLive((hub) => hub.connections);
-  const [latest, setLatest] = useState<Session & { listeners?: Listener[] }>(session);
+  const [latest, setLatest] = useState(session);
   useEffect(() => {
     getSession().then(setLatest, () => undefined); // the page already says when the gateway is offline
   }, [connections]);

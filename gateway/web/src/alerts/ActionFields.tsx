@@ -1,5 +1,5 @@
-import { TextAreaField } from "../diagnostics/TextAreaField";
 import { Checkbox, TextField } from "../ui/Field";
+import { TextAreaField } from "../ui/TextAreaField";
 import type { Action } from "./rules";
 
 interface Props {

@@ -1,6 +1,6 @@
-import { Section } from "../diagnostics/Section";
 import { formatCount } from "../format";
 import { ErrorNotice } from "../ui/ErrorNotice";
+import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Time } from "../ui/Time";
 import { usePages } from "./usePages";

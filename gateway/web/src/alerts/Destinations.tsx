@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 
 import { useCall, useHub } from "../api/hub";
-import { Section } from "../diagnostics/Section";
 import { formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Icon, IconButton } from "../ui/Icon";
+import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Deliveries } from "./Deliveries";
 import { DestinationForm } from "./DestinationForm";

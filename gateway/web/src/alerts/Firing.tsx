@@ -2,10 +2,10 @@ import { useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
 import type { Alert } from "../api/state";
-import { LongTable } from "../diagnostics/LongTable";
-import { Section } from "../diagnostics/Section";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Link } from "../ui/Link";
+import { LongTable } from "../ui/LongTable";
+import { Section } from "../ui/Section";
 import { Age } from "../ui/Time";
 import { useAction } from "../ui/useAction";
 import { MuteForm } from "./MuteForm";

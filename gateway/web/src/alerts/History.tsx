@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 
-import { Section } from "../diagnostics/Section";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Link } from "../ui/Link";
+import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Time } from "../ui/Time";
 import { describeUntil, type Rule } from "./rules";

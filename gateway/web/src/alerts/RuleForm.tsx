@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 
 import { useCall, useHub } from "../api/hub";
-import { FieldGroup } from "../diagnostics/FieldGroup";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
+import { FieldGroup } from "../ui/FieldGroup";
 import { ActionFields } from "./ActionFields";
 import { argumentsOf, draftOf, hasLimit, readNumber, SECONDS_IN, type Draft, type TimeUnit } from "./draft";
 import { describeRecovery, type Destination, type Rule } from "./rules";

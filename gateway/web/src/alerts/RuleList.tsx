@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
-import { LongTable } from "../diagnostics/LongTable";
-import { Section } from "../diagnostics/Section";
 import { formatCount, formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { IconButton } from "../ui/Icon";
+import { LongTable } from "../ui/LongTable";
+import { Section } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 import { MuteForm } from "./MuteForm";
 import { RuleForm } from "./RuleForm";

@@ -2,10 +2,20 @@
 
 import { gatewayNow, setGatewayTime } from "../clock";
 
+export interface Listener {
+  scheme: "http" | "https" | "mqtt" | "mqtts";
+  port: number;
+  loopbackOnly: boolean;
+  addresses: string[];
+}
+
 export interface Session {
   name: string;
   role: "admin" | "viewer";
   hubs: string[];
+  allHubs: boolean;
+  /** Only admins are told. */
+  listeners?: Listener[];
 }
 
 /** The gateway answered, and does not accept the token. Any other error means it was not reached. */

@@ -4,12 +4,12 @@ import { useCall } from "../api/hub";
 import { formatCount, formatNumber } from "../format";
 import { matches, wordsOf } from "../search";
 import { ErrorNotice } from "../ui/ErrorNotice";
+import { LongTable } from "../ui/LongTable";
 import { SearchBox } from "../ui/SearchBox";
+import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
 import { POLL_MS, type ClientList, type Connected, type Refusal } from "./answers";
-import { LongTable } from "./LongTable";
-import { Section } from "./Section";
 
 const CLIENT: Column<Connected | Refusal> = {
   title: "Client",

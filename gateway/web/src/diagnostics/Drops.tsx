@@ -1,10 +1,10 @@
 import { useCall } from "../api/hub";
 import { formatNumber } from "../format";
 import { ErrorNotice } from "../ui/ErrorNotice";
+import { LongTable } from "../ui/LongTable";
+import { Section } from "../ui/Section";
 import { Table } from "../ui/Table";
 import { POLL_MS, type BrokerStatus } from "./answers";
-import { LongTable } from "./LongTable";
-import { Section } from "./Section";
 
 const MEANINGS: Record<string, string> = {
   publish_refused: "Not accepted from the publisher, as when its token does not cover the topic.",

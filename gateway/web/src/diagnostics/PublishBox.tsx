@@ -4,8 +4,8 @@ import { useHub } from "../api/hub";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Checkbox, TextField } from "../ui/Field";
 import { Segmented } from "../ui/Segmented";
+import { TextAreaField } from "../ui/TextAreaField";
 import { useAction } from "../ui/useAction";
-import { TextAreaField } from "./TextAreaField";
 
 const LEVELS = ["0", "1", "2"].map((qos) => [qos, `QoS ${qos}`] as const);
 

@@ -3,13 +3,13 @@ import { useState } from "preact/hooks";
 import { useCall } from "../api/hub";
 import { matches, wordsOf } from "../search";
 import { ErrorNotice } from "../ui/ErrorNotice";
+import { LongTable } from "../ui/LongTable";
 import { SearchBox } from "../ui/SearchBox";
+import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
 import { POLL_MS, type UnreadableMessage } from "./answers";
-import { LongTable } from "./LongTable";
 import { describeSize } from "./payloads";
-import { Section } from "./Section";
 
 const PREVIEW_CHARACTERS = 80;
 

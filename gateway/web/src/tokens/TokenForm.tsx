@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 
 import { useHub } from "../api/hub";
-import { TextAreaField } from "../diagnostics/TextAreaField";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
+import { TextAreaField } from "../ui/TextAreaField";
 import { createToken, type NewToken, type Role } from "./createToken";
 import { readFilters } from "./filters";
 
@@ -31,7 +31,7 @@ export function TokenForm({ onCreated, onClose }: Props) {
   const [topics, setTopics] = useState("");
   const [allHubs, setAllHubs] = useState(false);
   const isDevice = role === "device";
-  const mayReachAll = !isDevice && "allHubs" in session && session.allHubs === true;
+  const mayReachAll = !isDevice && session.allHubs;
 
   async function create() {
     const filters = isDevice ? readFilters(topics) : [];

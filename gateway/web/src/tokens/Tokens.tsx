@@ -1,16 +1,16 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { useCall, useHub } from "../api/hub";
-import { LongTable } from "../diagnostics/LongTable";
-import { Section } from "../diagnostics/Section";
 import { formatCount } from "../format";
 import { matches, wordsOf } from "../search";
 import { CopyButton } from "../ui/CopyButton";
 import { Dialog, FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Icon } from "../ui/Icon";
+import { LongTable } from "../ui/LongTable";
 import { PageHeader } from "../ui/PageHeader";
 import { SearchBox } from "../ui/SearchBox";
+import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
 import type { NewToken, TokenInfo } from "./createToken";

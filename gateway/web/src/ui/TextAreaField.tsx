@@ -1,4 +1,4 @@
-import { Field } from "../ui/Field";
+import { Field } from "./Field";
 
 interface Props {
   label: string;

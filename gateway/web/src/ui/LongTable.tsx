@@ -2,7 +2,7 @@ import type { ComponentProps } from "preact";
 import { useState } from "preact/hooks";
 
 import { formatNumber } from "../format";
-import { Table } from "../ui/Table";
+import { Table } from "./Table";
 
 const STEP = 50;
 

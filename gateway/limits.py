@@ -19,6 +19,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     # Each connection
     packet_bytes: Annotated[int, msgspec.Meta(ge=1024, le=256 * MIB)] = 4 * MIB
     connect_seconds: Positive = 10
+    keep_alive_seconds: TwoBytes = 0xFFFF
     unsent_bytes: Positive = 16 * MIB
     calls_in_flight: Positive = 1_024
     receive_maximum: TwoBytes = 1_024

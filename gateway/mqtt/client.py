@@ -94,6 +94,8 @@ class Client:
         }
         if expiry != asked_expiry:
             properties[Property.SESSION_EXPIRY] = expiry
+        if self.version == V5 and (connect.keep_alive or 0xFFFF) > limits.keep_alive_seconds:
+            connect.keep_alive = properties[Property.SERVER_KEEP_ALIVE] = limits.keep_alive_seconds
         if not connect.client_id:  # [MQTT-3.2.2-16]
             properties[Property.ASSIGNED_CLIENT_ID] = self.client_id
         present = resumed and self.version != V31

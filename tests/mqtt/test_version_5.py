@@ -194,3 +194,12 @@ async def test_a_message_that_a_subscriber_refuses_is_not_sent_again(gateway):
     await leave(client)
     await assert_nothing_more(gateway, await persistent(gateway, "c", 5))
     assert await drops(gateway) == {"refused_by_subscriber": 1}
+
+
+@pytest.mark.parametrize("asked", [0, 120])
+async def test_a_keep_alive_over_the_limit_is_replaced(start_gateway, clock, asked):
+    gateway = await start_gateway(limits={"keep_alive_seconds": 60})
+    client = await gateway.mqtt(version=5, keep_alive=asked)
+    assert client.connack.properties["server_keep_alive"] == 60
+    clock.advance(91)
+    await assert_disconnected(client, 0x8D)

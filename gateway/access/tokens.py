@@ -5,7 +5,6 @@ import secrets
 import sqlite3
 import string
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -14,6 +13,7 @@ import msgspec
 from gateway.access.grants import Grant, Role
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.storage import DataFolder, StorageError, open_file
+from gateway.times import now_ms
 
 # Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
 TOKEN_LENGTH = 32
@@ -91,7 +91,7 @@ class Tokens:
 
     def note_use(self, token: str, *, is_news: bool = True) -> None:
         """A connection that merely stays open is no news, and so causes no write."""
-        self._used[digest := _hash(token)] = time.time_ns() // 10**6
+        self._used[digest := _hash(token)] = now_ms()
         if is_news:
             self._unsaved.add(digest)
 
@@ -115,7 +115,7 @@ class Tokens:
 
     def create(self, grant: Grant, *, replace: bool = False) -> str:
         token = new_token()
-        row = (grant.name, _hash(token), msgspec.json.encode(grant).decode(), time.time_ns() // 10**6)
+        row = (grant.name, _hash(token), msgspec.json.encode(grant).decode(), now_ms())
         verb = "REPLACE" if replace else "INSERT"
         with self._changing() as file:
             if (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -11,6 +10,7 @@ from gateway.access import Grant, Role
 from gateway.agents.context import CurrentAgent, current
 from gateway.agents.incidents import Incident
 from gateway.agents.outbox import Outbox, Socket
+from gateway.times import now_ms
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -30,7 +30,6 @@ class Close:
     NO_CODE = 1005
     DROPPED = 1006
     POLICY = 1008
-    TOO_BIG = 1009
     INTERNAL_ERROR = 1011
     TRY_AGAIN_LATER = 1013
 
@@ -57,7 +56,7 @@ class Connection(ABC):
         self.id = connection_id
         self.grant = grant
         self.peer = socket.peer
-        self.connected_at = time.time_ns() // 1_000_000
+        self.connected_at = now_ms()
         self.tags: tuple[str, ...] = (connection_id,)
         self.state: Any = None
 

@@ -1,10 +1,9 @@
 """Clients that were recently refused or cut off, and why. In memory only: it answers "what is wrong now?"."""
 
-import time
-
 from msgspec import Struct
 
 from gateway.access import Address
+from gateway.times import now_ms
 
 MAX_INCIDENTS = 1_000
 _MAX_CHARACTERS = 300
@@ -32,7 +31,7 @@ class Incidents:
         key = (address, incident.token, incident.peer, incident.protocol, incident.reason)
         earlier = self._recent.pop(key, None)
         incident.count = earlier[1].count + 1 if earlier else 1
-        incident.ts = time.time_ns() // 1_000_000
+        incident.ts = now_ms()
         self._recent[key] = address, incident
         if len(self._recent) > MAX_INCIDENTS:
             del self._recent[next(iter(self._recent))]

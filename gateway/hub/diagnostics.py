@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from gateway.agents import Agent, get_current_agent, rpc
 from gateway.agents.incidents import Incident
-from gateway.hub.readings import now_ms
+from gateway.times import now_ms
 
 
 class SessionStatus(Struct, rename="camel"):

@@ -10,10 +10,11 @@ from gateway.hub.clocks import DeviceClocks
 from gateway.hub.decoders import Decoder, Decoders
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
 from gateway.hub.facts import Facts
-from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading, now_ms
+from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.hub.recorder import Recorder
 from gateway.hub.unreadable import UnreadableMessage, keep_unreadable, read_unreadable
 from gateway.logs import Throttle
+from gateway.times import now_ms
 
 
 class MessageIntake(Recorder):

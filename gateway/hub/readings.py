@@ -1,7 +1,6 @@
 """A reading, and the rules that every reading obeys, however it arrived."""
 
 import math
-import time
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
@@ -24,10 +23,6 @@ class Reading(Struct, gc=False):
     unit: str | None = None
     ts: int | None = None  # the sender's time in Unix milliseconds; None means the time of arrival
     serial: int = 0  # keeps an imported reading apart from identical ones in its millisecond
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def storable_number(number: int | float) -> int | float | None:

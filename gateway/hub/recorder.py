@@ -12,10 +12,11 @@ from gateway.hub import sensors
 from gateway.hub.history import schema as history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.store import ReadingStore, Sender
-from gateway.hub.readings import Reading, now_ms
+from gateway.hub.readings import Reading
 from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit
 from gateway.hub.sensors import Sensors
 from gateway.storage import StorageError
+from gateway.times import now_ms
 
 SILENCE_CHECK_SECONDS = 2.0
 BACKLOG_MS = 300_000
@@ -83,8 +84,9 @@ class Recorder(Agent):
     def _record_past(self, readings: Sequence[Reading]) -> None:
         """Readings from a file, each with its time. They change no presence and raise no alert."""
         self._check_count(readings)
-        self._store.add(readings, now_ms(), self._sender())
-        self._sensors.add_past(readings, now_ms())
+        now = now_ms()
+        self._store.add(readings, now, self._sender())
+        self._sensors.add_past(readings, now)
 
     def _check_count(self, readings: Sequence[object]) -> None:
         if len(readings) > self.limits.readings_per_message:

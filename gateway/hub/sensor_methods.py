@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from gateway.agents import rpc
-from gateway.hub.readings import now_ms, standard_unit
+from gateway.hub.readings import standard_unit
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Unit
+from gateway.times import now_ms
 
 _LATEST_UNIT = "SELECT unit FROM readings WHERE sensor_id = ? AND metric = ? AND ts = ?"
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 from gateway.agents import Message, Stream, rpc
 from gateway.errors import BadRequest
 from gateway.hub.messages import MessageIntake
-from gateway.hub.readings import now_ms
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_filter, covers
+from gateway.times import now_ms
 
 SHOWN_BYTES = 2048
 MAX_RETAINED = 10_000

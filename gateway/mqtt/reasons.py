@@ -5,7 +5,6 @@ from enum import IntEnum
 
 class Reason(IntEnum):
     SUCCESS = 0x00
-    DISCONNECT_WITH_WILL = 0x04
     NO_SUBSCRIPTION_EXISTED = 0x11
     UNSPECIFIED_ERROR = 0x80
     MALFORMED_PACKET = 0x81

@@ -7,7 +7,7 @@ from pathlib import Path
 import paho.mqtt.publish
 import pytest
 
-from gateway.hub.readings import now_ms
+from gateway.times import now_ms
 from tests.support import packets
 
 CASES = {

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.hub import recorder
 from gateway.hub.history import store
-from gateway.hub.readings import now_ms
+from gateway.times import now_ms
 from tests.support import packets
 from tests.support.disk import stalled_disk
 from tests.support.programs import require

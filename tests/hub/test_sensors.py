@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gateway.hub import messages, recorder, sensor_methods
-from gateway.hub.readings import now_ms
+from gateway.times import now_ms
 from tests.support import packets
 
 

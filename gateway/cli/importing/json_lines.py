@@ -8,8 +8,8 @@ from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.problems import RowProblem
 from gateway.cli.importing.table import Lines
 from gateway.errors import BadRequest
-from gateway.hub.readings import now_ms
 from gateway.hub.transfer.records import Record
+from gateway.times import now_ms
 
 _decode = msgspec.json.Decoder(Record).decode
 

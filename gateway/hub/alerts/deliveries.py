@@ -18,8 +18,9 @@ from gateway.errors import OverLimit
 from gateway.hub.alerts import notifier
 from gateway.hub.alerts.history import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
-from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.readings import DAY_MS
 from gateway.logs import Throttle
+from gateway.times import now_ms
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_deliveries (

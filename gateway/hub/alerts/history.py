@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from gateway.hub.readings import Value, now_ms
+from gateway.hub.readings import Value
 from gateway.storage import Database
+from gateway.times import now_ms
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_events (

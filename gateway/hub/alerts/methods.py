@@ -26,9 +26,10 @@ from gateway.hub.alerts.rules import (
     is_filter,
 )
 from gateway.hub.alerts.watches import SilenceWatch, ValueWatch
-from gateway.hub.readings import Reading, now_ms
+from gateway.hub.readings import Reading
 from gateway.hub.reports import Name
 from gateway.limits import DAY
+from gateway.times import now_ms
 
 
 class AlertMethods(DestinationMethods):

@@ -10,8 +10,9 @@ from gateway.agents import Agent
 from gateway.agents.tasks import Timetable
 from gateway.hub.alerts.alerts import Alerts
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.readings import Reading, now_ms
+from gateway.hub.readings import Reading
 from gateway.hub.sensors import Sensors
+from gateway.times import now_ms
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_holds (

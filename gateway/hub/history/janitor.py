@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from gateway.hub.history.schema import FINEST, WIDTHS
 from gateway.hub.history.store import ReadingStore
-from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
 from gateway.storage import Database, StorageError
+from gateway.times import now_ms
 
 ROUND_SECONDS = 3600
 ROWS_PER_COMMIT = 20_000

@@ -9,10 +9,11 @@ from gateway.agents import rpc
 from gateway.errors import BadRequest, OverLimit
 from gateway.hub.history.charts import History, SeriesName, index_recent_points, read_history
 from gateway.hub.history.queries import run_query
-from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.readings import DAY_MS
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Time, parse_range_end
 from gateway.storage import Readers
+from gateway.times import now_ms
 
 MAX_POINTS = 100_000
 _FEW_SERIES = 8

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from gateway.errors import NotFound, OverLimit
 from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
 from gateway.hub.latest import CLOCK_SLACK_MS
-from gateway.hub.readings import Reading, Value, now_ms
+from gateway.hub.readings import Reading, Value
 from gateway.limits import Limits
 from gateway.storage import Database
+from gateway.times import now_ms
 
 SETTLE_POINTS = 50_000
 _COLUMNS = 6

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from gateway.agents import Stream, rpc
 from gateway.errors import BadRequest
-from gateway.hub.readings import Reading, now_ms
+from gateway.hub.readings import Reading
 from gateway.hub.recorder import Recorder
 from gateway.hub.transfer.records import Imported, Record
 from gateway.hub.transfer.selection import Selection
 from gateway.hub.transfer.sifting import sift
 from gateway.storage import Readers
+from gateway.times import now_ms
 
 if TYPE_CHECKING:
     from aiohttp import web

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from gateway.hub.readings import now_ms
+from gateway.times import now_ms
 
 
 async def events(gateway):

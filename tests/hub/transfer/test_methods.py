@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from gateway.hub.readings import DAY_MS, now_ms
+from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
+from gateway.times import now_ms
 from tests.support.disk import stalled_disk
 from tests.support.waiting import eventually
 

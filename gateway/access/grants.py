@@ -88,8 +88,11 @@ class Grant(Struct, frozen=True):
             raise BadRequest(str(error)) from None
         return cls(name, role, address or DEFAULT_HUB, tuple(topics))
 
+    def reaches(self, address: Address) -> bool:
+        return self.hub in (None, address)
+
     def check_reaches(self, address: Address) -> None:
-        if self.hub not in (None, address):
+        if not self.reaches(address):
             raise Forbidden(f"this token is confined to the hub {self.hub}")
 
     def may_call(self, access: Access) -> bool:

@@ -77,9 +77,10 @@ class Tokens:
         row = self._reader.execute("SELECT grant FROM tokens WHERE hash = ?", (digest,)).fetchone()
         return _decode_grant(row[0]) if row else self._temporary.get(digest)
 
-    def grants_by_name(self) -> dict[str, Grant]:
-        stored = (_decode_grant(grant) for (grant,) in self._reader.execute("SELECT grant FROM tokens"))
-        return {grant.name: grant for grant in (*self._temporary.values(), *stored)}
+    def find_by_name(self, name: str) -> Grant | None:
+        if row := self._reader.execute("SELECT grant FROM tokens WHERE name = ?", (name,)).fetchone():
+            return _decode_grant(row[0])
+        return next((grant for grant in reversed(self._temporary.values()) if grant.name == name), None)
 
     def describe_all(self) -> list[TokenInfo]:
         described = []

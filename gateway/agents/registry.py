@@ -4,9 +4,9 @@ import asyncio
 import contextvars
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import structlog
@@ -48,7 +48,7 @@ class Registry:
         self._limits = settings.limits
         self._instances: dict[Address, Instance] = {}
         self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
-        self._unopenable: dict[Address, str] = {}
+        self._unopenable: set[Address] = set()
         self._throttle = Throttle()
         self._shaken_until = 0.0
         self._closed = False
@@ -90,9 +90,9 @@ class Registry:
 
     def review_access(self, instances: Iterable[Instance]) -> None:
         """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
-        grants = self.shared.tokens.grants_by_name()
+        grant_of = cache(self.shared.tokens.find_by_name)
         for instance in instances:
-            instance.broker.review(partial(_scope_of, grants, instance.address))
+            instance.broker.review(partial(_scope_of, grant_of, instance.address))
 
     async def open_stored(self) -> None:
         """Schedules, alerts and wills must go on after a restart, though no client comes."""
@@ -125,14 +125,14 @@ class Registry:
         try:
             self._instances[address] = await self._start(address)
         except (StorageError, sqlite3.Error) as error:
-            self._unopenable[address] = str(error)
+            self._unopenable.add(address)
             if self._throttle.allows(address):
                 log.error("hub_cannot_open", hub=str(address), error=str(error))
             raise StorageError(str(error)) from error
-        except AgentFailed as error:
-            self._unopenable[address] = str(error)
+        except AgentFailed:
+            self._unopenable.add(address)
             raise
-        self._unopenable.pop(address, None)
+        self._unopenable.discard(address)
 
     async def _start(self, address: Address) -> Instance:
         agent_class = self._classes[address.agent]
@@ -156,8 +156,8 @@ class Registry:
             self._change(instance.address, asyncio.create_task(stopping))
 
 
-def _scope_of(grants: Mapping[str, Grant], address: Address, owner: str) -> MqttScope | None:
+def _scope_of(grant_of: Callable[[str], Grant | None], address: Address, owner: str) -> MqttScope | None:
     if not owner or owner.startswith("$"):  # anonymous, or a part of the gateway: neither has a token
         return MqttScope(ANONYMOUS)
-    grant = grants.get(owner)
-    return MqttScope(grant) if grant and grant.hub in (None, address) else None
+    grant = grant_of(owner)
+    return MqttScope(grant) if grant and grant.reaches(address) else None

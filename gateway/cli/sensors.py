@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gateway.cli.options import Config, Data, Json
 from gateway.cli.output import Table, local_time, print_json
@@ -31,14 +31,19 @@ def sensors(
             print(f"The hub {client.hub} has no sensors yet.", file=sys.stderr)
         else:
             Table("Sensor", "Presence", "Metric", "Value", "Unit", "Time", "Label").print(
-                [
-                    (
-                        *(sensor["sensorId"], sensor["presence"], metric),
-                        *(latest["value"], latest["unit"], local_time(latest["ts"]), sensor.get("label")),
-                    )
-                    for sensor in found
-                    for metric, latest in sorted(sensor["metrics"].items())
-                ]
+                [row for sensor in found for row in _rows(sensor)]
             )
 
     Target.chosen(url, token, hub, data, config).run(show)
+
+
+def _rows(sensor: dict[str, Any]) -> list[tuple[object, ...]]:
+    """One for each metric, or a blank one if retention has taken them all."""
+    readings: list[tuple[object, ...]] = [
+        (metric, latest["value"], latest["unit"], local_time(latest["ts"]))
+        for metric, latest in sorted(sensor["metrics"].items())
+    ]
+    return [
+        (sensor["sensorId"], sensor["presence"], *reading, sensor.get("label"))
+        for reading in readings or [(None,) * 4]
+    ]

@@ -79,7 +79,7 @@ class Recorder(Agent):
         self._store.add(readings, now, self._sender())
         fresh = self._sensors.heard(readings, now)
         if fresh:
-            self.on_readings(fresh if len(fresh) == 1 else _without_backlog(fresh, now), now)
+            self.on_readings(_without_backlog(fresh, now), now)
 
     def _record_past(self, readings: Sequence[Reading]) -> None:
         """Readings from a file, each with its time. They change no presence and raise no alert."""
@@ -111,7 +111,7 @@ class Recorder(Agent):
 
 def _without_backlog(fresh: list[Reading], now: int) -> list[Reading]:
     """What a device buffered during an outage is history, all but the last of each series."""
-    if fresh[0].ts is None:
+    if all(reading.ts is None for reading in fresh):
         return fresh
     last = {(reading.sensor_id, reading.metric): reading for reading in fresh}
     return [r for r in fresh if (r.ts or now) > now - BACKLOG_MS or last[r.sensor_id, r.metric] is r]

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from gateway.times import now_ms
 
 
@@ -24,13 +26,14 @@ async def test_a_resent_batch_with_one_time_fires_once(gateway):
     assert await events(gateway) == ["fired", "resolved"]
 
 
-async def test_of_a_buffered_backlog_only_the_last_reading_is_judged(gateway):
+@pytest.mark.parametrize("before", [[], [{"sensorId": "other", "value": 1}]], ids=["alone", "mixed"])
+async def test_of_a_buffered_backlog_only_the_last_reading_is_judged(gateway, before):
     await above(gateway, 30)
     start = now_ms() - 10**8
     backlog = [
         {"sensorId": "a", "value": value, "ts": start + n} for n, value in enumerate([35, 20, 35, 20, 40])
     ]
-    await gateway.call("reportReadings", backlog)
+    await gateway.call("reportReadings", before + backlog)
     assert await events(gateway) == ["fired"]
 
 

@@ -4,8 +4,8 @@ import asyncio
 from functools import partial
 from types import SimpleNamespace
 
+from gateway import times
 from gateway.agents import instance
-from gateway.hub import readings
 from tests.support.clock import FakeClock, FakeTime
 from tests.support.waiting import PATIENCE
 
@@ -13,7 +13,7 @@ from tests.support.waiting import PATIENCE
 def use_fake_time(monkeypatch):
     fake_time = FakeTime()
     monkeypatch.setattr(instance, "InstanceClock", partial(FakeClock, fake_time))
-    monkeypatch.setattr(readings, "time", SimpleNamespace(time_ns=lambda: int(fake_time.now * 1e9)))
+    monkeypatch.setattr(times, "time", SimpleNamespace(time_ns=lambda: int(fake_time.now * 1e9)))
     return fake_time
 
 

@@ -32,28 +32,34 @@ class Stream(Protocol):
 @overload
 def rpc(function: F, /) -> F: ...
 @overload
-def rpc(*, access: Access = "admin", streaming: bool = False) -> Callable[[F], F]: ...
-def rpc(function: F | None = None, /, *, access: Access = "admin", streaming: bool = False) -> Any:
+def rpc(*, access: Access = "admin", streaming: bool = False, tool: bool = False) -> Callable[[F], F]: ...
+def rpc(
+    function: F | None = None, /, *, access: Access = "admin", streaming: bool = False, tool: bool = False
+) -> Any:
     """Make a method callable over WebSocket, MQTT and HTTP.
 
     Admins may call every method. `access="read"` also admits viewers, and `access="report"` devices.
+    With `tool`, it is also offered to assistants over MCP, described by its docstring.
     """
     if access not in ("read", "report", "admin"):
         raise TypeError(f'access is "read", "report" or "admin", not {access!r}')
 
     def mark(function: F) -> F:
-        setattr(function, _MARK, (access, streaming))
+        setattr(function, _MARK, (access, streaming, tool))
         return function
 
     return mark(function) if function else mark
 
 
 class Method:
-    def __init__(self, function: Callable[..., Any], name: str, access: Access, streaming: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str, access: Access, streaming: bool, tool: bool
+    ) -> None:
         self.function = function
         self.name = name
         self.access = access
         self.streaming = streaming
+        self.tool = tool
 
         hints = get_type_hints(function, include_extras=True)
         # JavaScript tells "returned null" from "returned nothing". Here the return type does.

@@ -56,7 +56,7 @@ class AlertMethods(DestinationMethods):
         super().on_sensor_deleted(sensor_id)
         self._rulebook.forget_sensor(sensor_id)
 
-    @rpc
+    @rpc(tool=True)
     def set_alert_rule(
         self,
         name: RuleName,
@@ -91,22 +91,22 @@ class AlertMethods(DestinationMethods):
         self._rulebook.set(rule)
         return self._describe_rule(rule)
 
-    @rpc
+    @rpc(tool=True)
     def delete_alert_rule(self, name: RuleName) -> bool:
         """Delete a rule, which resolves its alerts. Says whether it existed."""
         return self._rulebook.delete(name)
 
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     def list_alert_rules(self) -> list[dict[str, Any]]:
         """Every rule, with how many of its alerts are firing, and its mutes. Only admins get its actions."""
         return [self._describe_rule(rule) for rule in self._rulebook.rules]
 
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     def list_alerts(self) -> list[Alert]:
         """The alerts that are firing now, newest first."""
         return list(reversed(self._alerts.by_id.values()))
 
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     async def get_alert_history(
         self,
         rule: RuleName | None = None,
@@ -121,13 +121,13 @@ class AlertMethods(DestinationMethods):
         await self._catch_up()
         return await self.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
 
-    @rpc
+    @rpc(tool=True)
     def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
         """Mark a rule's alert for one sensor, or all its alerts, as seen. They go on firing."""
         self._rulebook.get(rule)
         return {"acknowledged": self._alerts.acknowledge(rule, sensor_id, _token_name())}
 
-    @rpc
+    @rpc(tool=True)
     def mute_alert(
         self,
         rule: RuleName,
@@ -147,7 +147,7 @@ class AlertMethods(DestinationMethods):
         self._alerts.mute(mute, _token_name())
         return mute
 
-    @rpc
+    @rpc(tool=True)
     def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
         """End a rule's mute for one sensor, or all its mutes. What fired meanwhile and still does is sent."""
         self._rulebook.get(rule)

@@ -14,6 +14,7 @@ from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
 from gateway.agents.incidents import Incidents
+from gateway.agents.mcp.api import McpClient
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
@@ -33,7 +34,7 @@ Source = Connection | Literal["server"]
 _SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "on_sensor_deleted")
 
 
-class Agent(Scheduling):
+class Agent(Scheduling, McpClient):
     """One named instance, with its own state, SQLite file and MQTT topics.
 
     Override the hooks that you need, with `def` or `async def`, and mark methods with `@rpc`.

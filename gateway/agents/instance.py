@@ -15,6 +15,7 @@ from gateway.agents.agent import Agent
 from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Close, Connection
 from gateway.agents.context import CurrentAgent, current
+from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
 from gateway.agents.mqtt_connection import as_refusal
 from gateway.agents.mqtt_scope import is_reserved
@@ -42,7 +43,7 @@ class AgentFailed(GatewayError):
 
 def schema_of(agent_class: type[Agent]) -> str:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
-    return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, *own, ""])
+    return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own, ""])
 
 
 class Instance:
@@ -68,6 +69,7 @@ class Instance:
         self.context = contextvars.Context()
         self.clock = InstanceClock(self.context)
         self.tasks = runner.TaskRunner(self)
+        self.mcp = servers.McpServers(self)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._background: set[asyncio.Task[None]] = set()
         if shared.is_dormant:
@@ -80,6 +82,7 @@ class Instance:
         store = MqttStore(self.database, self.spawn)
         snapshot = await store.load()
         await self.tasks.load()
+        await self.mcp.load()
         stored = await self.database.read(
             lambda file: file.execute("SELECT json FROM agent_state").fetchone()
         )
@@ -99,6 +102,7 @@ class Instance:
     async def stop(self, code: int = Close.GOING_AWAY, reason: str = "The gateway is stopping") -> None:
         self._stopping = True
         self.clock.stop()
+        self.mcp.stop()
         for chore in self._background:
             chore.cancel()
         if self.connections:

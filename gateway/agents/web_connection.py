@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from gateway.agents.instance import Instance
 
 _encode = msgspec.json.encode
-_MCP_FRAME = _encode(
-    {"type": "cf_agent_mcp_servers", "mcp": {"servers": {}, "tools": [], "prompts": [], "resources": []}}
-)
 
 
 class Binary(bytes):
@@ -58,6 +55,7 @@ class WebConnection(Connection):
         # Until `on_connect` has returned: each message, and whether a client that is turned away gets it.
         self._early: list[tuple[bytes, bool]] | None = []
         self._missed_state = False
+        self._missed_mcp_servers = False
         self._running_hooks = 0
 
     async def open(self, ctx: ConnectionContext) -> None:
@@ -102,6 +100,12 @@ class WebConnection(Connection):
         if not self._missed_state:
             self._send_behind_state(frame)
 
+    def send_mcp_servers(self) -> None:
+        """A client that is behind gets only the latest list, when it has caught up."""
+        self._missed_mcp_servers = self._outbox.congested or self._early is not None
+        if self._protocol_enabled and not self._missed_mcp_servers:
+            self._outbox.send(self._instance.mcp.frame())
+
     def _send_behind_state(self, data: bytes) -> None:
         """Nobody is shown a stored state that a crash could still take back."""
         if self._instance.state.is_on_disk:
@@ -113,6 +117,8 @@ class WebConnection(Connection):
         if self._missed_state:
             self._missed_state = False
             self.send_state(self._instance.state.frame())
+        if self._missed_mcp_servers:
+            self.send_mcp_servers()
 
     def _send_broadcast(self, message: str | bytes) -> None:
         self._send(_payload(message), is_personal=False)
@@ -127,7 +133,8 @@ class WebConnection(Connection):
         if not self._protocol_enabled:
             return
         instance = self._instance
-        greeting = [instance.state.frame(), _MCP_FRAME] if instance.state.exists else [_MCP_FRAME]
+        greeting = [instance.state.frame()] if instance.state.exists else []
+        greeting.append(instance.mcp.frame())
         if instance.agent.send_identity_on_connect:
             identity = {
                 "type": "cf_agent_identity",

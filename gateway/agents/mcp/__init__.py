@@ -1,0 +1,1 @@
+"""An agent as a client of MCP servers."""

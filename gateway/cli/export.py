@@ -20,7 +20,7 @@ from gateway.cli.target import Hub, Metric, Sensor, Target, Token, Url
 from gateway.errors import GatewayError
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
 
 Write = Callable[[bytes], object]
 
@@ -59,7 +59,7 @@ def export(
     asked = {"format": file_format, "sensor": sensor, "metric": metric}
     asked |= {"start": start and _with_zone(start), "end": end and _with_zone(end)}
 
-    async def save(client: Client) -> None:
+    async def save(client: HubClient) -> None:
         with _to_file(output) if output and str(output) != "-" else _to_standard_output() as write:
             async with aclosing(client.download({k: v for k, v in asked.items() if v})) as chunks:
                 async for chunk in chunks:

@@ -18,7 +18,7 @@ from gateway.errors import BadRequest, GatewayError
 from gateway.hub.transfer.formats import iso_time
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
     from gateway.cli.importing.source import Source
 
 
@@ -103,7 +103,7 @@ def import_(
             target.run(lambda client: _store(client, source), create=True)
 
 
-async def _store(client: Client, source: Source) -> None:
+async def _store(client: HubClient, source: Source) -> None:
     from gateway.cli.importing.upload import Upload
 
     upload = Upload(client)

@@ -12,7 +12,7 @@ from gateway.cli.output import Table, print_json
 from gateway.cli.target import Hub, Target, Token, Url
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
 
 
 def query(
@@ -32,7 +32,7 @@ def query(
       rollups(sensor_id, metric, width, ts, min, max, mean, count)
     """
 
-    async def show(client: Client) -> None:
+    async def show(client: HubClient) -> None:
         rows = await client.call("query", sql)
         if json:
             print_json(rows)

@@ -10,7 +10,7 @@ from gateway.cli.output import Table, local_time, print_json
 from gateway.cli.target import Hub, Target, Token, Url
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
 
 
 def sensors(
@@ -23,7 +23,7 @@ def sensors(
 ) -> None:
     """List the sensors, with the latest value of each metric."""
 
-    async def show(client: Client) -> None:
+    async def show(client: HubClient) -> None:
         found = await client.call("listSensors")
         if json:
             print_json(found)

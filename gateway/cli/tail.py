@@ -14,7 +14,7 @@ from gateway.cli.target import Hub, Metric, Sensor, Target, Token, Url
 from gateway.errors import Unavailable
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
 
 
 def tail(
@@ -29,7 +29,7 @@ def tail(
 ) -> None:
     """Show each reading as it is stored."""
 
-    async def follow(client: Client) -> None:
+    async def follow(client: HubClient) -> None:
         if not client.is_serving:
             raise Unavailable("no gateway is serving this data folder: start `gateway serve`, or give --url")
         table = Table("Time", "Sensor", "Metric", "Value", "Unit")

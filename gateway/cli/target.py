@@ -17,7 +17,7 @@ from gateway.cli.output import printable
 from gateway.errors import BadRequest, GatewayError
 
 if TYPE_CHECKING:
-    from gateway.cli.client import Client
+    from gateway.cli.hub_client import HubClient
 
 # Unlike those in `options`, these leave the variables to `Target`, where --data outranks them.
 Url = Annotated[
@@ -57,9 +57,10 @@ class Target(NamedTuple):
             raise BadRequest("give --token or GATEWAY_TOKEN the one line that `gateway token create` prints")
         return cls(url or DEFAULT_URL, token, hub, None, None)
 
-    def run(self, command: Callable[[Client], Awaitable[None]], *, create: bool = False) -> None:
+    def run(self, command: Callable[[HubClient], Awaitable[None]], *, create: bool = False) -> None:
         """Only a command that writes may `create` a hub."""
-        from gateway.cli.client import connect  # aiohttp is slow to import, and other commands do without it
+        # aiohttp is slow to import, and other commands do without it.
+        from gateway.cli.hub_client import connect
 
         async def run_connected() -> None:
             async with connect(self, create=create) as client:

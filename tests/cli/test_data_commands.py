@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from gateway.cli.client import connect
+from gateway.cli.hub_client import connect
 from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.source import Source
 from gateway.cli.importing.upload import Upload

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from gateway.cli.client import Client
+from gateway.cli.hub_client import HubClient
 from gateway.cli.importing.source import Source
 from gateway.errors import OverLimit
 from gateway.hub.transfer.records import Imported, Record
@@ -16,7 +16,7 @@ BATCH_READINGS = 5_000
 
 
 class Upload:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: HubClient) -> None:
         self.total = Imported()
         self._client = client
         self._batch_size = BATCH_READINGS

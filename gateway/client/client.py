@@ -1,0 +1,213 @@
+"""A lasting connection to one instance."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from typing import Any, Self
+
+from gateway.client.failures import from_words
+from gateway.client.inbox import Inbox, fresh
+from gateway.client.link import Frame, Link, encode, open_link, result_of
+from gateway.client.patches import patched
+from gateway.client.remote import Remote
+from gateway.errors import Forbidden, GatewayError, Unauthorized, Unavailable
+
+FIRST_RETRY_SECONDS = 0.25
+LONGEST_RETRY_SECONDS = 10
+_STEADY_SECONDS = 5  # after a link that lasted this long, retrying starts quickly again
+
+
+class Client:
+    """Follows an instance's state and calls its methods. Once connected, it reconnects by itself.
+
+    async with Client("http://127.0.0.1:8080/agents/counter/room", token) as counter:
+        await counter.call("stepBy", 2)
+        print(counter.state)
+    """
+
+    def __init__(
+        self, url: str, token: str, *, timeout: float = 30, query: Mapping[str, str] | None = None
+    ) -> None:
+        self.timeout = timeout
+        self._remote = Remote(url, token)
+        self._query = {**(query or {}), "patches": "true"}
+        self._state: Any = None
+        self._link: Link | None = None
+        self._ending: GatewayError | None = None  # why there will be no further link
+        self._messages: Inbox[str | bytes] = Inbox()
+        self._news = asyncio.Event()  # of the state, the link or the ending
+        self._running: asyncio.Task[None] | None = None
+
+    @property
+    def url(self) -> str:
+        """The instance's http:// or https:// address."""
+        return self._remote.url
+
+    @property
+    def token(self) -> str:
+        return self._remote.token
+
+    @property
+    def is_connected(self) -> bool:
+        return self._link is not None and self._link.ending is None
+
+    @property
+    def state(self) -> Any:
+        """The latest state, or None if there is none. It is replaced as it changes: do not edit it."""
+        return self._state
+
+    async def __aenter__(self) -> Self:
+        if self._running:
+            raise RuntimeError("a client connects once: make a new one")
+        self._running = asyncio.create_task(self._run())
+        try:
+            await self._connected()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+            if not self._running.cancelled():
+                self._running.result()
+
+    async def states(self) -> AsyncGenerator[Any]:
+        """The state now, and after each change. A slow reader skips to the newest."""
+        self._check_entered()
+        while True:
+            yield (shown := self._state)
+            while self._state is shown:
+                await self._wait_for_news()
+
+    async def set_state(self, state: object) -> None:
+        """Replace the whole state. Once this returns it is on disk, and `state` shows the outcome."""
+        frame, refusals = encode({"type": "cf_agent_state", "state": state}), []
+
+        def note_refusal(frame: Frame, _: object) -> None:
+            if frame.get("type") == "cf_agent_state_error":
+                refusals.append(str(frame.get("error")))
+
+        # A writer is never told what became of its write: which keys the server kept for itself, or who
+        # wrote last. So another socket writes, and this one hears of it like any other client.
+        async with self._attempt("the write") as link:
+            async with open_link(self._remote, self._query, note_refusal, self.timeout) as writer:
+                await writer.send(frame)
+                await writer.catch_up()
+            if not refusals:
+                await link.catch_up()
+        if refusals:
+            raise from_words(refusals[0])
+
+    async def call(self, method: str, /, *arguments: object) -> Any:
+        """The method's result. By then, `state` shows what it stored. A call is never sent twice."""
+        async with self._attempt(f"the call of {method}") as link:
+            reply = await link.last_reply(method, arguments)
+        return result_of(reply)
+
+    async def stream(self, method: str, /, *arguments: object) -> AsyncGenerator[Any]:
+        """Each chunk of a streaming method, and its final value if it has one. It may take any time."""
+        link = await self._connected_in_time(f"the call of {method}")
+        async with aclosing(link.replies(method, arguments)) as replies:
+            async for reply in replies:
+                chunk = result_of(reply)
+                if "result" in reply:
+                    yield chunk
+
+    async def send(self, message: str | bytes) -> None:
+        """Send a message to the agent's `on_message`. Nothing acknowledges it."""
+        async with self._attempt("the message") as link:
+            await link.send(message)
+
+    async def messages(self) -> AsyncGenerator[str | bytes]:
+        """What the agent has sent or broadcast since connecting, other than state and replies."""
+        self._check_entered()
+        while True:
+            yield await self._messages.get()
+
+    @asynccontextmanager
+    async def _attempt(self, what: str) -> AsyncIterator[Link]:
+        """A failure says whether `what` can have reached the agent."""
+        link = await self._connected_in_time(what)
+        doubt = f"{what} may or may not have taken effect"
+        try:
+            async with asyncio.timeout(self.timeout):
+                yield link
+        except TimeoutError:
+            raise Unavailable(f"no answer in {self.timeout:g} s; {doubt}") from None
+        except GatewayError as error:
+            raise type(error)(f"{error}; {doubt}") from None
+
+    async def _connected_in_time(self, what: str) -> Link:
+        try:
+            async with asyncio.timeout(self.timeout):
+                return await self._connected()
+        except TimeoutError:
+            raise self._remote.unreachable(
+                f"no connection in {self.timeout:g} s; {what} was not sent"
+            ) from None
+
+    async def _connected(self) -> Link:
+        self._check_entered()
+        while self._link is None or self._link.ending:
+            await self._wait_for_news()
+        return self._link
+
+    def _check_entered(self) -> None:
+        if self._running is None:
+            raise RuntimeError("use the client inside `async with`")
+
+    async def _wait_for_news(self) -> None:
+        if self._ending:
+            raise fresh(self._ending)
+        await self._news.wait()
+
+    def _announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _run(self) -> None:
+        try:
+            await self._stay_connected()
+        except GatewayError as error:
+            self._ending = error
+        finally:
+            self._ending = self._ending or Unavailable("the client is closed")
+            self._messages.end(self._ending)
+            self._announce()
+
+    async def _stay_connected(self) -> None:
+        delay = FIRST_RETRY_SECONDS
+        while True:
+            try:
+                async with open_link(self._remote, self._query, self._receive, self.timeout) as link:
+                    self._link, opened = link, time.monotonic()
+                    self._announce()
+                    await link.reading
+                    if time.monotonic() - opened >= _STEADY_SECONDS:
+                        delay = FIRST_RETRY_SECONDS
+                    if link.ending:
+                        raise link.ending
+            except GatewayError as error:
+                # A first attempt is not repeated, so that a wrong address shows at once.
+                if self._link is None or isinstance(error, Unauthorized | Forbidden):
+                    raise
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
+            delay = min(delay * 2, LONGEST_RETRY_SECONDS)
+
+    def _receive(self, frame: Frame, message: str | bytes) -> None:
+        match frame:
+            case {"type": "cf_agent_state", "state": state}:
+                self._state = state
+                self._announce()
+            case {"type": "state_patch", "changes": list(changes)}:
+                self._state = patched(self._state, changes)
+                self._announce()
+            case {"type": "cf_agent_identity" | "cf_agent_mcp_servers"}:
+                pass
+            case _:
+                self._messages.put(message, len(message))

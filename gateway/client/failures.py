@@ -1,0 +1,46 @@
+"""The gateway's refusals as typed errors."""
+
+import re
+
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
+
+_BY_STATUS = {e.status: e for e in (BadRequest, Unauthorized, Forbidden, NotFound, OverLimit, Unavailable)}
+
+# On a WebSocket the protocol gives a failure no status, so the gateway's own are known by their words.
+_BY_WORDS = {
+    r"Method .* (does not exist|is not callable)": NotFound,
+    r"(Invalid|Too many) arguments for .*|The arguments are not valid JSON.*": BadRequest,
+    r"State update rejected": BadRequest,
+    r"A \w+ token may not call .*|Connection is readonly": Forbidden,
+    r"More than \d+ calls are in flight|The state is (over the limit|nested more than) .*": OverLimit,
+}
+
+
+def from_status(status: int, message: str) -> GatewayError:
+    return _BY_STATUS.get(status, GatewayError)(message)
+
+
+def from_words(message: str) -> GatewayError:
+    kinds = (kind for words, kind in _BY_WORDS.items() if re.fullmatch(words, message, re.DOTALL))
+    return next(kinds, GatewayError)(message)
+
+
+def from_handshake(status: int) -> GatewayError | None:
+    """aiohttp keeps only the status of a refused upgrade. None if it is not one that a gateway gives."""
+    causes = {
+        400: "it serves no agent of that name, or the instance's name is not valid",
+        401: "the token is not valid",
+        403: "the token may not use this instance",
+        404: "there is no such instance",
+        413: "it has reached a limit",
+        503: "it cannot serve the instance now",
+    }
+    if status not in causes:
+        return None
+    return from_status(status, f"the gateway refused the connection: {causes[status]}")
+
+
+def from_close(code: int, reason: str) -> GatewayError:
+    """Forbidden for the codes by which the protocol says not to come back."""
+    kind = Forbidden if code == 1008 or 4000 <= code <= 4999 else Unavailable
+    return kind(f"the connection to the gateway ended: {reason or 'it gave no reason'}")

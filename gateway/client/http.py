@@ -1,0 +1,87 @@
+"""Plain HTTP to one instance."""
+
+import io
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from gateway.client.failures import from_status
+from gateway.client.remote import Remote
+from gateway.errors import OverLimit
+
+_CONNECT_SECONDS = 10
+
+
+class HttpClient:
+    """Calls with no lasting connection. `timeout` bounds the gateway's silence, not a whole download."""
+
+    def __init__(self, url: str, token: str, *, timeout: float = 30) -> None:
+        self._remote = Remote(url, token)
+        self._timeout = aiohttp.ClientTimeout(sock_connect=min(timeout, _CONNECT_SECONDS), sock_read=timeout)
+        self._session: aiohttp.ClientSession | None = None
+
+    @property
+    def url(self) -> str:
+        """The instance's http:// or https:// address."""
+        return self._remote.url
+
+    @property
+    def token(self) -> str:
+        return self._remote.token
+
+    async def __aenter__(self) -> Self:
+        self._session = self._remote.session(self._timeout)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    async def call(self, method: str, /, *arguments: object, **named: object) -> Any:
+        """The method's result. Names are as on the wire, in camelCase."""
+        if arguments and named:
+            raise TypeError("give the arguments either all by position or all by name")
+        body = msgspec.json.encode(named or arguments)
+        async with self.request("POST", f"/rpc/{quote(method, safe='')}", body=body) as response:
+            return await self._field(response, "result")
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        path: str = "",
+        *,
+        query: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response from `path` under the instance's address, as its `on_request` gives."""
+        async with self._request(method, self._remote.at(path).extend_query(query), body) as response:
+            yield response
+
+    @asynccontextmanager
+    async def _request(
+        self, method: str, url: URL, body: bytes | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if self._session is None:
+            raise RuntimeError("use the client inside `async with`")
+        data = None if body is None else io.BytesIO(body)  # aiohttp warns of large plain bytes
+        with self._remote.explaining():
+            async with self._session.request(method, url, data=data, allow_redirects=False) as response:
+                if response.status == OverLimit.status and response.content_type != "application/json":
+                    raise OverLimit("a proxy refused the request as too large")
+                if not 200 <= response.status < 300:
+                    raise from_status(response.status, await self._field(response, "error"))
+                yield response
+
+    async def _field(self, response: aiohttp.ClientResponse, name: str) -> Any:
+        try:
+            return msgspec.json.decode(await response.read())[name]
+        except (ValueError, LookupError, TypeError):
+            cause = f"something else answers there, with HTTP {response.status}"
+            raise self._remote.unreachable(cause) from None

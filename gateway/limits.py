@@ -14,7 +14,9 @@ FourBytes = Annotated[int, msgspec.Meta(gt=0, le=0xFFFF_FFFF)]
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # The whole gateway
-    instances: Positive = 1_000
+    instances: Positive = 10_000
+    awake_instances: Positive = 1_000
+    idle_seconds: Annotated[float, msgspec.Meta(gt=0)] = 600
 
     # Each connection
     packet_bytes: Annotated[int, msgspec.Meta(ge=1024, le=256 * MIB)] = 4 * MIB

@@ -2,6 +2,7 @@
 
 agent, methods, context      what an agent's author sees
 registry, instance           which agents exist, and the life of one instance
+hibernation, hooks           when it sleeps, and the running of its agent's code
 dispatch                     the one path of every call, whatever carried it
 tasks                        schedules and queues
 state                        stored state and its broadcasts

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+import math
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import structlog
 from msgspec import UNSET
@@ -13,6 +14,7 @@ from gateway.access import Address, Role, Tokens
 from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
+from gateway.agents.hooks import AsyncFunction
 from gateway.agents.incidents import Incidents
 from gateway.agents.mcp.api import McpClient
 from gateway.agents.tasks.api import Scheduling
@@ -28,10 +30,18 @@ if TYPE_CHECKING:
     from gateway.mqtt.broker import Broker
     from gateway.settings import Settings
 
+T = TypeVar("T")
 Source = Connection | Literal["server"]
 
 # Their effects, or their veto, must belong to the same commit as the change that called them.
-_SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "on_sensor_deleted")
+_SYNCHRONOUS_HOOKS = (
+    "validate_state_change",
+    "on_publish",
+    "live_state",
+    "on_readings",
+    "on_sensor_deleted",
+    "wake_after",
+)
 
 
 class Agent(Scheduling, McpClient):
@@ -83,20 +93,35 @@ class Agent(Scheduling, McpClient):
 
     @property
     def clock(self) -> InstanceClock:
-        """Timers that, unlike schedules, are not stored."""
-        return self._instance.clock
+        """Timers that, unlike schedules, are not stored, and end when the instance sleeps."""
+        return self._instance.agent_clock
 
     def run_in_background(
-        self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object
+        self, function: AsyncFunction, *arguments: object, keeps_awake: bool = True
     ) -> None:
-        """Run an async function for the server, until it returns or the instance stops."""
-        self._instance.run_in_background(function, *arguments)
+        """Run an async function for the server. Unless it `keeps_awake`, sleep cancels it."""
+        self._instance.run_in_background(function, *arguments, keeps_awake=keeps_awake)
+
+    def keep(self, name: str, make: Callable[[], T]) -> T:
+        """An object that outlasts sleep, but not a restart. It is made the first time it is asked for."""
+        kept: dict[str, T] = self._instance.kept
+        if name not in kept:
+            kept[name] = make()
+        return kept[name]
+
+    def destroy(self) -> None:
+        """Close every connection and erase the instance. Its next use starts from nothing."""
+        self._instance.destroy()
 
     # Hooks
 
     def on_start(self) -> Awaitable[None] | None:
-        """Runs before the first event. Other events wait for it."""
+        """Runs before the first event, and at each waking. Other events wait for it."""
         return None
+
+    def wake_after(self) -> float:
+        """Asked as the instance falls asleep: in how many seconds it has work that is not a schedule."""
+        return math.inf
 
     def get_connection_tags(
         self, connection: Connection, ctx: ConnectionContext

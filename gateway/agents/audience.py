@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 if TYPE_CHECKING:
-    from gateway.agents.clock import InstanceClock
+    from gateway.agents.clock import WakingClock
     from gateway.agents.web_connection import WebConnection
 
 Path = tuple[str, ...]
@@ -25,7 +25,7 @@ LIVE_BYTES_PER_SECOND = 10_000_000
 class _Feed:
     """Some clients, and the pace at which they are sent live values."""
 
-    def __init__(self, clock: InstanceClock, make_frame: Callable[[], bytes]) -> None:
+    def __init__(self, clock: WakingClock, make_frame: Callable[[], bytes]) -> None:
         self.clients: dict[WebConnection, None] = {}
         self._clock = clock
         self._make_frame = make_frame
@@ -52,7 +52,7 @@ class _Feed:
 class Audience:
     def __init__(
         self,
-        clock: InstanceClock,
+        clock: WakingClock,
         whole_frame: Callable[[], bytes],
         live_state: Callable[[], Mapping[str, Any]],
     ) -> None:

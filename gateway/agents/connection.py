@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from gateway.access import Grant, Role
-from gateway.agents.context import CurrentAgent, current
+from gateway.agents.context import Caller, current
 from gateway.agents.incidents import Incident
 from gateway.agents.outbox import Outbox, Socket
 from gateway.times import now_ms
@@ -61,7 +61,7 @@ class Connection(ABC):
         self.state: Any = None
 
         self._instance = instance
-        self._outbox = Outbox(socket, instance.database, instance.limits.unsent_bytes, self._drained)
+        self._outbox = Outbox(socket, instance.database, instance.limits.unsent_bytes, self._caught_up)
         self._readonly = True
         self._protocol_enabled = False
         self._calls: set[Call] = set()
@@ -85,6 +85,12 @@ class Connection(ABC):
     def _drained(self) -> None:
         """The client has caught up with what was sent to it."""
 
+    def _caught_up(self) -> None:
+        self._instance.when_awake(lambda: self._drained() if self.is_open else None)
+
+    def _woke(self) -> None:  # noqa: B027 (only web clients are told)
+        """The instance has woken."""
+
     def _note_incident(self, reason: str) -> None:
         incident = Incident(self.id, self.grant.name, self.protocol, self.peer, reason)
         self._instance.shared.incidents.add(self._instance.address, incident)
@@ -98,7 +104,7 @@ class Connection(ABC):
     async def _run_connect_hooks(self, ctx: ConnectionContext) -> None:
         """Call from the task that reads the socket, which acts for this connection from here on."""
         instance, agent = self._instance, self._instance.agent
-        current.set(CurrentAgent(agent, self, ctx.request, self.grant))
+        current.set(Caller(instance, self, ctx.request, self.grant))
 
         tags = await instance.call_hook(agent.get_connection_tags, self, ctx)
         self.tags = tuple(dict.fromkeys([self.id, *tags]))
@@ -118,7 +124,7 @@ class Connection(ABC):
             self._joined = True
             self._queue_greeting(ctx)
             await instance.call_hook(agent.on_connect, self, ctx)
-        current.set(CurrentAgent(agent, self, None, self.grant))
+        current.set(Caller(instance, self, None, self.grant))
 
     def _leave(self, code: int, reason: str) -> None:
         self._outbox.discard()
@@ -126,7 +132,7 @@ class Connection(ABC):
             call.abandon()
         if self._joined:
             self._joined = False
-            self._instance.remove_connection(self)
-            self._instance.start_hook(
-                self._instance.agent.on_close, self, code, reason, code != Close.DROPPED
-            )
+            instance = self._instance
+            instance.remove_connection(self)
+            if instance.is_awake:
+                instance.start_hook(instance.agent.on_close, self, code, reason, code != Close.DROPPED)

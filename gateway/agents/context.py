@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gateway.access import Grant
     from gateway.agents.agent import Agent
     from gateway.agents.connection import Connection
+    from gateway.agents.instance import Instance
 
 
 class CurrentAgent(NamedTuple):
@@ -20,9 +21,19 @@ class CurrentAgent(NamedTuple):
     grant: Grant | None = None  # None when the server itself is acting
 
 
-current: ContextVar[CurrentAgent] = ContextVar("current", default=CurrentAgent())  # noqa: B039 (immutable)
+class Caller(NamedTuple):
+    """Names the instance and not its agent, which a connection may outlast."""
+
+    instance: Instance | None = None
+    connection: Connection | None = None
+    request: web.Request | None = None
+    grant: Grant | None = None
+
+
+current: ContextVar[Caller] = ContextVar("current", default=Caller())  # noqa: B039 (immutable)
 
 
 def get_current_agent() -> CurrentAgent:
     """The agent, and the connection or HTTP request and its token, behind the running hook or method."""
-    return current.get()
+    instance, connection, request, grant = current.get()
+    return CurrentAgent(getattr(instance, "agent", None), connection, request, grant)

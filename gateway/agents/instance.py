@@ -1,131 +1,105 @@
-"""The life of one agent instance: its file, its broker, its connections and the running of its hooks."""
+"""One agent instance: its parts, and its life from the first waking to its stop."""
 
 import asyncio
 import contextvars
-import inspect
-from collections.abc import Awaitable, Callable, Coroutine
+import math
+import sqlite3
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
 import structlog
 
-from gateway.access import Address
+from gateway.access import Address, Grant
 from gateway.agents import mqtt_store, state
 from gateway.agents.agent import Agent
-from gateway.agents.clock import InstanceClock
+from gateway.agents.clock import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
-from gateway.agents.context import CurrentAgent, current
+from gateway.agents.context import Caller, current
+from gateway.agents.hibernation import Sleeper
+from gateway.agents.hooks import AgentFailed, HookRunner
 from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
 from gateway.agents.mqtt_connection import as_refusal
-from gateway.agents.mqtt_scope import is_reserved
+from gateway.agents.mqtt_scope import is_reserved, scope_of
 from gateway.agents.mqtt_store import MqttStore
 from gateway.agents.shared import Shared
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
-from gateway.logs import Throttle
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
-from gateway.storage import Database
-
-T = TypeVar("T")
+from gateway.storage import Database, StorageError
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
 
 
-class AgentFailed(GatewayError):
-    """An agent's own code raised. The cause is in the log, and stays out of what clients are told."""
-
-
+@cache
 def schema_of(agent_class: type[Agent]) -> str:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
     return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own, ""])
 
 
-class Instance:
-    agent: Agent
+class Instance(HookRunner, Sleeper):
+    """Made asleep. `on_end` is told once when it begins to stop by itself, with the failure if any."""
+
+    agent_clock: InstanceClock  # like `agent`, made anew at each waking
     broker: Broker
     state: State
 
     def __init__(
         self,
         address: Address,
+        agent_class: type[Agent],
         methods: dict[str, Method | None],
-        database: Database,
+        path: Path,
         shared: Shared,
+        on_end: Callable[["Instance", GatewayError | None], object],
     ) -> None:
+        self.limits = shared.settings.limits
+        database = Database(path, schema_of(agent_class), self.limits.uncommitted_bytes)
+        HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
+        Sleeper.__init__(self, shared.roster)
         self.address = address
         self.methods = methods
-        self.database = database
         self.shared = shared
-        self.limits = shared.settings.limits
-        self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger().bind(hub=str(address))
         self.connections: dict[Connection, None] = {}
-        # Code that runs in it acts for the server, whichever client caused it.
-        self.context = contextvars.Context()
-        self.clock = InstanceClock(self.context)
+        self.kept: dict[str, Any] = {}
+        self.context.run(current.set, Caller(self))
+        self.clock = self._new_clock()
+        self.waking_clock = WakingClock(self.clock, self._unless_ended)
         self.tasks = runner.TaskRunner(self)
         self.mcp = servers.McpServers(self)
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._background: set[asyncio.Task[None]] = set()
-        if shared.is_dormant:
-            self.clock.stop()
-        self._throttle = Throttle()
-        self._stopping = False
+        self.ending: asyncio.Task[None] | None = None
+
+        self._agent_class = agent_class
+        self._on_end = on_end
+        self._store = MqttStore(database, self.spawn)
+        self._is_loaded = False
+        self._is_destroyed = False
+        self._alarm: WakingTimer | None = None
         self._all_gone = asyncio.Event()
-
-    async def start(self, agent_class: type[Agent]) -> None:
-        store = MqttStore(self.database, self.spawn)
-        snapshot = await store.load()
-        await self.tasks.load()
-        await self.mcp.load()
-        stored = await self.database.read(
-            lambda file: file.execute("SELECT json FROM agent_state").fetchone()
-        )
-        self.state = State(self, stored[0] if stored else None)
-        self.broker = Broker(store, self.clock, self.limits, self._on_publish, snapshot, self.log)
-        try:
-            self.agent = agent_class(self)
-            self.context.run(current.set, CurrentAgent(self.agent))
-            current.set(CurrentAgent(self.agent))
-            await self.call_hook(self.agent.on_start)
-            _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
-            self.tasks.start()
-        except Exception as error:
-            self.log_failure("hook_failed", error, "on_start")
-            raise AgentFailed("The agent failed to start") from error
-
-    async def stop(self, code: int = Close.GOING_AWAY, reason: str = "The gateway is stopping") -> None:
-        self._stopping = True
-        self.clock.stop()
-        self.mcp.stop()
-        for chore in self._background:
-            chore.cancel()
-        if self.connections:
-            self.broker.stop()
-            for connection in list(self.connections):
-                connection.close(code, reason)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._all_gone.wait(), _STOP_STEP_SECONDS)
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_STOP_STEP_SECONDS)
-        for task in self._tasks:
-            task.cancel()
-        await self.database.close()
+        self._takes_background = not shared.is_dormant
+        database.on_broken = self._broke
 
     def add_connection(self, connection: Connection) -> None:
-        if self._stopping:
-            raise Unavailable("The gateway is stopping")
+        if self._refusal:
+            raise Unavailable(str(self._refusal))
         self.connections[connection] = None
 
     def remove_connection(self, connection: Connection) -> None:
         del self.connections[connection]
-        if self._stopping and not self.connections:
+        if self.ending and not self.connections:
             self._all_gone.set()
+
+    def review_access(self, grant_of: Callable[[str], Grant | None]) -> None:
+        """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
+        self.broker.review(partial(scope_of, grant_of, self.address))
 
     def publish(self, message: Message) -> None:
         if is_reserved(message.topic) or message.qos not in (0, 1, 2):
@@ -138,59 +112,11 @@ class Instance:
         except MqttError as refusal:
             raise BadRequest(str(refusal)) from None
 
-    # Running the agent's code
-
-    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    def run_in_background(
-        self, function: Callable[..., Coroutine[Any, Any, object]], *arguments: object
-    ) -> None:
-        if self.shared.is_dormant or self._stopping:
-            return
-
-        async def run() -> None:
-            try:
-                await function(*arguments)
-            except Exception as error:
-                self.hook_failed(error, function.__name__)
-
-        task = asyncio.create_task(run(), context=self.context.copy())
-        self._background.add(task)
-        task.add_done_callback(self._background.discard)
-
-    async def call_hook(self, hook: Callable[..., Awaitable[T] | T], *arguments: object) -> T:
-        """Run a hook whose answer is needed. It may raise."""
-        result = hook(*arguments)
-        return await result if inspect.isawaitable(result) else result
-
-    def start_hook(self, hook: Callable[..., object], *arguments: object) -> asyncio.Task[None] | None:
-        """Run a hook that nothing waits for. Gives its task if it is async."""
-        try:
-            result = hook(*arguments)
-        except Exception as error:
-            self.hook_failed(error, hook.__name__)
-            return None
-        return self.spawn(self._finish_hook(result, hook.__name__)) if inspect.isawaitable(result) else None
-
-    def hook_failed(self, error: Exception, hook: str) -> None:
-        self.log_failure("hook_failed", error, hook)
-        if hook != "on_error":
-            self.start_hook(self.agent.on_error, error, current.get().connection)
-
-    def log_failure(self, event: str, error: Exception, name: str) -> None:
-        if self._throttle.allows((name, type(error))):
-            self.log.error(event, name=name, exc_info=error)
-
-    async def _finish_hook(self, running: Awaitable[object], hook: str) -> None:
-        try:
-            await self.database.pause()
-            await running
-        except Exception as error:
-            self.hook_failed(error, hook)
+    async def flush(self) -> None:
+        """Wait until all that was done so far is on disk, or gone from it."""
+        await self.database.flush()
+        if self.ending and self._is_destroyed:
+            await asyncio.shield(self.ending)
 
     def _on_publish(self, message: Message) -> None:
         try:
@@ -200,3 +126,119 @@ class Instance:
         except Exception as error:
             self.hook_failed(error, "on_publish")
             raise as_refusal(AgentFailed("the agent failed to handle the message")) from None
+
+    # Waking and sleeping
+
+    @property
+    def _is_busy(self) -> bool:
+        return self._is_running_code or not self.database.is_idle or any(c._calls for c in self.connections)
+
+    async def _rise(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        try:
+            await self.database.open(create=not self._is_loaded)
+            if not self._is_loaded:
+                await self._load()
+        except sqlite3.Error as error:
+            raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
+        self.review_access(cache(self.shared.tokens.find_by_name))
+        self.agent_clock = self._new_clock()
+        self.broker.sweep_by(self.agent_clock)
+        current.set(Caller(self))
+        try:
+            self.agent = self._agent_class(self)
+            await self.call_hook(self.agent.on_start)
+            _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
+        except Exception as error:
+            self.log_failure("hook_failed", error, "on_start")
+            raise AgentFailed("The agent failed to start") from error
+        self.tasks.start()
+        for connection in self.connections:
+            connection._woke()
+
+    async def _load(self) -> None:
+        snapshot = await self._store.load()
+        await self.tasks.load()
+        await self.mcp.load()
+        stored = await self.database.read(
+            lambda file: file.execute("SELECT json FROM agent_state").fetchone()
+        )
+        self.state = State(self, stored[0] if stored else None)
+        self.broker = Broker(
+            self._store, self.waking_clock, self.limits, self._on_publish, snapshot, self.log
+        )
+        self._is_loaded = True
+
+    def _lie_down(self) -> Awaitable[None]:
+        try:
+            if (seconds := self.context.run(self.agent.wake_after)) < math.inf:
+                self._alarm = self.waking_clock.call_later(seconds, lambda: None)
+        except Exception as error:
+            self.log_failure("hook_failed", error, "wake_after")
+        self.agent_clock.stop()
+        self._cancel_background()
+        del self.agent
+        return self.database.release()
+
+    def _unless_ended(self, callback: Callable[[], object]) -> None:
+        self.when_awake(lambda: self.ending or callback())
+
+    def _new_clock(self) -> InstanceClock:
+        clock = InstanceClock(self.context)
+        if self.shared.is_dormant:
+            clock.stop()
+        return clock
+
+    # Ending
+
+    async def stop(self) -> None:
+        self._end(Close.GOING_AWAY, Unavailable("The gateway is stopping"))
+        assert self.ending
+        await self.ending
+
+    def destroy(self) -> None:
+        self._is_destroyed = True
+        if self._end(Close.GOING_AWAY, Unavailable("The instance was destroyed")):
+            self._on_end(self, None)
+
+    def _fail(self, error: GatewayError) -> None:
+        if self._end(Close.INTERNAL_ERROR, error):
+            self._on_end(self, error)
+
+    def _broke(self) -> None:
+        """Memory holds changes that the file will never take."""
+        self._fail(StorageError("The hub could not store a change"))
+
+    def _end(self, code: int, why: GatewayError) -> bool:
+        if self.ending:
+            return False
+        self._refusal, self._takes_background = why, False
+        self.ending = asyncio.create_task(self._wind_up(), context=contextvars.Context())
+        self.clock.stop()
+        self.mcp.stop()
+        if hasattr(self, "agent_clock"):
+            self.agent_clock.stop()
+        self._cancel_background()
+        if not self.is_awake:
+            self._store.detach()  # it is not woken merely to note when its clients left
+        if self.connections:
+            self.broker.stop()
+            for connection in list(self.connections):
+                connection.close(code, str(why))
+        return True
+
+    async def _wind_up(self) -> None:
+        if self.connections:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._all_gone.wait(), _STOP_STEP_SECONDS)
+        if running := self._tasks | ({self._change} if self._change else set()):
+            _, stuck = await asyncio.wait(running, timeout=_STOP_STEP_SECONDS)
+            for task in stuck:
+                task.cancel()
+        try:
+            await self.database.close()
+            if self._is_destroyed:
+                await self.database.erase()
+        finally:
+            self._roster.leave(self)

@@ -1,9 +1,10 @@
 """What a token may do with MQTT topics: its own filters, and the topics that belong to the gateway."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from gateway.access import Grant, Role
+from gateway.access import ANONYMOUS, Address, Grant, Role
 
 REPLY_TOPIC = "$rpc/reply"
 REPLY_FILTERS = (REPLY_TOPIC, "$rpc/+", "$rpc/#")
@@ -30,3 +31,11 @@ class MqttScope(NamedTuple):
     def may_subscribe(self, topic_filter: str) -> bool:
         is_private = topic_filter == BROADCAST_TOPIC or topic_filter in REPLY_FILTERS
         return is_private or self.grant.covers(topic_filter)
+
+
+def scope_of(grant_of: Callable[[str], Grant | None], address: Address, owner: str) -> MqttScope | None:
+    """Of a session's owner, or None if its token is gone."""
+    if not owner or owner.startswith("$"):  # anonymous, or a part of the gateway: neither has a token
+        return MqttScope(ANONYMOUS)
+    grant = grant_of(owner)
+    return MqttScope(grant) if grant and grant.reaches(address) else None

@@ -67,7 +67,7 @@ log = structlog.get_logger()
 class MqttStore:
     def __init__(self, database: Database, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
         self._database = database
-        self._write = database.write
+        self._write: Callable[..., None] = database.write
         self._spawn = spawn
         self._last_message: Message | None = None
         self._last_message_id = 0
@@ -75,6 +75,10 @@ class MqttStore:
     async def load(self) -> Snapshot:
         snapshot, self._last_message_id = await self._database.read(_read_snapshot)
         return snapshot
+
+    def detach(self) -> None:
+        """Write no more. The file is left as a crash would leave it."""
+        self._write = lambda *_: None
 
     def save_session(self, session_id: int, key: SessionKey, expiry: int, left_at: float | None) -> None:
         self._write("REPLACE INTO mqtt_sessions VALUES (?, ?, ?, ?, ?)", (session_id, *key, expiry, left_at))

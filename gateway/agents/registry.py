@@ -1,32 +1,33 @@
-"""The agent classes that are served, and their instances, opened on first use."""
+"""The agent classes that are served, and their instances, made on first use."""
 
 import asyncio
-import contextvars
-import sqlite3
+import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 
 import structlog
 
-from gateway.access import ANONYMOUS, Address, Grant, Role, Tokens
+from gateway.access import Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
-from gateway.agents.connection import Close
+from gateway.agents.hibernation import Roster
+from gateway.agents.hooks import AgentFailed
 from gateway.agents.incidents import Incidents
-from gateway.agents.instance import AgentFailed, Instance, schema_of
+from gateway.agents.instance import Instance
 from gateway.agents.methods import find_methods
-from gateway.agents.mqtt_scope import MqttScope
 from gateway.agents.shared import Shared
 from gateway.errors import BadRequest, GatewayError, NotFound, Unavailable
 from gateway.logs import Throttle
-from gateway.storage import Database, DataFolder, StorageError
+from gateway.storage import DataFolder
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
 
+RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
 _SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
+_FILES_PER_AWAKE_INSTANCE = 8  # it takes three, and most must be left for sockets
 
 log = structlog.get_logger()
 
@@ -44,17 +45,18 @@ class Registry:
         self._classes = classes
         self._methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
-        self.shared = Shared(settings, tokens, Incidents(), dormant)
-        self._limits = settings.limits
+        self._limits = limits = settings.limits
+        roster = Roster(min(limits.awake_instances, _room_for_instances()), limits.idle_seconds)
+        self.shared = Shared(settings, tokens, Incidents(), roster, dormant)
         self._instances: dict[Address, Instance] = {}
-        self._changing: dict[Address, asyncio.Task[None]] = {}  # being opened or closed
-        self._unopenable: set[Address] = set()
+        self._failed: set[Address] = set()
         self._throttle = Throttle()
         self._shaken_until = 0.0
         self._closed = False
 
     @property
     def instances(self) -> Collection[Instance]:
+        """Awake or not."""
         return self._instances.values()
 
     @property
@@ -65,7 +67,7 @@ class Registry:
         }
         if time.monotonic() < self._shaken_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
-        return sorted(failing) + ["a hub cannot start: see the log"] * bool(self._unopenable)
+        return sorted(failing) + ["a hub cannot start: see the log"] * bool(self._failed)
 
     def check_serves(self, agent: str) -> None:
         if agent not in self._classes:
@@ -74,90 +76,77 @@ class Registry:
     async def get_for(self, grant: Grant, address: Address) -> Instance:
         """First use makes an instance, but a viewer's typing must not use up the room for real ones."""
         grant.check_reaches(address)
-        is_crowded = len(self._instances) + len(self._changing) > self._limits.instances // 10
+        is_crowded = len(self._instances) > min(self._limits.instances // 10, 100)
         is_browsing = grant.role == Role.VIEWER and grant.hub is None and address not in self._instances
         if is_crowded and is_browsing and not self._folder.instance_file(*address).exists():
             raise NotFound(f"There is no hub {address}")
         return await self.get(address)
 
     async def get(self, address: Address) -> Instance:
-        while address not in self._instances:
-            if address not in self._changing:
-                self._check_may_open(address)
-                self._change(address, asyncio.create_task(self._open(address), context=contextvars.Context()))
-            await asyncio.shield(self._changing[address])
-        return self._instances[address]
+        """It is awake, until the caller next awaits."""
+        while (instance := self._instances.get(address)) and instance.ending and not self._closed:
+            await asyncio.wait([instance.ending])
+        if self._closed:
+            raise Unavailable("The gateway is stopping")
+        instance = instance or self._make(address)
+        await instance.wake()
+        self._failed.discard(address)
+        return instance
 
-    def review_access(self, instances: Iterable[Instance]) -> None:
-        """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
+    def review_access(self) -> None:
+        """Tokens have changed. An instance that is asleep sees to it when it wakes."""
         grant_of = cache(self.shared.tokens.find_by_name)
-        for instance in instances:
-            instance.broker.review(partial(_scope_of, grant_of, instance.address))
+        for instance in self.instances:
+            if instance.is_awake:
+                instance.review_access(grant_of)
 
-    async def open_stored(self) -> None:
-        """Schedules, alerts and wills must go on after a restart, though no client comes."""
-        for agent in self._classes:
-            for name in self._folder.instances(agent):
-                with suppress(GatewayError):  # it has been logged, and the others still work
-                    await self.get(Address(agent, name))
+    async def keep_stored_running(self) -> None:
+        """Schedules, alerts and wills must go on after a restart or a failure, though no client comes."""
+        due = [Address(agent, name) for agent in self._classes for name in self._folder.instances(agent)]
+        while True:
+            for address in due:
+                if address not in self._instances and self._folder.instance_file(*address).exists():
+                    with suppress(GatewayError):  # it has been logged, and the others still work
+                        await self.get(address)
+                elif address not in self._instances:
+                    self._failed.discard(address)
+            await asyncio.sleep(RETRY_SECONDS)
+            due = list(self._failed)
 
     async def close(self) -> None:
         self._closed = True
-        if self._changing:
-            _, stuck = await asyncio.wait(self._changing.values(), timeout=1)
-            for task in stuck:
-                task.cancel()
         await asyncio.gather(*(instance.stop() for instance in self.instances))
         self._instances.clear()
 
-    def _check_may_open(self, address: Address) -> None:
+    def _make(self, address: Address) -> Instance:
         self.check_serves(address.agent)
-        if self._closed:
-            raise Unavailable("The gateway is stopping")
-        if len(self._instances) + len(self._changing) >= self._limits.instances:
-            raise Unavailable(f"The limit of {self._limits.instances} open hubs has been reached")
-
-    def _change(self, address: Address, task: asyncio.Task[None]) -> None:
-        self._changing[address] = task
-        task.add_done_callback(lambda _: self._changing.pop(address))
-
-    async def _open(self, address: Address) -> None:
-        try:
-            self._instances[address] = await self._start(address)
-        except (StorageError, sqlite3.Error) as error:
-            self._unopenable.add(address)
-            if self._throttle.allows(address):
-                log.error("hub_cannot_open", hub=str(address), error=str(error))
-            raise StorageError(str(error)) from error
-        except AgentFailed:
-            self._unopenable.add(address)
-            raise
-        self._unopenable.discard(address)
-
-    async def _start(self, address: Address) -> Instance:
-        agent_class = self._classes[address.agent]
-        path = self._folder.instance_file(*address)
-        database = await Database.open(path, schema_of(agent_class), self._limits.uncommitted_bytes)
-        instance = Instance(address, self._methods[address.agent], database, self.shared)
-        try:
-            await instance.start(agent_class)
-        except BaseException:
-            await instance.stop()
-            raise
-        self.review_access([instance])
-        database.on_broken = lambda: self._reset(instance)
+        if len(self._instances) >= self._limits.instances:
+            raise Unavailable(f"The limit of {self._limits.instances} hubs has been reached")
+        agent, path = address.agent, self._folder.instance_file(*address)
+        instance = Instance(
+            address, self._classes[agent], self._methods[agent], path, self.shared, self._ended
+        )
+        self._instances[address] = instance
         return instance
 
-    def _reset(self, instance: Instance) -> None:
-        """Memory holds changes that the file will never take. The next client starts from the file."""
-        self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
-        if self._instances.pop(instance.address, None):
-            stopping = instance.stop(Close.INTERNAL_ERROR, "The hub could not store a change")
-            self._change(instance.address, asyncio.create_task(stopping))
+    def _ended(self, instance: Instance, failure: GatewayError | None) -> None:
+        """The next client starts from the file."""
+        address = instance.address
+        assert instance.ending
+        instance.ending.add_done_callback(lambda _: self._instances.pop(address, None))
+        if failure is None:
+            return
+        self._failed.add(address)
+        if instance.is_awake:
+            self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
+        elif not isinstance(failure, AgentFailed) and self._throttle.allows(address):
+            log.error("hub_cannot_open", hub=str(address), error=str(failure))
 
 
-def _scope_of(grant_of: Callable[[str], Grant | None], address: Address, owner: str) -> MqttScope | None:
-    if not owner or owner.startswith("$"):  # anonymous, or a part of the gateway: neither has a token
-        return MqttScope(ANONYMOUS)
-    grant = grant_of(owner)
-    return MqttScope(grant) if grant and grant.reaches(address) else None
+def _room_for_instances() -> int:
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return sys.maxsize if files == resource.RLIM_INFINITY else files // _FILES_PER_AWAKE_INSTANCE

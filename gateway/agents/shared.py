@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from gateway.access import Tokens
+    from gateway.agents.hibernation import Roster
     from gateway.agents.incidents import Incidents
     from gateway.settings import Settings
 
@@ -14,5 +15,6 @@ class Shared(NamedTuple):
     settings: Settings
     tokens: Tokens
     incidents: Incidents
+    roster: Roster
     # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
     is_dormant: bool

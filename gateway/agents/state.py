@@ -20,7 +20,7 @@ MAX_DEPTH = 100
 
 class State:
     def __init__(self, instance: Instance, stored_json: str | None) -> None:
-        self.audience = Audience(instance.clock, self.frame, lambda: instance.agent.live_state())
+        self.audience = Audience(instance.waking_clock, self.frame, lambda: instance.agent.live_state())
         self._instance = instance
         # Kept encoded, so that an agent that changes what it has read changes nothing until it sets it.
         self._json = stored_json and stored_json.encode()

@@ -120,6 +120,9 @@ class WebConnection(Connection):
         if self._missed_mcp_servers:
             self.send_mcp_servers()
 
+    def _woke(self) -> None:
+        self.send_mcp_servers()
+
     def _send_broadcast(self, message: str | bytes) -> None:
         self._send(_payload(message), is_personal=False)
 

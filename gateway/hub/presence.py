@@ -4,6 +4,7 @@ One that announces itself, on an availability topic or by its will, is believed:
 quiet for days. Any other is offline once it has been silent for three times its usual gap.
 """
 
+import math
 from typing import Literal
 
 _MISSED_REPORTS = 3
@@ -66,15 +67,24 @@ class Pulse:
             return "offline"
         if not self.is_live and not self.announced:
             return "unknown"
-        if silent_after:
-            patience = silent_after * 1000
-        elif self.announced:
-            return "online"
-        elif self.usual_gap:
-            patience = max(_MISSED_REPORTS * self.usual_gap, _LEAST_PATIENCE_MS)
-        else:
-            patience = _UNKNOWN_PATIENCE_MS
+        patience = self._patience(silent_after)
         if now - last_seen <= patience:
             return "online"
         # It cannot be blamed for silence while the gateway was not listening.
         return "offline" if now - started > patience else "unknown"
+
+    def next_change(self, last_seen: int, silent_after: float | None, started: int, now: int) -> float:
+        """When silence alone would change its presence. Infinite if never."""
+        if self.is_gone or not (self.is_live or self.announced):
+            return math.inf
+        ends = (since + self._patience(silent_after) for since in (last_seen, started))
+        return min((end for end in ends if end >= now), default=math.inf)
+
+    def _patience(self, silent_after: float | None) -> float:
+        if silent_after:
+            return silent_after * 1000
+        if self.announced:
+            return math.inf
+        if self.usual_gap:
+            return max(_MISSED_REPORTS * self.usual_gap, _LEAST_PATIENCE_MS)
+        return _UNKNOWN_PATIENCE_MS

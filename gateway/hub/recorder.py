@@ -1,6 +1,7 @@
 """The core of a hub: the one way by which readings get in, and the state that follows from them."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,7 +15,7 @@ from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.store import ReadingStore, Sender
 from gateway.hub.readings import Reading
 from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit
-from gateway.hub.sensors import Sensors
+from gateway.hub.sensors import Impressions, Sensors
 from gateway.storage import StorageError
 from gateway.times import now_ms
 
@@ -29,13 +30,21 @@ class Recorder(Agent):
     def on_start(self) -> None:
         self._store = ReadingStore(self.database, self.limits)
         self._sensors = Sensors(
-            self.database, self._store.load_newest(), now_ms(), partial(self.live_state_changed, "sensors")
+            self.database,
+            self.keep("sensors", Impressions),
+            self._store.load_newest(),
+            now_ms(),
+            partial(self.live_state_changed, "sensors"),
         )
         self._janitor = Janitor(self.database, self._store, self.settings.retention)
-        self.run_in_background(
-            self._janitor.run, lambda error: self.log.error("tidying_failed", error=str(error))
-        )
-        self.run_in_background(self._watch_for_silence)
+        self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
+        self.run_in_background(self._watch_for_silence, keeps_awake=False)
+
+    def wake_after(self) -> float:
+        # With nobody watching, presence can wait for the next waking.
+        is_watched = any(map(self.is_connection_protocol_enabled, self.get_connections()))
+        presence = self._sensors.seconds_to_next_change(now_ms()) if is_watched else math.inf
+        return min(presence, self._janitor.seconds_to_next_round)
 
     def live_state(self) -> dict[str, Any]:
         return {"sensors": self._sensors.by_id}
@@ -102,6 +111,9 @@ class Recorder(Agent):
         """Let a read see everything that the state has shown, unless the disk is failing."""
         with suppress(StorageError):
             await self.database.flush()
+
+    def _tidying_failed(self, error: Exception) -> None:
+        self.log.error("tidying_failed", error=str(error))
 
     async def _watch_for_silence(self) -> None:
         while True:

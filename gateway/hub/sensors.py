@@ -3,6 +3,7 @@
 Latest values are rebuilt from the readings at each start. Only what cannot be is stored here.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Literal, NotRequired, TypedDict
@@ -39,24 +40,45 @@ class Sensor(TypedDict):
     clockOff: NotRequired[bool]
 
 
+class Impressions:
+    """What listening has taught, much of which the file does not tell. It outlasts the hub's sleep."""
+
+    def __init__(self) -> None:
+        self.started: int | None = None
+        self.by_id: dict[str, Sensor] = {}
+        self.pulses: dict[str, Pulse] = {}
+        self.early: set[str] = set()  # said "online" before their first reading
+        self.contests: defaultdict[str, Contest] = defaultdict(Contest)
+
+
 class Sensors:
     def __init__(
-        self, database: Database, newest: Iterable[Reading], now: int, on_change: Callable[[str], None]
+        self,
+        database: Database,
+        known: Impressions,
+        newest: Iterable[Reading],
+        now: int,
+        on_change: Callable[[str], None],
     ) -> None:
-        self.by_id: dict[str, Sensor] = {}
+        self.by_id = known.by_id
         self._database = database
         self._on_change = on_change
-        self._started = now
-        self._pulses: dict[str, Pulse] = {}
-        self._early: set[str] = set()  # said "online" before their first reading
-        self._contests: defaultdict[str, Contest] = defaultdict(Contest)
+        self._pulses = known.pulses
+        self._early = known.early
+        self._contests = known.contests
+        if known.started is None:
+            known.started = now
+            self._load(newest, now)
+        self._started = known.started
+        self.check_silence(now)
+
+    def _load(self, newest: Iterable[Reading], now: int) -> None:
         self.add_past(newest, now, in_order=True)
-        for row in database.sql(_KNOWN_SENSORS):  # retention may have left one with no reading
+        for row in self._database.sql(_KNOWN_SENSORS):  # retention may have left one with no reading
             sensor = self.by_id.get(row["sensor_id"]) or self._add(row["sensor_id"], row["last_bucket"] or 0)
             pulse = Pulse(row["usual_gap"], row["announced"], bool(row["is_live"]), sensor["lastSeen"])
             self._pulses[row["sensor_id"]] = pulse
             self._describe(sensor, row["label"], row["silent_after"])
-        self.check_silence(now)
 
     def heard(self, readings: Iterable[Reading], now: int) -> list[Reading]:
         """Take in live readings. Gives those that are now the latest of their series."""
@@ -104,6 +126,15 @@ class Sensors:
             if presence != sensor["presence"]:
                 sensor["presence"] = presence
                 self._on_change(sensor_id)
+
+    def seconds_to_next_change(self, now: int) -> float:
+        """If every sensor stays silent. Infinite if nothing would change."""
+        self.check_silence(now)
+        changes = (
+            self._pulses[sensor_id].next_change(s["lastSeen"], s.get("silentAfter"), self._started, now)
+            for sensor_id, s in self.by_id.items()
+        )
+        return (min(changes, default=math.inf) + 1 - now) / 1000
 
     def get(self, sensor_id: str) -> Sensor:
         if sensor_id not in self.by_id:

@@ -11,7 +11,7 @@ from gateway.logs import Throttle
 from gateway.mqtt.marks import Marks
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
-from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession
+from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
 from gateway.mqtt.reasons import MqttError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
@@ -56,7 +56,6 @@ class Broker:
         self._last_session_id = max((stored.id for stored in snapshot.sessions), default=0)
         for stored in snapshot.sessions:
             self._restore(stored)
-        clock.call_later(SWEEP_SECONDS, self._sweep)
 
     @property
     def sessions(self) -> Collection[Session]:
@@ -288,21 +287,24 @@ class Broker:
         except MqttError as error:
             self.count_drop(None, Drop.PUBLISH_REFUSED, detail=f"the will of {message.client_id!r}: {error}")
 
-    def _sweep(self) -> None:
-        """Give back the room of expired messages. Whether or not this has run, none is ever sent."""
-        self.retained.remove_expired()
-        self._sweep_backlogs()
+    def sweep_by(self, timers: Timers) -> None:
+        """Give back the room of expired messages, now and then. Swept or not, none is ever sent."""
+        timers.call_later(SWEEP_SECONDS, lambda: self._sweep(timers))
 
-    def _sweep_backlogs(self) -> None:
+    def _sweep(self, timers: Timers) -> None:
+        self.retained.remove_expired()
+        self._sweep_backlogs(timers)
+
+    def _sweep_backlogs(self, timers: Timers) -> None:
         def expire(found: list[tuple[int, int, int]]) -> None:
             before = self.drops[Drop.EXPIRED]
             for session_id, sequence, size in found:
                 if session := self._persistent.get(session_id):
                     session.expire(sequence, size)
             if self.drops[Drop.EXPIRED] > before:
-                self._sweep_backlogs()
+                self._sweep_backlogs(timers)
             else:
-                self.clock.call_later(SWEEP_SECONDS, self._sweep)
+                self.sweep_by(timers)
 
         if any(session.backlog_messages for session in self._persistent.values()):
             self._store.find_expired(self.clock.time(), expire)

@@ -270,7 +270,7 @@ class Client:
         patience = self._connect.keep_alive * _KEEP_ALIVE_GRACE
         remaining = patience if self.paused else self._last_heard + patience - clock.monotonic()
         if remaining > 0:
-            self._watchdog = clock.call_later(remaining, self._watch_keep_alive)
+            self._watchdog = clock.check_later(remaining, self._watch_keep_alive)
         elif not is_last_chance:  # if it was we who were busy, the client's ping is waiting to be read
             self._watchdog = clock.call_later(_LAST_CHANCE_SECONDS, partial(self._watch_keep_alive, True))
         else:

@@ -32,6 +32,7 @@ _PROTOCOL_NAMES = {V31: "MQIsdp", V311: "MQTT", V5: "MQTT"}
 _BRIDGE_BIT = 0x80
 _DUP = 0b1000
 _REQUIRED_FLAGS = {PacketType.PUBREL: 0b0010, PacketType.SUBSCRIBE: 0b0010, PacketType.UNSUBSCRIBE: 0b0010}
+_PINGREQ = bytes((PacketType.PINGREQ << 4, 0))
 _PUBLISH = int(PacketType.PUBLISH)
 
 
@@ -71,6 +72,10 @@ class Decoder:
                 if header >> 4 == _PUBLISH
                 else self._control(header, body)
             )
+
+    def is_ping(self, data: bytes) -> bool:
+        """Whether the next input is a PINGREQ and nothing else."""
+        return data == _PINGREQ and not self._partial
 
     def _measure(self, data: bytes, start: int) -> tuple[int, int]:
         """Where the body of the packet at `start` begins and ends, as far as `data` tells."""

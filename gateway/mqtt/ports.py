@@ -22,13 +22,18 @@ class Timer(Protocol):
     def cancel(self) -> None: ...
 
 
-class Clock(Protocol):
+class Timers(Protocol):
+    def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer: ...
+
+
+class Clock(Timers, Protocol):
     def time(self) -> float:
         """Unix seconds, for what must outlive the process."""
 
     def monotonic(self) -> float: ...
 
-    def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer: ...
+    def check_later(self, seconds: float, callback: Callable[[], object], /) -> Timer:
+        """For a callback that only looks, and so need not wake a sleeping application."""
 
 
 class Wire(Protocol):

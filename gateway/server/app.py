@@ -89,7 +89,7 @@ async def _serve_agent(
     if _is_upgrade(request):
         return await serve_web_client(gateway, request, address, grant, token)
     instance = await gateway.registry.get_for(grant, address)
-    with gateway.watching_token(token, request.protocol.force_close):
+    with instance.staying_awake(), gateway.watching_token(token, request.protocol.force_close):
         if len(rest) == 2 and rest[0] == "rpc":
             return await serve_call(request, instance, grant, rest[1])
         return await serve_request(request, instance, grant)

@@ -100,7 +100,7 @@ class Gateway:
         while True:
             await asyncio.sleep(TOKEN_CHECK_SECONDS)
             if seen != (seen := self.tokens.version):
-                self.registry.review_access(self.registry.instances)  # first, so that no will slips out
+                self.registry.review_access()  # first, so that no will slips out
                 revoked = {token for token in set(self._on_revoked.values()) if not self.tokens.find(token)}
                 for on_revoked in [end for end, token in self._on_revoked.items() if token in revoked]:
                     on_revoked()
@@ -124,6 +124,7 @@ async def open_gateway(
             asyncio.create_task(gateway._keep_proxies_open()),
             asyncio.create_task(gateway._record_token_use()),
             asyncio.create_task(gateway._end_revoked_connections()),
+            asyncio.create_task(registry.shared.roster.put_idle_to_sleep()),
         ]
         try:
             with suppress(GatewayError):  # it is logged and shown in /healthz, and the other hubs still work
@@ -131,7 +132,7 @@ async def open_gateway(
             for bridge in gateway._bridges:
                 await bridge.start()
             if not dormant:
-                chores.append(asyncio.create_task(registry.open_stored()))
+                chores.append(asyncio.create_task(registry.keep_stored_running()))
             yield gateway
         finally:
             for chore in chores:

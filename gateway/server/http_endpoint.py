@@ -9,9 +9,10 @@ from aiohttp import hdrs, web
 from msgspec import UNSET
 
 from gateway.access import Grant, Role
-from gateway.agents.context import CurrentAgent, current
+from gateway.agents.context import Caller, current
 from gateway.agents.dispatch import Call
-from gateway.agents.instance import AgentFailed, Instance
+from gateway.agents.hooks import AgentFailed
+from gateway.agents.instance import Instance
 from gateway.errors import Forbidden, GatewayError, OverLimit
 from gateway.storage import StorageError
 
@@ -27,7 +28,7 @@ async def serve_call(request: web.Request, instance: Instance, grant: Grant, nam
         raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_POST])
     arguments = await request.read()
     await instance.database.pause()
-    current.set(CurrentAgent(instance.agent, None, request, grant))
+    current.set(Caller(instance, None, request, grant))
     call = _HttpCall(instance, request)
     try:
         call.run(grant, name, arguments)
@@ -43,13 +44,13 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
         raise Forbidden(f"A {grant.role} token may not {request.method} here{hint}")
     database = instance.database
     await database.pause()
-    current.set(CurrentAgent(instance.agent, None, request, grant))
+    current.set(Caller(instance, None, request, grant))
     revision = database.revision
     try:
         response = await instance.call_hook(instance.agent.on_request, request)
     except web.HTTPException as answer:
         if answer.status < 400:  # a redirect, which is a success too
-            await database.flush()
+            await instance.flush()
         raise
     except GatewayError:
         raise
@@ -59,7 +60,7 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     if response is not None and response.prepared:  # it has streamed its answer
         return response
     if not is_reading or database.revision != revision:
-        await database.flush()
+        await instance.flush()
     return web.Response(status=404, text="Not implemented") if response is None else response
 
 
@@ -105,7 +106,7 @@ class _HttpCall(Call):
         self._unsent_bytes = 0
         if self._needs_commit:
             try:
-                await self._instance.database.flush()
+                await self._instance.flush()
             except StorageError as error:
                 self.abandon()
                 self._replies.clear()

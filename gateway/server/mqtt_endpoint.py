@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import structlog
 from aiohttp import web
@@ -9,6 +11,7 @@ from aiohttp import web
 from gateway.access import ANONYMOUS, DEFAULT_HUB, Address, Grant
 from gateway.agents.connection import Close, ConnectionContext
 from gateway.agents.incidents import Incident
+from gateway.agents.instance import Instance
 from gateway.agents.mqtt_connection import MqttConnection, describe_protocol
 from gateway.errors import Forbidden, GatewayError, Unauthorized
 from gateway.mqtt.client import Client, refuse_connect
@@ -18,7 +21,6 @@ from gateway.mqtt.reasons import MqttError, Reason, protocol_error
 from gateway.server.core import Gateway
 from gateway.server.credentials import request_token
 from gateway.server.sockets import BaseSocket
-from gateway.storage import Database
 
 # Other clients get a turn after this much of one client's input.
 _TURN_BYTES = 16 * 1024
@@ -63,19 +65,20 @@ class MqttConversation:
 
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:
-            with gateway.watching_token(
-                token, lambda: connection.close(Close.POLICY, "the token was revoked")
-            ):
-                await connection.open(ConnectionContext(self._request))
+            revoke = partial(connection.close, Close.POLICY, "the token was revoked")
+            with gateway.watching_token(token, partial(instance.when_awake, revoke)):
+                with instance.staying_awake():
+                    await connection.open(ConnectionContext(self._request))
                 connection.client.receive(pipelined)
-                await self._read(connection.client, instance.database)
+                await self._read(connection.client, instance)
         finally:
-            connection.closed()
-            if connection.end_reason and gateway.throttle.allows((connection.id, connection.end_reason)):
-                reason = self._socket.close_reason or connection.end_reason
-                instance.log.info(
-                    "mqtt_closed", client_id=connection.id, peer=self._socket.peer, reason=reason
-                )
+            instance.when_awake(partial(self._closed, connection, instance))
+
+    def _closed(self, connection: MqttConnection, instance: Instance) -> None:
+        connection.closed()
+        if connection.end_reason and self._gateway.throttle.allows((connection.id, connection.end_reason)):
+            reason = self._socket.close_reason or connection.end_reason
+            instance.log.info("mqtt_closed", client_id=connection.id, peer=self._socket.peer, reason=reason)
 
     async def _read_connect(self) -> tuple[Connect, Iterator[Packet]] | None:
         seconds = self._gateway.settings.limits.connect_seconds
@@ -89,16 +92,19 @@ class MqttConversation:
             raise protocol_error(f"no CONNECT came within {seconds} seconds") from None
         return None
 
-    async def _read(self, client: Client, database: Database) -> None:
-        turn_bytes = 0
+    async def _read(self, client: Client, instance: Instance) -> None:
+        database, turn_bytes = instance.database, 0
         try:
             while not client.ended:
                 data = b"" if client.unfinished else await self._next_input()
                 if data is None:
                     break
-                if database.must_pause:
+                is_ping = self._decoder.is_ping(data)
+                if database.must_pause or not (is_ping or instance.use()):
                     client.paused = True
                     await database.pause(through_failure=True)
+                    with suppress(GatewayError):  # which ends the client
+                        await instance.wake()
                     client.paused = False
                 if client.unfinished:
                     client.work()

@@ -3,14 +3,17 @@
 import asyncio
 import secrets
 import time
+from contextlib import ExitStack, suppress
+from functools import partial
 
 from aiohttp import web
 
 from gateway.access import Address, Grant
 from gateway.agents.connection import MAX_TAG_CHARACTERS, Close, ConnectionContext
-from gateway.agents.instance import AgentFailed, Instance
+from gateway.agents.hooks import AgentFailed
+from gateway.agents.instance import Instance
 from gateway.agents.web_connection import WebConnection, error_frame
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
 from gateway.server.sockets import WebSocket
 
@@ -25,28 +28,32 @@ async def serve_web_client(
     connection_id = request.query.get("_pk") or secrets.token_urlsafe(16)[:21]
     if len(connection_id) > MAX_TAG_CHARACTERS:
         raise BadRequest(f"_pk has at most {MAX_TAG_CHARACTERS} characters")
-    instance: Instance | AgentFailed
     try:
         instance = await gateway.registry.get_for(grant, address)
     except AgentFailed as failure:
-        instance = failure
+        return await _turn_away(gateway, request, failure)
 
+    with ExitStack() as stack:
+        with instance.staying_awake():
+            socket = await WebSocket.accept(request, instance.limits.packet_bytes, is_mqtt=False)
+            stack.enter_context(gateway.tracking(socket))
+            connection = WebConnection(instance, connection_id, grant, socket)
+            stack.callback(
+                instance.when_awake, lambda: connection.closed(socket.close_code, socket.close_reason)
+            )
+            revoke = partial(connection.close, Close.POLICY, "The token was revoked")
+            stack.enter_context(gateway.watching_token(token, revoke))
+            await connection.open(ConnectionContext(request))
+        await _read(socket, connection, instance)
+    return socket.response
+
+
+async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.WebSocketResponse:
     socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=False)
     with gateway.tracking(socket):
-        if isinstance(instance, AgentFailed):
-            socket.write([error_frame(str(instance))])
-            socket.close(Close.INTERNAL_ERROR, str(instance))
-            await socket.read_to_end()
-            return socket.response
-        connection = WebConnection(instance, connection_id, grant, socket)
-        try:
-            with gateway.watching_token(
-                token, lambda: connection.close(Close.POLICY, "The token was revoked")
-            ):
-                await connection.open(ConnectionContext(request))
-                await _read(socket, connection, instance)
-        finally:
-            connection.closed(socket.close_code, socket.close_reason)
+        socket.write([error_frame(str(failure))])
+        socket.close(Close.INTERNAL_ERROR, str(failure))
+        await socket.read_to_end()
     return socket.response
 
 
@@ -55,6 +62,9 @@ async def _read(socket: WebSocket, connection: WebConnection, instance: Instance
     while (message := await socket.receive()) is not None:
         if instance.database.must_pause:
             await instance.database.pause()
+        if not instance.use():
+            with suppress(GatewayError):  # which closes the connection
+                await instance.wake()
         started = time.monotonic()
         connection.receive(message)
         busy += time.monotonic() - started

@@ -17,13 +17,13 @@ import concurrent.futures
 import contextvars
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import structlog
 
-from gateway.storage.files import StorageError, checkpoint, open_file
+from gateway.storage.files import StorageError, checkpoint, erase_file, open_file
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Statement, Writer
 
@@ -34,6 +34,7 @@ Row = dict[str, Any]
 LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 _STATEMENT_BYTES = 200
+_CLOSED = "the database is closed: its instance is asleep, or has stopped"
 
 # Failures of the surroundings, which may pass. Any other would only come again.
 _PASSING_FAILURES = {
@@ -54,7 +55,12 @@ log = structlog.get_logger()
 
 
 class Database:
-    def __init__(self, path: Path, connection: sqlite3.Connection, max_uncommitted_bytes: int) -> None:
+    """Holds a file and a thread only between `open` and `release`."""
+
+    _writer: Writer
+    _thread: concurrent.futures.ThreadPoolExecutor
+
+    def __init__(self, path: Path, schema: str, max_uncommitted_bytes: int) -> None:
         self.path = path
         self.ticket = 0
         self.committed = 0
@@ -64,8 +70,8 @@ class Database:
 
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.Context()  # commits belong to no caller
-        self._writer = Writer(connection)
-        self._thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
+        self._schema = schema
+        self._is_open = False
         self._max_bytes = max_uncommitted_bytes
         self._closed = False
 
@@ -82,9 +88,43 @@ class Database:
         self._callbacks: dict[int, list[Callable[[], object]]] = {}
         self._sleepers: list[asyncio.Future[None]] = []
 
-    @classmethod
-    async def open(cls, path: Path, schema: str, max_uncommitted_bytes: int) -> Self:
-        return cls(path, await asyncio.to_thread(open_file, path, schema), max_uncommitted_bytes)
+    # Opening and closing
+
+    async def open(self, *, create: bool = True) -> None:
+        if not create and not self.path.exists():
+            raise StorageError(f"{self.path.name} has been removed")
+        self._writer = Writer(await asyncio.to_thread(open_file, self.path, self._schema))
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
+        self._is_open = True
+        if self.ticket > self.committed:
+            self._schedule()
+
+    @property
+    def is_idle(self) -> bool:
+        return self.ticket == self.committed
+
+    def release(self) -> Awaitable[None]:
+        """Give up the file and the thread, until the next `open`."""
+        self._is_open = False
+        closing = self._loop.run_in_executor(self._thread, self._writer.close)
+        self._thread.shutdown(wait=False)
+        del self._writer, self._thread
+        return closing
+
+    async def close(self) -> None:
+        """For good. Commits what is left, if the disk allows."""
+        try:
+            await self.flush()
+        except StorageError as error:
+            log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
+        self._closed = True
+        self._wake()
+        if self._is_open:
+            await self.release()
+
+    async def erase(self) -> None:
+        """Call after `close`."""
+        await asyncio.to_thread(erase_file, self.path)
 
     # Making changes
 
@@ -109,8 +149,8 @@ class Database:
         """Run a statement now, inside the batch. It sees every change made so far."""
         if _TRANSACTION_CONTROL.match(sql):
             raise sqlite3.ProgrammingError("the gateway starts and commits transactions itself")
-        if self._closed:
-            raise StorageError("the database is closed")
+        if self._closed or not self._is_open:
+            raise StorageError(_CLOSED)
         # `must_pause` keeps callers away during a commit, so this seldom waits.
         if (self._running and self._running.exception()) or self.failure:
             names, rows = self._query_while_failing((sql, parameters))
@@ -131,8 +171,10 @@ class Database:
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def check_writable(self) -> None:
-        if self.failure or self._closed:
-            raise StorageError(f"cannot write to disk: {self.failure or 'the database is closed'}")
+        if self.failure:
+            raise StorageError(f"cannot write to disk: {self.failure}")
+        if self._closed or not self._is_open:
+            raise StorageError(_CLOSED)
 
     # Waiting for them
 
@@ -175,17 +217,6 @@ class Database:
         """Move what is committed from the log into the file, which only then can shrink."""
         await asyncio.to_thread(checkpoint, self.path)
 
-    async def close(self) -> None:
-        """Commit what is left, if the disk allows."""
-        try:
-            await self.flush()
-        except StorageError as error:
-            log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
-        self._closed = True
-        self._wake()
-        await self._loop.run_in_executor(self._thread, self._writer.close)
-        self._thread.shutdown(wait=False)
-
     # The commit cycle
 
     def _hurry(self) -> None:
@@ -213,7 +244,7 @@ class Database:
         self._statements = []
 
     def _start_commit(self) -> None:
-        if self._closed:
+        if self._closed or not self._is_open:
             return
         if not self.failure:  # a retry takes nothing new, so that the batch behind it fills and pauses input
             self._hand_over()

@@ -56,6 +56,15 @@ def checkpoint(path: Path) -> None:
         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")  # never waits for a reader, or holds up a writer
 
 
+def erase_file(path: Path) -> None:
+    try:
+        for suffix in ("", "-wal", "-shm"):  # SQLite discards a log whose file is gone
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise StorageError(f"cannot erase {path.name}: {error.strerror}") from error
+
+
 def _check_format(path: Path) -> None:
     # Read-only, because merely closing a writable connection would checkpoint into the file.
     with closing(open_readonly(path)) as connection:

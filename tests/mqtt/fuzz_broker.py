@@ -13,6 +13,7 @@ from pathlib import Path
 
 import structlog
 
+from gateway.agents.clock import WakingClock
 from gateway.limits import Limits
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.client import Client
@@ -89,9 +90,9 @@ def converse(broker, data, piece):
 
 def fuzz(data):
     time = FakeTime()
-    broker = Broker(
-        Surroundings(), FakeClock(time, contextvars.Context()), LIMITS, lambda _: None, Snapshot(), LOG
-    )
+    clock = WakingClock(FakeClock(time, contextvars.Context()), lambda callback: callback())
+    broker = Broker(Surroundings(), clock, LIMITS, lambda _: None, Snapshot(), LOG)
+    broker.sweep_by(clock)
     # Twice, so that the second meets the first one's session, retained messages and will.
     conversations = [converse(broker, data, piece) for piece in (len(data) or 1, 3)]
     time.advance(100)

@@ -163,7 +163,8 @@ class World:
         if self.chance.random() < 0.5:
             self.disk.land()
         self.instance.clock.stop()
-        for task in self.instance._tasks | self.instance._background:
+        self.instance.agent_clock.stop()
+        for task in [*self.instance._tasks, *self.instance._background]:
             task.cancel()
         for peer in self.peers:
             peer.link = peer.connection = None

@@ -15,7 +15,8 @@ INSERT = "INSERT INTO items VALUES (?)"
 
 @pytest.fixture
 async def database(tmp_path):
-    database = await Database.open(tmp_path / "test.db", SCHEMA, max_uncommitted_bytes=10_000)
+    database = Database(tmp_path / "test.db", SCHEMA, max_uncommitted_bytes=10_000)
+    await database.open()
     yield database
     await database.close()
 

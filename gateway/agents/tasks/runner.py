@@ -20,7 +20,7 @@ from gateway.agents.tasks.callbacks import bind_call
 from gateway.agents.tasks.task import Task
 from gateway.agents.tasks.timetable import Timetable
 from gateway.agents.tasks.timing import next_run
-from gateway.errors import OverLimit
+from gateway.errors import GatewayError, OverLimit
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -62,6 +62,8 @@ class TaskRunner:
 
     def start(self) -> None:
         """Nothing runs before this, so that `on_start` comes first."""
+        if self._started:
+            return
         self._started = True
         for task in self.schedules.values():
             self._line_up(task)
@@ -142,6 +144,10 @@ class TaskRunner:
         self._instance.spawn(self._run(task))
 
     async def _run(self, task: Task) -> None:
+        try:
+            await self._instance.wake()
+        except GatewayError:
+            return  # the task stays stored, for the instance that takes this one's place
         await self._wait_for_disk(task)
         error = await self._attempt(task) if self._find(task.id) else None
         self._running.remove(task.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -30,6 +31,11 @@ class Timetable(Generic[K]):
     def next_due(self) -> float | None:
         return self._in_order[0][0] if self._in_order else None
 
+    @property
+    def seconds_left(self) -> float:
+        """Until the next is due. Infinite if there is none."""
+        return math.inf if self.next_due is None else max(self.next_due - self._now(), 0)
+
     def set(self, key: K, due: float) -> None:
         self.discard(key)
         entry = self._entries[key] = (due, next(self._serials), key)
@@ -47,9 +53,8 @@ class Timetable(Generic[K]):
         if self._timer:
             self._timer.cancel()
         self._timer = None
-        if (due := self.next_due) is not None:
-            wait = min(max(due - self._now(), 0), _LONGEST_SLEEP_SECONDS)
-            self._timer = self._clock.call_later(wait, self._wake)
+        if self._in_order:
+            self._timer = self._clock.call_later(min(self.seconds_left, _LONGEST_SLEEP_SECONDS), self._wake)
 
     def _wake(self) -> None:
         now = self._now()

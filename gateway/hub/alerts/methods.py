@@ -41,6 +41,10 @@ class AlertMethods(DestinationMethods):
         self._alerts = Alerts(self, self._sensors, publisher, self._deliveries)
         self._rulebook = Rulebook(self, self._sensors, self._alerts)
 
+    def wake_after(self) -> float:
+        deadlines = self._rulebook.seconds_to_deadline, self._alerts.mutes.seconds_to_next_end
+        return min(super().wake_after(), *deadlines)
+
     def live_state(self) -> dict[str, Any]:
         return super().live_state() | {"alerts": self._alerts.by_id}
 

@@ -28,6 +28,10 @@ class Mutes:
         for row in hub.sql("SELECT * FROM alert_mutes"):
             self._remember(Mute(row["rule"], row["sensor_id"] or None, row["until"]))
 
+    @property
+    def seconds_to_next_end(self) -> float:
+        return self._ends.seconds_left
+
     def matching(self, rule: str | None = None, sensor_id: str | None = None) -> list[Mute]:
         return [
             mute

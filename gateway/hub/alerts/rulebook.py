@@ -1,5 +1,6 @@
 """A hub's rules, and which of them each reading concerns."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -8,7 +9,7 @@ from gateway.agents import Agent
 from gateway.errors import NotFound, OverLimit
 from gateway.hub.alerts.alerts import Alerts
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.alerts.watches import RULE_CHANGED, SilenceWatch, ValueWatch, Watch
+from gateway.hub.alerts.watches import RULE_CHANGED, Hearing, SilenceWatch, ValueWatch, Watch
 from gateway.hub.readings import Reading
 from gateway.hub.sensors import Sensors
 
@@ -20,7 +21,7 @@ class Rulebook:
         self._hub = hub
         self._sensors = sensors
         self._alerts = alerts
-        self._started = hub.clock.monotonic()
+        self._hearing = hub.keep("alerts", lambda: Hearing(hub.clock.monotonic(), {}))
         self._watches: dict[str, Watch] = {}
         self._by_series: dict[str, dict[str, tuple[Watch, ...]]] = {}  # by sensor and metric, as they are met
         for row in hub.sql("SELECT json FROM alert_rules"):
@@ -29,6 +30,10 @@ class Rulebook:
     @property
     def rules(self) -> list[Rule]:
         return [watch.rule for _, watch in sorted(self._watches.items())]
+
+    @property
+    def seconds_to_deadline(self) -> float:
+        return min((watch.seconds_to_deadline for watch in self._watches.values()), default=math.inf)
 
     def get(self, name: str) -> Rule:
         if name not in self._watches:
@@ -88,13 +93,14 @@ class Rulebook:
 
     def _add_watch(self, rule: Rule) -> Watch:
         parts = (rule, self._hub, self._sensors, self._alerts)
-        watch = SilenceWatch(*parts, self._started) if rule.condition == "silent" else ValueWatch(*parts)
+        watch = SilenceWatch(*parts, self._hearing) if rule.condition == "silent" else ValueWatch(*parts)
         self._watches[rule.name] = watch
         return watch
 
     def _end(self, watch: Watch, reason: str) -> None:
         for sensor_id in self._concerning(watch):
             watch.drop(sensor_id, reason)
+        self._hearing.by_rule.pop(watch.rule.name, None)
 
     def _concerning(self, watch: Watch) -> list[str]:
         return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]

@@ -30,6 +30,13 @@ class Hold(NamedTuple):
     depth: int
 
 
+class Hearing(NamedTuple):
+    """Since when the hub has listened, and when each rule last heard each sensor. It outlasts sleep."""
+
+    started: float
+    by_rule: dict[str, dict[str, float]]
+
+
 class Watch(ABC):
     def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
         self.rule = rule
@@ -39,6 +46,10 @@ class Watch(ABC):
         self._firing = alerts.by_rule[rule.name]
         self._now = hub.clock.monotonic
         self._deadlines = Timetable(hub.clock, self._now, self._deadline_passed)
+
+    @property
+    def seconds_to_deadline(self) -> float:
+        return self._deadlines.seconds_left
 
     @abstractmethod
     def see(self, reading: Reading) -> None:
@@ -144,10 +155,10 @@ class ValueWatch(Watch):
 class SilenceWatch(Watch):
     """A reading only notes the time. The deadline is left where it is, and moved on when it passes."""
 
-    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts, started: float) -> None:
+    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts, hearing: Hearing) -> None:
         super().__init__(rule, hub, sensors, alerts)
-        self._started = started
-        self._heard: dict[str, float] = {}
+        self._started = hearing.started
+        self._heard = hearing.by_rule.setdefault(rule.name, {})
 
     def covered(self) -> list[str]:
         return [sensor_id for sensor_id in super().covered() if self._sensors.is_live(sensor_id)]
@@ -165,8 +176,8 @@ class SilenceWatch(Watch):
     def resume(self) -> None:
         for sensor_id in self.covered():
             if sensor_id not in self._firing:
-                self._heard[sensor_id] = self._started
-                self._deadlines.set(sensor_id, self._started + self.rule.hold_seconds)
+                heard = self._heard.setdefault(sensor_id, self._started)
+                self._deadlines.set(sensor_id, max(heard, self._started) + self.rule.hold_seconds)
 
     def judge(self, earlier: Rule | None) -> None:
         is_longer = earlier is not None and self.rule.hold_seconds > earlier.hold_seconds

@@ -1,6 +1,7 @@
 """Removing what has been deleted or has outlived its retention, in steps that never hold up a commit long."""
 
 import asyncio
+import math
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from gateway.storage import Database, StorageError
 from gateway.times import now_ms
 
 ROUND_SECONDS = 3600
+_RESUME_SECONDS = 60  # after sleep has cut a round short
 ROWS_PER_COMMIT = 20_000
 _SERIES_PER_COMMIT = 200
 _PAGES_PER_COMMIT = 1_000
@@ -47,6 +49,13 @@ class Janitor:
         self._store = store
         self._retention = retention
         self._wanted = asyncio.Event()
+        self._is_tidying = True
+
+    @property
+    def seconds_to_next_round(self) -> float:
+        if self._is_tidying or self._wanted.is_set():
+            return _RESUME_SECONDS
+        return ROUND_SECONDS if self._retention.raw_days or self._retention.rollup_days else math.inf
 
     def wake(self) -> None:
         self._wanted.set()
@@ -54,10 +63,12 @@ class Janitor:
     async def run(self, on_error: Callable[[Exception], object]) -> None:
         while True:
             self._wanted.clear()
+            self._is_tidying = True
             try:
                 await self.tidy()
             except (StorageError, sqlite3.Error) as error:
                 on_error(error)
+            self._is_tidying = False
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)
 

@@ -39,7 +39,8 @@ ranges = st.tuples(
 
 
 async def store_all(path, steps):
-    database = await Database.open(path, SCHEMA, 10**6)
+    database = Database(path, SCHEMA, 10**6)
+    await database.open()
     store = ReadingStore(database, Limits())
     for step in steps:
         if step == "settle":

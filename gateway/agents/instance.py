@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import math
 import sqlite3
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -39,7 +40,6 @@ from gateway.storage import Database, StorageError
 _STOP_STEP_SECONDS = 1
 
 
-@cache
 def schema_of(agent_class: type[Agent]) -> str:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
     return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own, ""])
@@ -62,7 +62,7 @@ class Instance(HookRunner, Sleeper):
         on_end: Callable[["Instance", GatewayError | None], object],
     ) -> None:
         self.limits = shared.settings.limits
-        database = Database(path, schema_of(agent_class), self.limits.uncommitted_bytes)
+        database = Database(path, sys.intern(schema_of(agent_class)), self.limits.uncommitted_bytes)
         HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
         Sleeper.__init__(self, shared.roster)
         self.address = address

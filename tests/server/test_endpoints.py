@@ -160,10 +160,10 @@ async def test_on_request_answers_plain_http(start_gateway):
     assert [(await ask(method, "/agents/site/x", viewer))[0] for method in ("GET", "PUT")] == [200, 403]
 
 
-async def test_the_number_of_open_hubs_is_limited(start_gateway):
+async def test_the_number_of_hubs_is_limited(start_gateway):
     gateway = await start_gateway(limits={"instances": 1})
     status, body = await gateway.post("listSensors", path="/agents/sensor-hub/second")
-    assert (status, body) == (503, {"error": "The limit of 1 open hubs has been reached"})
+    assert (status, body) == (503, {"error": "The limit of 1 hubs has been reached"})
 
 
 async def test_a_hub_from_a_newer_release_is_refused_untouched_and_stops_no_other(start_gateway):

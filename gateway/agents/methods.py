@@ -43,6 +43,8 @@ def rpc(
     """
     if access not in ("read", "report", "admin"):
         raise TypeError(f'access is "read", "report" or "admin", not {access!r}')
+    if tool and streaming:
+        raise TypeError("A tool gives one result, so an @rpc method cannot have both tool and streaming")
 
     def mark(function: F) -> F:
         setattr(function, _MARK, (access, streaming, tool))
@@ -60,16 +62,18 @@ class Method:
         self.access = access
         self.streaming = streaming
         self.tool = tool
+        self.description = inspect.getdoc(function) or ""
 
         hints = get_type_hints(function, include_extras=True)
         # JavaScript tells "returned null" from "returned nothing". Here the return type does.
         self.may_return_null = hints.get("return", type(None)) is not type(None)
+        self.result_type = Any if streaming else hints.get("return", Any)
 
         parameters = list(inspect.signature(function).parameters.values())[2 if streaming else 1 :]
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
             raise TypeError(f"{function.__qualname__}: an @rpc method's parameters must all have names")
-        self._wire_names = [camel_case(p.name) for p in parameters]
-        self._arguments = msgspec.defstruct(
+        self.parameter_names = [camel_case(p.name) for p in parameters]
+        self.arguments_type = msgspec.defstruct(
             name,
             [
                 (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
@@ -83,19 +87,19 @@ class Method:
     def bind(self, arguments: object) -> dict[str, Any]:
         """Keyword arguments for the function, from a decoded JSON array or object."""
         if isinstance(arguments, list):
-            if len(arguments) > len(self._wire_names):
+            if len(arguments) > len(self.parameter_names):
                 raise BadRequest(f"Too many arguments for {self._signature}: got {len(arguments)}")
-            arguments = dict(zip(self._wire_names, arguments, strict=False))
+            arguments = dict(zip(self.parameter_names, arguments, strict=False))
         elif not isinstance(arguments, dict):
             raise BadRequest(f"The arguments for {self._signature} must be a JSON array or object")
         try:
-            return msgspec.structs.asdict(msgspec.convert(arguments, self._arguments))
+            return msgspec.structs.asdict(msgspec.convert(arguments, self.arguments_type))
         except msgspec.ValidationError as error:
             raise BadRequest(f"Invalid arguments for {self._signature}: {error}") from None
 
     @property
     def _signature(self) -> str:
-        return f"{self.name}({', '.join(self._wire_names)})"
+        return f"{self.name}({', '.join(self.parameter_names)})"
 
 
 def find_methods(cls: type) -> dict[str, Method | None]:

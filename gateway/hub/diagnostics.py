@@ -40,9 +40,9 @@ class Clients(Struct):
 
 
 class DiagnosticMethods(Agent):
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     def get_time(self) -> int:
-        """The gateway's clock, in Unix milliseconds."""
+        """The current time by the gateway's clock, in Unix milliseconds."""
         return now_ms()
 
     @rpc

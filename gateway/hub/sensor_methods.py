@@ -1,25 +1,86 @@
 """Listing sensors, and what a user can say about one."""
 
-from typing import Annotated, Any
+from collections import Counter
+from datetime import datetime
+from itertools import chain
+from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from gateway.agents import rpc
 from gateway.hub.readings import standard_unit
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Unit
+from gateway.hub.sensors import Sensor
 from gateway.times import now_ms
 
 _LATEST_UNIT = "SELECT unit FROM readings WHERE sensor_id = ? AND metric = ? AND ts = ?"
+_NAMES_IN_OVERVIEW = 100
+
+
+class ListedSensor(Sensor):
+    sensorId: str
+
+
+class Overview(Struct, rename="camel"):
+    time: str
+    sensors: int
+    by_presence: dict[str, int]
+    metrics: int
+    by_metric: dict[str, int]
+    groups: int
+    by_group: dict[str, int]
 
 
 class SensorMethods(Recorder):
-    @rpc(access="read")
-    def list_sensors(self) -> list[dict[str, Any]]:
-        """Every sensor, with its presence and the latest value of each metric."""
-        return [
-            {"sensorId": sensor_id, **sensor} for sensor_id, sensor in sorted(self._sensors.by_id.items())
+    @rpc(access="read", tool=True)
+    def get_overview(self) -> Overview:
+        """A short summary of the hub, and a good first call: its local date and time, and its sensors.
+
+        They are counted by presence, by metric, and by group, which is the part of an id before its first /.
+        Of metrics and groups, only the 100 most common are named.
+        """
+        sensors = self._sensors.by_id
+        metrics = Counter(chain.from_iterable(sensor["metrics"] for sensor in sensors.values()))
+        groups = Counter(sensor_id.partition("/")[0] for sensor_id in sensors)
+        return Overview(
+            time=datetime.fromtimestamp(now_ms() // 1000).astimezone().isoformat(),
+            sensors=len(sensors),
+            by_presence=Counter(sensor["presence"] for sensor in sensors.values()),
+            metrics=len(metrics),
+            by_metric=dict(metrics.most_common(_NAMES_IN_OVERVIEW)),
+            groups=len(groups),
+            by_group=dict(groups.most_common(_NAMES_IN_OVERVIEW)),
+        )
+
+    @rpc(access="read", tool=True)
+    def list_sensors(
+        self,
+        search: Annotated[str, Meta(max_length=1_000)] | None = None,
+        metric: str | None = None,
+        presence: Literal["online", "offline", "unknown"] | None = None,
+        limit: Annotated[int, Meta(ge=1)] | None = None,
+        offset: Annotated[int, Meta(ge=0)] = 0,
+    ) -> list[ListedSensor]:
+        """Sensors in order of id, with presence and each metric's latest value. Times are Unix milliseconds.
+
+        Gives all of them, unless narrowed. `search` keeps those whose id or label holds each of its words,
+        in any case and with no wildcards. `metric` keeps those that have it, and shows only that metric.
+        `limit` and `offset` give one page.
+        """
+        words = set((search or "").casefold().split())
+        found = [
+            (sensor_id, sensor)
+            for sensor_id, sensor in sorted(self._sensors.by_id.items())
+            if presence in (None, sensor["presence"])
+            and (not metric or metric in sensor["metrics"])
+            and all(word in f"{sensor_id} {sensor.get('label', '')}".casefold() for word in words)
         ]
+        page: list[ListedSensor] = [{"sensorId": name, **sensor} for name, sensor in found[offset:][:limit]]
+        if metric:
+            for listed in page:
+                listed["metrics"] = {metric: listed["metrics"][metric]}
+        return page
 
     @rpc
     def set_label(self, sensor_id: str, label: Annotated[str, Meta(max_length=200)] | None) -> None:

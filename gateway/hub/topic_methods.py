@@ -65,11 +65,15 @@ class TopicMethods(MessageIntake):
         for watcher in self._topic_watchers:
             watcher.offer(message)
 
-    @rpc
+    @rpc(tool=True)
     def publish_message(
         self, topic: str, payload: str, qos: Literal[0, 1, 2] = 1, retain: bool = False
     ) -> None:
-        """Publish an MQTT message. An empty retained one clears its topic."""
+        """Publish an MQTT message, such as a command to a device. Success does not say that a device got it.
+
+        `payload` is text, so give JSON as a string. An empty retained message clears its topic. A message
+        that looks like a reading is stored as one.
+        """
         self.publish(topic, payload, qos, retain)
 
     @rpc(access="read", streaming=True)

@@ -1,10 +1,14 @@
 """The table of addresses."""
 
+import asyncio
+from importlib import import_module
+
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from gateway.access import Address, Grant
 from gateway.agents.incidents import Incident
+from gateway.agents.instance import Instance
 from gateway.agents.web_connection import WebConnection
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
 from gateway.server import dashboard
@@ -12,6 +16,7 @@ from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import request_token
 from gateway.server.http_endpoint import json_response, serve_call, serve_request
 from gateway.server.mqtt_endpoint import MqttConversation
+from gateway.server.openapi import describe_api
 from gateway.server.sockets import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
 from gateway.server.web_endpoint import serve_web_client
 
@@ -26,6 +31,7 @@ def make_app(gateway: Gateway) -> web.Application:
             web.get("/", _root, allow_head=False),  # a link checker's HEAD must not use up a sign-in link
             web.get("/mqtt", _mqtt),
             web.get("/healthz", _health),
+            web.get("/openapi.json", _openapi),
             web.get("/session", dashboard.get_session),
             web.post("/session", dashboard.post_session),
             web.delete("/session", dashboard.delete_session),
@@ -55,6 +61,12 @@ async def _health(request: web.Request) -> web.Response:
     if problems := request.app[GATEWAY].registry.problems:
         return json_response({"status": "failing", "problems": problems}, status=503)
     return json_response({"status": "ok"})
+
+
+async def _openapi(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    grant = gateway.authenticate(request_token(request))
+    return json_response(await asyncio.to_thread(describe_api, gateway.registry._methods, grant))
 
 
 async def _agent(request: web.Request) -> web.StreamResponse:
@@ -92,7 +104,16 @@ async def _serve_agent(
     with instance.staying_awake(), gateway.watching_token(token, request.protocol.force_close):
         if len(rest) == 2 and rest[0] == "rpc":
             return await serve_call(request, instance, grant, rest[1])
+        if rest == ["mcp"]:
+            return await _mcp(request, instance, grant)
         return await serve_request(request, instance, grant)
+
+
+async def _mcp(request: web.Request, instance: Instance, grant: Grant) -> web.Response:
+    await asyncio.to_thread(import_module, "gateway.server.mcp_endpoint")  # a second, the first time
+    from gateway.server.mcp_endpoint import serve_mcp
+
+    return await serve_mcp(request, instance, grant)
 
 
 def _is_upgrade(request: web.Request) -> bool:

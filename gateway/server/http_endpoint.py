@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import msgspec
 from aiohttp import hdrs, web
@@ -26,13 +27,20 @@ def json_response(body: object, status: int = 200) -> web.Response:
 async def serve_call(request: web.Request, instance: Instance, grant: Grant, name: str) -> web.StreamResponse:
     if request.method != hdrs.METH_POST:
         raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_POST])
-    arguments = await request.read()
+    async with calling(request, instance, grant, name, await request.read()) as call:
+        return await call.respond()
+
+
+@asynccontextmanager
+async def calling(
+    request: web.Request, instance: Instance, grant: Grant, name: str, arguments: bytes
+) -> AsyncIterator["HttpCall"]:
     await instance.database.pause()
     current.set(Caller(instance, None, request, grant))
-    call = _HttpCall(instance, request)
+    call = HttpCall(instance, request)
     try:
         call.run(grant, name, arguments)
-        return await call.respond()
+        yield call
     finally:
         call.abandon()
 
@@ -64,7 +72,7 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     return web.Response(status=404, text="Not implemented") if response is None else response
 
 
-class _HttpCall(Call):
+class HttpCall(Call):
     """A streaming method answers with one JSON object a line."""
 
     def __init__(self, instance: Instance, request: web.Request) -> None:
@@ -75,13 +83,20 @@ class _HttpCall(Call):
         self._needs_commit = False
         self._arrived = asyncio.Event()
 
+    async def reply(self) -> bytes:
+        """The `{"result": …}` of a method that does not stream."""
+        [reply] = await self._take_replies()
+        if isinstance(reply, GatewayError):
+            raise reply
+        return reply
+
     async def respond(self) -> web.StreamResponse:
+        if not self._is_streaming:
+            return web.Response(body=await self.reply(), content_type="application/json")
+
         replies = await self._take_replies()
         if isinstance(replies[0], GatewayError):
             raise replies[0]
-        if not self._is_streaming:
-            return web.Response(body=replies[0], content_type="application/json")
-
         response = web.StreamResponse(headers={hdrs.CONTENT_TYPE: "application/x-ndjson"})
         with suppress(ConnectionError):
             await response.prepare(self._request)

@@ -24,7 +24,7 @@ _QUERY_READERS = Readers("queries", threads=2, max_waiting=16)
 
 
 class HistoryMethods(Recorder):
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     async def get_history(
         self,
         series: Annotated[list[SeriesName], Meta(min_length=1, max_length=1_000)] | SeriesName,
@@ -34,8 +34,12 @@ class HistoryMethods(Recorder):
     ) -> list[History]:
         """The history of each series from `start` up to `end`, by default the last day.
 
+        A series is a `sensorId` and a `metric`, as `listSensors` spells them. A time is Unix milliseconds,
+        or a date with a zone such as 2026-01-31T12:00:00Z. A `start` of 0 is the first reading.
+
         Gives the readings themselves if they are no more than `points`, and otherwise the min, max, mean
-        and count of each step.
+        and count of each `step` milliseconds. So any range fits in few `points`: 50 show a trend, and 1
+        gives the extremes and mean of the whole range.
         """
         names = series if isinstance(series, list) else [series]
         if len(names) * points > MAX_POINTS:
@@ -56,12 +60,17 @@ class HistoryMethods(Recorder):
         await self._catch_up()
         return await self.database.read(read, _CHART_READERS)
 
-    @rpc(access="read")
+    @rpc(access="read", tool=True)
     async def query(self, sql: str) -> list[dict[str, Any]]:
         """Run one SQLite SELECT, and give its rows. It can read two views, with times in Unix milliseconds:
 
-        readings(sensor_id, metric, value, unit, ts), and
-        rollups(sensor_id, metric, width, ts, min, max, mean, count), of width 300000, 3600000 or 86400000.
+        readings(sensor_id, metric, value, unit, ts), where a value is a number or text, and
+        rollups(sensor_id, metric, width, ts, min, max, mean, count), of the numbers from `ts` for `width`.
+
+        Over long ranges or many sensors, rollups are much faster. Always pick one width: 300000 (5 minutes),
+        3600000 (an hour) or 86400000 (a UTC day). The mean of several is sum(mean * count) / sum(count).
+        A day ago is unixepoch('now', '-1 day') * 1000, and datetime(ts / 1000, 'unixepoch') shows a time
+        in UTC. Keep the result small with WHERE, GROUP BY and LIMIT.
         """
         await self._catch_up()
         return await self.database.read(lambda file: run_query(file, sql, self.limits), _QUERY_READERS)

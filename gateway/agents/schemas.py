@@ -1,0 +1,84 @@
+"""JSON Schemas from a method's type hints. Each stands alone, as many assistants cannot follow a `$ref`."""
+
+from contextlib import suppress
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import msgspec
+
+from gateway.agents.methods import Method
+
+Schema = dict[str, Any]
+
+# Types that refer to each other can unfold into a vast schema. Past this many, the rest allow any value.
+_MAX_UNFOLDED = 200
+
+
+@cache
+def arguments_schema(method: Method) -> Schema:
+    schema = _schema_of(method.arguments_type)
+    return {"type": "object", "properties": {}, "required": []} | {
+        key: value for key, value in schema.items() if key != "title"
+    }
+
+
+@cache
+def result_schema(method: Method) -> Schema:
+    return _schema_of(method.result_type)
+
+
+def _schema_of(hint: Any, within: tuple[Any, ...] = ()) -> Schema:
+    """Whatever cannot be described allows any value, so that no hint of a user's breaks a document."""
+    with suppress(Exception):
+        schema = msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(hint, ref_template="{name}")))
+        return _Unfolder(schema.pop("$defs", {})).unfold(schema)
+    with suppress(Exception):
+        return {} if hint in within else _from_parts(hint, (*within, hint))
+    return {}
+
+
+def _from_parts(hint: Any, within: tuple[Any, ...]) -> Schema:
+    """msgspec refuses a whole type for one part that it could not decode, such as a union of two lists."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _schema_of(parts[0], within)
+    if origin in (Union, UnionType):
+        return {"anyOf": [_schema_of(part, within) for part in parts]}
+    if origin is list:
+        return {"type": "array", "items": _schema_of(parts[0], within)}
+    if issubclass(hint, msgspec.Struct) and not hint.__struct_config__.array_like:
+        fields = msgspec.structs.fields(hint)
+        return {
+            "title": hint.__name__,
+            "type": "object",
+            "properties": {field.encode_name: _schema_of(field.type, within) for field in fields},
+            "required": [field.encode_name for field in fields if field.required],
+        }
+    return {}
+
+
+class _Unfolder:
+    """Puts each definition in the place of its references. Inside itself, a type allows any value."""
+
+    def __init__(self, definitions: dict[str, Schema]) -> None:
+        self._definitions = definitions
+        self._unfolded = 0
+
+    def unfold(self, schema: Schema, within: tuple[str, ...] = ()) -> Schema:
+        schema = dict(schema)
+        if (name := schema.pop("$ref", None)) and name not in within and self._unfolded < _MAX_UNFOLDED:
+            self._unfolded += 1
+            schema, within = self._definitions[name] | schema, (*within, name)
+        schema.pop("discriminator", None)  # it holds references too
+        if schema.get("default") is None:  # says nothing, and contradicts the hint in `x: int = None`
+            schema.pop("default", None)
+
+        for key, value in schema.items():
+            if key == "properties":
+                schema[key] = {field: self.unfold(part, within) for field, part in value.items()}
+            elif key in ("anyOf", "prefixItems"):
+                schema[key] = [self.unfold(part, within) for part in value]
+            elif key in ("items", "additionalProperties", "propertyNames") and isinstance(value, dict):
+                schema[key] = self.unfold(value, within)
+        return schema

@@ -1,0 +1,89 @@
+"""`/openapi.json`: the calls over HTTP that one token may make."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from gateway.access import DEFAULT_HUB, Grant
+from gateway.agents.methods import Method
+from gateway.agents.schemas import Schema, arguments_schema, result_schema
+
+_ERRORS = {
+    "400": "The arguments are wrong.",
+    "401": "The token is missing or not valid.",
+    "403": "The token may not do this.",
+    "404": "Something that the call names does not exist.",
+    "413": "A limit was reached.",
+    "500": "The method failed.",
+    "503": "The gateway cannot do it now. Trying later may work.",
+}
+
+
+def describe_api(agents: Mapping[str, Mapping[str, Method | None]], grant: Grant) -> dict[str, Any]:
+    instance = {"enum": [grant.hub.instance]} if grant.hub else {"default": DEFAULT_HUB.instance}
+    error = _json({"$ref": "#/components/schemas/Error"})
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "SensorHub Gateway",
+            "version": version("sensorhub-gateway"),
+            "description": f"The methods that this {grant.role} token may call.",
+        },
+        "security": [{"token": []}],
+        "paths": {
+            f"/agents/{agent}/{{instance}}/rpc/{name}": {"post": _operation(agent, method)}
+            for agent, methods in agents.items()
+            if grant.hub is None or grant.hub.agent == agent
+            for name, method in methods.items()
+            if method and grant.may_call(method.access)
+        },
+        "components": {
+            "securitySchemes": {
+                "token": {"type": "http", "scheme": "bearer", "description": "From `gateway token create`."}
+            },
+            "parameters": {
+                "instance": {
+                    "name": "instance",
+                    "in": "path",
+                    "required": True,
+                    "description": "The name of the hub, or of another agent's instance.",
+                    "schema": {"type": "string"} | instance,
+                }
+            },
+            "schemas": {"Error": _object(error={"type": "string"})},
+            "responses": {code: {"description": text, "content": error} for code, text in _ERRORS.items()},
+        },
+    }
+
+
+def _operation(agent: str, method: Method) -> dict[str, Any]:
+    arguments = arguments_schema(method)
+    errors = {code: {"$ref": f"#/components/responses/{code}"} for code in _ERRORS}
+    return {
+        "operationId": f"{agent}.{method.name}",
+        "tags": [agent],
+        "summary": method.name,
+        "description": method.description,
+        "parameters": [{"$ref": "#/components/parameters/instance"}],
+        "requestBody": {"required": bool(arguments.get("required")), "content": _json(arguments)},
+        "responses": {"200": _success(method), **errors},
+    }
+
+
+def _success(method: Method) -> dict[str, Any]:
+    result = result_schema(method)
+    if not method.streaming:
+        return {"description": "The result.", "content": _json(_object(result=result))}
+    line = {"oneOf": [_object(result=result, done={"type": "boolean"}), _object(error={"type": "string"})]}
+    return {
+        "description": "A stream with one such object a line. It ends when `done` is true, or with an error.",
+        "content": {"application/x-ndjson": {"schema": line}},
+    }
+
+
+def _json(schema: Schema) -> dict[str, Any]:
+    return {"application/json": {"schema": schema}}
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}

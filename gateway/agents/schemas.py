@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
@@ -13,6 +13,7 @@ Schema = dict[str, Any]
 
 # Types that refer to each other can unfold into a vast schema. Past this many, the rest allow any value.
 _MAX_UNFOLDED = 200
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
 
 @cache
@@ -73,6 +74,8 @@ class _Unfolder:
         schema.pop("discriminator", None)  # it holds references too
         if schema.get("default") is None:  # says nothing, and contradicts the hint in `x: int = None`
             schema.pop("default", None)
+        if "enum" in schema and len(kinds := {type(value) for value in schema["enum"]}) == 1:
+            schema.setdefault("type", _JSON_TYPES[kinds.pop()])  # some assistants insist on a type
 
         for key, value in schema.items():
             if key == "properties":

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import export, import_, query, report_host, sensors, serve, simulate, tail, token
+from gateway.cli import export, import_, mcp, query, report_host, sensors, serve, simulate, tail, token
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(tail.tail)
 app.command()(query.query)
 app.command()(export.export)
 app.command("import")(import_.import_)
+app.command()(mcp.mcp)
 app.command()(simulate.simulate)
 app.command()(report_host.report_host)
 app.add_typer(token.app, name="token")

@@ -12,6 +12,7 @@ from gateway.hub.readings import standard_unit
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Unit
 from gateway.hub.sensors import Sensor
+from gateway.mqtt.topics import covers
 from gateway.times import now_ms
 
 _LATEST_UNIT = "SELECT unit FROM readings WHERE sensor_id = ? AND metric = ? AND ts = ?"
@@ -65,8 +66,8 @@ class SensorMethods(Recorder):
         """Sensors in order of id, with presence and each metric's latest value. Times are Unix milliseconds.
 
         Gives all of them, unless narrowed. `search` keeps those whose id or label holds each of its words,
-        in any case and with no wildcards. `metric` keeps those that have it, and shows only that metric.
-        `limit` and `offset` give one page.
+        in any case. A word may also be a pattern with MQTT's + and #. `metric` keeps those that have it,
+        and shows only that metric. `limit` and `offset` give one page.
         """
         words = set((search or "").casefold().split())
         found = [
@@ -74,7 +75,7 @@ class SensorMethods(Recorder):
             for sensor_id, sensor in sorted(self._sensors.by_id.items())
             if presence in (None, sensor["presence"])
             and (not metric or metric in sensor["metrics"])
-            and all(word in f"{sensor_id} {sensor.get('label', '')}".casefold() for word in words)
+            and all(_is_found_by(word, sensor_id, sensor) for word in words)
         ]
         page: list[ListedSensor] = [{"sensorId": name, **sensor} for name, sensor in found[offset:][:limit]]
         if metric:
@@ -112,3 +113,8 @@ class SensorMethods(Recorder):
         self._sensors.delete(sensor_id)
         self.on_sensor_deleted(sensor_id)
         self._janitor.wake()
+
+
+def _is_found_by(word: str, sensor_id: str, sensor: Sensor) -> bool:
+    folded = sensor_id.casefold()
+    return word in folded or word in sensor.get("label", "").casefold() or covers(word, folded)

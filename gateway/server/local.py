@@ -21,6 +21,7 @@ from gateway.storage import DataFolder, FolderInUse
 class LocalAccess(msgspec.Struct):
     url: str
     token: str  # an admin's, which ends with the serving process
+    viewer_token: str  # likewise, for a command that must not change anything
     is_serving: bool = True  # False: opened only for this command, and no device can connect
 
 
@@ -60,7 +61,9 @@ async def local_access(settings: Settings, *, create: bool = False) -> AsyncIter
 
 def _access(gateway: Gateway, addresses: Addresses) -> LocalAccess:
     return LocalAccess(
-        f"http://{addresses.http}", gateway.tokens.create_temporary(Grant("$local", Role.ADMIN))
+        f"http://{addresses.http}",
+        token=gateway.tokens.create_temporary(Grant("$local", Role.ADMIN)),
+        viewer_token=gateway.tokens.create_temporary(Grant("$local-viewer", Role.VIEWER)),
     )
 
 

@@ -75,12 +75,14 @@ async def _call_tool(
 
 async def _exchange(manager: StreamableHTTPSessionManager, request: web.Request, body: bytes) -> web.Response:
     """One request and its whole response, between aiohttp and ASGI."""
+    headers = [(name.lower(), value) for name, value in request.raw_headers]
     scope = {
         "type": "http",
         "method": request.method,
         "path": request.path,
         "query_string": b"",
-        "headers": [(name.lower(), value) for name, value in request.raw_headers],
+        # As under /rpc/, a body is JSON whatever it is labelled.
+        "headers": [(b"content-type", b"application/json"), *(h for h in headers if h[0] != b"content-type")],
     }
     incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
     incoming.put_nowait({"type": "http.request", "body": body})

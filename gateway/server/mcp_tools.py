@@ -13,7 +13,7 @@ from gateway.agents.methods import Method
 from gateway.agents.schemas import Schema, arguments_schema
 
 MAX_RESULT_BYTES = 64_000  # holds the 500 points that `getHistory` gives by default
-# Of a list that is over the limit. Enough to show what it holds, and leaves the model room to ask again.
+# Of a longer list that can be narrowed. It shows what the list holds, and leaves the model room to ask again.
 CUT_RESULT_BYTES = 16_000
 MAX_ERROR_CHARACTERS = 2_000
 
@@ -31,10 +31,12 @@ def tool_result(method: Method, reply: bytes) -> types.CallToolResult:
     too_large = f"The result has {len(result)} bytes, and the limit is {MAX_RESULT_BYTES}."
     if method.access != "read":  # an error, or advice to ask for less, would have the model do it again
         return with_note(_success(b"null"), f"The call succeeded, but its result is left out. {too_large}")
+    room = MAX_RESULT_BYTES
     if method.parameter_names:
+        room = CUT_RESULT_BYTES
         too_large += f" Ask for less with {', '.join(method.parameter_names)}: see the tool's description."
     items = msgspec.json.decode(result, type=list[msgspec.Raw]) if bytes(result).startswith(b"[") else []
-    fitting = bisect_right(list(accumulate(len(item) + 1 for item in items)), CUT_RESULT_BYTES)
+    fitting = bisect_right(list(accumulate(len(item) + 1 for item in items)), room - 1)
     if not fitting:
         return tool_error(too_large)
     note = f"INCOMPLETE: these are only the first {fitting} of {len(items)} items. {too_large}"

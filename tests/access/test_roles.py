@@ -13,6 +13,7 @@ METHODS = {
     "reportReading": (["a", 1], "device"),
     "reportReadings": ([[{"sensorId": "a", "value": 1}]], "device"),
     "listSensors": ([], "viewer"),
+    "getOverview": ([], "viewer"),
     "getBrokerStatus": ([], "viewer"),
     "importReadings": ([[{"sensorId": "a", "metric": "value", "value": 1, "ts": 0}]], None),
     "watchReadings": (["no-such-sensor"], "viewer"),

@@ -58,7 +58,7 @@ async def test_a_token_has_only_its_own_tools(gateway):
 
 async def test_requests_that_are_refused(gateway):
     async def status(token, method="POST", **options):
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {token}"}
         return (await gateway.http.request(method, MCP, headers=headers, **options)).status
 
     assert await status(gateway.admin, json=LIST_TOOLS) == 200
@@ -75,6 +75,7 @@ async def test_mistakes_are_tool_errors_that_name_the_cause(gateway):
         assert "no such column: celsius" in await assistant.error("query", sql="SELECT celsius FROM readings")
         assert "listSensors(search, metric" in await assistant.error("listSensors", name="attic")
         assert "listSensors" in await assistant.error("list_sensors")
+        assert "listSensors" in await assistant.error("getHistory", series={"sensorId": "typo"})
         assert "2026-01-31T12" in await assistant.error("getHistory", series={"sensorId": "a"}, start="today")
         assert len(await assistant.error("getHistory", series={"sensorId": "a" * 100_000})) < 3_000
 
@@ -104,6 +105,7 @@ async def test_a_large_hub_comes_in_pieces_that_say_so(gateway):
         assert [sensor["sensorId"] for page in pages for sensor in page] == sorted(ids)
         [kitchen] = await assistant.call("listSensors", search="KÜCHE floor7", metric="humidity")
         assert (kitchen["sensorId"], list(kitchen["metrics"])) == ("floor7/room7", ["humidity"])
+        assert len(await assistant.call("listSensors", search="floor1/#")) == 100
         assert await assistant.call("listSensors", presence="offline") == []
 
     everything = await gateway.call("listSensors")
@@ -153,6 +155,7 @@ async def test_input_schemas_stand_alone(start_gateway, at):
         assert "$ref" not in json.dumps(tool.input_schema)
     if "listSensors" in tools:
         assert tools["listSensors"].input_schema["properties"]["limit"] == {"type": "integer", "minimum": 1}
+        assert tools["listSensors"].input_schema["properties"]["presence"]["type"] == "string"
 
 
 def test_a_stream_cannot_be_a_tool():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from gateway.agents import rpc
-from gateway.errors import BadRequest, OverLimit
+from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.history.charts import History, SeriesName, index_recent_points, read_history
 from gateway.hub.history.queries import run_query
 from gateway.hub.readings import DAY_MS
@@ -58,7 +58,10 @@ class HistoryMethods(Recorder):
             return [read_history(file, n, u, first, last, points) for n, u in zip(names, units, strict=True)]
 
         await self._catch_up()
-        return await self.database.read(read, _CHART_READERS)
+        try:
+            return await self.database.read(read, _CHART_READERS)
+        except NotFound as error:
+            raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
 
     @rpc(access="read", tool=True)
     async def query(self, sql: str) -> list[dict[str, Any]]:

@@ -1,1 +1,1 @@
-"""Tools that the tests share."""
+"""Tools that only our own tests need. The rest are in `gateway.testing`."""

@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import time
+from collections.abc import Callable
+from typing import Any
 
 PATIENCE = 20
 
 
-async def eventually(check, patience=PATIENCE):
+async def eventually(check: Callable[[], Any], patience: float = PATIENCE) -> Any:
     """The first truthy result of `check`, which may be async."""
     deadline = time.monotonic() + patience
     while True:
@@ -18,7 +20,7 @@ async def eventually(check, patience=PATIENCE):
         await asyncio.sleep(0.02)
 
 
-def wait_until(check, patience=PATIENCE):
+def wait_until(check: Callable[[], Any], patience: float = PATIENCE) -> Any:
     """`eventually`, for tests that are not async."""
     deadline = time.monotonic() + patience
     while not (result := check()):

@@ -3,36 +3,40 @@
 import asyncio
 import itertools
 import json
+from collections.abc import Callable
+from typing import Any, Self
 
-from aiohttp import WSMsgType
+from aiohttp import ClientWebSocketResponse, WSMsgType
 
-from tests.support import packets
-from tests.support.waiting import PATIENCE
+from gateway.testing import packets
+from gateway.testing.packets import Packet
+from gateway.testing.waiting import PATIENCE
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class MqttClient:
     """Over an aiohttp WebSocket, or a TCP (reader, writer) pair."""
 
-    def __init__(self, link, version=4):
+    def __init__(self, link: Streams | ClientWebSocketResponse, version: int = 4) -> None:
         self.link = link
         self.version = version
-        self.connack = None
-        self._is_tcp = isinstance(link, tuple)
+        self.connack: Packet | None = None
         self._buffer = bytearray()
         self._packet_ids = itertools.cycle(range(1, 65536))
 
     @classmethod
-    async def over_tcp(cls, port, version=4, **options):
+    async def over_tcp(cls, port: int, version: int = 4, **options: Any) -> Self:
         return cls(await asyncio.open_connection("127.0.0.1", port, **options), version)
 
-    async def send(self, data):
-        if self._is_tcp:
+    async def send(self, data: bytes) -> None:
+        if isinstance(self.link, tuple):
             self.link[1].write(data)
             await self.link[1].drain()
         else:
             await self.link.send_bytes(data)
 
-    async def receive(self):
+    async def receive(self) -> Packet | None:
         """The next packet, or None if the gateway has closed the connection."""
         async with asyncio.timeout(PATIENCE):
             while (packet := packets.take_packet(self._buffer, self.version)) is None:
@@ -41,21 +45,23 @@ class MqttClient:
                 self._buffer += data
         return packet
 
-    async def expect(self, kind):
+    async def expect(self, kind: int) -> Packet:
         packet = await self.receive()
         assert packet and packet.kind == kind, packet
         return packet
 
-    async def connect(self, client_id="", **options):
+    async def connect(self, client_id: str = "", **options: Any) -> Self:
         await self.send(packets.connect(self.version, client_id, **options))
         self.connack = await self.expect(packets.CONNACK)
         return self
 
-    async def send_publish(self, topic, payload=b"", **options):
+    async def send_publish(self, topic: str, payload: str | bytes = b"", **options: Any) -> None:
         options.setdefault("packet_id", next(self._packet_ids))
         await self.send(packets.publish(self.version, topic, payload, **options))
 
-    async def publish(self, topic, payload=b"", qos=1, **options):
+    async def publish(
+        self, topic: str, payload: str | bytes = b"", qos: int = 1, **options: Any
+    ) -> Packet | None:
         """Gives the PUBACK or PUBREC, or None if the gateway closed the connection instead."""
         await self.send_publish(topic, payload, qos=qos, **options)
         answer = await self.receive() if qos else None
@@ -64,27 +70,28 @@ class MqttClient:
             await self.expect(packets.PUBCOMP)
         return answer
 
-    async def subscribe(self, *filters, **options):
+    async def subscribe(self, *filters: str, **options: Any) -> list[int]:
         await self.send(packets.subscribe(self.version, *filters, **options))
         return (await self.expect(packets.SUBACK)).codes
 
-    async def until_pong(self):
+    async def until_pong(self) -> list[Packet]:
         """Everything that arrives before the answer to a ping."""
         await self.send(packets.PINGREQ)
         earlier = []
-        while (packet := await self.receive()).kind != packets.PINGRESP:
+        while (packet := await self.receive()) and packet.kind != packets.PINGRESP:
             earlier.append(packet)
+        assert packet, "closed before the answer to a ping"
         return earlier
 
-    async def close(self):
+    async def close(self) -> None:
         """Drop the connection, with no DISCONNECT."""
-        if self._is_tcp:
+        if isinstance(self.link, tuple):
             self.link[1].transport.abort()
         else:
             await self.link.close()
 
-    async def _read(self):
-        if self._is_tcp:
+    async def _read(self) -> bytes:
+        if isinstance(self.link, tuple):
             try:
                 return await self.link[0].read(1 << 16)
             except ConnectionError:
@@ -95,38 +102,38 @@ class MqttClient:
 
 
 class WebClient:
-    def __init__(self, socket):
+    def __init__(self, socket: ClientWebSocketResponse) -> None:
         self.socket = socket
-        self.skipped = []  # what arrived while `call` waited for its reply
+        self.skipped: list[Any] = []  # what arrived while `call` waited for its reply
         self._ids = map(str, itertools.count(1))
 
-    async def send(self, **frame):
+    async def send(self, **frame: object) -> None:
         await self.socket.send_json(frame)
 
-    async def receive(self):
+    async def receive(self) -> Any:
         """The next message: a decoded JSON object, other text, bytes, or None once closed."""
         message = await self.socket.receive(PATIENCE)
         if message.type == WSMsgType.TEXT:
             return json.loads(message.data) if message.data.startswith("{") else message.data
         return message.data if message.type == WSMsgType.BINARY else None
 
-    async def greeting(self):
+    async def greeting(self) -> Any:
         """Read the three connect frames, and give the state."""
         frames = [await self.receive() for _ in range(3)]
         assert [f["type"] for f in frames] == ["cf_agent_identity", "cf_agent_state", "cf_agent_mcp_servers"]
         return frames[1]["state"]
 
-    async def state_where(self, condition):
+    async def state_where(self, condition: Callable[[Any], object]) -> Any:
         while not ((frame := await self.receive())["type"] == "cf_agent_state" and condition(frame["state"])):
             pass
         return frame["state"]
 
-    async def send_call(self, method, *arguments):
+    async def send_call(self, method: str, *arguments: object) -> str:
         call_id = next(self._ids)
         await self.send(type="rpc", id=call_id, method=method, args=arguments)
         return call_id
 
-    async def call(self, method, *arguments):
+    async def call(self, method: str, *arguments: object) -> dict[str, Any]:
         """The reply frame."""
         call_id = await self.send_call(method, *arguments)
         while not (isinstance(frame := await self.receive(), dict) and frame.get("id") == call_id):
@@ -134,12 +141,12 @@ class WebClient:
             self.skipped.append(frame)
         return frame
 
-    async def result(self, method, *arguments):
+    async def result(self, method: str, *arguments: object) -> Any:
         reply = await self.call(method, *arguments)
         assert reply["success"], reply
         return reply.get("result")
 
-    async def everything_so_far(self):
+    async def everything_so_far(self) -> list[Any]:
         """All that was sent to this client and not yet read, found with a call that fails."""
         await self.call("noSuchMethod")
         skipped, self.skipped = self.skipped, []

@@ -1,7 +1,9 @@
 """The client side of the MQTT wire format. It shares no code with the gateway, so each checks the other."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 CONNACK, PUBLISH, PUBACK, PUBREC, PUBREL, PUBCOMP = range(2, 8)
 SUBACK, UNSUBACK, PINGRESP, DISCONNECT = 9, 11, 13, 14
@@ -31,21 +33,21 @@ _BY_IDENTIFIER = {identifier: (name, kind) for name, (identifier, kind) in PROPE
 _LISTS = ("subscription_ids", "user_properties")
 
 
-def varint(number):
+def varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
 
 
-def string(value):
+def string(value: str | bytes) -> bytes:
     data = value.encode() if isinstance(value, str) else value
     return struct.pack("!H", len(data)) + data
 
 
-def framed(first_byte, body=b""):
+def framed(first_byte: int, body: bytes = b"") -> bytes:
     return bytes([first_byte]) + varint(len(body)) + body
 
 
-def _write(kind, value):
-    writers = {
+def _write(kind: str, value: Any) -> bytes:
+    writers: dict[str, Callable[[Any], bytes]] = {
         "text": string,
         "binary": string,
         "varint": varint,
@@ -54,7 +56,7 @@ def _write(kind, value):
     return writers[kind](value) if kind in writers else struct.pack(f"!{kind}", value)
 
 
-def _properties(version, properties):
+def _properties(version: int, properties: dict[str, Any]) -> bytes:
     if version != 5:
         return b""
     body = b"".join(
@@ -65,7 +67,16 @@ def _properties(version, properties):
     return varint(len(body)) + body
 
 
-def connect(version, client_id="", *, clean=True, keep_alive=0, password=None, will=None, **properties):
+def connect(
+    version: int,
+    client_id: str = "",
+    *,
+    clean: bool = True,
+    keep_alive: int = 0,
+    password: str | bytes | None = None,
+    will: dict[str, Any] | None = None,
+    **properties: Any,
+) -> bytes:
     """`will` holds `topic`, `payload`, and perhaps `qos`, `retain` and properties."""
     flags, payload = clean << 1, string(client_id)
     if will:
@@ -80,29 +91,47 @@ def connect(version, client_id="", *, clean=True, keep_alive=0, password=None, w
     return framed(0x10, head + _properties(version, properties) + payload)
 
 
-def publish(version, topic, payload=b"", *, qos=0, retain=False, packet_id=1, dup=False, **properties):
+def publish(
+    version: int,
+    topic: str | bytes,
+    payload: str | bytes = b"",
+    *,
+    qos: int = 0,
+    retain: bool = False,
+    packet_id: int = 1,
+    dup: bool = False,
+    **properties: Any,
+) -> bytes:
     payload = payload.encode() if isinstance(payload, str) else payload
     body = string(topic) + (struct.pack("!H", packet_id) if qos else b"") + _properties(version, properties)
     return framed(0x30 | dup << 3 | qos << 1 | retain, body + payload)
 
 
-def ack(kind, packet_id, reason=None):
+def ack(kind: int, packet_id: int, reason: int | None = None) -> bytes:
     body = struct.pack("!H", packet_id) + (b"" if reason is None else bytes([reason]))
     return framed(kind << 4 | (2 if kind == PUBREL else 0), body)
 
 
-def subscribe(version, *filters, qos=0, no_local=False, as_published=False, handling=0, **properties):
+def subscribe(
+    version: int,
+    *filters: str,
+    qos: int = 0,
+    no_local: bool = False,
+    as_published: bool = False,
+    handling: int = 0,
+    **properties: Any,
+) -> bytes:
     options = bytes([qos | no_local << 2 | as_published << 3 | handling << 4])
     return framed(
         0x82, b"\0\1" + _properties(version, properties) + b"".join(string(f) + options for f in filters)
     )
 
 
-def unsubscribe(version, *filters):
+def unsubscribe(version: int, *filters: str) -> bytes:
     return framed(0xA2, b"\0\1" + _properties(version, {}) + b"".join(map(string, filters)))
 
 
-def disconnect(reason=None, **properties):
+def disconnect(reason: int | None = None, **properties: Any) -> bytes:
     return framed(0xE0, b"" if reason is None else bytes([reason]) + _properties(5, properties))
 
 
@@ -119,24 +148,24 @@ class Packet:
     qos: int = 0
     retain: bool = False
     dup: bool = False
-    codes: list = field(default_factory=list)
-    properties: dict = field(default_factory=dict)
+    codes: list[int] = field(default_factory=list)
+    properties: dict[str, Any] = field(default_factory=dict)
 
 
 class _Cursor:
-    def __init__(self, data):
+    def __init__(self, data: bytes | bytearray) -> None:
         self.data, self.at = data, 0
 
-    def take(self, count):
+    def take(self, count: int) -> bytes:
         self.at += count
         if self.at > len(self.data):
             raise IndexError("cut short")
         return bytes(self.data[self.at - count : self.at])
 
-    def rest(self):
+    def rest(self) -> bytes:
         return self.take(len(self.data) - self.at)
 
-    def read(self, kind):
+    def read(self, kind: str) -> Any:
         if kind == "varint":
             (byte,) = self.take(1)
             return byte if byte < 128 else byte - 128 + 128 * self.read("varint")
@@ -148,8 +177,9 @@ class _Cursor:
             return self.read("text"), self.read("text")
         return struct.unpack(f"!{kind}", self.take(struct.calcsize(f"!{kind}")))[0]
 
-    def properties(self):
-        found, inner = {}, _Cursor(self.take(self.read("varint")))
+    def properties(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        inner = _Cursor(self.take(self.read("varint")))
         while inner.at < len(inner.data):
             name, kind = _BY_IDENTIFIER[inner.read("B")]
             if name in _LISTS:
@@ -160,7 +190,7 @@ class _Cursor:
         return found
 
 
-def take_packet(buffer, version):
+def take_packet(buffer: bytearray, version: int) -> Packet | None:
     """Remove and parse the first packet of a bytearray, or give None if it is not whole yet."""
     outer = _Cursor(buffer)
     try:

@@ -8,18 +8,23 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
 
-from tests.support.files import DataFiles
-from tests.support.waiting import PATIENCE, wait_until
+from gateway.testing.files import DataFiles
+from gateway.testing.waiting import PATIENCE, wait_until
 
 GATEWAY = [sys.executable, "-m", "gateway"]
 
 
-def clean_environment(**extra):
+def clean_environment(**extra: str) -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if not k.startswith("GATEWAY_")} | extra
 
 
-def run_gateway(*arguments, env=None, **options):
+def run_gateway(
+    *arguments: object, env: Mapping[str, str] | None = None, **options: Any
+) -> subprocess.CompletedProcess[str]:
     """Run a command to its end."""
     return subprocess.run(
         [*GATEWAY, *map(str, arguments)],
@@ -34,7 +39,13 @@ def run_gateway(*arguments, env=None, **options):
 class GatewayProcess(DataFiles):
     """Keeps its ports and data folder across `start` calls."""
 
-    def __init__(self, folder, *arguments, env=None, command=GATEWAY):
+    def __init__(
+        self,
+        folder: Path,
+        *arguments: object,
+        env: Mapping[str, str] | None = None,
+        command: Sequence[str] = GATEWAY,
+    ) -> None:
         super().__init__(folder / "data")
         folder.mkdir(exist_ok=True)
         self.folder = folder
@@ -42,53 +53,54 @@ class GatewayProcess(DataFiles):
         self.env = env or {}
         self.command = command
         self.port = self.mqtt_port = 0
-        self.process = None
+        self.process: subprocess.Popen[bytes] | None = None
         self.banner = ""
 
     @property
-    def url(self):
+    def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
     @property
-    def log(self):
+    def log(self) -> str:
         return (self.folder / "stderr").read_text()
 
-    def events(self, name):
+    def events(self, name: str) -> list[dict[str, Any]]:
         return [event for event in map(json.loads, self.log.splitlines()) if event["event"] == name]
 
-    def link(self, label):
+    def link(self, label: str) -> str | None:
         """The link on the line of the banner with this label, if there is one."""
         match = re.search(rf"^ +{label} +(\S+)", self.banner, re.MULTILINE)
-        return match and match[1]
+        return match[1] if match else None
 
-    def start(self):
+    def start(self) -> Self:
         ports = ["--port", str(self.port), "--mqtt-port", str(self.mqtt_port)]
         output = self.folder / "stdout"
         with output.open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
-            self.process = subprocess.Popen(
+            self.process = process = subprocess.Popen(
                 [*self.command, "serve", "--data", str(self.data), *ports, *self.arguments],
                 stdout=stdout,
                 stderr=stderr,
                 cwd=self.folder,
                 env=clean_environment(**self.env),
             )
-        wait_until(lambda: " Data " in output.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log
+        wait_until(lambda: " Data " in output.read_text() or process.poll() is not None)
+        assert process.poll() is None, self.log
         self.banner = output.read_text()
-        self.mqtt_port, self.port = map(
-            int, re.search(r"mqtt://\S+:(\d+) +ws://\S+:(\d+)", self.banner).groups()
-        )
+        listening = re.search(r"mqtt://\S+:(\d+) +ws://\S+:(\d+)", self.banner)
+        assert listening, self.banner
+        self.mqtt_port, self.port = map(int, listening.groups())
         return self
 
-    def stop(self, how=signal.SIGTERM):
+    def stop(self, how: int = signal.SIGTERM) -> int:
+        assert self.process, "it has not been started"
         if self.process.poll() is None:
             self.process.send_signal(how)
         return self.process.wait(PATIENCE)
 
-    def kill(self):
+    def kill(self) -> None:
         self.stop(signal.SIGKILL)
 
-    def http(self, path, token=None, body=None):
+    def http(self, path: str, token: str | None = None, body: object = None) -> tuple[int, Any]:
         """The status and JSON of a GET, or of a POST if there is a body."""
         request = urllib.request.Request(
             self.url + path,
@@ -101,7 +113,10 @@ class GatewayProcess(DataFiles):
         except urllib.error.HTTPError as error:
             return error.code, json.load(error)
 
-    def call(self, token, method, *arguments, hub="default", **named):
+    def call(self, token: str, method: str, *arguments: object, hub: str = "default", **named: object) -> Any:
         status, body = self.http(f"/agents/sensor-hub/{hub}/rpc/{method}", token, named or arguments)
         assert status == 200, body
         return body["result"]
+
+
+Serve = Callable[..., GatewayProcess]  # the fixture `serve`

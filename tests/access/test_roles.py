@@ -5,8 +5,8 @@ from aiohttp import WSServerHandshakeError
 
 from gateway import SensorHub
 from gateway.agents.methods import find_methods
-from tests.support import packets
-from tests.support.in_process import HUB
+from gateway.testing import packets
+from gateway.testing.in_process import HUB
 
 # Each method of a hub: valid arguments, and who besides admins may call it.
 METHODS = {

@@ -4,9 +4,9 @@ import pytest
 
 from gateway import Agent
 from gateway.agents.names import camel_case, kebab_case
+from gateway.testing import packets
+from gateway.testing.waiting import eventually
 from tests.agents.examples import ROOM, Counter
-from tests.support import packets
-from tests.support.waiting import eventually
 
 MCP_FRAME = {
     "type": "cf_agent_mcp_servers",

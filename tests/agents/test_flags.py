@@ -2,8 +2,8 @@
 
 import pytest
 
+from gateway.testing import packets
 from tests.agents.examples import ROOM, Counter
-from tests.support import packets
 
 READONLY = {"type": "cf_agent_state_error", "error": "Connection is readonly"}
 

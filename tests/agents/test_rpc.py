@@ -6,10 +6,10 @@ import pytest
 
 from gateway import Agent, rpc
 from gateway.agents.methods import find_methods
+from gateway.testing import packets
+from gateway.testing.waiting import eventually
 from tests.agents.examples import ROOM, Counter
-from tests.support import packets
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 
 @pytest.fixture

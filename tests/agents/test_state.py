@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from gateway.testing.waiting import eventually
 from tests.agents.examples import ROOM, Counter
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 REJECTED = {"type": "cf_agent_state_error", "error": "State update rejected"}
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from playwright.async_api import async_playwright
 
-from tests.support import packets
-from tests.support.clients import MqttClient
-from tests.support.process import GatewayProcess
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
+from gateway.testing.process import GatewayProcess
 from tests.support.programs import require
 
 SENSORS = 2000

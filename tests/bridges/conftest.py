@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from tests.support.clients import MqttClient
+from gateway.testing.clients import MqttClient
+from gateway.testing.waiting import wait_until
 from tests.support.programs import require
-from tests.support.waiting import wait_until
 
 
 def free_port():

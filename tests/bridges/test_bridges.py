@@ -7,11 +7,11 @@ import trustme
 
 from gateway.errors import GatewayError
 from gateway.settings import load_settings
+from gateway.testing.clients import MqttClient
+from gateway.testing.waiting import eventually
 from tests.bridges.conftest import free_port
 from tests.mqtt.steps import leave, payloads, take
-from tests.support.clients import MqttClient
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 _numbers = itertools.count()

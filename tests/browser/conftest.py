@@ -7,8 +7,8 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from gateway.server.dashboard import STATIC
+from gateway.testing.waiting import PATIENCE
 from tests.support.programs import missing, require
-from tests.support.waiting import PATIENCE
 
 expect.set_options(timeout=PATIENCE * 1000)
 

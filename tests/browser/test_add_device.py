@@ -7,10 +7,10 @@ import pytest
 import yaml
 from playwright.async_api import expect
 
+from gateway.testing.clients import MqttClient
+from gateway.testing.waiting import PATIENCE
 from tests.interop.served import ServedGateway
-from tests.support.clients import MqttClient
 from tests.support.programs import require
-from tests.support.waiting import PATIENCE
 
 # Whatever a shell, Python or HTML would act on.
 AWKWARD_NAME = """-Jo's "<b>shed</b>" $(echo no) `echo no` \\n é"""

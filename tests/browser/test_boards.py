@@ -1,7 +1,7 @@
 from playwright.async_api import expect
 
-from tests.support import packets
-from tests.support.clients import MqttClient
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
 
 FAN = {"kind": "switch", "title": "Fan", "topic": "fan/set", "payload": "ON", "offPayload": "OFF"}
 BELL = {"kind": "button", "title": "Bell", "topic": "bell/set", "payload": "ring"}

@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.clients import MqttClient
+from gateway.testing.clients import MqttClient
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -4,7 +4,7 @@ import time
 
 from playwright.async_api import expect
 
-from tests.support.clients import MqttClient
+from gateway.testing.clients import MqttClient
 
 
 async def test_values_and_presence_follow_a_device(server, page):

@@ -1,6 +1,6 @@
 from playwright.async_api import expect
 
-from tests.support.clients import MqttClient
+from gateway.testing.clients import MqttClient
 
 NAME = "<b>probe</b>"
 

@@ -15,8 +15,8 @@ from gateway.cli.importing.upload import Upload
 from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized
 from gateway.hub.transfer.pages import Pages
-from tests.support.files import DataFiles
-from tests.support.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.files import DataFiles
+from gateway.testing.process import GATEWAY, clean_environment, run_gateway
 
 SHEET = "Date;Time;Temperature (°C)\n13.02.2024;12:00;21,5\n14.02.2024;12:00;-3\n"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.process import GATEWAY, clean_environment, run_gateway
-from tests.support.waiting import wait_until
+from gateway.testing.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.waiting import wait_until
 
 FREE_PORTS = ["--port", 0, "--mqtt-port", 0]
 

@@ -12,10 +12,10 @@ from gateway import rpc
 from gateway.client import Client, HttpClient, inbox
 from gateway.client.patches import patched
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
+from gateway.testing.in_process import HUB
+from gateway.testing.waiting import eventually
 from tests.agents.examples import ROOM, Counter
 from tests.support.disk import stalled_disk
-from tests.support.in_process import HUB
-from tests.support.waiting import eventually
 
 
 class Echoing(Counter):

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from gateway.testing.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.waiting import PATIENCE, wait_until
 from gateway_devices.simulation.roster import FLEET
 from tests.interop.served import ServedGateway
-from tests.support.process import GATEWAY, clean_environment, run_gateway
-from tests.support.waiting import PATIENCE, wait_until
 
 both_commands = pytest.mark.parametrize("command", ["simulate", "report-host"])
 

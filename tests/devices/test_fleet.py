@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from gateway.testing.waiting import PATIENCE, eventually
 from gateway_devices.fleet import run_fleet
 from gateway_devices.simulation.moment import Moment
 from gateway_devices.simulation.roster import FLEET, Device
-from tests.support.waiting import PATIENCE, eventually
 
 STEADY = [device._replace(time_away=0) for device in FLEET]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import paho.mqtt.publish
 import pytest
 
+from gateway.testing import packets
 from gateway.times import now_ms
-from tests.support import packets
 
 CASES = {
     case["id"]: case

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.in_process import HUB
+from gateway.testing.in_process import HUB
 
 SHED = "/agents/sensor-hub/shed"
 

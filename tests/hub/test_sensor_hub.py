@@ -8,11 +8,11 @@ import pytest
 
 from gateway.hub import recorder
 from gateway.hub.history import store
+from gateway.testing import packets
+from gateway.testing.waiting import eventually
 from gateway.times import now_ms
-from tests.support import packets
 from tests.support.disk import stalled_disk
 from tests.support.programs import require
-from tests.support.waiting import eventually
 
 THEN = 1_760_000_000_000
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from gateway.hub import messages, recorder, sensor_methods
+from gateway.testing import packets
 from gateway.times import now_ms
-from tests.support import packets
 
 
 class Time:

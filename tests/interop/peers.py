@@ -22,7 +22,7 @@ from amqtt.errors import ConnectError
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from tests.support.waiting import PATIENCE
+from gateway.testing.waiting import PATIENCE
 
 
 class Received(NamedTuple):

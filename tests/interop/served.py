@@ -4,7 +4,7 @@ import re
 
 import trustme
 
-from tests.support.process import GatewayProcess
+from gateway.testing.process import GatewayProcess
 
 _SETTINGS = """
 [tls]

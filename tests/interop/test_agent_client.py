@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.waiting import PATIENCE
+from gateway.testing.waiting import PATIENCE
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from gateway.testing.waiting import PATIENCE
 from tests.support.programs import require
-from tests.support.waiting import PATIENCE
 
 # A line for each message: topic, QoS, retain flag and payload. -W ends a subscriber that hears nothing.
 LISTENING = ["-F", "%t %q %r %p", "-W", PATIENCE]

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from gateway.agents import instance
-from tests.support.clock import FakeClock, FakeTime
+from gateway.testing.clock import FakeClock, FakeTime
 
 
 @pytest.fixture(autouse=True)

@@ -20,8 +20,8 @@ from gateway.mqtt.client import Client
 from gateway.mqtt.decode import Decoder
 from gateway.mqtt.ports import Snapshot
 from gateway.mqtt.reasons import MqttError
-from tests.support import packets
-from tests.support.clock import FakeClock, FakeTime
+from gateway.testing import packets
+from gateway.testing.clock import FakeClock, FakeTime
 
 LIMITS = Limits(packet_bytes=2048, deliveries_in_flight=2, queue_bytes=2000, retained_messages=3)
 LOG = structlog.wrap_logger(structlog.ReturnLogger(), processors=[])

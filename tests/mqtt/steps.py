@@ -1,7 +1,7 @@
 """Steps that many broker tests take."""
 
-from tests.support import packets
-from tests.support.waiting import eventually
+from gateway.testing import packets
+from gateway.testing.waiting import eventually
 
 
 async def persistent(gateway, client_id, version=4, **options):

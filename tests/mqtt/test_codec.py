@@ -9,8 +9,8 @@ from gateway.mqtt.decode import Decoder
 from gateway.mqtt.packets import Publish
 from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError
+from gateway.testing import packets
 from tests.mqtt.fuzz_broker import SAMPLES, fuzz
-from tests.support import packets
 
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20)
 properties = st.fixed_dictionaries(

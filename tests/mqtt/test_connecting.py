@@ -3,6 +3,7 @@
 import pytest
 
 from gateway.mqtt.wills import RESTART_GRACE_SECONDS
+from gateway.testing import packets
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -12,7 +13,6 @@ from tests.mqtt.steps import (
     take,
     vanish,
 )
-from tests.support import packets
 
 WILL = {"topic": "wills/a", "payload": "gone"}
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.support import packets
-from tests.support.clients import MqttClient
-from tests.support.packets import PUBCOMP, PUBLISH, PUBREC, PUBREL
-from tests.support.waiting import eventually
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
+from gateway.testing.packets import PUBCOMP, PUBLISH, PUBREC, PUBREL
+from gateway.testing.waiting import eventually
 
 STEPS = ["published", "pubrec", "pubrel", "pubcomp", "delivered", "received", "released", "completed"]
 

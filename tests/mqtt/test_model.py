@@ -21,9 +21,9 @@ from gateway.limits import Limits
 from gateway.mqtt.decode import Decoder
 from gateway.settings import Settings
 from gateway.storage import DataFolder
-from tests.support import packets
-from tests.support.files import DataFiles
-from tests.support.packets import CONNACK, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, SUBACK
+from gateway.testing import packets
+from gateway.testing.files import DataFiles
+from gateway.testing.packets import CONNACK, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, SUBACK
 
 TOPICS = ["t/a", "t/b", "u/a"]
 FILTERS = {"t/a": ["t/a"], "t/+": ["t/a", "t/b"], "+/a": ["t/a", "u/a"], "#": TOPICS}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gateway.testing import packets
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -11,7 +12,6 @@ from tests.mqtt.steps import (
     persistent,
     take,
 )
-from tests.support import packets
 from tests.support.disk import stalled_disk
 
 

@@ -5,10 +5,10 @@ import weakref
 import pytest
 
 from gateway.limits import DAY
+from gateway.testing import packets
+from gateway.testing.waiting import eventually
 from tests.mqtt.steps import assert_nothing_more, drops, leave, payloads, persistent, take, vanish
-from tests.support import packets
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 
 async def subscribe_and_leave(gateway, client_id="s", topic_filter="t", version=4, **options):

@@ -1,5 +1,6 @@
 import pytest
 
+from gateway.testing import packets
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -9,7 +10,6 @@ from tests.mqtt.steps import (
     persistent,
     take,
 )
-from tests.support import packets
 from tests.support.disk import stalled_disk
 
 PROPERTIES = {

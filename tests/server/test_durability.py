@@ -16,12 +16,12 @@ import aiohttp
 import psutil
 import pytest
 
-from tests.support import packets
-from tests.support.clients import MqttClient
-from tests.support.in_process import HUB
-from tests.support.process import GATEWAY
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
+from gateway.testing.in_process import HUB
+from gateway.testing.process import GATEWAY
+from gateway.testing.waiting import eventually
 from tests.support.programs import require
-from tests.support.waiting import eventually
 
 IN_FLIGHT = 32
 

@@ -9,10 +9,10 @@ from yarl import URL
 
 from gateway import Agent
 from gateway.server import core
-from tests.support import packets
-from tests.support.clients import MqttClient
-from tests.support.in_process import HUB
-from tests.support.waiting import eventually
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
+from gateway.testing.in_process import HUB
+from gateway.testing.waiting import eventually
 
 
 @pytest.mark.parametrize("path", [HUB, "/mqtt", "/"])

@@ -2,7 +2,7 @@ import pytest
 from aiohttp import WSServerHandshakeError
 
 from gateway.server import links
-from tests.support.in_process import HUB
+from gateway.testing.in_process import HUB
 
 
 async def open_link(gateway, query):

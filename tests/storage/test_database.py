@@ -6,8 +6,8 @@ import pytest
 
 from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, open_file
 from gateway.storage import database as database_module
+from gateway.testing.waiting import eventually
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS items (value UNIQUE)"
 INSERT = "INSERT INTO items VALUES (?)"

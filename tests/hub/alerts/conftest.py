@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.fake_time import pass_time, use_fake_time
+from gateway.testing.fake_time import pass_time, use_fake_time
 
 
 class Hub:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.support.waiting import wait_until
+from gateway.testing.waiting import wait_until
 
 
 def test_an_alert_arrives_through_an_outage_and_kill_9(serve, start_webhook):

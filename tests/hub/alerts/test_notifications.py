@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gateway.hub.alerts import notifier
-from tests.support.waiting import eventually
+from gateway.testing.waiting import eventually
 
 DAY = 86_400
 

@@ -8,7 +8,7 @@ import msgspec
 from gateway.hub.decoders import Availability, Decoders, Fact, Sample
 from gateway.hub.decoders.rules import TopicSettings
 from gateway.mqtt.topics import covers
-from tests.support.packets import varint
+from gateway.testing.packets import varint
 
 NOW = 1_760_000_000_000
 

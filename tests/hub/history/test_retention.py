@@ -4,8 +4,8 @@ from gateway.hub.history import janitor
 from gateway.hub.history.schema import FINEST
 from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
+from gateway.testing.waiting import eventually
 from gateway.times import now_ms
-from tests.support.waiting import eventually
 
 TODAY = now_ms() // DAY_MS * DAY_MS
 

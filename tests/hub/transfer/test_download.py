@@ -8,7 +8,7 @@ import pytest
 from aiohttp import ClientPayloadError
 
 from gateway.hub.transfer import pages
-from tests.support.in_process import HUB
+from gateway.testing.in_process import HUB
 
 T = 1_700_000_000_000
 

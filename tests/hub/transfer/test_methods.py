@@ -4,9 +4,9 @@ import pytest
 
 from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
+from gateway.testing.waiting import eventually
 from gateway.times import now_ms
 from tests.support.disk import stalled_disk
-from tests.support.waiting import eventually
 
 
 def record(value, ts=0, **more):

@@ -11,7 +11,7 @@ from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.source import Source
 from gateway.hub.transfer.formats import FORMATS
 from gateway.hub.transfer.records import Record
-from tests.support.in_process import HUB
+from gateway.testing.in_process import HUB
 
 AWKWARD = [
     "21.5",

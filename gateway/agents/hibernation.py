@@ -52,6 +52,11 @@ class Sleeper(ABC):
     def can_sleep(self) -> bool:
         return self.is_awake and not (self._holds or self._change or self._refusal or self._is_busy)
 
+    @property
+    def is_stirring(self) -> bool:
+        """It is waking or falling asleep, or something waits for it to wake."""
+        return bool(self._change or self._waiting)
+
     def use(self) -> bool:
         """Put off sleep. False if it is too late for that, and the caller must `wake` it."""
         self.last_used = time.monotonic()
@@ -161,5 +166,5 @@ class Roster:
             return
         self._full_since = self._full_since or time.monotonic()
         if time.monotonic() - self._full_since > _ROOM_PATIENCE_SECONDS:
-            raise Unavailable(f"{self._size} hubs are awake, which is the limit, and all are busy")
+            raise Unavailable(f"The limit of {self._size} awake hubs has been reached, and all are busy")
         await asyncio.sleep(_LOOK_AGAIN_SECONDS)

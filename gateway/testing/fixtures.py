@@ -38,7 +38,7 @@ async def start_gateway(tmp_path: Path, _clock_if_wanted: FakeTime | None) -> As
     async with AsyncExitStack() as running:
 
         async def start(
-            *agents: type[Agent], limits: Mapping[str, int] | None = None, **options: Any
+            *agents: type[Agent], limits: Mapping[str, Any] | None = None, **options: Any
         ) -> InProcessGateway:
             await running.aclose()
             chosen = Settings(data=tmp_path / "data", limits=Limits(**limits or {}), **options)

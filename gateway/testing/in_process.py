@@ -1,5 +1,6 @@
 """A gateway on the test's own event loop, reached over real sockets."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -9,6 +10,7 @@ from urllib.parse import urlencode
 from aiohttp.test_utils import TestClient
 
 from gateway.access import Address
+from gateway.agents.instance import Instance
 from gateway.client import Client
 from gateway.server.core import Gateway
 from gateway.testing.clients import MqttClient, WebClient
@@ -45,6 +47,11 @@ class InProcessGateway(DataFiles):
         span = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
         assert span >= timedelta(0), "time cannot go back"
         await live_through(self.core.registry, self._clock, span.total_seconds())
+
+    async def hibernate(self) -> None:
+        """Put every instance to sleep, as soon as it is idle."""
+        for instance in list(self.core.registry.instances):
+            await _put_to_sleep(instance)
 
     async def client(self, path: str = HUB, token: str | None = None) -> Client:
         """A connected `Client`, which is closed with the gateway."""
@@ -85,6 +92,12 @@ class InProcessGateway(DataFiles):
         status, body = await self.post(method, named or arguments, token)
         assert status == 200, body
         return body["result"]
+
+
+async def _put_to_sleep(instance: Instance) -> None:
+    async with asyncio.timeout(PATIENCE):
+        while instance.is_awake or instance.is_stirring:
+            await (instance.sleep() if instance.can_sleep else asyncio.sleep(0.005))
 
 
 StartGateway = Callable[..., Awaitable[InProcessGateway]]  # the fixture `start_gateway`

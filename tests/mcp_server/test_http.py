@@ -1,9 +1,11 @@
 import asyncio
+import gc
 import json
 import math
 import os
 import random
 import sys
+import weakref
 from datetime import datetime
 
 import httpx2
@@ -156,6 +158,19 @@ async def test_input_schemas_stand_alone(start_gateway, at):
     if "listSensors" in tools:
         assert tools["listSensors"].input_schema["properties"]["limit"] == {"type": "integer", "minimum": 1}
         assert tools["listSensors"].input_schema["properties"]["presence"]["type"] == "string"
+
+
+async def test_an_open_client_lets_the_instance_sleep_and_a_call_wakes_it(start_gateway):
+    gateway = await start_gateway(Workshop, limits={"idle_seconds": 0.1})
+    async with over_http(gateway, at="workshop/east") as assistant:
+        agent = weakref.ref(await gateway.agent("workshop", "east"))
+        await assistant.call("addJob", jobName="before")
+        async with asyncio.timeout(20):
+            while agent():
+                await asyncio.sleep(0.2)
+                gc.collect()
+        await assistant.call("addJob", jobName="after")
+    assert gateway.rows("SELECT name FROM jobs", hub="east", agent="workshop") == [("before",), ("after",)]
 
 
 def test_a_stream_cannot_be_a_tool():

@@ -42,5 +42,7 @@ def from_handshake(status: int) -> GatewayError | None:
 
 def from_close(code: int, reason: str) -> GatewayError:
     """Forbidden for the codes by which the protocol says not to come back."""
+    if code == 1009:
+        return OverLimit("the connection to the gateway ended: a message was too large (see packet_bytes)")
     kind = Forbidden if code == 1008 or 4000 <= code <= 4999 else Unavailable
     return kind(f"the connection to the gateway ended: {reason or 'it gave no reason'}")

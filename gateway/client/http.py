@@ -12,7 +12,7 @@ from yarl import URL
 
 from gateway.client.failures import from_status
 from gateway.client.remote import Remote
-from gateway.errors import OverLimit
+from gateway.errors import GatewayError, OverLimit, Unavailable
 
 _CONNECT_SECONDS = 10
 
@@ -48,7 +48,7 @@ class HttpClient:
         if arguments and named:
             raise TypeError("give the arguments either all by position or all by name")
         body = msgspec.json.encode(named or arguments)
-        async with self.request("POST", f"/rpc/{quote(method, safe='')}", body=body) as response:
+        async with self._request("POST", self._remote.at(f"/rpc/{quote(method, safe='')}"), body) as response:
             return await self._field(response, "result")
 
     @asynccontextmanager
@@ -61,23 +61,34 @@ class HttpClient:
         body: bytes | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response from `path` under the instance's address, as its `on_request` gives."""
-        async with self._request(method, self._remote.at(path).extend_query(query), body) as response:
+        url = self._remote.at(path).extend_query(query)
+        async with self._request(method, url, body, agent_answers=True) as response:
             yield response
 
     @asynccontextmanager
     async def _request(
-        self, method: str, url: URL, body: bytes | None = None
+        self, method: str, url: URL, body: bytes | None = None, *, agent_answers: bool = False
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session is None:
             raise RuntimeError("use the client inside `async with`")
         data = None if body is None else io.BytesIO(body)  # aiohttp warns of large plain bytes
         with self._remote.explaining():
             async with self._session.request(method, url, data=data, allow_redirects=False) as response:
-                if response.status == OverLimit.status and response.content_type != "application/json":
-                    raise OverLimit("a proxy refused the request as too large")
                 if not 200 <= response.status < 300:
-                    raise from_status(response.status, await self._field(response, "error"))
+                    raise await self._failure(response, agent_answers)
                 yield response
+
+    async def _failure(self, response: aiohttp.ClientResponse, agent_answers: bool) -> GatewayError:
+        """The gateway's own errors are JSON. An agent's `on_request` may answer anything."""
+        status = response.status
+        if status == OverLimit.status and response.content_type != "application/json":
+            return OverLimit("a proxy refused the request as too large")
+        try:
+            return from_status(status, await self._field(response, "error"))
+        except Unavailable:
+            if agent_answers and status <= 500:  # higher ones are a proxy's
+                return from_status(status, f"the agent answered with HTTP {status}")
+            raise
 
     async def _field(self, response: aiohttp.ClientResponse, name: str) -> Any:
         try:

@@ -39,7 +39,7 @@ async def counter(gateway):
 
 
 def url(gateway, path=ROOM):
-    return str(gateway.http.make_url("")) + path
+    return gateway.url + path
 
 
 @pytest.fixture
@@ -118,6 +118,17 @@ async def test_http_takes_names_and_keeps_an_agents_own_error_type(gateway):
         assert (await http.call("whoAmI"))["instance"] == "a%20b"
         with pytest.raises(OverLimit, match="too much"):
             await http.call("refuse")
+        with pytest.raises(NotFound, match="the agent answered with HTTP 404"):
+            async with http.request("GET", "/page"):
+                pass
+
+
+async def test_an_oversized_call_names_the_limit_and_the_client_carries_on(start_gateway):
+    gateway = await start_gateway(Counter, limits={"packet_bytes": 1024})
+    client = await gateway.client(ROOM)
+    with pytest.raises(OverLimit, match="packet_bytes"):
+        await client.call("note", "x" * 2000)
+    assert await client.call("notes") == []
 
 
 async def test_streams(client):

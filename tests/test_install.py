@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.pages import code_blocks
 from tests.support.programs import require
 
 ROOT = Path(__file__).parent.parent
@@ -24,15 +25,20 @@ def build(folder, *arguments, **environment):
     )
 
 
-@pytest.mark.timeout(600)  # npm may have to download Vite
-def test_a_wheel_built_from_the_sdist_holds_the_dashboard_but_not_its_sources(tmp_path):
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
     require("npm")
-    result = build(tmp_path, npm_config_prefer_offline="true")
+    folder = tmp_path_factory.mktemp("dist")
+    result = build(folder, npm_config_prefer_offline="true")
     assert result.returncode == 0, result.stdout + result.stderr
+    return folder
 
-    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+
+@pytest.mark.timeout(600)  # npm may have to download Vite
+def test_a_wheel_built_from_the_sdist_holds_the_dashboard_but_not_its_sources(dist):
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
         assert not [name for name in sdist.getnames() if "node_modules" in name or "/static/" in name]
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as wheel:
         names = set(wheel.namelist())
         page = wheel.read("gateway/server/static/index.html").decode()
     linked = re.findall(r'(?:src|href)="([^"]+)"', page)
@@ -40,6 +46,36 @@ def test_a_wheel_built_from_the_sdist_holds_the_dashboard_but_not_its_sources(tm
     assert {f"gateway/server/static{link}" for link in linked} <= names
     assert "gateway_devices/__init__.py" in names
     assert not [name for name in names if name.startswith("gateway/web/") or "node_modules" in name]
+
+
+@pytest.mark.timeout(600)
+def test_the_installed_fixtures_work_in_an_empty_folder(dist, tmp_path):
+    site, folder = tmp_path / "site", tmp_path / "empty"
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--target", site]
+    subprocess.run([*install, *dist.glob("*.whl")], check=True)
+    metadata = next(site.glob("*.dist-info/METADATA")).read_text()
+    assert re.findall(r"Requires-Dist: ([\w-]+).*extra == .testing.", metadata) == [
+        "pytest-asyncio",
+        "pytest",
+    ]
+
+    folder.mkdir()
+    [example] = code_blocks("testing.md", "python")
+    (folder / "test_kettle.py").write_text(example)
+    (folder / "test_process.py").write_text(
+        "import gateway.testing\n"
+        "def test_serve(serve):\n"
+        f"    assert gateway.testing.__file__.startswith({str(site)!r})\n"
+        "    assert serve().http('/healthz')[0] == 200\n"
+    )
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "asyncio"],  # the one plugin that the extra brings
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(site), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert " 2 passed in " in result.stdout, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(

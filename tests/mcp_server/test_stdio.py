@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 
 import mcp
 import pytest
-from tests.support.process import GATEWAY, clean_environment, run_gateway
 
 from gateway.testing.process import GATEWAY, clean_environment, run_gateway
 from tests.mcp_server.assistant import READING_TOOLS, WRITING_TOOLS, Assistant

@@ -43,7 +43,7 @@ class Registry:
         dormant: bool = False,
     ) -> None:
         self._classes = classes
-        self._methods = {name: find_methods(cls) for name, cls in classes.items()}
+        self.methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
         self._limits = limits = settings.limits
         roster = Roster(min(limits.awake_instances, _room_for_instances()), limits.idle_seconds)
@@ -124,7 +124,7 @@ class Registry:
             raise Unavailable(f"The limit of {self._limits.instances} hubs has been reached")
         agent, path = address.agent, self._folder.instance_file(*address)
         instance = Instance(
-            address, self._classes[agent], self._methods[agent], path, self.shared, self._ended
+            address, self._classes[agent], self.methods[agent], path, self.shared, self._ended
         )
         self._instances[address] = instance
         return instance

@@ -15,6 +15,7 @@ from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import request_token
 from gateway.server.http_endpoint import json_response, serve_call, serve_request
+from gateway.server.monitoring import add_monitoring
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.openapi import describe_api
 from gateway.server.sockets import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
@@ -30,7 +31,6 @@ def make_app(gateway: Gateway) -> web.Application:
         [
             web.get("/", _root, allow_head=False),  # a link checker's HEAD must not use up a sign-in link
             web.get("/mqtt", _mqtt),
-            web.get("/healthz", _health),
             web.get("/openapi.json", _openapi),
             web.get("/session", dashboard.get_session),
             web.post("/session", dashboard.post_session),
@@ -38,6 +38,7 @@ def make_app(gateway: Gateway) -> web.Application:
             web.route("*", "/agents/{path:.*}", _agent),
         ]
     )
+    add_monitoring(app)
     if (assets := dashboard.STATIC / "assets").is_dir():
         app.router.add_static("/assets", assets)
     return app
@@ -57,16 +58,10 @@ async def _mqtt(request: web.Request, address: Address | None = None) -> web.Str
     return socket.response
 
 
-async def _health(request: web.Request) -> web.Response:
-    if problems := request.app[GATEWAY].registry.problems:
-        return json_response({"status": "failing", "problems": problems}, status=503)
-    return json_response({"status": "ok"})
-
-
 async def _openapi(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     grant = gateway.authenticate(request_token(request))
-    return json_response(await asyncio.to_thread(describe_api, gateway.registry._methods, grant))
+    return json_response(await asyncio.to_thread(describe_api, gateway.registry.methods, grant))
 
 
 async def _agent(request: web.Request) -> web.StreamResponse:

@@ -54,6 +54,7 @@ class Call(ABC):
     def run(self, grant: Grant, name: str, arguments: object) -> None:
         """`arguments` is decoded JSON, or the bytes of it."""
         instance = self._instance
+        instance.database.tally.calls += 1
         try:
             method = self._admit(grant, name)
             keywords = method.bind(decode_arguments(arguments) if isinstance(arguments, bytes) else arguments)

@@ -166,7 +166,13 @@ class Instance(HookRunner, Sleeper):
         )
         self.state = State(self, stored[0] if stored else None)
         self.broker = Broker(
-            self._store, self.waking_clock, self.limits, self._on_publish, snapshot, self.log
+            self._store,
+            self.waking_clock,
+            self.limits,
+            self._on_publish,
+            snapshot,
+            self.log,
+            self.database.tally,
         )
         self._is_loaded = True
 

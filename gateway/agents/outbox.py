@@ -154,7 +154,9 @@ class Outbox:
     def _flush(self) -> None:
         if self._ready:
             messages, self._ready = self._ready, []
-            self._bytes -= sum(map(len, messages))
+            size = sum(map(len, messages))
+            self._bytes -= size
+            self._database.tally.bytes_sent += size
             self._has_written = True
             self.socket.write(messages)
             self._measure()

@@ -18,6 +18,7 @@ from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
 from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
 from gateway.mqtt.wills import Wills
+from gateway.tally import Tally
 
 SWEEP_SECONDS = 60
 
@@ -33,7 +34,9 @@ class Broker:
         on_message: Callable[[Message], None],
         snapshot: Snapshot,
         log: structlog.typing.FilteringBoundLogger,
+        tally: Tally,
     ) -> None:
+        self.tally = tally
         self.clock = clock
         self.limits = limits
         self.marks = Marks()
@@ -239,6 +242,7 @@ class Broker:
 
     def accept(self, message: Message) -> None:
         """The first half of `publish`: raises MqttError if the message is refused."""
+        self.tally.publishes_received += 1
         if message.retain:
             self.retained.check_room_for(message)
         self._on_message(message)

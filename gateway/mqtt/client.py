@@ -194,6 +194,7 @@ class Client:
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
         if (packet := self._builder.publish(delivery, packet_id, dup)) is None:
             return False
+        self._broker.tally.publishes_sent += 1
         # A subscriber must not see what its publisher may yet have to send again.
         if delivery.message.qos:
             self._wire.send_after_commit(packet)

@@ -110,6 +110,7 @@ class MqttConversation:
                     client.work()
                     turn_bytes = _TURN_BYTES
                 else:
+                    database.tally.bytes_received += len(data)
                     client.receive(self._decoder.feed(data))
                     turn_bytes += len(data) + 1
                 if turn_bytes >= _TURN_BYTES:

@@ -17,6 +17,7 @@ import concurrent.futures
 import contextvars
 import re
 import sqlite3
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ import structlog
 from gateway.storage.files import StorageError, checkpoint, erase_file, open_file
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Statement, Writer
+from gateway.tally import Tally
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -62,6 +64,7 @@ class Database:
 
     def __init__(self, path: Path, schema: str, max_uncommitted_bytes: int) -> None:
         self.path = path
+        self.tally = Tally()  # of the whole instance, whose every part can reach its database
         self.ticket = 0
         self.committed = 0
         self.revision = 0  # counts changes
@@ -84,6 +87,7 @@ class Database:
         self._used_sql = False
 
         self._running: concurrent.futures.Future[None] | None = None
+        self._running_since = 0.0
         self._running_used_sql = False
         self._callbacks: dict[int, list[Callable[[], object]]] = {}
         self._sleepers: list[asyncio.Future[None]] = []
@@ -195,6 +199,11 @@ class Database:
             await self._next_commit()
 
     @property
+    def gathered_bytes(self) -> int:
+        """About how much waits for the next commit."""
+        return self._bytes
+
+    @property
     def must_pause(self) -> bool:
         """Whether a connection should `pause` before it handles more input.
 
@@ -253,6 +262,7 @@ class Database:
             self._bytes, self._hurried, self._used_sql = 0, False, False
             self._wake()
         self._timer = None
+        self._running_since = time.monotonic()
         self._running = self._thread.submit(self._writer.commit)
         self._running.add_done_callback(
             lambda done: self._loop.call_soon_threadsafe(self._finish_commit, done, context=self._context)
@@ -268,6 +278,7 @@ class Database:
             log.info("disk_recovered", file=self.path.name)
         self.failure = None
         self.committed = self._gathering - 1
+        self.tally.add_commit(time.monotonic() - self._running_since)
         for callback in self._callbacks.pop(self.committed, ()):
             try:
                 callback()

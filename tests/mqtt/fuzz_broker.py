@@ -20,6 +20,7 @@ from gateway.mqtt.client import Client
 from gateway.mqtt.decode import Decoder
 from gateway.mqtt.ports import Snapshot
 from gateway.mqtt.reasons import MqttError
+from gateway.tally import Tally
 from gateway.testing import packets
 from gateway.testing.clock import FakeClock, FakeTime
 
@@ -91,7 +92,7 @@ def converse(broker, data, piece):
 def fuzz(data):
     time = FakeTime()
     clock = WakingClock(FakeClock(time, contextvars.Context()), lambda callback: callback())
-    broker = Broker(Surroundings(), clock, LIMITS, lambda _: None, Snapshot(), LOG)
+    broker = Broker(Surroundings(), clock, LIMITS, lambda _: None, Snapshot(), LOG, Tally())
     broker.sweep_by(clock)
     # Twice, so that the second meets the first one's session, retained messages and will.
     conversations = [converse(broker, data, piece) for piece in (len(data) or 1, 3)]

@@ -125,6 +125,7 @@ class ReadingStore:
                 self._possible_repeats += series.id, ts, reading.serial, reading.value, unit, tie
             if series.user_unit is not None and not isinstance(reading.value, str):
                 reading.unit = series.user_unit or None
+        self._database.tally.readings += len(found)
         self._database.changed(_BYTES_PER_POINT * len(found))
 
     def settle(self) -> None:

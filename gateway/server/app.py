@@ -18,14 +18,19 @@ from gateway.server.http_endpoint import json_response, serve_call, serve_reques
 from gateway.server.monitoring import add_monitoring
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.openapi import describe_api
+from gateway.server.origins import ORIGINS, Origins
 from gateway.server.sockets import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
 from gateway.server.web_endpoint import serve_web_client
 
 
 def make_app(gateway: Gateway) -> web.Application:
-    app = web.Application(middlewares=[_errors_as_json], client_max_size=gateway.settings.limits.packet_bytes)
-    app[GATEWAY] = gateway
-    app.on_response_prepare.append(_forbid_sniffing)
+    origins = Origins(gateway.settings.allowed_origins)
+    app = web.Application(
+        middlewares=[gateway.proxies.middleware, _errors_as_json, origins.middleware],
+        client_max_size=gateway.settings.limits.packet_bytes,
+    )
+    app[GATEWAY], app[ORIGINS] = gateway, origins
+    app.on_response_prepare.extend([_forbid_sniffing, origins.add_headers])
     app.on_shutdown.append(lambda _: gateway.close())
     app.add_routes(
         [

@@ -16,6 +16,7 @@ from gateway.errors import BadRequest, GatewayError, Unauthorized
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
 from gateway.server.links import SignInLinks
+from gateway.server.proxies import Proxies
 from gateway.server.sockets import BaseSocket
 from gateway.settings import Settings
 from gateway.storage import DataFolder, StorageError
@@ -39,6 +40,7 @@ class Gateway:
         self.tokens = tokens
         self.registry = registry
         self.links = SignInLinks(tokens)
+        self.proxies = Proxies(settings.trusted_proxies)
         self.throttle = Throttle()
         self.listeners: list[Listener] = []
         self.sockets: set[BaseSocket] = set()

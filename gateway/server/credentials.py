@@ -2,7 +2,7 @@
 
 from aiohttp import hdrs, web
 
-from gateway.errors import Forbidden
+from gateway.server.origins import ORIGINS
 
 
 def cookie_name(request: web.Request) -> str:
@@ -18,12 +18,6 @@ def request_token(request: web.Request) -> str | None:
     if token := request.query.get("token"):
         return token
     if token := request.cookies.get(cookie_name(request)):
-        check_same_origin(request)  # the browser adds the cookie for any page that asks
+        request.app[ORIGINS].check(request)  # the browser adds the cookie for any page that asks
         return token
     return None
-
-
-def check_same_origin(request: web.Request) -> None:
-    origin = request.headers.get(hdrs.ORIGIN)
-    if origin is not None and origin.partition("://")[2].lower() != request.host.lower():
-        raise Forbidden("A page from another origin may not use this browser's sign-in")

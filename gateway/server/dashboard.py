@@ -12,8 +12,9 @@ from aiohttp import hdrs, web
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Role
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound
 from gateway.server.core import GATEWAY, Listener
-from gateway.server.credentials import check_same_origin, cookie_name, request_token
+from gateway.server.credentials import cookie_name, request_token
 from gateway.server.http_endpoint import json_response
+from gateway.server.origins import ORIGINS
 
 STATIC = Path(__file__).with_name("static")
 
@@ -44,7 +45,7 @@ async def get_session(request: web.Request) -> web.Response:
 
 
 async def post_session(request: web.Request) -> web.Response:
-    check_same_origin(request)
+    request.app[ORIGINS].check(request)
     try:
         offered = msgspec.json.decode(await request.read(), type=_SignIn).token.strip()
     except (ValueError, RecursionError):
@@ -54,7 +55,7 @@ async def post_session(request: web.Request) -> web.Response:
 
 
 async def delete_session(request: web.Request) -> web.Response:
-    check_same_origin(request)
+    request.app[ORIGINS].check(request)
     response = web.Response(status=204)
     response.del_cookie(cookie_name(request))
     return response

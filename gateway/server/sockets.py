@@ -125,6 +125,7 @@ class WebSocket(BaseSocket):
         if request.transport is None:
             raise ConnectionResetError
         super().__init__(request.transport)
+        self.peer = request.remote or self.peer  # which a trusted proxy may have named
         self.response = response
         self._request = request
         self._is_mqtt = is_mqtt

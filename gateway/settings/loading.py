@@ -15,6 +15,7 @@ from gateway.settings.values import Settings
 
 _PREFIX = "GATEWAY_"
 _OTHER_VARIABLES = {"CONFIG", "TOKEN", "URL"}  # read by the commands themselves
+_LIST_VARIABLES = {"TRUSTED_PROXIES", "ALLOWED_ORIGINS"}  # separated by commas
 
 
 def load_settings(config: Path | None, **flags: object) -> Settings:
@@ -68,13 +69,15 @@ def _read_file(path: Path) -> dict[str, Any]:
     return values
 
 
-def _read_variables(environment: Mapping[str, str]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _read_variables(environment: Mapping[str, str]) -> Iterator[tuple[tuple[str, ...], object]]:
     known = {"_".join(path).upper(): path for path in _setting_names(type_info(Settings), into_lists=False)}
     for variable, value in environment.items():
         name = variable.removeprefix(_PREFIX)
         if name == variable or name in _OTHER_VARIABLES or not value:
             continue
-        if name in known:
+        if name in _LIST_VARIABLES:
+            yield known[name], value.replace(",", " ").split()
+        elif name in known:
             yield known[name], value
         # Other software uses the prefix too, so only a near miss counts as a mistake.
         elif close := difflib.get_close_matches(name.upper(), [*known, *_OTHER_VARIABLES], n=1, cutoff=0.7):

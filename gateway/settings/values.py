@@ -10,6 +10,7 @@ from gateway.hub.decoders.rules import TopicSettings
 from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.settings.bridges import BridgeSettings, check_together
+from gateway.settings.network import parse_network, parse_origin
 
 Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
 
@@ -33,6 +34,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mqtt_port: Port = 1883
     demo: bool = False
     allow_anonymous: bool = False
+    trusted_proxies: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
     agents: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     retention: Retention = Retention()
@@ -43,3 +46,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         check_together(self.bridges)
+        for network in self.trusted_proxies:
+            parse_network(network)
+        for origin in self.allowed_origins:
+            parse_origin(origin)

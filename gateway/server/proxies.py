@@ -1,0 +1,62 @@
+"""What a trusted proxy says about a request: who sent it, and to which address."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from gateway.settings.network import parse_network
+
+_MAX_HOPS = 20
+_HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
+_WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")  # as some load balancers write an address
+_SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
+
+
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+    if match := _WITH_PORT.fullmatch(text):
+        text = match[1] or match[2] or ""
+    try:
+        address = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+class Proxies:
+    def __init__(self, networks: Iterable[str]) -> None:
+        self._networks = [parse_network(network) for network in networks]
+
+    def trusts(self, peer: str) -> bool:
+        address = parse_address(peer) if self._networks else None
+        return address is not None and any(address in network for network in self._networks)
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """From here on, a request's `remote`, `host` and `secure` are those of the real client."""
+        if request.remote and self.trusts(request.remote):
+            scheme, host = _last(request, hdrs.X_FORWARDED_PROTO), _last(request, hdrs.X_FORWARDED_HOST)
+            request = request.clone(
+                remote=self._client(request.remote, _values(request, hdrs.X_FORWARDED_FOR)),
+                scheme=_SCHEMES.get(scheme.lower(), request.scheme),
+                host=host if _HOST.fullmatch(host) else request.host,
+            )
+        return await handler(request)
+
+    def _client(self, peer: str, hops: list[str]) -> str:
+        """Each proxy adds its own peer on the right. Left of the first stranger, the stranger wrote."""
+        for hop in reversed(hops[-_MAX_HOPS:]):
+            if not self.trusts(peer) or (address := parse_address(hop)) is None:
+                break
+            peer = str(address)
+        return peer
+
+
+def _values(request: web.Request, header: str) -> list[str]:
+    return [value.strip() for line in request.headers.getall(header, []) for value in line.split(",")]
+
+
+def _last(request: web.Request, header: str) -> str:
+    return (_values(request, header) or [""])[-1]

@@ -51,6 +51,12 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     alert_history: Positive = 100_000
     destinations: Positive = 20
     notifications_waiting: Positive = 50
+    mcp_servers: Positive = 20
+    mcp_list_items: Positive = 1_000
+    mcp_frame_bytes: Positive = 2 * MIB
+    mcp_response_bytes: Positive = 4 * MIB
+    mcp_call_seconds: TwoBytes = 60
+    mcp_check_seconds: TwoBytes = 5
     series: Positive = 100_000
     series_per_client: Positive = 50_000
     metrics_per_sensor: Positive = 10_000

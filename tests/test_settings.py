@@ -57,12 +57,23 @@ def test_a_file_saved_by_notepad(load):
         ('port = "eighty"', "Expected `int`, got `str` - at `port`"),
         ("limits = 5", "Expected `object`"),
         ("host = localhost", "not valid TOML: Invalid value (at line 1, column 8)"),
+        ('[[mcp_servers]]\nname = "a"\ncommand = "npx"', "unknown setting 'mcp_servers.command'"),
+        ('[[mcp_servers]]\nname = "a"\nurl = "example.com"', "url is written like"),
+        ('[[mcp_servers]]\nname = "a"\nurl = "http://a"\n' * 2, "two MCP servers of the hub default"),
         ("port = 1".encode("utf-16"), "is not UTF-8"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(load, text, cause):
     with pytest.raises(GatewayError, match=re.escape(cause)):
         load(text)
+
+
+def test_mcp_servers_are_read_with_their_headers(load):
+    (server,) = load(
+        '[[mcp_servers]]\nname = "a"\nurl = "http://a"\nheaders = { X-Key = "s3cret" }'
+    ).mcp_servers
+    assert (server.hub, server.headers) == ("default", {"X-Key": "s3cret"})
+    assert "s3cret" not in repr(server)
 
 
 def test_a_misspelt_variable_is_named_and_another_programs_is_not(monkeypatch):

@@ -4,6 +4,7 @@ from gateway.agents import Connection, ConnectionContext
 from gateway.hub.alerts import AlertMethods
 from gateway.hub.diagnostics import DiagnosticMethods
 from gateway.hub.history.methods import HistoryMethods
+from gateway.hub.mcp_methods import McpMethods
 from gateway.hub.sensor_methods import SensorMethods
 from gateway.hub.token_methods import TokenMethods
 from gateway.hub.topic_methods import TopicMethods
@@ -11,6 +12,7 @@ from gateway.hub.transfer import TransferMethods
 
 
 class SensorHub(
+    McpMethods,
     AlertMethods,
     TransferMethods,
     HistoryMethods,

@@ -10,6 +10,7 @@ from gateway.hub.decoders.rules import TopicSettings
 from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.settings.bridges import BridgeSettings, check_together
+from gateway.settings.mcp_servers import McpServerSettings, check_mcp_servers
 from gateway.settings.network import parse_network, parse_origin
 
 Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
@@ -43,6 +44,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tls: Tls = Tls()
     limits: Limits = Limits()
     bridges: tuple[BridgeSettings, ...] = ()
+    mcp_servers: tuple[McpServerSettings, ...] = ()
 
     def __post_init__(self) -> None:
         check_together(self.bridges)
@@ -50,3 +52,4 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             parse_network(network)
         for origin in self.allowed_origins:
             parse_origin(origin)
+        check_mcp_servers(self.mcp_servers, self.limits.mcp_servers)

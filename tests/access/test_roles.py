@@ -43,7 +43,16 @@ METHODS = {
     "testDestination": ([None, "not a URL"], None),
     "listDeliveries": ([], None),
     "deleteDestination": (["hook"], None),
+    "addMcpServer": (["box", "not a URL"], None),
+    "getMcpServers": ([], "viewer"),
+    "callMcpTool": (["box", "add"], None),
+    "removeMcpServer": (["box"], None),
     "deleteSensor": (["a"], None),
+}
+# These need a server, so getting as far as this error shows that the call was let in.
+ERRORS = {
+    "addMcpServer": "An MCP server's url is written like https://example.com/mcp, or with http",
+    "callMcpTool": "There is no MCP server 'box'",
 }
 
 
@@ -74,7 +83,8 @@ async def test_each_role_against_each_method_on_each_transport(gateway, role):
         for method, (arguments, also) in METHODS.items():
             await gateway.call("reportReading", "a", 1)
             error = (await transport(method, arguments)).get("error")
-            assert error == (None if role in ("admin", also) else f"A {role} token may not call {method}")
+            refusal = f"A {role} token may not call {method}"
+            assert error == (ERRORS.get(method) if role in ("admin", also) else refusal)
 
 
 @pytest.mark.parametrize("query", ["", "?token=", "?token=wrong", "?token=%ff%00"])

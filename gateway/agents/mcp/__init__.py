@@ -1,1 +1,10 @@
-"""An agent as a client of MCP servers."""
+"""An agent as a client of MCP servers.
+
+api         what an agent's author sees
+servers     an instance's servers: stored, listed and broadcast
+link        one server's state, and connecting to it again and again
+session     one connection, through the `mcp` package
+http        the HTTP client under that
+offer       what a server offers
+target      where a server is, and which parts of that are secret
+"""

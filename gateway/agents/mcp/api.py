@@ -2,11 +2,43 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from gateway.agents.mcp.target import Target
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
 
 
 class McpClient:
+    """`server` is a server's name, or its id."""
+
     _instance: Instance
+
+    async def add_mcp_server(
+        self, name: str, url: str, headers: dict[str, str] | None = None
+    ) -> dict[str, str]:
+        """Store a server, in place of any of this name, and connect to it. Gives its `id` and `state`.
+
+        Raises Unavailable if it cannot connect. The server then stays listed, and is tried again.
+        """
+        link = await self._instance.mcp.add(Target(name=name, url=url, headers=headers or {}).checked())
+        return {"id": link.id, "state": link.state}
+
+    async def remove_mcp_server(self, server: str) -> bool:
+        """Says whether there was such a server."""
+        return await self._instance.mcp.remove(server)
+
+    def get_mcp_servers(self) -> dict[str, Any]:
+        """`servers` by id, and their `tools`, `prompts` and `resources`: what clients are sent."""
+        mcp: dict[str, Any] = msgspec.json.decode(self._instance.mcp.frame())["mcp"]
+        return mcp
+
+    async def call_mcp_tool(
+        self, server: str, tool: str, arguments: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Gives the tool's `content`, any `structuredContent`, and `isError`, which is true if it failed."""
+        session = await self._instance.mcp.get(server).ready()
+        return await session.call(tool, arguments or {})

@@ -1,10 +1,11 @@
 """Alerts: from a reading to a relay or a phone.
 
-rules                    what a user asks for
+rules, actions           what a user asks for
 rulebook, watches        which rules a reading concerns, and when each fires and resolves
 alerts, mutes, history   what is firing, and what has happened
-publisher                MQTT actions
-deliveries, notifier     notifications: stored and retried, and sent through Apprise
+publisher                actions, and the guards against their loops
+deliveries               notifications and tool calls: stored and retried
+notifier, tool_caller    one attempt at each
 wording                  what they say
 methods, destinations    the calls
 

@@ -84,7 +84,7 @@ class Alerts:
         self._remember(firing)
         self._announce(firing)
         if rule.on_fire:
-            self.publisher.add(rule.on_fire, event, depth)
+            self.publisher.add(rule.on_fire.filled_in(event, rule.metric), event, depth)
 
     def resolve(self, rule: Rule, sensor_id: str, cause: Reading | str) -> None:
         firing = self.by_rule[rule.name].pop(sensor_id)
@@ -101,7 +101,7 @@ class Alerts:
         for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
             self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
         if rule.on_resolve:
-            self.publisher.add(rule.on_resolve, event, self.publisher.depth)
+            self.publisher.add(rule.on_resolve.filled_in(event, rule.metric), event, self.publisher.depth)
 
     def rule_changed(self, rule: Rule) -> None:
         """A destination that was added hears of what is already firing."""

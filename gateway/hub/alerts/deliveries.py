@@ -1,7 +1,7 @@
-"""Notifications on their way, and what became of them.
+"""Notifications and tool calls on their way, and what became of them.
 
-Each destination has a queue of its own, so its notifications keep their order, and one that is down
-holds up no other. The queue does the retrying, and holds only the id of the delivery.
+Each destination and each MCP server has a queue of its own, so its deliveries keep their order, and one
+that is down holds up no other. The queue does the retrying, and holds only the id of the delivery.
 """
 
 import sqlite3
@@ -11,13 +11,16 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.agents.tasks import Retry
 from gateway.errors import OverLimit
 from gateway.hub.alerts import notifier
+from gateway.hub.alerts.actions import ToolCall
 from gateway.hub.alerts.history import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
+from gateway.hub.alerts.tool_caller import call_tool
 from gateway.hub.readings import DAY_MS
 from gateway.logs import Throttle
 from gateway.times import now_ms
@@ -36,6 +39,7 @@ _PAGE = """
 GIVE_UP_AFTER_MS = DAY_MS
 KEPT = 10_000
 RETRY = Retry(attempts=1_000_000, first_seconds=1, longest_seconds=300)  # it is age that ends a delivery
+CALL_RETRY = replace(RETRY, longest_seconds=30)  # trying a server that is known to be down costs nothing
 # A service that keeps refusing one message must not hold up those behind it for a day.
 ATTEMPTS_IF_REJECTED = 3
 
@@ -55,6 +59,12 @@ class Delivery(Struct, rename="camel"):
     attempts: int = 0
     error: str | None = None  # of the last attempt
     finished_at: int | None = None
+    call: ToolCall | None = None  # if it is one, `text` is the id of the sensor
+
+    @property
+    def line(self) -> tuple[str, ...]:
+        """Those that may be folded together. One sensor's call cannot stand for another's."""
+        return (self.destination, self.rule, self.text if self.call else "")
 
 
 class Deliveries:
@@ -67,7 +77,7 @@ class Deliveries:
         self._task = task
         self._throttle = Throttle()
         self._waiting: dict[int, Delivery] = {}
-        self._lines: defaultdict[tuple[str, str], list[Delivery]] = defaultdict(list)  # destination, rule
+        self._lines: defaultdict[tuple[str, ...], list[Delivery]] = defaultdict(list)
         self._last_id: int = hub.sql("SELECT max(id) AS id FROM alert_deliveries")[0]["id"] or 0
         for row in hub.sql("SELECT json FROM alert_deliveries WHERE status = 'waiting' ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Delivery))
@@ -76,18 +86,21 @@ class Deliveries:
         return [delivery for delivery in self._waiting.values() if delivery.destination == destination]
 
     def add(self, destination: str, rule: str, event: Change, text: str) -> None:
-        line = self._lines[destination, rule]
-        if len(line) > self._hub.limits.notifications_waiting:
-            # The last in line, which cannot be under way, becomes a summary of all the rest.
-            last = line[-1]
-            last.event, last.text, last.folded = event, text, last.folded + 1
-            self._save(last)
-            return
-        self._last_id += 1
-        delivery = Delivery(self._last_id, destination, rule, event, text, now_ms())
-        self._remember(delivery)
-        self._save(delivery)
-        self._enqueue(delivery)
+        self._add(Delivery(self._last_id + 1, destination, rule, event, text, now_ms()))
+
+    def add_call(
+        self, call: ToolCall, rule: str, sensor_id: str, event: Change, refusal: str | None = None
+    ) -> None:
+        """With a `refusal`, it is only recorded, as having failed."""
+        destination = _destination_of(call.server)
+        self._add(
+            Delivery(
+                self._last_id + 1, destination, rule, event, sensor_id, now_ms(), error=refusal, call=call
+            )
+        )
+
+    def cancel_calls(self, server: str) -> None:
+        self.cancel(_destination_of(server))
 
     def retry_now(self, destination: str) -> None:
         self._hub.dequeue_all(_queue_of(destination))
@@ -117,32 +130,53 @@ class Deliveries:
             self._log("notification_delayed", delivery)
             raise failure
 
+    def _add(self, delivery: Delivery) -> None:
+        line = self._lines[delivery.line]
+        if len(line) > self._hub.limits.notifications_waiting and not delivery.error:
+            # The last in line, which cannot be under way, becomes a summary of all the rest.
+            last = line[-1]
+            last.event, last.text, last.call = delivery.event, delivery.text, delivery.call
+            last.folded += 1
+            self._save(last)
+            return
+        self._last_id = delivery.id
+        self._remember(delivery)
+        if delivery.error:
+            self._finish(delivery, "failed")
+        else:
+            self._save(delivery)
+            self._enqueue(delivery)
+
     async def _send(self, delivery: Delivery) -> NotDelivered | None:
+        try:
+            await (call_tool(self._hub, delivery.call) if delivery.call else self._notify(delivery))
+        except NotDelivered as failure:
+            return failure
+        return None
+
+    async def _notify(self, delivery: Delivery) -> None:
         title = f"{'Alert' if delivery.event == 'fired' else 'Resolved'}: {delivery.rule}"
         body, kind = delivery.text, delivery.event
         if delivery.folded:
             title, kind = f"Many changes: {delivery.rule}", "fired"
             body = f"{delivery.folded + 1} more alerts fired or resolved. The last {delivery.event}: {body}"
         lane = (self._hub.database.path, delivery.destination)
-        try:
-            await notifier.send(lane, self._url_of(delivery.destination), title, body, kind)
-        except NotDelivered as failure:
-            return failure
-        return None
+        await notifier.send(lane, self._url_of(delivery.destination), title, body, kind)
 
     def _enqueue(self, delivery: Delivery) -> None:
+        retry = CALL_RETRY if delivery.call else RETRY
         try:
-            self._hub.queue(self._task, delivery.id, name=_queue_of(delivery.destination), retry=RETRY)
+            self._hub.queue(self._task, delivery.id, name=_queue_of(delivery.destination), retry=retry)
         except OverLimit as error:
             delivery.error = str(error)
             self._finish(delivery, "failed")
 
     def _remember(self, delivery: Delivery) -> None:
         self._waiting[delivery.id] = delivery
-        self._lines[delivery.destination, delivery.rule].append(delivery)
+        self._lines[delivery.line].append(delivery)
 
     def _finish(self, delivery: Delivery, status: Status) -> None:
-        key = (delivery.destination, delivery.rule)
+        key = delivery.line
         self._lines[key].remove(self._waiting.pop(delivery.id))
         if not self._lines[key]:
             del self._lines[key]
@@ -169,6 +203,10 @@ def read_deliveries(
 ) -> list[Delivery]:
     rows = file.execute(_PAGE, {"name": destination, "before": before or MAX_ID, "limit": limit})
     return [msgspec.json.decode(json, type=Delivery) for (json,) in rows]
+
+
+def _destination_of(server: str) -> str:
+    return f"mcp:{server}"  # no destination's name has a colon
 
 
 def _queue_of(destination: str) -> str:

@@ -78,9 +78,9 @@ class DestinationMethods(Recorder):
 
     @rpc
     async def list_deliveries(
-        self, destination: DestinationName | None = None, before: EventId | None = None, limit: PageSize = 100
+        self, destination: str | None = None, before: EventId | None = None, limit: PageSize = 100
     ) -> list[Delivery]:
-        """Notifications and their outcome, newest first. For the next page, give the last id as `before`."""
+        """Notifications and tool calls, newest first. For the next page, give the last id as `before`."""
         await self._catch_up()
         return await self.database.read(lambda file: read_deliveries(file, destination, before, limit))
 

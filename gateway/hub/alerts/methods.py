@@ -9,6 +9,7 @@ from msgspec import Meta
 from gateway.agents import get_current_agent, rpc
 from gateway.errors import BadRequest
 from gateway.hub.alerts import alerts, history, mutes, rulebook, watches
+from gateway.hub.alerts.actions import Action
 from gateway.hub.alerts.alerts import Alert, Alerts
 from gateway.hub.alerts.destinations import DestinationMethods
 from gateway.hub.alerts.history import Event, EventId, PageSize, read_events
@@ -18,7 +19,6 @@ from gateway.hub.alerts.rulebook import Rulebook
 from gateway.hub.alerts.rules import (
     Condition,
     DestinationName,
-    Publish,
     Rule,
     RuleName,
     Seconds,
@@ -37,7 +37,7 @@ class AlertMethods(DestinationMethods):
 
     def on_start(self) -> None:
         super().on_start()
-        publisher = Publisher(self, self._publish_for_alert)
+        publisher = Publisher(self, self._deliveries, self._publish_for_alert)
         self._alerts = Alerts(self, self._sensors, publisher, self._deliveries)
         self._rulebook = Rulebook(self, self._sensors, self._alerts)
 
@@ -71,14 +71,16 @@ class AlertMethods(DestinationMethods):
         hold_seconds: Seconds = 0,
         hysteresis: Annotated[float, Meta(ge=0)] = 0,
         notify: Annotated[tuple[DestinationName, ...], Meta(max_length=100)] = (),
-        on_fire: Publish | None = None,
-        on_resolve: Publish | None = None,
+        on_fire: Action | None = None,
+        on_resolve: Action | None = None,
     ) -> dict[str, Any]:
         """Add a rule, or replace the one of this name, and judge the current values by it.
 
         `sensor` is an id, or a pattern with MQTT's + and #. `metric` defaults to "value", and for "silent"
         to any. An alert fires once the condition has held for `holdSeconds`, and resolves once the value
-        is back by `hysteresis`. `notify` names destinations; `onFire` and `onResolve` are MQTT messages.
+        is back by `hysteresis`. `notify` names destinations; `onFire` and `onResolve` each either
+        publish an MQTT message, {topic, payload, retain}, or call a tool of one of the hub's MCP servers,
+        {server, tool, arguments}.
         """
         metric = metric or (None if condition == "silent" else "value")
         notify = tuple(dict.fromkeys(notify))
@@ -92,6 +94,9 @@ class AlertMethods(DestinationMethods):
             )
         for destination in notify:
             self._url_of(destination)
+        for action in rule.actions:
+            if action.server:
+                action.check_offered(self.get_mcp_servers())
         self._rulebook.set(rule)
         return self._describe_rule(rule)
 
@@ -140,7 +145,7 @@ class AlertMethods(DestinationMethods):
     ) -> Mute:
         """Stop a rule's notifications, for one sensor or all, for some seconds or until it is unmuted.
 
-        Its alerts still fire, and still publish.
+        Its alerts still fire, and still run their actions.
         """
         muted = self._rulebook.get(rule)
         if sensor_id is not None:
@@ -170,6 +175,9 @@ class AlertMethods(DestinationMethods):
 
     def _rules_notifying(self, name: str) -> list[str]:
         return [rule.name for rule in self._rulebook.rules if name in rule.notify]
+
+    def _rules_calling(self, server: str) -> list[str]:
+        return [rule.name for rule in self._rulebook.rules if any(x.server == server for x in rule.actions)]
 
     def _publish_for_alert(self, message: Outgoing) -> None:
         self._alerts.publisher.send(message)

@@ -1,25 +1,25 @@
-"""The MQTT messages that alerts publish.
+"""The MQTT messages that alerts publish, and their tool calls, which it hands on as deliveries.
 
 Each goes through a queue, so it leaves after the commit of its alert, and never from inside the publish
 that raised it. Two guards keep an action that feeds its own rule from running away:
 
 - A message may itself become a reading, and raise an alert that publishes. `depth` counts the links of
   that chain, and it is cut after a few.
-- A loop through a device cannot be seen as one, so an alert that changes very often is slowed down.
+- A loop through a device or a tool cannot be seen as one, so an alert that changes very often is slowed down.
   Its newest message still goes out, which leaves a relay in the right position.
 """
 
 from collections import Counter
 from collections.abc import Callable
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.errors import GatewayError, OverLimit
+from gateway.hub.alerts.actions import Publication, ToolCall
+from gateway.hub.alerts.deliveries import Change, Deliveries
 from gateway.hub.alerts.history import Event
-from gateway.hub.alerts.rules import SENSOR_PLACEHOLDER, Publish
 from gateway.logs import Throttle
 
 MAX_DEPTH = 3
@@ -30,18 +30,18 @@ WINDOW_SECONDS = 10
 class Outgoing(Struct, frozen=True):
     rule: str
     sensor_id: str
-    topic: str
-    payload: str
-    retain: bool
+    change: Change
+    action: Publication | ToolCall
     depth: int
     is_postponed: bool = False
 
 
 class Publisher:
-    def __init__(self, hub: Agent, task: Callable[[Outgoing], None]) -> None:
+    def __init__(self, hub: Agent, deliveries: Deliveries, task: Callable[[Outgoing], None]) -> None:
         """`task` is the hub's method that calls `send`."""
         self.depth = 0  # while one of these messages is being published, its place in the chain
         self._hub = hub
+        self._deliveries = deliveries
         self._task = task
         self._throttle = Throttle()
         self._counts: Counter[tuple[str, str]] = Counter()
@@ -52,11 +52,9 @@ class Publisher:
             if schedule.callback == task.__name__
         }
 
-    def add(self, action: Publish, event: Event, depth: int) -> None:
-        assert event.sensor_id
-        topic = action.topic.replace(SENSOR_PLACEHOLDER, event.sensor_id)
-        payload = msgspec.json.encode(event).decode() if action.payload is None else action.payload
-        message = Outgoing(event.rule, event.sensor_id, topic, payload, action.retain, depth + 1)
+    def add(self, action: Publication | ToolCall, event: Event, depth: int) -> None:
+        assert event.sensor_id and event.event in ("fired", "resolved")
+        message = Outgoing(event.rule, event.sensor_id, event.event, action, depth + 1)
         if depth >= MAX_DEPTH:
             self._not_sent(message, f"{MAX_DEPTH} actions in a row have each set off the next")
             return
@@ -66,9 +64,13 @@ class Publisher:
         if message.is_postponed:  # it joins the queue, so as not to overtake an earlier one
             self._store(replace(message, is_postponed=False), wait=0)
             return
+        action = message.action
+        if isinstance(action, ToolCall):
+            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change)
+            return
         self.depth = message.depth
         try:
-            self._hub.publish(message.topic, message.payload, retain=message.retain)
+            self._hub.publish(action.topic, action.payload, retain=action.retain)
         except GatewayError as error:  # a refusal would only come again
             self._not_sent(message, str(error))
         finally:
@@ -97,7 +99,8 @@ class Publisher:
         return self._window_ends - now if self._counts[key] > PER_WINDOW else 0
 
     def _not_sent(self, message: Outgoing, reason: str) -> None:
-        if self._throttle.allows(message.rule):
-            self._hub.log.warning(
-                "alert_not_published", rule=message.rule, topic=message.topic, reason=reason
-            )
+        action = message.action
+        if isinstance(action, ToolCall):
+            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change, refusal=reason)
+        elif self._throttle.allows(message.rule):
+            self._hub.log.warning("alert_not_published", rule=message.rule, topic=action.topic, reason=reason)

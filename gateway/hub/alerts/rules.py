@@ -6,13 +6,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gateway.errors import BadRequest
+from gateway.hub.alerts.actions import Action
 from gateway.hub.decoders.values import parse_value
 from gateway.hub.readings import MAX_TEXT_BYTES, Value
 from gateway.limits import DAY
 from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_filter, check_topic, covers
-
-SENSOR_PLACEHOLDER = "{sensorId}"
+from gateway.mqtt.topics import check_filter, covers
 
 RuleName = Annotated[str, Meta(min_length=1, max_length=100)]
 # No colon or slash, so that a URL given in its place is refused, and never repeated in an error.
@@ -20,22 +19,6 @@ DestinationName = Annotated[str, Meta(pattern=r"^\w[\w .-]*$", max_length=100)]
 Condition = Literal["above", "below", "equals", "silent"]
 Threshold = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT_BYTES)]
 Seconds = Annotated[float, Meta(ge=0, le=365 * DAY)]
-
-
-class Publish(Struct, frozen=True, forbid_unknown_fields=True):
-    """An MQTT message. `{sensorId}` in the topic is filled in. With no payload, it is the event as JSON."""
-
-    topic: Annotated[str, Meta(max_length=1_024)]
-    payload: Annotated[str, Meta(max_length=4_096)] | None = None
-    retain: bool = False
-
-    def check(self) -> None:
-        try:
-            check_topic(self.topic)
-        except MqttError as error:
-            raise BadRequest(f"An action cannot publish there: {error}") from None
-        if self.topic.startswith("$"):
-            raise BadRequest("An action cannot publish on a topic that starts with $")
 
 
 class Rule(Struct, frozen=True, rename="camel"):
@@ -47,8 +30,12 @@ class Rule(Struct, frozen=True, rename="camel"):
     hold_seconds: float
     hysteresis: float
     notify: tuple[str, ...]
-    on_fire: Publish | None
-    on_resolve: Publish | None
+    on_fire: Action | None
+    on_resolve: Action | None
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for action in (self.on_fire, self.on_resolve) if action]
 
     def check(self) -> None:
         if not self.name.isprintable():
@@ -64,9 +51,8 @@ class Rule(Struct, frozen=True, rename="camel"):
             raise BadRequest(f"The threshold for {self.condition!r} must be a number")
         if self.hysteresis and self.condition not in ("above", "below"):
             raise BadRequest("Hysteresis goes only with 'above' and 'below'")
-        for action in (self.on_fire, self.on_resolve):
-            if action:
-                action.check()
+        for action in self.actions:
+            action.check()
 
     def covers(self, sensor_id: str) -> bool:
         """A sensor's id may hold + or #, so a pattern that is no MQTT filter is taken as it stands."""

@@ -3,6 +3,7 @@ import { ErrorNotice } from "../ui/ErrorNotice";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Time } from "../ui/Time";
+import type { ToolCall } from "./rules";
 import { usePages } from "./usePages";
 
 const STATUSES = {
@@ -22,11 +23,12 @@ interface Delivery {
   status: keyof typeof STATUSES;
   attempts: number;
   error: string | null;
+  call: ToolCall | null;
 }
 
 const COLUMNS: Column<Delivery>[] = [
   { title: "When", cell: ({ createdAt }) => <Time ts={createdAt} /> },
-  { title: "To", cell: ({ destination }) => destination },
+  { title: "To", cell: ({ destination, call }) => (call ? `${call.tool} on ${call.server}` : destination) },
   {
     title: "About",
     cell: ({ rule, event, text }) => (
@@ -51,13 +53,15 @@ export function Deliveries() {
   const { rows, error, pager } = usePages<Delivery>("listDeliveries", [null]);
   return (
     <Section
-      title="Notifications"
+      title="Notifications and tool calls"
       hint="One that cannot be delivered is tried again for up to 24 hours."
-      empty={rows?.length === 0 && !pager && "No rule has sent a notification yet."}
+      empty={rows?.length === 0 && !pager && "No rule has sent a notification or called a tool yet."}
     >
       <ErrorNotice error={error} />
       {pager}
-      {rows && <Table label="Notifications" columns={COLUMNS} rows={rows} rowKey={({ id }) => id} />}
+      {rows && (
+        <Table label="Notifications and tool calls" columns={COLUMNS} rows={rows} rowKey={({ id }) => id} />
+      )}
     </Section>
   );
 }

@@ -91,7 +91,7 @@ export function RuleForm({ rule, onSaved, onClose }: Props) {
         />
       )}
       <NotifyFields {...bind("notify")} />
-      <FieldGroup label="Control a device">
+      <FieldGroup label="Take action">
         <div class="rule-actions stack">
           <ActionFields when="fires" {...bind("onFire")} />
           <ActionFields when="resolves" {...bind("onResolve")} />

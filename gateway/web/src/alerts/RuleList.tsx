@@ -86,12 +86,15 @@ export function RuleList({ rules, onChanged }: { rules: Rule[]; onChanged: () =>
 }
 
 function Consequences({ rule: { notify = [], onFire, onResolve } }: { rule: Rule }) {
-  const topics = [...new Set([onFire, onResolve].flatMap((action) => action?.topic ?? []))];
-  if (notify.length + topics.length === 0) return <span class="muted">Only shows here</span>;
+  const actions = [onFire, onResolve].flatMap((action) => action ?? []);
+  const topics = [...new Set(actions.flatMap((action) => ("topic" in action ? action.topic : [])))];
+  const tools = [...new Set(actions.flatMap((x) => ("tool" in x ? `${x.tool} on ${x.server}` : [])))];
+  if (notify.length + actions.length === 0) return <span class="muted">Only shows here</span>;
   return (
     <>
       {notify.length > 0 && <div>Notifies {notify.join(", ")}</div>}
       {topics.length > 0 && <div>Publishes to {topics.join(", ")}</div>}
+      {tools.length > 0 && <div>Calls {tools.join(", ")}</div>}
     </>
   );
 }

@@ -1,9 +1,17 @@
 /** A rule while it is being typed, and the way back to what the hub takes. */
 
-import type { Action, Condition, Rule } from "./rules";
+import type { Action, Condition, Publish, Rule } from "./rules";
 
 export const SECONDS_IN = { days: 86_400, hours: 3600, minutes: 60, seconds: 1 };
 export type TimeUnit = keyof typeof SECONDS_IN;
+
+export interface CallDraft {
+  server: string;
+  tool: string;
+  json: string;
+}
+
+export type ActionDraft = Publish | CallDraft | null;
 
 export interface Draft {
   name: string;
@@ -15,8 +23,8 @@ export interface Draft {
   holdUnit: TimeUnit;
   hysteresis: string;
   notify: string[];
-  onFire: Action | null;
-  onResolve: Action | null;
+  onFire: ActionDraft;
+  onResolve: ActionDraft;
 }
 
 export function draftOf(rule?: Rule): Draft {
@@ -35,8 +43,8 @@ export function draftOf(rule?: Rule): Draft {
     holdUnit,
     hysteresis: rule?.hysteresis ? String(rule.hysteresis) : "",
     notify: rule?.notify ?? [],
-    onFire: rule?.onFire ?? null,
-    onResolve: rule?.onResolve ?? null,
+    onFire: actionDraftOf(rule?.onFire),
+    onResolve: actionDraftOf(rule?.onResolve),
   };
 }
 
@@ -64,9 +72,29 @@ export function argumentsOf(draft: Draft, original?: Rule): unknown[] {
     holdSeconds,
     hasLimit(condition) ? amount(draft.hysteresis, "The margin") : 0,
     draft.notify,
-    draft.onFire,
-    draft.onResolve,
+    actionOf(draft.onFire),
+    actionOf(draft.onResolve),
   ];
+}
+
+function actionDraftOf(action: Action | null = null): ActionDraft {
+  if (!action || "topic" in action) return action;
+  const json = action.arguments ? JSON.stringify(action.arguments) : "";
+  return { server: action.server, tool: action.tool, json };
+}
+
+function actionOf(draft: ActionDraft): Action | null {
+  if (!draft || "topic" in draft) return draft;
+  return { server: draft.server, tool: draft.tool.trim(), arguments: readObject(draft.json.trim() || "{}") };
+}
+
+function readObject(json: string): object {
+  try {
+    if (json.startsWith("{")) return JSON.parse(json) as object;
+  } catch {
+    // The browser's own message says less than the one below.
+  }
+  throw new Error('The arguments must be a JSON object, with straight quotes, such as {"level": "{value}"}.');
 }
 
 function thresholdOf({ condition, threshold }: Draft, original?: Rule): Rule["threshold"] {

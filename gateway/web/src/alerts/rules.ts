@@ -6,12 +6,20 @@ export const POLL_MS = 3000;
 
 export type Condition = "above" | "below" | "equals" | "silent";
 
-export interface Action {
+export interface Publish {
   topic: string;
-  /** Null for the event as JSON. */
-  payload: string | null;
-  retain: boolean;
+  /** Absent for the event as JSON. */
+  payload?: string;
+  retain?: boolean;
 }
+
+export interface ToolCall {
+  server: string;
+  tool: string;
+  arguments?: object;
+}
+
+export type Action = Publish | ToolCall;
 
 export interface Mute {
   /** Null for the whole rule. */

@@ -1,18 +1,22 @@
 import "./mcp.css";
 
-import type { Mcp, McpOffer, McpServer } from "../api/frames";
-import { useLive } from "../api/hub";
+import { useState } from "preact/hooks";
+
+import type { Mcp, McpServer } from "../api/frames";
+import { useHub, useLive } from "../api/hub";
 import { formatCount } from "../format";
+import { FormDialog } from "../ui/Dialog";
 import { Empty } from "../ui/Empty";
+import { Icon, IconButton } from "../ui/Icon";
 import { PageHeader } from "../ui/PageHeader";
+import { ServerForm } from "./ServerForm";
+import { parametersOf } from "./tools";
 
 const STATES = new Map([
   ["ready", { text: "Ready", tone: "good" }],
   ["failed", { text: "Failed", tone: "bad" }],
-  ["authenticating", { text: "Waiting for sign-in", tone: "warning" }],
   ["connecting", { text: "Connecting", tone: "warning" }],
   ["connected", { text: "Connected", tone: "warning" }],
-  ["discovering", { text: "Finding its tools", tone: "warning" }],
   ["not-connected", { text: "Not connected", tone: "" }],
 ]);
 
@@ -24,37 +28,51 @@ const OFFERS = [
 
 export function McpServers() {
   const mcp = useLive((hub) => hub.mcp);
+  const { isAdmin } = useHub();
+  const [isAdding, setAdding] = useState(false);
   const servers = Object.entries(mcp.servers);
   return (
     <div class="stack">
-      <PageHeader title="MCP servers" summary="Outside servers whose tools this hub can use." />
+      <PageHeader title="MCP servers" summary="Outside servers whose tools this hub can use.">
+        {isAdmin && (
+          <button class="primary" onClick={() => setAdding(true)}>
+            <Icon name="plus" /> Add server
+          </button>
+        )}
+      </PageHeader>
       {servers.length === 0 && (
         <Empty title="No MCP servers">
           <p>
-            This version of the gateway cannot connect to MCP servers by itself. If an agent of your own
-            announces some, they appear here with their tools.
+            Once an admin adds one, its tools appear here, and an alert can call them: to switch on a light,
+            say, or open a ticket.
           </p>
         </Empty>
       )}
       {servers.map(([id, server]) => (
         <Server key={id} id={id} server={server} mcp={mcp} />
       ))}
+      {isAdding && <ServerForm onClose={() => setAdding(false)} />}
     </div>
   );
 }
 
 function Server({ id, server, mcp }: { id: string; server: McpServer; mcp: Mcp }) {
+  const { client, isAdmin } = useHub();
+  const [isRemoving, setRemoving] = useState(false);
   const { text, tone } = STATES.get(server.state) ?? { text: server.state, tone: "" };
   return (
     <article class="mcp-server panel padded stack" aria-label={server.name}>
       <div>
-        <div class="row">
+        <div class="mcp-title row">
           <h2>{server.name}</h2>
           <span class={`tag ${tone}`}>{text}</span>
+          {isAdmin && (
+            <IconButton icon="trash" label={`Remove ${server.name}`} onClick={() => setRemoving(true)} />
+          )}
         </div>
         <code class="muted">{server.server_url}</code>
       </div>
-      {server.error && <p class="error-notice">{server.error}</p>}
+      {server.error && <p class="error-notice">{server.error}. The hub keeps trying.</p>}
       {server.instructions && <p>{server.instructions}</p>}
       {OFFERS.map(([kind, noun]) => {
         const offers = mcp[kind].filter((offer) => offer.serverId === id);
@@ -79,13 +97,17 @@ function Server({ id, server, mcp }: { id: string; server: McpServer; mcp: Mcp }
           )
         );
       })}
+      {isRemoving && (
+        <FormDialog
+          title={`Remove “${server.name}”?`}
+          action="Remove"
+          danger
+          onSubmit={() => client.call("removeMcpServer", id)}
+          onClose={() => setRemoving(false)}
+        >
+          <p>The hub forgets its address and headers, and cancels the calls that still wait for it.</p>
+        </FormDialog>
+      )}
     </article>
   );
-}
-
-/** Optional ones end in a question mark. */
-function parametersOf(tool: McpOffer): string[] {
-  const { properties, required } = (tool.inputSchema ?? {}) as { properties?: object; required?: unknown };
-  const isRequired = (name: string) => Array.isArray(required) && required.includes(name);
-  return Object.keys(properties ?? {}).map((name) => (isRequired(name) ? name : `${name}?`));
 }

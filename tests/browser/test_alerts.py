@@ -88,7 +88,7 @@ async def test_every_option_of_a_rule_can_be_set(page, call):
     assert (rule["condition"], rule["metric"], rule["holdSeconds"]) == ("silent", None, 5400)
     assert rule["notify"] == ["phone"]
     assert rule["onFire"] == {"topic": "{sensorId}/set", "payload": "RESET", "retain": True}
-    assert rule["onResolve"] == {"topic": "events/log", "payload": None, "retain": False}
+    assert rule["onResolve"] == {"topic": "events/log"}
 
 
 async def test_editing_changes_nothing_by_itself_and_a_new_rule_replaces_none(page, call):

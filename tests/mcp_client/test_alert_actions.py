@@ -5,7 +5,7 @@ import pytest
 from gateway.agents import Retry
 from gateway.hub.alerts import deliveries, publisher
 from gateway.hub.alerts.deliveries import ATTEMPTS_IF_REJECTED
-from tests.support.waiting import eventually
+from gateway.testing import eventually
 
 
 @pytest.fixture(autouse=True)

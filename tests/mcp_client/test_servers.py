@@ -6,8 +6,8 @@ import pytest
 
 from gateway.agents.mcp.session import Session
 from gateway.settings import McpServerSettings
+from gateway.testing import eventually
 from tests.mcp_client.process import KEY, TOOLS
-from tests.support.waiting import eventually
 
 KINDS = ["modern", "stateful", "stateless", "sse"]
 NOTHING = {"servers": {}, "tools": [], "prompts": [], "resources": []}
@@ -92,6 +92,17 @@ async def test_a_server_that_tells_of_a_change_needs_no_check(start_gateway, own
     for kind in ("modern", "stateful", "sse"):
         await gateway.call("callMcpTool", kind, "grow", {"name": kind})
         await broadcast_where(web, lambda mcp, kind=kind: kind in tools(mcp))
+
+
+async def test_a_sleeping_hub_broadcasts_a_change_without_waking(gateway, own_toolbox):
+    await gateway.call("addMcpServer", "box", own_toolbox.url())
+    web = await watcher(gateway)
+    await gateway.hibernate()
+    assert not (await gateway.call("callMcpTool", "box", "add", {"a": 1}))["isError"]
+    await gateway.hibernate()
+    own_toolbox.kill()
+    await broadcast_where(web, lambda mcp: states(mcp) == ["failed"])
+    assert not any(instance.is_awake for instance in gateway.core.registry.instances)
 
 
 async def test_the_list_has_the_shape_of_the_protocol(gateway, toolbox):

@@ -13,6 +13,7 @@ from gateway.agents.connection import Close, Connection, ConnectionContext
 from gateway.agents.dispatch import Call
 from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.agents.outbox import Socket
+from gateway.agents.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
 from gateway.mqtt.client import Client
 from gateway.mqtt.intake import CALL_PREFIX
@@ -107,7 +108,10 @@ class MqttConnection(Connection):
         return self._scope.may_publish(topic)
 
     def may_subscribe(self, topic_filter: str) -> bool:
-        return self._scope.may_subscribe(topic_filter)
+        may = self._scope.may_subscribe(topic_filter)
+        if may and topic_filter.startswith(SYS_PREFIX):
+            note_subscription(self._instance, self.client, topic_filter)
+        return may
 
     def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
         name = message.topic.removeprefix(CALL_PREFIX)
@@ -119,6 +123,7 @@ class MqttConnection(Connection):
     def on_end(self, error: MqttError | None) -> None:
         if error:
             self._note_incident(str(error))
+        forget_subscriber(self._instance, self.client)
         self.end_reason = str(error or "")
         self._outbox.close(self._close_code, self.end_reason)
 

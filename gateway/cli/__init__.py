@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import export, import_, mcp, query, report_host, sensors, serve, simulate, tail, token
+from gateway.cli import (
+    export,
+    import_,
+    mcp,
+    query,
+    report_host,
+    sensors,
+    serve,
+    simulate,
+    status,
+    tail,
+    token,
+)
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -17,6 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(serve.serve)
+app.command()(status.status)
 app.command()(sensors.sensors)
 app.command()(tail.tail)
 app.command()(query.query)

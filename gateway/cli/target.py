@@ -6,9 +6,9 @@ import asyncio
 import io
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, TypeVar
 
 import typer
 
@@ -18,6 +18,8 @@ from gateway.errors import BadRequest, GatewayError
 
 if TYPE_CHECKING:
     from gateway.cli.hub_client import HubClient
+
+T = TypeVar("T")
 
 # Unlike those in `options`, these leave the variables to `Target`, where --data outranks them.
 Url = Annotated[
@@ -66,20 +68,27 @@ class Target(NamedTuple):
             async with connect(self, create=create) as client:
                 await command(client)
 
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every character
-        try:
-            asyncio.run(run_connected())
-            sys.stdout.flush()
-        except GatewayError as error:
-            raise type(error)(printable(str(error))) from None
-        except UnicodeEncodeError:  # Python keeps such bytes of a command line, but they cannot be sent
-            raise BadRequest("an argument holds bytes that are not text in this locale") from None
-        except BrokenPipeError:  # as from `| head`
-            _discard_output()
-        except OSError as error:
-            _discard_output()
-            raise GatewayError(f"{error.filename or 'the output'}: {error.strerror}") from None
+        run_to_end(run_connected())
+
+
+def run_to_end(command: Coroutine[Any, Any, T]) -> T | None:
+    """Whatever goes wrong, with the command or with its output, becomes one printable line."""
+    result = None
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every character
+    try:
+        result = asyncio.run(command)
+        sys.stdout.flush()
+    except GatewayError as error:
+        raise type(error)(printable(str(error))) from None
+    except UnicodeEncodeError:  # Python keeps such bytes of a command line, but they cannot be sent
+        raise BadRequest("an argument holds bytes that are not text in this locale") from None
+    except BrokenPipeError:  # as from `| head`
+        _discard_output()
+    except OSError as error:
+        _discard_output()
+        raise GatewayError(f"{error.filename or 'the output'}: {error.strerror}") from None
+    return result
 
 
 def _discard_output() -> None:

@@ -1,0 +1,168 @@
+"""`$SYS/broker/…`: a hub's figures, under the names that Mosquitto gave them.
+
+They go straight to each subscriber at QoS 0, past the agent and the file, so a sleeping hub sleeps on.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from typing import TYPE_CHECKING
+
+from gateway.agents.about import uptime_seconds, version
+from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.packets import RetainHandling, Subscription
+from gateway.mqtt.topics import covers
+
+if TYPE_CHECKING:
+    from gateway.agents.instance import Instance
+    from gateway.mqtt.broker import Broker
+    from gateway.mqtt.client import Client
+    from gateway.mqtt.session import Session
+
+SYS_PREFIX = "$SYS/"
+INTERVAL_SECONDS = 10
+_LOAD_MINUTES = (1, 5, 15)
+
+Figures = dict[str, bytes]  # by topic
+
+_reporters: dict[Instance, _Reporter] = {}  # only of the hubs that have a subscriber
+
+
+def note_subscription(instance: Instance, client: Client, topic_filter: str) -> None:
+    """The client is about to subscribe to this filter, or to resume a session that has it."""
+    if instance not in _reporters:
+        _reporters[instance] = _Reporter(instance)
+    _reporters[instance].welcome(client, topic_filter)
+
+
+def forget_subscriber(instance: Instance, client: Client) -> None:
+    if reporter := _reporters.get(instance):
+        reporter.forget(client)
+
+
+class _Reporter:
+    """Works out one hub's figures, once for all of its subscribers."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._subscribers: dict[Client, _Subscriber] = {}
+        self._newcomers: dict[Client, set[str]] = {}
+        self._traffic = _traffic(instance.broker)
+        self._loads = {f"load/{name}/{n}min": 0.0 for name in self._traffic for n in _LOAD_MINUTES}
+        self._has_loads = False
+        self._timer = instance.clock.call_later(INTERVAL_SECONDS, self._report)
+
+    def welcome(self, client: Client, topic_filter: str) -> None:
+        if not self._newcomers:
+            asyncio.get_running_loop().call_soon(self._greet)  # by then the subscription is in place
+        self._newcomers.setdefault(client, set()).add(topic_filter)
+
+    def forget(self, client: Client) -> None:
+        self._newcomers.pop(client, None)
+        self._subscribers.pop(client, None)
+        self._retire_if_unwanted()
+
+    def _retire_if_unwanted(self) -> bool:
+        if self._subscribers or self._newcomers:
+            return False
+        self._timer.cancel()
+        del _reporters[self._instance]
+        return True
+
+    def _greet(self) -> None:
+        figures = self._figures()
+        sessions = {session.receiver: session for session in self._instance.broker.sessions}
+        newcomers, self._newcomers = self._newcomers, {}
+        for client, filters in newcomers.items():
+            if session := sessions.get(client):
+                self._subscribers.setdefault(client, _Subscriber(session)).greet(filters, figures)
+
+    def _report(self) -> None:
+        self._subscribers = {client: s for client, s in self._subscribers.items() if s.subscriptions}
+        if self._retire_if_unwanted():
+            return
+        self._timer = self._instance.clock.call_later(INTERVAL_SECONDS, self._report)
+        self._update_loads()
+        figures = self._figures()
+        for client, subscriber in list(self._subscribers.items()):
+            if not client.congested:
+                subscriber.update(figures)
+
+    def _update_loads(self) -> None:
+        """Moving averages of the traffic in a minute. They start from the first interval's rate."""
+        before, self._traffic = self._traffic, _traffic(self._instance.broker)
+        for name, total in self._traffic.items():
+            rate = (total - before[name]) * 60 / INTERVAL_SECONDS
+            for minutes in _LOAD_MINUTES:
+                key = f"load/{name}/{minutes}min"
+                kept = math.exp(-INTERVAL_SECONDS / (60 * minutes)) if self._has_loads else 0
+                self._loads[key] = rate + kept * (self._loads[key] - rate)
+        self._has_loads = True
+
+    def _figures(self) -> Figures:
+        broker = self._instance.broker
+        connected = sum(session.receiver is not None for session in broker.sessions)
+        figures = {
+            "version": f"SensorHub Gateway version {version()}",
+            "uptime": f"{uptime_seconds()} seconds",
+            "clients/connected": connected,
+            "clients/disconnected": len(broker.sessions) - connected,
+            "clients/total": len(broker.sessions),
+            "subscriptions/count": sum(len(session.subscriptions) for session in broker.sessions),
+            "retained messages/count": len(broker.retained),
+            "publish/messages/received": broker.tally.publishes_received,
+            "publish/messages/sent": broker.tally.publishes_sent,
+            "publish/messages/dropped": broker.drops.total(),
+            **_traffic(broker),
+            **{name: f"{load:.2f}" for name, load in self._loads.items()},
+        }
+        return {f"{SYS_PREFIX}broker/{name}": str(value).encode() for name, value in figures.items()}
+
+
+def _traffic(broker: Broker) -> dict[str, int]:
+    return {
+        "messages/received": broker.tally.publishes_received,
+        "messages/sent": broker.tally.publishes_sent,
+        "bytes/received": broker.tally.bytes_received,
+        "bytes/sent": broker.tally.bytes_sent,
+    }
+
+
+class _Subscriber:
+    """Gets the figures as if they were retained messages."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._filters: set[str] = set()
+        self._known: Figures = {}
+
+    @property
+    def subscriptions(self) -> list[Subscription]:
+        """Those of its own that ask for figures, and that it has not given up."""
+        self._filters = {f for f in self._filters if f in self._session.subscriptions}
+        return [self._session.subscriptions[topic_filter] for topic_filter in self._filters]
+
+    def greet(self, filters: set[str], figures: Figures) -> None:
+        earlier = {subscription.filter for subscription in self.subscriptions}
+        for topic_filter in filters & self._session.subscriptions.keys():
+            subscription = self._session.subscriptions[topic_filter]
+            handling, is_new = subscription.retain_handling, topic_filter not in earlier
+            for topic in [topic for topic in figures if covers(topic_filter, topic)]:
+                self._filters.add(topic_filter)
+                self._known.setdefault(topic, figures[topic])
+                if handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new):
+                    self._send(topic, figures[topic], [subscription], retain=True)
+
+    def update(self, figures: Figures) -> None:
+        subscriptions = self.subscriptions
+        for topic, payload in figures.items():
+            if payload != self._known.get(topic) and (
+                matching := [s for s in subscriptions if covers(s.filter, topic)]
+            ):
+                self._send(topic, payload, matching, retain=any(s.retain_as_published for s in matching))
+
+    def _send(self, topic: str, payload: bytes, matching: list[Subscription], *, retain: bool) -> None:
+        self._known[topic] = payload
+        identifiers = tuple(s.identifier for s in matching if s.identifier)
+        self._session.deliver(Delivery(Message(topic, payload), 0, retain, identifiers))

@@ -1,0 +1,71 @@
+"""`gateway status`"""
+
+from datetime import timedelta
+from typing import Any
+
+import typer
+
+from gateway.cli.options import Config, Data, Json
+from gateway.cli.output import Table, counted, print_json, printable
+from gateway.cli.target import Target, Token, Url, run_to_end
+
+
+def status(
+    json: Json = False, url: Url = None, token: Token = None, data: Data = None, config: Config = None
+) -> None:
+    """Show how a running gateway is doing. Fails if it is unhealthy, or not running."""
+    target = Target.chosen(url, token, None, data, config)
+
+    async def show() -> bool:
+        from gateway.cli.status_client import fetch_status  # aiohttp is slow to import
+
+        found = await fetch_status(target)
+        (print_json if json else _print_tables)(found)
+        return bool(found["problems"])
+
+    if run_to_end(show()):
+        raise typer.Exit(1)
+
+
+def _print_tables(found: dict[str, Any]) -> None:
+    health = "FAILING" if found["problems"] else "healthy"
+    uptime = timedelta(seconds=found["uptimeSeconds"])
+    print(printable(f"SensorHub Gateway {found['version']} is {health}, and has run for {uptime}."))
+    for problem in found["problems"]:
+        print(f"  {printable(problem)}")
+
+    commit_ms = 1000 * found["commitSeconds"] / max(found["commits"], 1)
+    print()
+    Table("Hubs", f"{found['awake']:,} awake, {found['asleep']:,} asleep").print(
+        [
+            ("Connections", _listed(found["connections"])),
+            ("Messages", f"{found['messagesReceived']:,} received, {found['messagesSent']:,} sent"),
+            ("Dropped", _listed(found["drops"])),
+            ("Backlog", f"{counted(found['backlogMessages'], 'message')} for subscribers"),
+            ("Readings", f"{found['readings']:,}"),
+            ("Calls", f"{found['calls']:,}"),
+            ("Commits", f"{found['commits']:,}, of {commit_ms:.1f} ms on average"),
+            ("Uncommitted", counted(found["uncommittedBytes"], "byte")),
+            ("Loop lag", f"at most {1000 * found['loopLagSeconds']:.0f} ms in the last minute"),
+            ("Memory", _mebibytes(found["memoryBytes"])),
+            ("Free disk", _mebibytes(found["diskFreeBytes"])),
+        ]
+    )
+
+    print()
+    Table("Hub", "State", "Connections", "Readings", "Backlog").print([_row(hub) for hub in found["hubs"]])
+    if unlisted := found["awake"] + found["asleep"] - len(found["hubs"]):
+        print(f"and {counted(unlisted, 'quieter hub')}")
+
+
+def _row(hub: dict[str, Any]) -> list[str]:
+    state = hub["failure"] or ("awake" if hub["awake"] else "asleep")
+    return [hub["name"], state, *(f"{hub[key]:,}" for key in ("connections", "readings", "backlogMessages"))]
+
+
+def _listed(numbers: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in sorted(numbers.items())) or "none"
+
+
+def _mebibytes(size: int | None) -> str:
+    return "unknown" if size is None else f"{size / 2**20:,.0f} MiB"

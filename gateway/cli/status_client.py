@@ -1,0 +1,42 @@
+"""Asking a gateway for its status. Unlike the data commands, this never opens a folder that nobody serves."""
+
+from typing import Any
+
+import msgspec
+from yarl import URL
+
+from gateway.cli.target import Target
+from gateway.client import HttpClient
+from gateway.client.remote import http_endpoint
+from gateway.errors import Unauthorized, Unavailable
+from gateway.server.local import LocalAccess
+from gateway.settings import load_settings
+from gateway.storage import DataFolder
+
+_PATIENCE_SECONDS = 10
+
+
+class _StatusClient(HttpClient):
+    async def status(self) -> dict[str, Any]:
+        async with self, self._request("GET", URL(f"{self._remote.endpoint}/status")) as response:
+            await self._field(response, "uptimeSeconds")  # or it is not a gateway that answers
+            return msgspec.json.decode(await response.read(), type=dict[str, Any])
+
+
+async def fetch_status(target: Target) -> dict[str, Any]:
+    if target.url:
+        return await _ask(target.url, target.token)
+    folder = DataFolder(load_settings(target.config, data=target.data).data)
+    absent = f"no gateway is serving {folder.path}"
+    try:
+        offer = msgspec.json.decode(folder.local_access_file.read_bytes(), type=LocalAccess)
+        return await _ask(offer.url, offer.viewer_token)
+    except (FileNotFoundError, ValueError, Unauthorized):  # the last: it crashed, and another has its port
+        raise Unavailable(absent) from None
+    except Unavailable as error:
+        raise Unavailable(f"{absent}: {error}") from None
+
+
+async def _ask(url: str, token: str) -> dict[str, Any]:
+    any_hub = http_endpoint(url)._replace(hub="default").url("http")
+    return await _StatusClient(any_hub, token, timeout=_PATIENCE_SECONDS).status()

@@ -1,0 +1,87 @@
+"""The figures in Prometheus's format. No label holds a name that a user chose, so their number is fixed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from prometheus_client import CollectorRegistry, GCCollector, PlatformCollector, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from gateway.agents.about import version
+from gateway.mqtt.messages import Drop
+from gateway.server.census import Count
+from gateway.server.loop_lag import LAG_BUCKETS, LoopLag
+from gateway.tally import COMMIT_BUCKETS
+
+_COUNTERS = {  # by their names in Tally
+    "publishes_received": ("messages_received", "MQTT messages published to a hub."),
+    "publishes_sent": ("messages_sent", "MQTT messages sent to subscribers."),
+    "bytes_received": ("received_bytes", "Bytes of MQTT packets read."),
+    "bytes_sent": ("sent_bytes", "Bytes sent to MQTT and WebSocket clients."),
+    "readings": ("readings", "Readings taken in."),
+    "calls": ("calls", "Calls of methods, over any transport."),
+}
+_GAUGES = {  # by their names in InstanceFigures
+    "sessions": ("sessions", "MQTT sessions, connected or not."),
+    "subscriptions": ("subscriptions", "MQTT subscriptions."),
+    "retained": ("retained_messages", "Retained messages."),
+    "uncommitted_bytes": ("uncommitted_bytes", "About how much waits for the next commit."),
+    "backlog_messages": ("backlog_messages", "Deliveries that are waiting or unacknowledged."),
+    "backlog_bytes": ("backlog_bytes", "What waits on disk for persistent sessions."),
+}
+
+
+@dataclass
+class Scrape(Collector):
+    count: Count
+    lag: LoopLag
+    is_healthy: bool
+    disk_free_bytes: int | None
+
+    def encode(self, accepted: str) -> tuple[bytes, str]:
+        """The body and its content type. It reads /proc, so call it from a thread."""
+        registry = CollectorRegistry()
+        for standard in (ProcessCollector, PlatformCollector, GCCollector):
+            standard(registry=registry)
+        registry.register(self)
+        encoder, content_type = choose_encoder(accepted)
+        return encoder(registry), content_type
+
+    def collect(self) -> Iterator[Metric]:
+        count, tally = self.count, self.count.totals.tally
+        yield _by_label("build_info", "The gateway's version.", "version", {version(): 1})
+        yield GaugeMetricFamily("gateway_healthy", "1 while /healthz answers 200.", self.is_healthy)
+        if self.disk_free_bytes is not None:
+            yield GaugeMetricFamily("gateway_disk_free_bytes", "Room for the data.", self.disk_free_bytes)
+
+        awake = count.sum("awake")
+        states = {"awake": awake, "asleep": len(count.instances) - awake}
+        yield _by_label("instances", "Hubs and other agent instances.", "state", states)
+        yield _by_label("connections", "Connected clients.", "protocol", count.connections)
+        for figure, (name, meaning) in _GAUGES.items():
+            yield GaugeMetricFamily(f"gateway_{name}", meaning, count.sum(figure))
+        for figure, (name, meaning) in _COUNTERS.items():
+            yield CounterMetricFamily(f"gateway_{name}", meaning, getattr(tally, figure))
+
+        drops = CounterMetricFamily("gateway_messages_dropped", "MQTT messages dropped.", labels=["reason"])
+        for reason in Drop:
+            drops.add_metric([reason.value], count.totals.drops[reason])
+        yield drops
+
+        yield _histogram("commit", "Time to commit.", COMMIT_BUCKETS, tally.commits, tally.commit_seconds)
+        yield _histogram("loop_lag", "How late timers run.", LAG_BUCKETS, self.lag.probes, self.lag.seconds)
+
+
+def _by_label(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    gauge = GaugeMetricFamily(f"gateway_{name}", meaning, labels=[label])
+    for key, value in sorted(values.items()):
+        gauge.add_metric([key], value)
+    return gauge
+
+
+def _histogram(name: str, meaning: str, bounds: Sequence[float], counts: list[int], seconds: float) -> Metric:
+    buckets = list(zip([*map(floatToGoString, bounds), "+Inf"], accumulate(counts), strict=True))
+    return HistogramMetricFamily(f"gateway_{name}_seconds", meaning, buckets, seconds)

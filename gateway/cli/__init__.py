@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 
 from gateway.cli import (
+    backup,
     export,
     import_,
     mcp,
     query,
     report_host,
+    restore,
     sensors,
     serve,
     simulate,
@@ -35,6 +37,8 @@ app.command()(tail.tail)
 app.command()(query.query)
 app.command()(export.export)
 app.command("import")(import_.import_)
+app.command()(backup.backup)
+app.command()(restore.restore)
 app.command()(mcp.mcp)
 app.command()(simulate.simulate)
 app.command()(report_host.report_host)

@@ -34,7 +34,7 @@ _GAUGES = {  # by their names in InstanceFigures
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Scrape(Collector):
     count: Count
     lag: LoopLag

@@ -103,9 +103,9 @@ async def test_a_device_gets_what_its_token_covers_and_it_names(gateway, topics,
 
 async def test_the_options_of_mqtt_5_apply(gateway, clock):
     watcher = await gateway.mqtt(version=5)
-    await watcher.subscribe(RECEIVED, handling=2, as_published=True, subscription_id=7)
+    await watcher.subscribe(RECEIVED, handling=2, as_published=True, subscription_ids=[7])
     assert await heard(watcher) == {}
     await watcher.publish("shed/temperature", "1")
     clock.advance(10)
     update = await watcher.expect(packets.PUBLISH)
-    assert (update.payload, update.retain, update.properties) == (b"1", True, {"subscription_id": [7]})
+    assert (update.payload, update.retain, update.properties) == (b"1", True, {"subscription_ids": [7]})

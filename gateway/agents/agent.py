@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import structlog
@@ -191,7 +192,11 @@ class Agent(Scheduling, McpClient):
 
     def live_state_changed(self, *path: str) -> None:
         """Have the state broadcast soon. Give the keys that lead to the change, to keep patches small."""
-        self._instance.state.audience.live_changed(path)
+        self._instance.state.audience.live_changed(*path)
+
+    def live_state_notifier(self, *path: str) -> Callable[..., None]:
+        """`live_state_changed` with its first keys filled in, and quicker, for use on every message."""
+        return partial(self._instance.state.audience.live_changed, *path)
 
     # Storage and MQTT
 

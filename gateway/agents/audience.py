@@ -29,7 +29,7 @@ class _Feed:
         self.clients: dict[WebConnection, None] = {}
         self._clock = clock
         self._make_frame = make_frame
-        self._is_due = False
+        self.is_due = False
         self._not_before = 0.0
 
     def send(self, frame: bytes, without: object = None) -> None:
@@ -38,12 +38,11 @@ class _Feed:
                 client.send_state(frame)
 
     def send_soon(self) -> None:
-        if not self._is_due:
-            self._is_due = True
-            self._clock.call_later(max(self._not_before - self._clock.monotonic(), 0), self._send_live)
+        self.is_due = True
+        self._clock.call_later(max(self._not_before - self._clock.monotonic(), 0), self._send_live)
 
     def _send_live(self) -> None:
-        self._is_due = False
+        self.is_due = False
         frame = self._make_frame()
         self._not_before = self._clock.monotonic() + max(COALESCE_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND)
         self.send(frame)
@@ -82,12 +81,13 @@ class Audience:
         else:
             self._patched.send(self._whole_frame(), without=source)
 
-    def live_changed(self, path: Path) -> None:
-        if self._whole.clients:
+    def live_changed(self, *path: str) -> None:
+        if self._whole.clients and not self._whole.is_due:
             self._whole.send_soon()
         if self._patched.clients:
             self._changed.add(path)
-            self._patched.send_soon()
+            if not self._patched.is_due:
+                self._patched.send_soon()
 
     def _take_live_patch(self) -> bytes:
         changed, self._changed = self._changed, set()

@@ -36,4 +36,5 @@ current: ContextVar[Caller] = ContextVar("current", default=Caller())  # noqa: B
 def get_current_agent() -> CurrentAgent:
     """The agent, and the connection or HTTP request and its token, behind the running hook or method."""
     instance, connection, request, grant = current.get()
-    return CurrentAgent(getattr(instance, "agent", None), connection, request, grant)
+    # As `CurrentAgent(…)`, at half the cost.
+    return tuple.__new__(CurrentAgent, (getattr(instance, "agent", None), connection, request, grant))

@@ -7,28 +7,18 @@ method is a reading one that changed nothing.
 from __future__ import annotations
 
 import asyncio
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from msgspec import UNSET
 
 from gateway.access import Grant
 from gateway.agents.methods import Method
-from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
+from gateway.errors import Forbidden, GatewayError, NotFound, OverLimit
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
-
-
-def decode_arguments(data: bytes) -> object:
-    """The body of an HTTP or MQTT call. An empty one means no arguments."""
-    try:
-        return msgspec.json.decode(data) if data.strip() else []
-    except (ValueError, RecursionError) as error:
-        raise BadRequest(f"The arguments are not valid JSON: {error}") from None
 
 
 class Call(ABC):
@@ -57,11 +47,13 @@ class Call(ABC):
         instance.database.tally.calls += 1
         try:
             method = self._admit(grant, name)
-            keywords = method.bind(decode_arguments(arguments) if isinstance(arguments, bytes) else arguments)
+            keywords = method.bind(arguments)
             self._method, self._revision = method, instance.database.revision
-            leading = (instance.agent, self) if method.streaming else (instance.agent,)
-            result = method.function(*leading, **keywords)
-            if inspect.isawaitable(result):
+            if method.streaming:
+                result = method.function(instance.agent, self, **keywords)
+            else:
+                result = method.function(instance.agent, **keywords)
+            if hasattr(result, "__await__"):
                 self._task = instance.spawn(self._await(result, method))
             elif not method.streaming:
                 self._return(result, method)

@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar, get_type_hints, overload
 
 import msgspec
+from msgspec.structs import asdict
 
 from gateway.access import Access
 from gateway.agents.names import camel_case
@@ -73,19 +75,23 @@ class Method:
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
             raise TypeError(f"{function.__qualname__}: an @rpc method's parameters must all have names")
         self.parameter_names = [camel_case(p.name) for p in parameters]
-        self.arguments_type = msgspec.defstruct(
-            name,
-            [
-                (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
-                for p in parameters
-            ],
-            rename=camel_case,
-            kw_only=True,
-            forbid_unknown_fields=True,
-        )
+        fields = [
+            (p.name, hints.get(p.name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
+            for p in parameters
+        ]
+        define = partial(msgspec.defstruct, name, fields, kw_only=True, forbid_unknown_fields=True)
+        self.arguments_type = define(rename=camel_case)
+        # Only an array whose optional places all come last can be decoded straight into place.
+        is_optional = [p.default is not p.empty for p in parameters]
+        self._positional_type = define(array_like=True) if is_optional == sorted(is_optional) else None
 
     def bind(self, arguments: object) -> dict[str, Any]:
-        """Keyword arguments for the function, from a decoded JSON array or object."""
+        """Keyword arguments for the function, from a JSON array or object, decoded or as bytes."""
+        if isinstance(arguments, bytes):
+            try:
+                return asdict(self._decode_quickly(arguments))
+            except (ValueError, RecursionError):  # the long way takes objects, and names what is wrong
+                arguments = _decode_arguments(arguments)
         if isinstance(arguments, list):
             if len(arguments) > len(self.parameter_names):
                 raise BadRequest(f"Too many arguments for {self._signature}: got {len(arguments)}")
@@ -93,13 +99,25 @@ class Method:
         elif not isinstance(arguments, dict):
             raise BadRequest(f"The arguments for {self._signature} must be a JSON array or object")
         try:
-            return msgspec.structs.asdict(msgspec.convert(arguments, self.arguments_type))
+            return asdict(msgspec.convert(arguments, self.arguments_type))
         except msgspec.ValidationError as error:
             raise BadRequest(f"Invalid arguments for {self._signature}: {error}") from None
+
+    @cached_property
+    def _decode_quickly(self) -> Callable[[bytes], msgspec.Struct]:
+        return msgspec.json.Decoder(self._positional_type or self.arguments_type).decode
 
     @property
     def _signature(self) -> str:
         return f"{self.name}({', '.join(self.parameter_names)})"
+
+
+def _decode_arguments(data: bytes) -> object:
+    """The body of an HTTP or MQTT call may be empty, for no arguments."""
+    try:
+        return msgspec.json.decode(data) if data.strip() else []
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"The arguments are not valid JSON: {error}") from None
 
 
 def find_methods(cls: type) -> dict[str, Method | None]:

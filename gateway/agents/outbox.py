@@ -5,9 +5,10 @@ a socket is written to once in a turn of the event loop, or once in a commit.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from typing import Protocol
+
+from msgspec import Struct
 
 from gateway.storage import Database
 
@@ -33,15 +34,12 @@ class Socket(Protocol):
     def abort(self, reason: str) -> None: ...
 
 
-class _Held:
+class _Held(Struct, gc=False):
     """What waits for one commit."""
 
-    __slots__ = ("acknowledgements", "messages", "ticket")
-
-    def __init__(self, ticket: int) -> None:
-        self.ticket = ticket
-        self.messages: list[bytes] = []
-        self.acknowledgements = 0
+    ticket: int
+    messages: list[bytes]
+    acknowledgements: int = 0
 
 
 class Outbox:
@@ -51,12 +49,13 @@ class Outbox:
         self.socket = socket
         self.closed = False
         self.congested = False
+        self.acknowledgements_waiting = 0
 
         self._database = database
         self._max_bytes = max_bytes
         self._on_drained = on_drained
         self._ready: list[bytes] = []
-        self._held: deque[_Held] = deque()
+        self._held: list[_Held] = []  # at most two: the commit that runs, and the next
         self._barrier: _Held | None = None  # a plain `send` may not overtake this
         self._bytes = 0  # ready, held, and in the socket when last seen
         self._in_socket = 0
@@ -64,32 +63,39 @@ class Outbox:
         self._draining: asyncio.Task[None] | None = None
         self._closing: tuple[int, str] | None = None
 
-    @property
-    def acknowledgements_waiting(self) -> int:
-        return sum(held.acknowledgements for held in self._held)
-
     def send(self, data: bytes) -> None:
         """Send in order with `send_after_commit`."""
-        if self._admit(data):
-            if self._barrier:
-                self._barrier.messages.append(data)
-            else:
-                self._make_ready(data)
+        self._bytes += len(data)
+        if (self._bytes >= CONGESTION_BYTES or self.closed) and not self._admit(data):
+            return
+        if self._barrier:
+            self._barrier.messages.append(data)
+        elif self._ready:
+            self._ready.append(data)
+        else:
+            self._make_ready(data)
 
     def send_after_commit(self, data: bytes) -> None:
+        self._bytes += len(data)
         if self._admit(data):
             self._barrier = self._hold(data)
 
     def acknowledge(self, data: bytes) -> None:
         """Send after commit, without holding up a later `send`."""
-        if self._admit(data) and (held := self._hold(data)):
+        self._bytes += len(data)
+        if (self._bytes >= CONGESTION_BYTES or self.closed) and not self._admit(data):
+            return
+        if held := self._hold(data):
             held.acknowledgements += 1
+            self.acknowledgements_waiting += 1
 
     def send_ahead(self, data: bytes) -> None:
         """Send before whatever waits for a commit, except the connection's very first message."""
         if not self._has_written:
             self.send(data)
-        elif self._admit(data):
+            return
+        self._bytes += len(data)
+        if self._admit(data):
             self._make_ready(data)
 
     def close(self, code: int, reason: str) -> None:
@@ -110,17 +116,16 @@ class Outbox:
         self._held.clear()
 
     def _admit(self, data: bytes) -> bool:
+        """Whether there is room for what has just been counted."""
         if self.closed:
             return False
         if self._bytes >= CONGESTION_BYTES:
             self._measure()
-            if self._bytes > self._max_bytes:
+            if self._bytes - len(data) > self._max_bytes:
                 self.discard()
                 self.socket.abort("the client does not read what it is sent")
                 return False
-        self._bytes += len(data)
-        if self._bytes >= CONGESTION_BYTES:
-            self.congested = True
+            self.congested |= self._bytes >= CONGESTION_BYTES
         return True
 
     def _make_ready(self, data: bytes) -> None:
@@ -130,22 +135,21 @@ class Outbox:
 
     def _hold(self, data: bytes) -> _Held | None:
         database = self._database
-        if self._held and self._held[-1].ticket == database.ticket:
-            held = self._held[-1]
+        if self._held and (held := self._held[-1]).ticket == database.ticket:
+            held.messages.append(data)
         elif database.ticket > database.committed:
-            held = _Held(database.ticket)
-            self._held.append(held)
+            self._held.append(held := _Held(database.ticket, [data]))
             database.after_commit(self._release)
         else:
             self._make_ready(data)
             return None
-        held.messages.append(data)
         return held
 
     def _release(self) -> None:
         if not self._held:
             return
-        held = self._held.popleft()
+        held = self._held.pop(0)
+        self.acknowledgements_waiting -= held.acknowledgements
         if held is self._barrier:
             self._barrier = None
         self._ready += held.messages

@@ -32,7 +32,7 @@ class TolerantClient(Client):
 
 def _read_publish(header: int, body: bytes, version: int) -> Publish:
     try:
-        return decode_publish(header, body, version)
+        return decode_publish(header, body, 0, len(body), version)
     except MqttError:  # with no topic it is refused and counted, and can still be acknowledged
         topic_end = 2 + int.from_bytes(body[:2])
         return Publish("", b"", header >> 1 & 1, packet_id=int.from_bytes(body[topic_end : topic_end + 2]))

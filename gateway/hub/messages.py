@@ -27,15 +27,20 @@ class MessageIntake(Recorder):
         self._facts = Facts(self.database, self.limits.discovery_bytes)
         self._decoders = Decoders(self.decoders, self.settings.topics.for_hub(self.name), self._facts.known)
         self._throttle = Throttle()
+        self._message_observers: list[Callable[[Message], None]] = []
 
     def on_publish(self, message: Message) -> None:
         now = now_ms()
+        # A will may be published long after its token was last seen, so it speaks only for its topic.
+        scope = message.topic.__eq__ if message.is_will else _is_covered_by_token
         try:
-            results = self._decoders.decode(
-                message.topic, message.payload, message.client_id, _scope(message), now
-            )
-            if results:
+            results = self._decoders.decode(message.topic, message.payload, message.client_id, scope, now)
+            if len(results) != 1 or type(only := results[0]) is not Sample or message.replayed:
                 self._apply(results, message.replayed, now)
+            elif only.time is None and 0 < len(only.readings) <= self._most_readings:  # the usual message
+                self._record(only.readings, now)
+            else:
+                self._record_samples([only], now)
         except (Unreadable, OverLimit) as error:
             if not message.replayed:
                 keep_unreadable(self.database, message, str(error), now)
@@ -43,6 +48,8 @@ class MessageIntake(Recorder):
                 self.log.warning("message_unreadable", topic=message.topic, reason=str(error))
             if isinstance(error, OverLimit):  # it held readings, so it must not be acknowledged
                 raise
+        for observe in self._message_observers:
+            observe(message)
 
     @rpc(access="read")
     async def list_unreadable(self) -> list[UnreadableMessage]:
@@ -70,8 +77,8 @@ class MessageIntake(Recorder):
                 for reading in sample.readings:
                     reading.ts = ts
             readings += sample.readings
-        if len(readings) > self.limits.readings_per_message:
-            raise Unreadable(f"the message holds more than {self.limits.readings_per_message} readings")
+        if len(readings) > self._most_readings:
+            raise Unreadable(f"the message holds more than {self._most_readings} readings")
         if readings:
             self._record(readings, now)
         for sensor_id, is_off in clocks_off.items():
@@ -85,9 +92,6 @@ class MessageIntake(Recorder):
                 self._sensors.announce(child, "online" if availability.online else "cut off", now)
 
 
-def _scope(message: Message) -> Callable[[str], bool]:
-    """Which other topics and sensors a message may speak for."""
-    if message.is_will:  # it may be published long after its token was last seen
-        return message.topic.__eq__
+def _is_covered_by_token(topic_or_sensor_id: str) -> bool:
     grant = get_current_agent().grant
-    return grant.covers if grant else lambda _: True
+    return grant is None or grant.covers(topic_or_sensor_id)

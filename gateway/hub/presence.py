@@ -18,7 +18,7 @@ Announced = Literal["online", "offline", "cut off"] | None
 
 
 class Pulse:
-    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "is_live", "usual_gap")
+    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "is_gone", "is_live", "usual_gap")
 
     def __init__(
         self,
@@ -28,21 +28,22 @@ class Pulse:
         last_seen: int = 0,
     ) -> None:
         self.usual_gap = usual_gap  # the longest of its recent gaps, in milliseconds
-        self.announced = announced
+        self._set_announced(announced)
         self.is_live = is_live  # it has been heard, not only imported
         self._saved_gap = usual_gap or 0
         self._last_report: int | None = None  # since the start: the gateway's own absence is no gap
         self._gone_at = last_seen
 
-    @property
-    def is_gone(self) -> bool:
-        return self.announced is not None and self.announced != "online"
+    def _set_announced(self, word: Announced) -> None:
+        self.announced: Announced = word
+        self.is_gone = word is not None and word != "online"
 
     def heard(self, ts: int | None, now: int) -> bool:
         """A live reading. Says whether there is news worth storing."""
         is_news, self.is_live = not self.is_live, True
         if self.is_gone and (ts is None or ts >= self._gone_at - _BURST_MS):  # or it was only late
-            self.announced, is_news = "online" if self.announced == "offline" else None, True
+            self._set_announced("online" if self.announced == "offline" else None)
+            is_news = True
         if self._last_report is None or now < self._last_report:
             self._last_report = now
         elif (gap := now - self._last_report) >= _BURST_MS:
@@ -56,7 +57,8 @@ class Pulse:
         """Says whether that is news."""
         if word == "cut off" and self.announced in ("online", "offline"):
             word = "offline"
-        is_news, self.announced = self.announced != word, word
+        is_news = self.announced != word
+        self._set_announced(word)
         self._gone_at = now
         return is_news
 

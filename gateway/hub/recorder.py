@@ -2,9 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, ClassVar
 
 from gateway.agents import Agent, get_current_agent, rpc
@@ -14,7 +13,7 @@ from gateway.hub.history import schema as history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.store import ReadingStore, Sender
 from gateway.hub.readings import Reading
-from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit
+from gateway.hub.reports import Name, Report, ReportedValue, Time, Unit, to_reading
 from gateway.hub.sensors import Impressions, Sensors
 from gateway.storage import StorageError
 from gateway.times import now_ms
@@ -22,19 +21,26 @@ from gateway.times import now_ms
 SILENCE_CHECK_SECONDS = 2.0
 BACKLOG_MS = 300_000
 
+# Gets live readings, those of them that `on_readings` gets, and the time.
+Observer = Callable[[Sequence[Reading], Sequence[Reading], int], None]
+
 
 class Recorder(Agent):
     initial_state: ClassVar[Any] = {}
     schema = f"{history.SCHEMA}; {sensors.SCHEMA}"
 
     def on_start(self) -> None:
-        self._store = ReadingStore(self.database, self.limits)
+        self._most_readings = self.limits.readings_per_message
+        self._observers: list[Observer] = []
+        if getattr(self.on_readings, "__func__", None) is not Recorder.on_readings:
+            self._observers.append(self._call_on_readings)
+        self._store = ReadingStore(self.database, self.limits, _current_sender)
         self._sensors = Sensors(
             self.database,
             self.keep("sensors", Impressions),
             self._store.load_newest(),
             now_ms(),
-            partial(self.live_state_changed, "sensors"),
+            self.live_state_notifier("sensors"),
         )
         self._janitor = Janitor(self.database, self._store, self.settings.retention)
         self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
@@ -69,43 +75,48 @@ class Recorder(Agent):
         unit: Unit | None = None,
     ) -> dict[str, int]:
         """Store one reading. `ts` is in Unix milliseconds, and defaults to now."""
-        return self.report_readings([Report(sensor_id, value, metric, ts, unit)])
+        now = now_ms()
+        self._check_may_report(sensor_id)
+        self._record([to_reading(sensor_id, value, metric, ts, unit, now)], now)
+        return {"accepted": 1}
 
     @rpc(access="report")
     def report_readings(self, readings: list[Report]) -> dict[str, int]:
         """Store many readings: all of them, or none."""
         self._check_count(readings)
-        if grant := get_current_agent().grant:
-            for report in readings:
-                if not grant.covers(report.sensor_id):
-                    raise Forbidden(f"This token may not report for {report.sensor_id!r}")
+        for sensor_id in dict.fromkeys(report.sensor_id for report in readings):
+            self._check_may_report(sensor_id)
         now = now_ms()
         self._record([report.to_reading(now) for report in readings], now)
         return {"accepted": len(readings)}
 
+    def _check_may_report(self, sensor_id: str) -> None:
+        if (grant := get_current_agent().grant) and not grant.covers(sensor_id):
+            raise Forbidden(f"This token may not report for {sensor_id!r}")
+
     def _record(self, readings: Sequence[Reading], now: int) -> None:
         """Live readings, from calls and MQTT messages alike."""
-        self._store.add(readings, now, self._sender())
+        self._store.add(readings, now)
         fresh = self._sensors.heard(readings, now)
+        if self._observers:
+            fresh = _without_backlog(fresh, now)
+            for observe in self._observers:
+                observe(readings, fresh, now)
+
+    def _call_on_readings(self, _: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
         if fresh:
-            self.on_readings(_without_backlog(fresh, now), now)
+            self.on_readings(fresh, now)
 
     def _record_past(self, readings: Sequence[Reading]) -> None:
         """Readings from a file, each with its time. They change no presence and raise no alert."""
         self._check_count(readings)
         now = now_ms()
-        self._store.add(readings, now, self._sender())
+        self._store.add(readings, now)
         self._sensors.add_past(readings, now)
 
     def _check_count(self, readings: Sequence[object]) -> None:
-        if len(readings) > self.limits.readings_per_message:
-            raise OverLimit(f"A message holds at most {self.limits.readings_per_message} readings")
-
-    def _sender(self) -> Sender:
-        _, connection, _, grant = get_current_agent()
-        return Sender(
-            grant.name if grant else None, connection.id if connection and connection.is_mqtt else None
-        )
+        if len(readings) > self._most_readings:
+            raise OverLimit(f"A message holds at most {self._most_readings} readings")
 
     async def _catch_up(self) -> None:
         """Let a read see everything that the state has shown, unless the disk is failing."""
@@ -121,9 +132,17 @@ class Recorder(Agent):
             self._sensors.check_silence(now_ms())
 
 
+def _current_sender() -> Sender:
+    _, connection, _, grant = get_current_agent()
+    return Sender(grant.name if grant else None, connection.id if connection and connection.is_mqtt else None)
+
+
 def _without_backlog(fresh: list[Reading], now: int) -> list[Reading]:
     """What a device buffered during an outage is history, all but the last of each series."""
-    if all(reading.ts is None for reading in fresh):
+    for reading in fresh:
+        if reading.ts is not None:
+            break
+    else:
         return fresh
     last = {(reading.sensor_id, reading.metric): reading for reading in fresh}
     return [r for r in fresh if (r.ts or now) > now - BACKLOG_MS or last[r.sensor_id, r.metric] is r]

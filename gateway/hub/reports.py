@@ -36,15 +36,21 @@ class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     unit: Unit | None = None
 
     def to_reading(self, now: int) -> Reading:
-        ts = None if self.ts is None else parse_time(self.ts, now)
-        if isinstance(self.value, str):
-            if len(self.value.encode()) > MAX_TEXT_BYTES:
-                raise BadRequest(f"A text value has at most {MAX_TEXT_BYTES} bytes")
-            return Reading(self.sensor_id, self.metric, self.value, None, ts)
-        number = storable_number(self.value)
-        if number is None:
-            raise BadRequest("The value is not a finite number")
-        return Reading(self.sensor_id, self.metric, number, standard_unit(self.unit), ts)
+        return to_reading(self.sensor_id, self.value, self.metric, self.ts, self.unit, now)
+
+
+def to_reading(
+    sensor_id: str, value: ReportedValue, metric: str, time: Time | None, unit: str | None, now: int
+) -> Reading:
+    ts = None if time is None else parse_time(time, now)
+    if isinstance(value, str):
+        if len(value.encode()) > MAX_TEXT_BYTES:
+            raise BadRequest(f"A text value has at most {MAX_TEXT_BYTES} bytes")
+        return Reading(sensor_id, metric, value, None, ts)
+    number = storable_number(value)
+    if number is None:
+        raise BadRequest("The value is not a finite number")
+    return Reading(sensor_id, metric, number, standard_unit(unit) if unit else None, ts)
 
 
 def _unquoted(time: Time) -> Time:

@@ -84,16 +84,25 @@ class Sensors:
         """Take in live readings. Gives those that are now the latest of their series."""
         fresh, sensor_id = [], None
         for reading in readings:
+            ts = reading.ts
             if reading.sensor_id != sensor_id:
                 sensor_id = reading.sensor_id
-                metrics = self._note_contact(sensor_id, reading.ts, now)["metrics"]
-            metric, ts = reading.metric, reading.ts
-            if ts is None:
-                if sensor_id in self._contests:
-                    self._contests[sensor_id].stamped_on_arrival(metric)
-            elif not self._contests[sensor_id].wins(reading, ts, metrics.get(metric), now):
-                continue
-            metrics[metric] = {"value": reading.value, "unit": reading.unit, "ts": ts or now}
+                sensor = self.by_id.get(sensor_id) or self._add(sensor_id, now)
+                pulse = self._pulses[sensor_id]
+                if pulse.heard(ts, now):
+                    self._save(sensor_id)
+                if not pulse.is_gone:
+                    sensor["presence"] = "online"
+                sensor["lastSeen"] = now
+                self._on_change(sensor_id)
+                metrics, contest = sensor["metrics"], self._contests.get(sensor_id)
+            if ts is not None:
+                contest = self._contests[sensor_id]
+                if not contest.wins(reading, ts, metrics.get(reading.metric), now):
+                    continue
+            elif contest:
+                contest.stamped_on_arrival(reading.metric)
+            metrics[reading.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts or now}
             fresh.append(reading)
         return fresh
 
@@ -174,17 +183,6 @@ class Sensors:
             self._early.remove(sensor_id)
             self.announce(sensor_id, "online", last_seen)
         return self.by_id[sensor_id]
-
-    def _note_contact(self, sensor_id: str, ts: int | None, now: int) -> Sensor:
-        sensor = self.by_id.get(sensor_id) or self._add(sensor_id, now)
-        pulse = self._pulses[sensor_id]
-        if pulse.heard(ts, now):
-            self._save(sensor_id)
-        if not pulse.is_gone:
-            sensor["presence"] = "online"
-        sensor["lastSeen"] = now
-        self._on_change(sensor_id)
-        return sensor
 
     def _describe(self, sensor: Sensor, label: str | None, silent_after: float | None) -> None:
         sensor.pop("label", None)

@@ -56,15 +56,6 @@ class _Watcher:
 
 
 class TopicMethods(MessageIntake):
-    def on_start(self) -> None:
-        super().on_start()
-        self._topic_watchers: set[_Watcher] = set()
-
-    def on_publish(self, message: Message) -> None:
-        super().on_publish(message)
-        for watcher in self._topic_watchers:
-            watcher.offer(message)
-
     @rpc(tool=True)
     def publish_message(
         self, topic: str, payload: str, qos: Literal[0, 1, 2] = 1, retain: bool = False
@@ -84,7 +75,7 @@ class TopicMethods(MessageIntake):
         except MqttError as error:
             raise BadRequest(str(error)) from None
         watcher = _Watcher(filter)
-        self._topic_watchers.add(watcher)
+        self._message_observers.append(watcher.offer)
         try:
             retained = self.broker.retained.matching(filter)[:MAX_RETAINED]
             for start in range(0, len(retained) or 1, TOPICS_PER_CHUNK):
@@ -98,4 +89,4 @@ class TopicMethods(MessageIntake):
                     stream.send(chunk)
                 await asyncio.sleep(CHUNK_SECONDS)
         finally:
-            self._topic_watchers.remove(watcher)
+            self._message_observers.remove(watcher.offer)

@@ -42,9 +42,6 @@ class Broker:
         self.marks = Marks()
         self.drops: Counter[Drop] = Counter()
         self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
-        # The QoS 0 packets of the message being routed, so that each form of it is encoded once.
-        self.encoded: dict[int, bytes] = {}
-        self.routing: Message | None = None
 
         self._store = store
         self._on_message = on_message
@@ -52,6 +49,7 @@ class Broker:
         self._throttle = Throttle()
         self._stopped = False
         self._routes = Routes()
+        self._is_routing = False
         self._unrouted: deque[tuple[Message, Session | None]] = deque()
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills)
         self._sessions: dict[SessionKey, Session] = {}
@@ -251,21 +249,18 @@ class Broker:
         """The second half of `publish`: retain the message and give it to its subscribers."""
         if message.retain:
             self.retained.update(message)
-        if not self._routes:
+        if not self._routes.count:
             return
         # A delivery can end a connection and so publish its will, which then takes its turn.
         self._unrouted.append((message, sender))
-        if self.routing is not None:
+        if self._is_routing:
             return
+        self._is_routing = True
         try:
             while self._unrouted:
-                self.routing, sender = self._unrouted.popleft()
-                for session, delivery in self._routes.deliveries(self.routing, sender):
-                    session.deliver(delivery)
-                self.encoded.clear()
+                self._routes.deliver(*self._unrouted.popleft())
         finally:
-            self.routing = None
-            self.encoded.clear()
+            self._is_routing = False
 
     def is_echo(self, message: Message) -> bool:
         """Whether a bridge has sent this very message out, so that it was stored and delivered then."""

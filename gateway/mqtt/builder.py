@@ -28,16 +28,14 @@ class PacketBuilder:
 
     def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
-        broker, message = self._broker, delivery.message
-        is_common = not (delivery.qos or delivery.subscription_ids or self._max_aliases)
-        if is_common and message is broker.routing:
-            form = self._version << 1 | delivery.retain
-            if (packet := broker.encoded.get(form)) is None:
-                packet = broker.encoded[form] = self._publish(delivery, message.topic)
+        packets = delivery.packets
+        if packets is not None and not self._max_aliases:
+            if (packet := packets.get(self._version)) is None:
+                packet = packets[self._version] = self._publish(delivery, delivery.message.topic)
         elif self._max_aliases and (packet := self._aliased(delivery, packet_id, dup)):
             return packet
         else:
-            packet = self._publish(delivery, message.topic, packet_id, dup)
+            packet = self._publish(delivery, delivery.message.topic, packet_id, dup)
         return packet if len(packet) <= self._max_bytes else None
 
     def private(self, message: Message) -> bytes | None:

@@ -59,6 +59,7 @@ class Client:
         self._connect = replace(connect, password=None)
         self._owner = owner
         self._broker = broker
+        self._now = broker.clock.monotonic
         self._host = host
         self._wire = wire
         self._builder = PacketBuilder(connect, broker)
@@ -108,27 +109,20 @@ class Client:
 
     def receive(self, packets: Iterator[Packet]) -> None:
         """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
-        now = self._broker.clock.monotonic
-        self._last_heard = now()
+        now = self._now
+        self._last_heard = heard = now()
         try:
             for packet in packets:
                 if self.ended:
                     return
-                match packet:
-                    case Publish():
-                        self._intake.on_publish(packet)
-                    case Ack():
-                        self._on_ack(packet)
-                    case Ping():
-                        self._wire.send_ahead(encode.PINGRESP)
-                    case Subscribe():
-                        self.unfinished = self._on_subscribe(packet), packets
-                        return
-                    case Unsubscribe():
-                        self._on_unsubscribe(packet)
-                    case Disconnect():
-                        self._on_disconnect(packet)
-                if now() - self._last_heard > _TURN_SECONDS and not self.ended:  # others are waiting
+                if type(packet) is Publish:
+                    self._intake.on_publish(packet)
+                elif type(packet) is Subscribe:
+                    self.unfinished = self._on_subscribe(packet), packets
+                    return
+                else:
+                    self._on_control(packet)
+                if now() - heard > _TURN_SECONDS and not self.ended:  # others are waiting
                     self.unfinished = iter(()), packets
                     return
         except MqttError as error:
@@ -204,6 +198,17 @@ class Client:
 
     def send_release(self, packet_id: int) -> None:
         self._wire.send_after_commit(encode.ack(PacketType.PUBREL, packet_id))
+
+    def _on_control(self, packet: Packet) -> None:
+        match packet:
+            case Ack():
+                self._on_ack(packet)
+            case Ping():
+                self._wire.send_ahead(encode.PINGRESP)
+            case Unsubscribe():
+                self._on_unsubscribe(packet)
+            case Disconnect():
+                self._on_disconnect(packet)
 
     # Answers to our deliveries
 

@@ -58,20 +58,22 @@ class Decoder:
             data = bytes(self._partial)
             self._partial.clear()
 
-        start = 0
-        while start < len(data):
-            body_start, end = self._measure(data, start)
-            if end > len(data):
+        start, size = 0, len(data)
+        while start < size:
+            header = data[start]
+            if self.version and start + 1 < size and (length := data[start + 1]) < 0x80:  # a short packet
+                body, end = start + 2, start + 2 + length
+            else:
+                body, end = self._measure(data, start)
+            if end > size:
                 self._partial += memoryview(data)[start:]
                 self._needed = end - start
                 return
-            header, body = data[start], data[body_start:end]
             start = end
-            yield (
-                decode_publish(header, body, self.version)
-                if header >> 4 == _PUBLISH
-                else self._control(header, body)
-            )
+            if header >> 4 == _PUBLISH:
+                yield decode_publish(header, data, body, end, self.version)
+            else:
+                yield self._control(header, data[body:end])
 
     def is_ping(self, data: bytes) -> bool:
         """Whether the next input is a PINGREQ and nothing else."""
@@ -219,26 +221,30 @@ class Decoder:
         return Unsubscribe(packet_id, list(_filters(reader)))
 
 
-def decode_publish(header: int, body: bytes, version: int | None) -> Publish:
-    # The one packet that comes by the thousand, so it is sliced in place and not through a Reader.
+def decode_publish(header: int, data: bytes, start: int, end: int, version: int | None) -> Publish:
+    """The one packet that comes by the thousand, so it is sliced in place and not through a Reader."""
     qos = header >> 1 & 3
     if qos == 3:  # [MQTT-3.3.1-4]
         raise malformed("QoS 3 does not exist")
-    topic_end = 2 + int.from_bytes(body[:2])
-    header_end = topic_end + 2 if qos else topic_end
-    if header_end > len(body):
+    topic_end = start + 2 + (data[start] << 8 | data[start + 1] if start + 1 < end else 0)
+    rest = topic_end + 2 if qos else topic_end
+    if rest > end:
         raise malformed("the packet ends in the middle of a field")
-    topic = decode_text(body[2:topic_end])
-    packet_id = int.from_bytes(body[topic_end:header_end])
-    if qos and not packet_id:  # [MQTT-2.2.1-3]
-        raise protocol_error("the packet identifier is 0")
-    if not qos and header & _DUP and version != V31:  # [MQTT-3.3.1-2]
+    topic = decode_text(data[start + 2 : topic_end])
+    if qos:
+        if not (packet_id := data[topic_end] << 8 | data[topic_end + 1]):  # [MQTT-2.2.1-3]
+            raise protocol_error("the packet identifier is 0")
+    elif header & _DUP and version != V31:  # [MQTT-3.3.1-2]
         raise protocol_error("a QoS 0 message is marked as a duplicate")
+    else:
+        packet_id = 0
     if version != V5:
-        return Publish(topic, body[header_end:], qos, bool(header & 1), packet_id)
-    reader = Reader(body, header_end)
+        return Publish(topic, data[rest:end], qos, header & 1 == 1, packet_id)
+    if rest < end and not data[rest]:  # no properties
+        return Publish(topic, data[rest + 1 : end], qos, header & 1 == 1, packet_id)
+    reader = Reader(data[rest:end])
     properties = read_properties(reader, props.IN_PUBLISH)
-    return Publish(topic, reader.rest(), qos, bool(header & 1), packet_id, properties)
+    return Publish(topic, reader.rest(), qos, header & 1 == 1, packet_id, properties)
 
 
 def _packet_id(reader: Reader) -> int:

@@ -1,6 +1,8 @@
 """The packets that a server sends, as bytes."""
 
 from collections.abc import Sequence
+from functools import partial
+from struct import Struct
 
 from gateway.mqtt import fields
 from gateway.mqtt.packets import V5, PacketType
@@ -74,6 +76,10 @@ def publish(
 def ack(kind: PacketType, packet_id: int) -> bytes:
     """A successful PUBACK, PUBREC, PUBREL or PUBCOMP, which is the same in every version."""
     return _ACK_HEADERS[kind] + packet_id.to_bytes(2)
+
+
+# The same for PUBACK, with no Python code to run.
+puback = partial(Struct("!2sH").pack, _ACK_HEADERS[PacketType.PUBACK])
 
 
 def failed_ack(

@@ -27,7 +27,8 @@ from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 
 CALL_PREFIX = "$rpc/"
-_PUBACK = PacketType.PUBACK  # looked up once, not for each message
+_CLEARED_CHARACTERS = 64 * 1024  # of the topics that one connection is known to be allowed
+_CHARACTERS_PER_ENTRY = 100
 
 
 class _Verdict(Struct):
@@ -57,37 +58,57 @@ class Intake:
         self._wire = wire
         self._builder = builder
         self._end = end
+        self._client_id = session.key[1]
+        self._cleared_topics: set[str] = set()
+        self._cleared_characters = 0
         self._aliases: dict[int, str] = {}
         self._unreleased: set[int] = set()
         self._verdicts: deque[_Verdict] | None = None  # only once a call has been made
 
     def on_publish(self, packet: Publish) -> None:
+        broker, session = self._broker, self._session
         if self._version == V5:
             self._apply_version_5_rules(packet)
-        check_topic(packet.topic)
-        if packet.qos == 2 and packet.packet_id in self._session.received:  # [MQTT-4.3.3-10]
+        topic, qos = packet.topic, packet.qos
+        is_cleared = topic in self._cleared_topics
+        if not is_cleared:
+            check_topic(topic)
+        if qos == 2 and packet.packet_id in session.received:  # [MQTT-4.3.3-10]
             self._settle(packet, None)
             return
 
-        message = Message.from_packet(packet, self._session.key[1], self._broker.clock.time())
-        if packet.topic.startswith(CALL_PREFIX):
-            self._on_call(packet, message)
-            return
+        message = Message(topic, packet.payload, qos, packet.retain, self._client_id)
+        if packet.properties:
+            message.take_properties(packet.properties, broker.clock.time())
         try:
-            if not self._host.may_publish(packet.topic):
-                raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {packet.topic!r}")
-            if message.properties and self._broker.is_echo(message):
+            if not is_cleared:
+                if topic.startswith(CALL_PREFIX):
+                    self._on_call(packet, message)
+                    return
+                self._clear(topic)
+            if packet.properties and broker.is_echo(message):
                 self._settle(packet, None)
                 return
-            self._broker.accept(message)
+            broker.accept(message)
         except MqttError as refusal:
-            self._broker.count_drop(self._session, Drop.PUBLISH_REFUSED, detail=str(refusal))
+            broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(refusal))
             self._settle(packet, refusal)
             return
-        if packet.qos == 2:
-            self._session.remember_received(packet.packet_id)
-        self._broker.route(message, self._session)
-        self._settle(packet, None)
+        if qos == 2:
+            session.remember_received(packet.packet_id)
+        broker.route(message, session)
+        if qos == 1 and not self._verdicts and not self.closed:
+            self._wire.acknowledge(encode.puback(packet.packet_id))
+        elif qos:
+            self._settle(packet, None)
+
+    def _clear(self, topic: str) -> None:
+        """A connection's rights never change, so each of its topics need be checked only once."""
+        if not self._host.may_publish(topic):
+            raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {topic!r}")
+        if self._cleared_characters < _CLEARED_CHARACTERS:
+            self._cleared_characters += len(topic) + _CHARACTERS_PER_ENTRY
+            self._cleared_topics.add(topic)
 
     def on_release(self, packet_id: int) -> None:
         self._unreleased.discard(packet_id)
@@ -182,7 +203,7 @@ class Intake:
             build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
             self._wire.acknowledge(self._builder.explained(build, refusal))
         elif packet.qos == 1:
-            self._wire.acknowledge(encode.ack(_PUBACK, packet.packet_id))
+            self._wire.acknowledge(encode.puback(packet.packet_id))
         else:
             self._unreleased.add(packet.packet_id)
             self._wire.send_after_commit(encode.ack(PacketType.PUBREC, packet.packet_id))

@@ -27,10 +27,13 @@ class Message(Struct, weakref=True):
     def from_packet(cls, packet: Publish, client_id: str, now: float) -> "Message":
         message = cls(packet.topic, packet.payload, packet.qos, packet.retain, client_id)
         if packet.properties:
-            message.properties = {k: v for k, v in packet.properties.items() if k in FORWARDED}
-            if Property.MESSAGE_EXPIRY in packet.properties:
-                message.expires_at = now + packet.properties[Property.MESSAGE_EXPIRY]
+            message.take_properties(packet.properties, now)
         return message
+
+    def take_properties(self, sent: Properties, now: float) -> None:
+        self.properties = {k: v for k, v in sent.items() if k in FORWARDED}
+        if Property.MESSAGE_EXPIRY in sent:
+            self.expires_at = now + sent[Property.MESSAGE_EXPIRY]
 
     @property
     def size(self) -> int:
@@ -56,6 +59,8 @@ class Delivery(Struct, gc=False):
     subscription_ids: tuple[int, ...] = ()
     shared_filter: str | None = None
     is_replay: bool = False  # of a retained message, to a new subscription
+    # Set on a QoS 0 delivery that many sessions have in common: its packet, by protocol version.
+    packets: dict[int, bytes] | None = None
     # Set by the session:
     sequence: int = 0
     original: ref[Message] | None = None  # while a replay waits, so that it keeps no old payload alive

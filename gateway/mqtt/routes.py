@@ -1,5 +1,7 @@
 """Who is subscribed to what, and so who gets a message."""
 
+from typing import NamedTuple
+
 from gateway.mqtt.messages import Delivery, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.session import Session
@@ -7,52 +9,71 @@ from gateway.mqtt.topics import TopicTree, split_share
 
 Members = dict[Session, Subscription]
 
+_MAX_PLANNED = 300_000  # in units of about 100 bytes. Past it, the plans are worked out afresh.
+
+
+class Terms(NamedTuple):
+    """On which a message reaches a session."""
+
+    qos: int
+    retain: bool
+    subscription_ids: tuple[int, ...]
+
+
+class Plan(NamedTuple):
+    """Who gets the messages of one topic, QoS and retain flag."""
+
+    sessions: list[tuple[Terms, list[Session]]]
+    shares: list[Members]
+    minds_sender: bool
+
 
 class Routes:
     def __init__(self) -> None:
+        self.count = 0  # of subscriptions
         # Under each filter, its subscribers by share name. Those who do not share are under None.
         self._tree: TopicTree[dict[str | None, Members]] = TopicTree()
-
-    def __bool__(self) -> bool:
-        return bool(self._tree)
+        self._plans: dict[tuple[object, ...], Plan] = {}
+        self._planned = 0
 
     def add(self, session: Session, subscription: Subscription) -> None:
         share, topic_filter = split_share(subscription.filter)
         groups = self._tree[topic_filter] = self._tree.get(topic_filter) or {}
-        groups.setdefault(share, {})[session] = subscription
+        members = groups.setdefault(share, {})
+        self.count += session not in members
+        members[session] = subscription
+        self._forget_plans()
 
     def remove(self, session: Session, subscription: Subscription) -> None:
         share, topic_filter = split_share(subscription.filter)
         groups = self._tree.get(topic_filter) or {}
         del groups[share][session]
+        self.count -= 1
         if not groups[share]:
             del groups[share]
         if not groups:
             del self._tree[topic_filter]
+        self._forget_plans()
 
-    def deliveries(self, message: Message, sender: Session | None) -> list[tuple[Session, Delivery]]:
-        """One delivery for each subscribed session, and one for each matching shared subscription."""
-        merged: dict[Session, Delivery] = {}
-        shared = []
-        is_bridged = sender is not None and sender.is_bridge
-        for groups in self._tree.filters_matching(message.topic):
-            for share, members in groups.items():
-                if share is not None:
-                    shared.append(_take_turn(members, message))
-                    continue
-                for session, subscription in members.items():
-                    if subscription.no_local and session is sender:  # [MQTT-3.8.3-3]
-                        continue
-                    if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
-                        continue
-                    delivery = _delivery(message, subscription)
-                    if earlier := merged.get(session):  # [MQTT-3.3.4-2] [MQTT-3.3.4-4]
-                        earlier.qos = max(earlier.qos, delivery.qos)
-                        earlier.retain |= delivery.retain
-                        earlier.subscription_ids += delivery.subscription_ids
-                    else:
-                        merged[session] = delivery
-        return [*merged.items(), *shared]
+    def deliver(self, message: Message, sender: Session | None) -> None:
+        """Once to each subscribed session, and once to each matching shared subscription."""
+        key: tuple[object, ...] = (message.topic, message.qos, message.retain)
+        plan = self._plans.get(key)
+        if plan is None:
+            plan = self._plan(key, message, None)
+        if plan.minds_sender and sender:
+            plan = self._plans.get((key, sender)) or self._plan((key, sender), message, sender)
+        turns = [_take_turn(members, message) for members in plan.shares] if plan.shares else ()
+        for terms, sessions in plan.sessions:
+            if terms.qos:
+                for session in sessions:
+                    session.deliver(Delivery(message, *terms))
+            else:
+                common = Delivery(message, *terms, packets={})
+                for session in sessions:
+                    session.deliver(common)
+        for session, delivery in turns:
+            session.deliver(delivery)
 
     def reassign(self, delivery: Delivery) -> tuple[Session, Delivery] | None:
         """Another member for a shared delivery whose session has ended."""
@@ -62,10 +83,41 @@ class Routes:
         members = (self._tree.get(topic_filter) or {}).get(share)
         return _take_turn(members, delivery.message) if members else None
 
+    def _plan(self, key: tuple[object, ...], message: Message, sender: Session | None) -> Plan:
+        merged: dict[Session, Terms] = {}
+        shares, minds_sender = [], False
+        is_bridged = sender is not None and sender.is_bridge
+        for groups in self._tree.filters_matching(message.topic):
+            shares += [members for share, members in groups.items() if share is not None]
+            for session, subscription in groups.get(None, {}).items():
+                minds_sender |= subscription.no_local or subscription.upgrades
+                if subscription.no_local and session is sender:  # [MQTT-3.8.3-3]
+                    continue
+                if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
+                    continue
+                qos, retain, identifiers = terms = _terms(message, subscription)
+                if earlier := merged.get(session):  # [MQTT-3.3.4-2] [MQTT-3.3.4-4]
+                    identifiers = earlier.subscription_ids + identifiers
+                    terms = Terms(max(earlier.qos, qos), earlier.retain or retain, identifiers)
+                merged[session] = terms
 
-def _delivery(message: Message, subscription: Subscription) -> Delivery:
-    return Delivery(
-        message,
+        alike: dict[Terms, list[Session]] = {}
+        for session, terms in merged.items():
+            alike.setdefault(terms, []).append(session)
+        size = 4 + len(message.topic) // 64 + len(merged) // 8 + 3 * len(alike) + len(shares)
+        if self._planned + size > _MAX_PLANNED:
+            self._forget_plans()
+        self._planned += size
+        plan = self._plans[key] = Plan(list(alike.items()), shares, minds_sender)
+        return plan
+
+    def _forget_plans(self) -> None:
+        self._plans.clear()
+        self._planned = 0
+
+
+def _terms(message: Message, subscription: Subscription) -> Terms:
+    return Terms(
         subscription.qos if subscription.upgrades else min(message.qos, subscription.qos),
         message.retain and subscription.retain_as_published,  # [MQTT-3.3.1-12] [MQTT-3.3.1-13]
         (subscription.identifier,) if subscription.identifier else (),
@@ -80,6 +132,4 @@ def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
         or next(iter(members))
     )
     subscription = members[session] = members.pop(session)
-    delivery = _delivery(message, subscription)
-    delivery.shared_filter = subscription.filter
-    return session, delivery
+    return session, Delivery(message, *_terms(message, subscription), subscription.filter)

@@ -15,6 +15,8 @@ from collections.abc import Callable
 from typing import Protocol
 from weakref import ref
 
+from msgspec.structs import replace
+
 from gateway.limits import Limits
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Subscription
@@ -114,10 +116,15 @@ class Session:
 
     def deliver(self, delivery: Delivery) -> None:
         receiver = self.receiver
-        if not delivery.qos and receiver and self._clear_for(0):
-            if not receiver.send_publish(delivery):
-                self._drop(Drop.TOO_LARGE_FOR_CLIENT)
-            return
+        if not delivery.qos:
+            if not receiver:
+                return
+            is_behind = self._queue or self._page or self._paged_upto < self._last_stored
+            if not is_behind and not receiver.congested:
+                if not receiver.send_publish(delivery):
+                    self._drop(Drop.TOO_LARGE_FOR_CLIENT)
+                return
+            delivery = replace(delivery, packets=None)  # others may have it too
         self._last_sequence = delivery.sequence = self._last_sequence + 1
         delivery.expires_at = delivery.message.expires_at
         if delivery.qos and self.id:

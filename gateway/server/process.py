@@ -1,6 +1,7 @@
 """The gateway as a process: its event loop, its signals, and what it prints on starting."""
 
 import asyncio
+import gc
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -43,6 +44,7 @@ async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
         demo_query = (
             await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
         )
+        _tune_interpreter()
         print(_banner(gateway, addresses, demo_query), flush=True)
         await asyncio.Event().wait()
 
@@ -69,6 +71,14 @@ def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> s
         rows.append(("Sign in", f"{link}  (as admin; works once, for {LINK_SECONDS // 60} minutes)"))
     lines = [f"  {label:<10} {text}" for label, text in rows]
     return "\n".join([f"SensorHub Gateway is listening on {gateway.settings.host}", *lines])
+
+
+def _tune_interpreter() -> None:
+    # A commit needs the interpreter's lock between its statements, and would wait 5 ms for each.
+    sys.setswitchinterval(0.0005)
+    # What exists by now lives as long as the process, and nearly all later garbage has no cycle.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 def _raise_file_limit() -> None:

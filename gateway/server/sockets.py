@@ -4,6 +4,7 @@ import asyncio
 import struct
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from functools import lru_cache
 
 from aiohttp import WSMsgType, hdrs, web
 
@@ -19,6 +20,7 @@ _LINGER_SECONDS = 3
 # Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
 _MQTT_MESSAGE_BYTES = 1024
 _MAX_CLOSE_REASON_BYTES = 123
+_BINARY, _TEXT = WSMsgType.BINARY, WSMsgType.TEXT
 
 
 class BaseSocket(ABC):
@@ -126,7 +128,9 @@ class WebSocket(BaseSocket):
             raise ConnectionResetError
         super().__init__(request.transport)
         self.peer = request.remote or self.peer  # which a trusted proxy may have named
+        assert response._reader
         self.response = response
+        self._inbox = response._reader
         self._request = request
         self._is_mqtt = is_mqtt
         self._is_idle = False
@@ -146,8 +150,10 @@ class WebSocket(BaseSocket):
             message = await self.response.receive()
         except OSError:  # while answering a ping
             return None
-        if message.type is WSMsgType.BINARY or message.type is WSMsgType.TEXT:
+        if message.type is _BINARY or message.type is _TEXT:
             data: str | bytes = message.data
+            if self._is_mqtt and self._inbox._buffer and isinstance(data, bytes):
+                return await self._with_those_behind(data)
             return data
         if message.type is WSMsgType.CLOSE and not self._said_goodbye:
             self.close(message.data or Close.NORMAL, message.extra or "")
@@ -156,18 +162,24 @@ class WebSocket(BaseSocket):
             self.close_reason = str(message.data)
         return None
 
+    async def _with_those_behind(self, data: bytes) -> bytes:
+        """MQTT is one stream, so all that has arrived is taken at once. aiohttp has no public way to ask."""
+        inbox, parts = self._inbox, [data]
+        while inbox._buffer and inbox._buffer[0][0].type is _BINARY:
+            parts.append((await inbox.read()).data)
+        return b"".join(parts)
+
     def write(self, messages: list[bytes]) -> None:
-        if not self._is_writable:
+        if self._said_goodbye or self._transport.is_closing():
             return
         self._is_idle = False
         parts: list[bytes] = []
         if self._is_mqtt:
-            for message in _grouped(messages):
-                parts += _frame_header(WSMsgType.BINARY, len(message)), message
+            for message in messages if len(messages) == 1 else _grouped(messages):
+                parts += _frame_header(_BINARY, len(message)), message
         else:
             for message in messages:
-                opcode = WSMsgType.BINARY if isinstance(message, Binary) else WSMsgType.TEXT
-                parts += _frame_header(opcode, len(message)), message
+                parts += _frame_header(_BINARY if type(message) is Binary else _TEXT, len(message)), message
         self._transport.write(b"".join(parts))
 
     async def drain(self) -> None:
@@ -197,17 +209,11 @@ def offered_mqtt_subprotocol(request: web.Request) -> str | None:
 
 def _grouped(packets: list[bytes]) -> list[bytes]:
     """Whole packets only: some clients cannot join one that is split over two messages."""
-    if len(packets) == 1:
-        return packets
-    groups, start, size = [], 0, 0
-    for index, packet in enumerate(packets):
-        if size and size + len(packet) > _MQTT_MESSAGE_BYTES:
-            groups.append(b"".join(packets[start:index]))
-            start, size = index, 0
-        size += len(packet)
-    return [*groups, b"".join(packets[start:])]
+    count = max(_MQTT_MESSAGE_BYTES // max(map(len, packets)), 1)
+    return [b"".join(packets[start : start + count]) for start in range(0, len(packets), count)]
 
 
+@lru_cache(1024)
 def _frame_header(opcode: int, size: int) -> bytes:
     """Of a final, unmasked frame (RFC 6455, section 5.2)."""
     if size < 126:

@@ -1,6 +1,5 @@
 """The calls for rules and alerts, and the hooks that feed them."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -25,8 +24,6 @@ from gateway.hub.alerts.rules import (
     Threshold,
     is_filter,
 )
-from gateway.hub.alerts.watches import SilenceWatch, ValueWatch
-from gateway.hub.readings import Reading
 from gateway.hub.reports import Name
 from gateway.limits import DAY
 from gateway.times import now_ms
@@ -39,7 +36,7 @@ class AlertMethods(DestinationMethods):
         super().on_start()
         publisher = Publisher(self, self._deliveries, self._publish_for_alert)
         self._alerts = Alerts(self, self._sensors, publisher, self._deliveries)
-        self._rulebook = Rulebook(self, self._sensors, self._alerts)
+        self._rulebook = Rulebook(self, self._sensors, self._alerts, self._observers)
 
     def wake_after(self) -> float:
         deadlines = self._rulebook.seconds_to_deadline, self._alerts.mutes.seconds_to_next_end
@@ -47,14 +44,6 @@ class AlertMethods(DestinationMethods):
 
     def live_state(self) -> dict[str, Any]:
         return super().live_state() | {"alerts": self._alerts.by_id}
-
-    def on_readings(self, readings: Sequence[Reading], now: int) -> None:
-        super().on_readings(readings, now)
-        self._rulebook.see(readings, ValueWatch)
-
-    def _record(self, readings: Sequence[Reading], now: int) -> None:
-        super()._record(readings, now)
-        self._rulebook.see(readings, SilenceWatch)  # even a late or repeated reading is a sign of life
 
     def on_sensor_deleted(self, sensor_id: str) -> None:
         super().on_sensor_deleted(sensor_id)

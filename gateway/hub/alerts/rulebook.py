@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import msgspec
+from msgspec import Struct
 
 from gateway.agents import Agent
 from gateway.errors import NotFound, OverLimit
@@ -11,19 +12,38 @@ from gateway.hub.alerts.alerts import Alerts
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.alerts.watches import RULE_CHANGED, Hearing, SilenceWatch, ValueWatch, Watch
 from gateway.hub.readings import Reading
+from gateway.hub.recorder import Observer
 from gateway.hub.sensors import Sensors
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alert_rules (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"
 
 
+class _Concerned(Struct):
+    """The watches of one series. A number between `low` and `high` is news to none of its `values`."""
+
+    values: list[ValueWatch]
+    silences: list[SilenceWatch]
+    low: float = 0
+    high: float = 0
+
+    def see(self, reading: Reading) -> None:
+        self.low, self.high = -math.inf, math.inf
+        for watch in self.values:
+            watch.see(reading)
+            low, high = watch.quiet_range(reading)
+            self.low, self.high = max(self.low, low), min(self.high, high)
+
+
 class Rulebook:
-    def __init__(self, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
+    def __init__(self, hub: Agent, sensors: Sensors, alerts: Alerts, observers: list[Observer]) -> None:
+        """It joins the `observers` once it has a rule."""
+        self._observers = observers
         self._hub = hub
         self._sensors = sensors
         self._alerts = alerts
         self._hearing = hub.keep("alerts", lambda: Hearing(hub.clock.monotonic(), {}))
         self._watches: dict[str, Watch] = {}
-        self._by_series: dict[str, dict[str, tuple[Watch, ...]]] = {}  # by sensor and metric, as they are met
+        self._by_series: dict[str, dict[str, _Concerned]] = {}  # by sensor and metric, as they are met
         for row in hub.sql("SELECT json FROM alert_rules"):
             self._add_watch(msgspec.json.decode(row["json"], type=Rule)).resume()
 
@@ -40,17 +60,21 @@ class Rulebook:
             raise NotFound(f"There is no alert rule {name!r}")
         return self._watches[name].rule
 
-    def see(self, readings: Sequence[Reading], kind: type[Watch]) -> None:
-        if not self._watches:
-            return
-        for reading in readings:
+    def see(self, readings: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
+        for reading in fresh:
             try:
-                watches = self._by_series[reading.sensor_id][reading.metric]
+                concerned = self._by_series[reading.sensor_id][reading.metric]
             except KeyError:
-                watches = self._look_up(reading.sensor_id, reading.metric)
-            for watch in watches:
-                if type(watch) is kind:
-                    watch.see(reading)
+                concerned = self._look_up(reading)
+            if isinstance(value := reading.value, str) or not concerned.low < value < concerned.high:
+                concerned.see(reading)
+            for silence in concerned.silences:
+                silence.see(reading)
+        if len(fresh) < len(readings):  # even a late or repeated reading is a sign of life
+            for reading in readings:
+                known = self._by_series.get(reading.sensor_id, {}).get(reading.metric)
+                for silence in (known or self._look_up(reading)).silences:
+                    silence.see(reading)
 
     def set(self, rule: Rule) -> None:
         watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
@@ -95,6 +119,8 @@ class Rulebook:
         parts = (rule, self._hub, self._sensors, self._alerts)
         watch = SilenceWatch(*parts, self._hearing) if rule.condition == "silent" else ValueWatch(*parts)
         self._watches[rule.name] = watch
+        if self.see not in self._observers:
+            self._observers.insert(0, self.see)  # ahead of a subclass's hook, which may raise
         return watch
 
     def _end(self, watch: Watch, reason: str) -> None:
@@ -105,11 +131,15 @@ class Rulebook:
     def _concerning(self, watch: Watch) -> list[str]:
         return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]
 
-    def _look_up(self, sensor_id: str, metric: str) -> tuple[Watch, ...]:
-        watches = tuple(
+    def _look_up(self, reading: Reading) -> _Concerned:
+        watches = [
             watch
             for watch in self._watches.values()
-            if watch.rule.metric in (metric, None) and watch.rule.covers(sensor_id)
+            if watch.rule.metric in (reading.metric, None) and watch.rule.covers(reading.sensor_id)
+        ]
+        concerned = _Concerned(
+            [watch for watch in watches if isinstance(watch, ValueWatch)],
+            [watch for watch in watches if isinstance(watch, SilenceWatch)],
         )
-        self._by_series.setdefault(sensor_id, {})[metric] = watches
-        return watches
+        self._by_series.setdefault(reading.sensor_id, {})[reading.metric] = concerned
+        return concerned

@@ -3,6 +3,7 @@
 Deadlines are on the monotonic clock, so that setting the date makes no sensor look silent.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -100,6 +101,15 @@ class ValueWatch(Watch):
                 self._begin(reading)
         elif sensor_id in self._holds:
             self._forget(sensor_id)
+
+    def quiet_range(self, seen: Reading) -> tuple[float, float]:
+        """The numbers strictly between these two would change nothing, after the reading just `seen`."""
+        threshold, value, sensor_id = self.rule.threshold, seen.value, seen.sensor_id
+        if sensor_id in self._holds or isinstance(value, str) or not isinstance(threshold, int | float):
+            return 0, 0
+        if value == threshold or self.rule.is_met_by(value) != (sensor_id in self._firing):
+            return 0, 0
+        return (threshold, math.inf) if value > threshold else (-math.inf, threshold)
 
     def resume(self) -> None:
         for row in self._hub.sql("SELECT * FROM alert_holds WHERE rule = ?", self.rule.name):

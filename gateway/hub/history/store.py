@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -65,8 +65,10 @@ class _Series:
 
 
 class ReadingStore:
-    def __init__(self, database: Database, limits: Limits) -> None:
+    def __init__(self, database: Database, limits: Limits, sender: Callable[[], Sender] = Sender) -> None:
+        """`sender` says who is adding, and is asked only when a series is new."""
         self._database = database
+        self._sender = sender
         self._limits = limits
         self._sensors: dict[str, dict[str, _Series]] = {}
         rows, now = database.sql("SELECT * FROM series"), now_ms()
@@ -95,38 +97,39 @@ class ReadingStore:
             series.newest_ts = max(series.newest_ts, reading.ts or 0)
         return newest
 
-    def add(self, readings: Sequence[Reading], now: int, sender: Sender) -> None:
+    def add(self, readings: Sequence[Reading], now: int) -> None:
         """Put readings into the next commit: all of them, or none if it raises.
 
         Where the user has set a unit, the reading is given it.
         """
+        sensors, new = self._sensors, self._new
         try:
-            found = [self._sensors[r.sensor_id][r.metric] for r in readings]
+            for reading in readings:
+                sensors[reading.sensor_id][reading.metric]
         except KeyError:
-            self._create_series(readings, sender)
-            found = [self._sensors[r.sensor_id][r.metric] for r in readings]
-        if not found:
-            return
-        if not self._new and not self._possible_repeats:
+            self._create_series(readings, self._sender())
+        if not new and not self._possible_repeats:
+            if not readings:
+                return
             self._database.before_commit(self._write)
 
-        for reading, series in zip(readings, found, strict=True):
+        for reading in readings:
+            series = sensors[reading.sensor_id][reading.metric]
             ts = now if reading.ts is None else reading.ts
             unit = None if reading.unit == series.unit else reading.unit or ""
             tie = series.tie = (series.tie or 0) + 1 if ts == series.last_ts else None
             series.last_ts = ts
             if ts > series.newest_ts:
                 series.newest_ts = ts
-                self._new += series.id, ts, reading.serial, reading.value, unit, tie
+                new += series.id, ts, reading.serial, reading.value, unit, tie
             elif reading.ts is None:
                 self._serial += 1
-                self._new += series.id, ts, self._serial, reading.value, unit, tie
+                new += series.id, ts, self._serial, reading.value, unit, tie
             else:
                 self._possible_repeats += series.id, ts, reading.serial, reading.value, unit, tie
             if series.user_unit is not None and not isinstance(reading.value, str):
                 reading.unit = series.user_unit or None
-        self._database.tally.readings += len(found)
-        self._database.changed(_BYTES_PER_POINT * len(found))
+        self._database.changed(_BYTES_PER_POINT * len(readings))
 
     def settle(self) -> None:
         self._unsettled = 0
@@ -186,6 +189,7 @@ class ReadingStore:
             for chunk in _chunks(cells):
                 self._database.write(_with_rows(template, len(chunk) // _COLUMNS), chunk)
             self._unsettled += len(cells) // _COLUMNS
+            self._database.tally.readings += len(cells) // _COLUMNS
             cells.clear()
         if self._unsettled >= SETTLE_POINTS:
             self.settle()

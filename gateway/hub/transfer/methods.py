@@ -31,7 +31,8 @@ class _Watcher:
         self._waiting: list[Record] = []
         self._arrived = asyncio.Event()
 
-    def offer(self, readings: Sequence[Reading], now: int) -> None:
+    def offer(self, readings: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
+        """All of them, because the late ones are what one watches a device for."""
         self._waiting += (
             Record(r.sensor_id, r.metric, r.value, r.ts or now, r.unit)
             for r in readings
@@ -50,7 +51,6 @@ class _Watcher:
 class TransferMethods(Recorder):
     def on_start(self) -> None:
         super().on_start()
-        self._watchers: set[_Watcher] = set()
         self._importing = asyncio.Lock()  # or two imports of one reading would both find it new
 
     async def on_request(self, request: web.Request) -> web.StreamResponse | None:
@@ -90,17 +90,11 @@ class TransferMethods(Recorder):
         `sensor` is an id, or a pattern with + and #.
         """
         watcher = _Watcher(Selection(sensor, metric))
-        self._watchers.add(watcher)
+        self._observers.append(watcher.offer)
         try:
             stream.send([])
             while not stream.closed:
                 stream.send(await watcher.take())
                 await asyncio.sleep(WATCH_GATHER_SECONDS)
         finally:
-            self._watchers.remove(watcher)
-
-    def _record(self, readings: Sequence[Reading], now: int) -> None:
-        # Not `on_readings`, which leaves out the late ones: those are what one watches a device for.
-        super()._record(readings, now)
-        for watcher in self._watchers:
-            watcher.offer(readings, now)
+            self._observers.remove(watcher.offer)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from gateway.hub.history.charts import SeriesName, read_history
 from gateway.hub.history.schema import FINEST, SCHEMA, WIDTHS
-from gateway.hub.history.store import ReadingStore, Sender
+from gateway.hub.history.store import ReadingStore
 from gateway.hub.readings import DAY_MS, Reading
 from gateway.limits import Limits
 from gateway.storage import Database
@@ -49,7 +49,7 @@ async def store_all(path, steps):
             store = ReadingStore(database, Limits())
             store.load_newest()
         else:
-            store.add([Reading(sensor, "m", value, None, ts) for sensor, ts, value in step], 0, Sender())
+            store.add([Reading(sensor, "m", value, None, ts) for sensor, ts, value in step], 0)
     await database.close()
 
 

@@ -1,8 +1,21 @@
 """Any other topic. An object's sensor is the topic; a bare value's metric is the last level."""
 
-from gateway.hub.decoders.interface import Reader, Topic
+from itertools import repeat
+from typing import Annotated
+
+from msgspec import Meta, json
+
+from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.objects import NEVER_METRICS
 from gateway.hub.decoders.plain import Plain
 from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.results import Result, Sample
+from gateway.hub.decoders.values import MAX_VALUES
+from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
+
+_Metric = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
+_Whole = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
+_decode_numbers = json.Decoder(dict[_Metric, _Whole | float]).decode
 
 
 def reader_for(topic: Topic) -> Reader:
@@ -13,7 +26,33 @@ class Commonest:
     """Most payloads can be in no other format, so they need not wait for those to be tried."""
 
     def reader_for(self, topic: Topic) -> Reader | None:
-        return None if topic.is_presence else _plain(topic).read_commonest
+        return None if topic.is_presence else _NumbersFirst(topic).read
+
+
+class _NumbersFirst:
+    """Commonest of all is a flat object of numbers, which msgspec checks as it parses.
+
+    A topic that once sends anything else is not tried that way again.
+    """
+
+    __slots__ = ("_is_worth_trying", "_plain", "_sensor_id")
+
+    def __init__(self, topic: Topic) -> None:
+        self._plain = _plain(topic)
+        self._sensor_id = topic.path
+        self._is_worth_trying = True
+
+    def read(self, payload: bytes, context: Context) -> list[Result] | None:
+        if self._is_worth_trying and len(payload) <= MAX_VALUES:
+            try:
+                numbers = _decode_numbers(payload)
+            except ValueError:
+                numbers = None
+            if numbers and NEVER_METRICS.isdisjoint(map(str.lower, numbers)):
+                sensor_id = self._sensor_id
+                return [Sample(sensor_id, [*map(Reading, repeat(sensor_id), numbers, numbers.values())])]
+            self._is_worth_trying = False
+        return self._plain.read_commonest(payload, context)
 
 
 def _plain(topic: Topic) -> Plain:

@@ -19,8 +19,8 @@ from gateway.server.monitoring import add_monitoring
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.openapi import describe_api
 from gateway.server.origins import ORIGINS, Origins
-from gateway.server.sockets import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
 from gateway.server.web_endpoint import serve_web_client
+from gateway.server.websocket import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
 
 
 def make_app(gateway: Gateway) -> web.Application:

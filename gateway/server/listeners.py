@@ -17,11 +17,10 @@ from gateway.errors import BadRequest, Unavailable
 from gateway.server.app import make_app
 from gateway.server.core import Gateway, Listener
 from gateway.server.mqtt_endpoint import MqttConversation
-from gateway.server.sockets import PatientReader, TcpSocket
+from gateway.server.sockets import TcpProtocol
 from gateway.settings import Tls
 
 _LOOPBACK = "127.0.0.1"
-_READ_AHEAD_BYTES = 256 * 1024
 _BACKLOG = 4096  # after an outage, every device returns at once
 
 
@@ -44,11 +43,8 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     await runner.setup()
     servers: list[asyncio.Server] = []
 
-    async def on_tcp_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await MqttConversation(gateway, TcpSocket(reader, writer)).run()
-
     def mqtt() -> asyncio.Protocol:
-        return asyncio.StreamReaderProtocol(PatientReader(_READ_AHEAD_BYTES), on_tcp_client)
+        return TcpProtocol(lambda socket: MqttConversation(gateway, socket).run())
 
     async def bind(
         protocol: Callable[[], asyncio.Protocol],

@@ -94,6 +94,7 @@ class MqttConversation:
 
     async def _read(self, client: Client, instance: Instance) -> None:
         database, turn_bytes = instance.database, 0
+        self._socket.set_shortcut(partial(self._take_at_once, client, instance))
         try:
             while not client.ended:
                 data = b"" if client.unfinished else await self._next_input()
@@ -120,6 +121,20 @@ class MqttConversation:
             client.end(error)
         if client.ended:
             await self._socket.read_to_end()
+
+    def _take_at_once(self, client: Client, instance: Instance, data: str | bytes) -> bool:
+        """The loop above, for input that has nothing to wait for."""
+        database = instance.database
+        if type(data) is not bytes or len(data) > _TURN_BYTES or client.ended or database.must_pause:
+            return False
+        if not (len(data) == 2 and self._decoder.is_ping(data)) and not instance.use():
+            return False
+        database.tally.bytes_received += len(data)
+        client.receive(self._decoder.feed(data))
+        if client.unfinished:
+            self._socket.queue_input(b"")
+        database.between_changes()
+        return True
 
     async def _next_input(self) -> bytes | None:
         """At most one turn's worth, however large the WebSocket message."""

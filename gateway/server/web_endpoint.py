@@ -15,7 +15,7 @@ from gateway.agents.instance import Instance
 from gateway.agents.web_connection import WebConnection, error_frame
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
-from gateway.server.sockets import WebSocket
+from gateway.server.websocket import WebSocket
 
 # After this much of one client's input, other clients and its own async calls get a turn.
 _TURN_SECONDS = 0.005
@@ -24,7 +24,7 @@ _TURN_MESSAGES = 100
 
 async def serve_web_client(
     gateway: Gateway, request: web.Request, address: Address, grant: Grant, token: str | None
-) -> web.WebSocketResponse:
+) -> web.StreamResponse:
     connection_id = request.query.get("_pk") or secrets.token_urlsafe(16)[:21]
     if len(connection_id) > MAX_TAG_CHARACTERS:
         raise BadRequest(f"_pk has at most {MAX_TAG_CHARACTERS} characters")
@@ -48,7 +48,7 @@ async def serve_web_client(
     return socket.response
 
 
-async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.WebSocketResponse:
+async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.StreamResponse:
     socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=False)
     with gateway.tracking(socket):
         socket.write([error_frame(str(failure))])
@@ -58,6 +58,14 @@ async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFaile
 
 
 async def _read(socket: WebSocket, connection: WebConnection, instance: Instance) -> None:
+    def take_at_once(message: str | bytes) -> bool:
+        if instance.database.must_pause or not instance.use():
+            return False
+        connection.receive(message)
+        instance.database.between_changes()
+        return True
+
+    socket.set_shortcut(take_at_once)
     busy, count = 0.0, 0
     while (message := await socket.receive()) is not None:
         if instance.database.must_pause:

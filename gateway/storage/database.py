@@ -36,6 +36,9 @@ Row = dict[str, Any]
 LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 _STATEMENT_BYTES = 200
+
+
+_CROWD = 100
 _CLOSED = "the database is closed: its instance is asleep, or has stopped"
 
 # Failures of the surroundings, which may pass. Any other would only come again.
@@ -197,6 +200,13 @@ class Database:
             self.check_writable()
             self._hurry()
             await self._next_commit()
+
+    def between_changes(self) -> None:
+        """Nothing is half done. If many are waiting, commit for them while the loop reads from the rest."""
+        if not self._running and len(self._callbacks.get(self._gathering, ())) >= _CROWD and not self.failure:
+            if self._timer:
+                self._timer.cancel()
+            self._context.run(self._start_commit)
 
     @property
     def gathered_bytes(self) -> int:

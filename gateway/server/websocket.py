@@ -1,0 +1,176 @@
+"""A WebSocket. aiohttp checks the handshake and parses frames. Its own reading and writing cost an await
+a message, so those are ours.
+"""
+
+import base64
+import hashlib
+import struct
+from functools import lru_cache
+from typing import Any, Self
+
+from aiohttp import WebSocketError, WSMessage, WSMsgType, hdrs, web
+from aiohttp._websocket.reader import WebSocketDataQueue, WebSocketReader
+from aiohttp.http import WS_KEY
+
+from gateway.agents.connection import Close
+from gateway.agents.web_connection import Binary
+from gateway.errors import BadRequest
+from gateway.server.sockets import BaseSocket
+
+MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
+
+# Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
+_MQTT_MESSAGE_BYTES = 1024
+_MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its reason code
+_MAX_CLOSE_REASON_BYTES = 123
+_MAX_UNSENT_FOR_PONG = 1024 * 1024
+_BINARY, _TEXT = WSMsgType.BINARY, WSMsgType.TEXT
+
+
+class _Parsed(WebSocketDataQueue):
+    """Where aiohttp's parser puts what it finds."""
+
+    def __init__(self, request: web.Request) -> None:
+        super().__init__(request.protocol, 1, loop=request.task.get_loop())
+        self.messages: list[WSMessage] = []
+
+    def feed_data(self, data: Any, size: int) -> None:
+        self.messages.append(data)
+
+
+class WebSocket(BaseSocket):
+    transport_name = "WebSocket"
+
+    def __init__(self, request: web.Request, response: web.StreamResponse, limit: int, is_mqtt: bool) -> None:
+        if request.transport is None:
+            raise ConnectionResetError
+        super().__init__(request.transport)
+        self.peer = request.remote or self.peer  # which a trusted proxy may have named
+        self.response = response
+        self._request = request
+        self._is_mqtt = is_mqtt
+        self._is_idle = False
+        self._last_word: WSMessage | BaseException | None = None
+        self._parsed = _Parsed(request)
+        self._parser = WebSocketReader(self._parsed, limit, compress=False, decode_text=True)
+        request.protocol.set_parser(self)  # type: ignore[arg-type]  # it needs only the two methods below
+
+    @classmethod
+    async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
+        if not web.WebSocketResponse(compress=False).can_prepare(request):
+            raise BadRequest("This is not a valid WebSocket handshake")
+        digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + WS_KEY).digest()
+        response = web.StreamResponse(status=101)
+        response.headers[hdrs.UPGRADE] = "websocket"
+        response.headers[hdrs.CONNECTION] = "upgrade"
+        response.headers[hdrs.SEC_WEBSOCKET_ACCEPT] = base64.b64encode(digest).decode()
+        if is_mqtt and (subprotocol := offered_mqtt_subprotocol(request)):
+            response.headers[hdrs.SEC_WEBSOCKET_PROTOCOL] = subprotocol
+        response.force_close()
+        await response.prepare(request)
+        # aiohttp's limit is exclusive.
+        return cls(request, response, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 1), is_mqtt)
+
+    # Reading, as aiohttp's parser of this connection
+
+    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
+        if self._has_ended:
+            return False, b""
+        has_failed, _ = self._parser.feed_data(data)
+        messages, self._parsed.messages = self._parsed.messages, []
+        if len(messages) == 1 and (messages[0].type is _BINARY or messages[0].type is _TEXT):
+            self.input_arrived(messages[0].data)
+        elif self._is_mqtt and len(parts := [m.data for m in messages if m.type is _BINARY]) == len(messages):
+            if parts:  # MQTT is one stream, however it is cut
+                self.input_arrived(b"".join(parts))
+        else:
+            for message in messages:
+                self._take(message)
+        if has_failed:
+            self._end_with(self._parsed.exception())
+        return False, b""
+
+    def feed_eof(self) -> None:
+        self.input_ended()
+
+    def _take(self, message: WSMessage) -> None:
+        if self._has_ended:
+            return
+        if message.type is _BINARY or message.type is _TEXT:
+            self.queue_input(message.data)
+        elif message.type is WSMsgType.CLOSE:
+            self._end_with(message)
+        elif (
+            message.type is WSMsgType.PING and self._is_writable and self.unsent_bytes < _MAX_UNSENT_FOR_PONG
+        ):
+            self._transport.write(_frame_header(WSMsgType.PONG, len(message.data)) + message.data)
+
+    def _end_with(self, last_word: WSMessage | BaseException | None) -> None:
+        self._last_word = self._last_word or last_word
+        self.input_ended()
+
+    def _read_all(self) -> None:
+        last_word, self._last_word = self._last_word, None
+        if last_word is None or self._said_goodbye:
+            return
+        if isinstance(last_word, BaseException):
+            self.close(last_word.code if isinstance(last_word, WebSocketError) else Close.INTERNAL_ERROR, "")
+            self.close_code, self.close_reason = Close.DROPPED, str(last_word)
+        else:
+            self.close(last_word.data or Close.NORMAL, last_word.extra or "")
+            self.close_code, self.close_reason = last_word.data or Close.NO_CODE, last_word.extra or ""
+
+    # Writing
+
+    def write(self, messages: list[bytes]) -> None:
+        if self._said_goodbye or self._transport.is_closing():
+            return
+        self._is_idle = False
+        parts: list[bytes] = []
+        if self._is_mqtt:
+            for message in messages if len(messages) == 1 else _grouped(messages):
+                parts += _frame_header(_BINARY, len(message)), message
+        else:
+            for message in messages:
+                parts += _frame_header(_BINARY if type(message) is Binary else _TEXT, len(message)), message
+        self._transport.write(b"".join(parts))
+
+    async def drain(self) -> None:
+        await self._request.writer.drain()
+        if self._transport.is_closing():
+            raise ConnectionResetError
+
+    def ping_if_idle(self) -> None:
+        if self._is_idle and self._is_writable:
+            self._transport.write(_frame_header(WSMsgType.PING, 0))
+        self._is_idle = True
+
+    def _say_goodbye(self, code: int, reason: str) -> None:
+        text = reason.encode(errors="replace")[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore").encode()
+        self._transport.write(_frame_header(WSMsgType.CLOSE, 2 + len(text)) + code.to_bytes(2) + text)
+
+
+def offered_subprotocols(request: web.Request) -> list[str]:
+    # aiohttp would look at the first header line only.
+    lines = request.headers.getall(hdrs.SEC_WEBSOCKET_PROTOCOL, [])
+    return [name.strip() for line in lines for name in line.split(",")]
+
+
+def offered_mqtt_subprotocol(request: web.Request) -> str | None:
+    return next((name for name in offered_subprotocols(request) if name in MQTT_SUBPROTOCOLS), None)
+
+
+def _grouped(packets: list[bytes]) -> list[bytes]:
+    """Whole packets only: some clients cannot join one that is split over two messages."""
+    count = max(_MQTT_MESSAGE_BYTES // max(map(len, packets)), 1)
+    return [b"".join(packets[start : start + count]) for start in range(0, len(packets), count)]
+
+
+@lru_cache(1024)
+def _frame_header(opcode: int, size: int) -> bytes:
+    """Of a final, unmasked frame (RFC 6455, section 5.2)."""
+    if size < 126:
+        return bytes((0x80 | opcode, size))
+    if size < 2**16:
+        return struct.pack("!BBH", 0x80 | opcode, 126, size)
+    return struct.pack("!BBQ", 0x80 | opcode, 127, size)

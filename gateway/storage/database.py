@@ -36,9 +36,7 @@ Row = dict[str, Any]
 LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 _STATEMENT_BYTES = 200
-
-
-_CROWD = 100
+_CROWD = 100  # connections that wait for one commit
 _CLOSED = "the database is closed: its instance is asleep, or has stopped"
 
 # Failures of the surroundings, which may pass. Any other would only come again.

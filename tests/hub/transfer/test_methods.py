@@ -60,7 +60,7 @@ async def test_a_watcher_sees_every_reading_that_it_asked_for_late_ones_too(gate
 
     await watcher.socket.close()
     hub = await gateway.agent()
-    await eventually(lambda: not hub._watchers)
+    await eventually(lambda: not hub._observers)
 
 
 async def test_a_watcher_sees_nothing_that_is_not_on_disk(gateway):
@@ -69,7 +69,7 @@ async def test_a_watcher_sees_nothing_that_is_not_on_disk(gateway):
     with stalled_disk(hub.database):
         reporting = asyncio.create_task(gateway.call("reportReading", "a", 1))
         receiving = asyncio.create_task(watcher.receive())
-        await eventually(lambda: "a" in hub.state["sensors"] and not next(iter(hub._watchers))._waiting)
+        await eventually(lambda: "a" in hub.state["sensors"] and not next(iter(hub._observers))._waiting)
         await gateway.call("listSensors")
         assert not receiving.done()
     await reporting

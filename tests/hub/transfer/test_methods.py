@@ -69,7 +69,7 @@ async def test_a_watcher_sees_nothing_that_is_not_on_disk(gateway):
     with stalled_disk(hub.database):
         reporting = asyncio.create_task(gateway.call("reportReading", "a", 1))
         receiving = asyncio.create_task(watcher.receive())
-        await eventually(lambda: "a" in hub.state["sensors"] and not next(iter(hub._observers))._waiting)
+        await eventually(lambda: "a" in hub.state["sensors"] and not hub._observers[0].__self__._waiting)
         await gateway.call("listSensors")
         assert not receiving.done()
     await reporting

@@ -10,28 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.building import build
 from tests.support.pages import code_blocks
-from tests.support.programs import require
-
-ROOT = Path(__file__).parent.parent
-
-
-def build(folder, *arguments, **environment):
-    return subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, *arguments, ROOT],
-        capture_output=True,
-        text=True,
-        env=os.environ | environment,
-    )
-
-
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    require("npm")
-    folder = tmp_path_factory.mktemp("dist")
-    result = build(folder, npm_config_prefer_offline="true")
-    assert result.returncode == 0, result.stdout + result.stderr
-    return folder
 
 
 @pytest.mark.timeout(600)  # npm may have to download Vite

@@ -1,0 +1,140 @@
+"""docker-compose.yml as Compose reads it, and its services as processes on loopback."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from gateway.testing.waiting import PATIENCE
+from tests.deploy.image import CHANGES_USER
+from tests.deploy.proxies import free_port
+from tests.support.building import ROOT
+from tests.support.programs import require
+
+_NOBODY = "65534:65534"  # as in Prometheus's image
+
+
+def read_services(*profiles, **variables):
+    """Those that `up` would start, with ports and volumes in the short form whichever Compose this is."""
+    chosen = [argument for profile in profiles for argument in ("--profile", profile)]
+    command = [require("docker-compose"), "--env-file", os.devnull, *chosen, "config"]
+    result = subprocess.run(
+        command, cwd=ROOT, env={"PATH": os.defpath} | variables, capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    services = yaml.safe_load(result.stdout.replace("$$", "$"))["services"]
+    for service in services.values():
+        service["ports"] = [_short_port(port) for port in service.get("ports", [])]
+        service["volumes"] = dict(map(_source_and_target, service.get("volumes", [])))
+    return {
+        name: service
+        for name, service in services.items()
+        if set(service.get("profiles", [])) <= set(profiles)
+        and service.get("deploy", {}).get("replicas") != 0
+    }
+
+
+def _short_port(port):
+    return (
+        port.removesuffix("/tcp")
+        if isinstance(port, str)
+        else "{host_ip}:{published}:{target}".format(**port)
+    )
+
+
+def _source_and_target(volume):
+    return volume.split(":")[:2] if isinstance(volume, str) else (volume["source"], volume["target"])
+
+
+class Stack:
+    """Each container's paths lead to its own mounts, and its ports to free ones on loopback."""
+
+    def __init__(self, image, folder, services):
+        self.image = image
+        self.folder = folder
+        self.services = services
+        self.ports = {port: free_port() for port in (8080, 1883, 9090, 443)}
+        self._running = {}
+
+    def run(self, name, *command):
+        """To its end. Gives the exit status and the output."""
+        process = self._spawn(name, command, subprocess.PIPE)
+        output, _ = process.communicate(timeout=PATIENCE)
+        return process.returncode, output
+
+    def start(self, name):
+        with (self.folder / f"{name}.log").open("w") as log:
+            self._running[name] = self._spawn(name, (), log)
+        return self._running[name]
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def stop(self, name):
+        process = self._running.pop(name)
+        process.terminate()
+        return process.wait(PATIENCE)
+
+    def close(self):
+        for process in self._running.values():
+            process.kill()
+            process.wait()
+
+    def _spawn(self, name, command, output):
+        service = self.services[name]
+        is_ours = "build" in service
+        command = command or [
+            *(service.get("entrypoint") or []),
+            *(service.get("command") or self.image.command),
+        ]
+        if name == "prometheus":  # the entrypoint of its image
+            command = ["prometheus", *command]
+        env = (self.image.env if is_ours else {"PATH": os.environ["PATH"]}) | service.get("environment", {})
+        uid, gid = map(int, (self.image.user if is_ours else _NOBODY).split(":"))
+        user = {"user": uid, "group": gid, "extra_groups": []} if CHANGES_USER else {}
+
+        mounts = {
+            target: self._mounted(source, target, user) for source, target in service["volumes"].items()
+        }
+        for target, path in mounts.items():
+            if path.is_file():
+                source = next(s for s, t in service["volumes"].items() if t == target)
+                path.write_text(self._localized(Path(source).read_text(), mounts))
+        env = {variable: self._localized(value, mounts) for variable, value in env.items()}
+        return subprocess.Popen(
+            [self._localized(word, mounts) for word in command],
+            env=env | {"HOME": str(self._mounted(f"{name}-home", "/home", user))},
+            cwd="/",
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **user,
+        )
+
+    def _mounted(self, source, target, user):
+        """As under Docker, a new volume is like the folder that it covers in the first image to use it."""
+        path = self.folder / Path(source).name
+        if path.exists():
+            return path
+        if Path(source).is_absolute():
+            return Path((shutil.copytree if Path(source).is_dir() else shutil.copy)(source, path))
+        covered = Path(self.image.inside(target))
+        is_ours = covered.is_relative_to(self.image.root) and user.get("user") != 65534
+        path.mkdir(covered.stat().st_mode if is_ours else 0o755)
+        if user:
+            os.chown(path, covered.stat().st_uid if is_ours else user["user"], -1)
+        return path
+
+    def _localized(self, text, mounts):
+        if mounts:
+            targets = rf"(?<![\w./])({'|'.join(map(re.escape, mounts))})(?![\w.])"
+            text = re.sub(targets, lambda found: str(mounts[found[1]]), text)
+        text = re.sub(r"\b0\.0\.0\.0\b|\bgateway(?=:8080)", "127.0.0.1", self.image.inside(text))
+        text = text.replace(self.services["gateway"]["environment"]["GATEWAY_TRUSTED_PROXIES"], "127.0.0.1")
+        on_loopback = f"default_bind 127.0.0.1\nhttps_port {self.ports[443]}\nauto_https disable_redirects"
+        text = re.sub(r"\b(8080|1883|9090)\b", lambda found: str(self.ports[int(found[1])]), text)
+        text = text.replace("scrape_interval: 15s", "scrape_interval: 1s")
+        return text.replace("admin off", f"admin off\n{on_loopback}")

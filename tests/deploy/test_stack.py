@@ -1,0 +1,206 @@
+"""The Dockerfile, docker-compose.yml and the systemd unit, tried as local processes."""
+
+import configparser
+import json
+import re
+import shlex
+import signal
+import ssl
+import subprocess
+import tempfile
+import urllib.request
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+
+from gateway.testing import GatewayProcess, wait_until
+from gateway.testing.waiting import PATIENCE
+from tests.deploy.compose import Stack, read_services
+from tests.deploy.image import CHANGES_USER, Image
+from tests.deploy.proxies import check_signing_in_and_websockets, client_of, is_listening
+from tests.support.building import ROOT
+from tests.support.pages import DOCS
+from tests.support.programs import require
+
+pytestmark = pytest.mark.timeout(900)  # the first may have to wait for npm and pip
+
+DEMO = {"gateway", "fleet", "fleet-token"}
+
+
+@pytest.fixture(scope="module")
+def public_folder():
+    """Only their owner can enter pytest's own."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def image(public_folder, dist):
+    (public_folder / "image").mkdir()
+    return Image(public_folder / "image", next(dist.glob("*.whl")))
+
+
+@pytest.fixture(scope="module")
+def stack(public_folder, image):
+    """With the gateway started and healthy."""
+    stack = Stack(image, public_folder, read_services("proxy", "prometheus", "sign-in"))
+    try:
+        gateway = stack.start("gateway")
+        wait_until(lambda: is_listening(stack.ports[8080]) or gateway.poll() is not None)
+        assert health_checks(stack) == [0, 0], stack.log("gateway")
+        yield stack
+    finally:
+        stack.close()
+
+
+@pytest.fixture(scope="module")
+def link(stack):
+    status, output = stack.run("sign-in")
+    assert status == 0, output
+    return output.strip()
+
+
+@pytest.fixture(scope="module")
+def admin(link):
+    return re.search(r"token=(\w+)", link)[1]
+
+
+def health_checks(stack):
+    """The exit status of the image's, and of the compose file's."""
+    commands = [stack.image.health_check, stack.services["gateway"]["healthcheck"]["test"][1:]]
+    return [stack.run("gateway", *command)[0] for command in commands]
+
+
+def fetch(url, body=None):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body, PATIENCE) as response:
+        return response.read().decode()
+
+
+def sensors(stack, admin, hub):
+    url = f"http://127.0.0.1:{stack.ports[8080]}/agents/sensor-hub/{hub}/rpc/listSensors?token={admin}"
+    return json.loads(fetch(url, b"[]"))["result"]
+
+
+@pytest.mark.parametrize(
+    ("profiles", "expected"),
+    [([], DEMO), (["proxy"], {*DEMO, "proxy"}), (["prometheus"], {*DEMO, "prometheus", "prometheus-token"})],
+)
+def test_each_profile_is_valid_and_stays_on_loopback(profiles, expected):
+    services = read_services(*profiles)
+    assert services.keys() == expected
+    assert {port.split(":")[0] for service in services.values() for port in service["ports"]} == {"127.0.0.1"}
+    lasting = {name: service for name, service in services.items() if "restart" in service}
+    assert [name for name, service in lasting.items() if "data" in service["volumes"]] == ["gateway"]
+
+
+def test_variables_lead_from_the_demo_to_real_sensors():
+    variables = {"SENSORHUB_DEMO": "0", "SENSORHUB_ADDRESS": "0.0.0.0", "SENSORHUB_MQTT_PORT": "1884"}
+    services = read_services("prometheus", **variables)
+    assert services.keys() == {"gateway", "prometheus", "prometheus-token"}
+    assert services["gateway"]["ports"] == ["0.0.0.0:8080:8080", "0.0.0.0:1884:1883"]
+    assert services["prometheus"]["ports"] == ["127.0.0.1:9090:9090"]
+
+
+def test_the_manual_lists_every_variable():
+    texts = [(ROOT / "docker-compose.yml").read_text(), (DOCS / "deploy.md").read_text()]
+    used, listed = (set(re.findall(r"SENSORHUB_\w+", text)) for text in texts)
+    assert used == listed
+
+
+def test_the_image_serves_the_dashboard_as_an_ordinary_user(stack):
+    assert stack.image.env["GATEWAY_HOST"] == "0.0.0.0"  # or no published port would reach it
+    assert stack.image.user == "10001:10001"
+    if CHANGES_USER:
+        assert (stack.folder / "data/access.db").stat().st_uid == 10001
+    url = f"http://127.0.0.1:{stack.ports[8080]}"
+    assert fetch(url + re.search(r'src="(.+?)"', fetch(url))[1])
+    assert "Sign in" in wait_until(lambda: stack.log("gateway"))
+    assert stack.run("gateway", "gateway", "status")[0] == 0
+
+
+def test_the_fleet_reports_to_its_own_hub_and_follows_a_new_token(stack, link, admin):
+    assert link == f"http://127.0.0.1:{stack.ports[8080]}/?token={admin}&hub=demo"
+    assert stack.run("fleet-token") == (0, "")
+    fleet = stack.start("fleet")
+    wait_until(lambda: sensors(stack, admin, "demo"))
+    assert sensors(stack, admin, "default") == []
+    token = (stack.folder / "fleet-token/value").read_text().strip()
+    assert token not in stack.log("fleet") + stack.log("gateway")
+
+    assert stack.run("fleet-token") == (0, "")  # as every `up` does
+    assert fleet.wait(PATIENCE) == 1  # for Docker to start it again
+    stack.start("fleet")
+    wait_until(lambda: "Simulating" in stack.log("fleet"))
+    assert stack.stop("fleet") == 0
+
+
+def test_prometheus_gets_a_token_and_scrapes(stack):
+    require("prometheus")
+    assert stack.run("prometheus-token") == (0, "")
+    stack.start("prometheus")
+    wait_until(lambda: "Server is ready" in stack.log("prometheus"))
+
+    def query(expression):
+        url = f"http://127.0.0.1:{stack.ports[9090]}/api/v1/query?{urlencode({'query': expression})}"
+        return json.loads(fetch(url))["data"]["result"]
+
+    [healthy] = wait_until(lambda: query("gateway_healthy"), patience=60)
+    assert healthy["value"][1] == "1"
+    alerts = re.findall(r"^\| `(.+ [<>=]+ [\d.]+)` \|", (DOCS / "monitoring.md").read_text(), re.MULTILINE)
+    assert [query(alert) for alert in alerts] == [[]] * 5
+    stack.stop("prometheus")
+
+
+async def test_caddy_serves_tls_and_logs_no_token_while_the_gateway_is_down(stack, admin):
+    require("caddy")
+    stack.start("proxy")
+    wait_until(lambda: "certificate obtained" in stack.log("proxy"))
+    tls = ssl.create_default_context(
+        cafile=stack.folder / "certificates/caddy/pki/authorities/local/root.crt"
+    )
+    url = f"https://localhost:{stack.ports[443]}"
+    async with client_of(url, tls) as http:
+        await check_signing_in_and_websockets(http, url, admin)
+    assert stack.stop("gateway") == 0
+    assert health_checks(stack) == [1, 1]
+
+    async with client_of(url, tls) as http, http.get("/", params={"token": admin}) as response:
+        assert response.status == 502
+    stack.stop("proxy")
+    assert "502" in stack.log("proxy")
+    assert admin not in stack.log("proxy")
+
+    stack.start("gateway")
+    wait_until(lambda: is_listening(stack.ports[8080]))
+    assert [sensor["sensorId"] for sensor in sensors(stack, admin, "default")] == ["proxied"]
+
+
+def test_the_health_checks_fail_on_a_damaged_hub(stack):
+    stack.stop("gateway")
+    (stack.folder / "data/agents/sensor-hub/damaged.db").write_text("This is no database. " * 100)
+    stack.start("gateway")
+    wait_until(lambda: is_listening(stack.ports[8080]) and health_checks(stack) == [1, 1])
+
+
+def test_systemd_accepts_the_unit_and_its_command_serves(image, tmp_path):
+    text = image.inside((ROOT / "config/sensorhub.service").read_text())
+    (tmp_path / "sensorhub.service").write_text(text)
+    verify = [require("systemd-analyze"), "verify", tmp_path / "sensorhub.service"]
+    result = subprocess.run(verify, capture_output=True, text=True)
+    assert result.returncode == 0
+    assert "sensorhub.service" not in result.stderr
+
+    unit = configparser.ConfigParser()
+    unit.read_string(text)
+    state = f"/var/lib/{unit['Service']['StateDirectory']}"
+    command = unit["Service"]["ExecStart"].replace(state, str(tmp_path / "data"))
+    program, serve, *arguments = shlex.split(command.replace("/etc/sensorhub", str(ROOT / "config")))
+    assert serve == "serve"
+    assert arguments[-2:] == ["--data", str(tmp_path / "data")]
+    server = GatewayProcess(tmp_path, *arguments, command=[program], env={"PYTHONPATH": ""}).start()
+    try:
+        assert server.http("/healthz")[0] == 200
+    finally:
+        assert server.stop(signal.SIGTERM) == 0

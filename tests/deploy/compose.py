@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -20,11 +21,11 @@ _NOBODY = "65534:65534"  # as in Prometheus's image
 def read_services(*profiles, **variables):
     """Those that `up` would start, with ports and volumes in the short form whichever Compose this is."""
     chosen = [argument for profile in profiles for argument in ("--profile", profile)]
-    command = [require("docker-compose"), "--env-file", os.devnull, *chosen, "config"]
-    result = subprocess.run(
-        command, cwd=ROOT, env={"PATH": os.defpath} | variables, capture_output=True, text=True
-    )
-    assert (result.returncode, result.stderr) == (0, "")
+    with tempfile.NamedTemporaryFile() as empty:  # in place of the checkout's own .env
+        command = [require("docker-compose"), "--env-file", empty.name, *chosen, "config"]
+        env = {"PATH": os.defpath, **variables}
+        result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     services = yaml.safe_load(result.stdout.replace("$$", "$"))["services"]
     for service in services.values():
         service["ports"] = [_short_port(port) for port in service.get("ports", [])]

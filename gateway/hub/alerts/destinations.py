@@ -86,7 +86,9 @@ class DestinationMethods(Recorder):
 
     def _url_of(self, name: str) -> str:
         if name not in self._destinations:
-            raise NotFound(f"There is no destination {name!r}: add it with setDestination")
+            # An assistant has no other way to learn the names: `listDestinations` shows secrets.
+            known = f". This hub has: {', '.join(sorted(self._destinations))}" if self._destinations else ""
+            raise NotFound(f"There is no destination {name!r}: add it with setDestination{known}")
         return str(self._destinations[name]["url"])
 
     def _rules_notifying(self, name: str) -> list[str]:

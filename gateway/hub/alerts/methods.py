@@ -96,13 +96,34 @@ class AlertMethods(DestinationMethods):
 
     @rpc(access="read", tool=True)
     def list_alert_rules(self) -> list[dict[str, Any]]:
-        """Every rule, with how many of its alerts are firing, and its mutes. Only admins get its actions."""
+        """Every rule, with how many of its alerts are firing, and its mutes. Only admins get its actions.
+
+        A mute's `until` is in Unix milliseconds.
+        """
         return [self._describe_rule(rule) for rule in self._rulebook.rules]
 
     @rpc(access="read", tool=True)
-    def list_alerts(self) -> list[Alert]:
-        """The alerts that are firing now, newest first."""
-        return list(reversed(self._alerts.by_id.values()))
+    def list_alerts(
+        self,
+        rule: RuleName | None = None,
+        sensor_id: Name | None = None,
+        limit: Annotated[int, Meta(ge=1)] | None = None,
+        offset: Annotated[int, Meta(ge=0)] = 0,
+    ) -> list[Alert]:
+        """The alerts that are firing now, newest first. Times are Unix milliseconds.
+
+        Gives all of them, unless narrowed to one `rule` or `sensorId`. `limit` and `offset` give one page.
+        """
+        if rule is not None:
+            self._rulebook.get(rule)  # a misspelt name must not look like all is well
+        if sensor_id is not None:
+            self._sensors.get(sensor_id)
+        found = [
+            alert
+            for alert in reversed(self._alerts.by_id.values())
+            if rule in (None, alert["rule"]) and sensor_id in (None, alert["sensorId"])
+        ]
+        return found[offset:][:limit]
 
     @rpc(access="read", tool=True)
     async def get_alert_history(
@@ -112,7 +133,7 @@ class AlertMethods(DestinationMethods):
         before: EventId | None = None,
         limit: PageSize = 100,
     ) -> list[Event]:
-        """What fired, resolved, or was acknowledged or muted, newest first.
+        """What fired, resolved, or was acknowledged or muted, newest first. Times are Unix milliseconds.
 
         For the next page, give the last event's id as `before`.
         """
@@ -134,7 +155,7 @@ class AlertMethods(DestinationMethods):
     ) -> Mute:
         """Stop a rule's notifications, for one sensor or all, for some seconds or until it is unmuted.
 
-        Its alerts still fire, and still run their actions.
+        Its alerts still fire, and still run their actions. The result's `until` is in Unix milliseconds.
         """
         muted = self._rulebook.get(rule)
         if sensor_id is not None:

@@ -10,7 +10,7 @@ from gateway.agents.tasks import Retry
 from gateway.errors import BadRequest, OverLimit
 from gateway.server import open_gateway
 from gateway.settings import Settings
-from gateway.testing.fake_time import pass_time, use_fake_time
+from gateway.testing.fake_time import pass_time
 from gateway.testing.waiting import eventually, wait_until
 from tests.agents import planner as planner_module
 from tests.agents.planner import Order, Planner
@@ -18,11 +18,6 @@ from tests.support.disk import stalled_disk
 
 BERLIN = ZoneInfo("Europe/Berlin")
 PLANNER = "/agents/planner/default"
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    return use_fake_time(monkeypatch)
 
 
 @pytest.fixture

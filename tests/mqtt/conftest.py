@@ -1,16 +1,9 @@
-from functools import partial
-
 import pytest
-
-from gateway.agents import instance
-from gateway.testing.clock import FakeClock, FakeTime
 
 
 @pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    fake_time = FakeTime()
-    monkeypatch.setattr(instance, "InstanceClock", partial(FakeClock, fake_time))
-    return fake_time
+def _stopped_time(clock):
+    """No session expires, and no keep-alive runs out, until a test says so."""
 
 
 @pytest.fixture(params=[3, 4, 5], ids=["3.1", "3.1.1", "5"])

@@ -100,7 +100,10 @@ class Sleeper(ABC):
         released = self._lie_down()
 
         async def leave() -> None:
-            await released
+            try:
+                await released
+            except Exception:  # whoever put it to sleep has others to see to
+                log.exception("sleeping_failed")
             self._roster.leave(self)
 
         await asyncio.shield(self._begin(leave))
@@ -136,16 +139,18 @@ class Roster:
         self._idle_seconds = idle_seconds
         self._awake: set[Sleeper] = set()
         self._line = asyncio.Lock()
-        self._full_since: float | None = None
+        self._last_admission = 0.0
 
     def __len__(self) -> int:
         return len(self._awake)
 
     async def admit(self, sleeper: Sleeper) -> None:
+        """Waits for as long as the line moves."""
+        arrival = time.monotonic()
         async with self._line:
             while len(self._awake) >= self._size:
-                await self._make_room()
-            self._full_since = None
+                await self._make_room(stuck_since=max(arrival, self._last_admission))
+            self._last_admission = time.monotonic()
             self._awake.add(sleeper)
 
     def leave(self, sleeper: Sleeper) -> None:
@@ -159,12 +164,11 @@ class Roster:
                 if time.monotonic() - sleeper.last_used >= self._idle_seconds and sleeper.can_sleep:
                     await sleeper.sleep()
 
-    async def _make_room(self) -> None:
+    async def _make_room(self, stuck_since: float) -> None:
         by_last_use = sorted(self._awake, key=attrgetter("last_used"))
         if sleeper := next((s for s in by_last_use if s.can_sleep), None):
             await sleeper.sleep()
             return
-        self._full_since = self._full_since or time.monotonic()
-        if time.monotonic() - self._full_since > _ROOM_PATIENCE_SECONDS:
+        if time.monotonic() - stuck_since > _ROOM_PATIENCE_SECONDS:
             raise Unavailable(f"The limit of {self._size} awake hubs has been reached, and all are busy")
         await asyncio.sleep(_LOOK_AGAIN_SECONDS)

@@ -11,6 +11,7 @@ import pytest
 from gateway import Agent, rpc
 from gateway.access import Address
 from gateway.agents import hibernation
+from gateway.storage.writer import Writer
 from gateway.testing import MqttClient, eventually, packets
 from gateway.testing.process import GATEWAY
 from tests.agents.examples import ROOM, Counter
@@ -240,6 +241,31 @@ async def test_with_no_room_and_nobody_idle_the_caller_is_told(start_gateway, mo
     await streamer.socket.close()
     await eventually(lambda: not any(i.connections for i in gateway.core.registry.instances))
     assert await gateway.call("listSensors") == []
+
+
+async def test_a_refusal_for_lack_of_room_does_not_shorten_the_next_callers_wait(start_gateway, monkeypatch):
+    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.1)
+    gateway = await start_gateway(Counter, limits={"awake_instances": 1})
+    streamer = await gateway.web(ROOM)
+    await streamer.send_call("tickForever")
+    await streamer.everything_so_far()
+    assert (await gateway.post("listSensors"))[0] == 503
+
+    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 2)
+    await asyncio.sleep(2)
+    waiting = asyncio.create_task(gateway.post("listSensors"))
+    await asyncio.sleep(0.1)
+    await streamer.socket.close()
+    assert await waiting == (200, {"result": []})
+
+
+async def test_a_file_that_fails_to_close_does_not_stop_the_others_sleeping(start_gateway, monkeypatch):
+    gateway = await start_gateway(Counter, limits={"idle_seconds": 0.05})
+    close = Writer.close
+    monkeypatch.setattr(Writer, "close", lambda writer: close(writer) or 1 / 0)
+    await gateway.agent("counter", "room")
+    await gateway.agent("counter", "hall")
+    await eventually(lambda: not gateway.core.registry.shared.roster)
 
 
 async def test_many_more_hubs_than_open_files(serve):

@@ -18,6 +18,7 @@ from gateway.agents.context import get_current_agent
 from gateway.agents.hooks import AsyncFunction
 from gateway.agents.incidents import Incidents
 from gateway.agents.mcp.api import McpClient
+from gateway.agents.names import camel_case
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
@@ -62,6 +63,12 @@ class Agent(Scheduling, McpClient):
         for hook in _SYNCHRONOUS_HOOKS:
             if inspect.iscoroutinefunction(getattr(cls, hook, None)):
                 raise TypeError(f"{cls.__name__}.{hook} must be a plain def, not async def")
+        # Either would be ignored without a word.
+        for name in vars(Agent):
+            if not name.startswith("_") and camel_case(name) != name and camel_case(name) in vars(cls):
+                raise TypeError(f"{cls.__name__}.{camel_case(name)} must be named {name}")
+        if not hasattr(cls.state, "__get__"):
+            raise TypeError(f"{cls.__name__}.state must be named initial_state")
 
     @property
     def name(self) -> str:
@@ -101,6 +108,8 @@ class Agent(Scheduling, McpClient):
         self, function: AsyncFunction, *arguments: object, keeps_awake: bool = True
     ) -> None:
         """Run an async function for the server. Unless it `keeps_awake`, sleep cancels it."""
+        if not callable(function):
+            raise TypeError("run_in_background takes a function and its arguments, not the result of a call")
         self._instance.run_in_background(function, *arguments, keeps_awake=keeps_awake)
 
     def keep(self, name: str, make: Callable[[], T]) -> T:
@@ -206,9 +215,9 @@ class Agent(Scheduling, McpClient):
 
     def publish(self, topic: str, payload: str | bytes, qos: int = 1, retain: bool = False) -> None:
         """Publish to this instance's MQTT topics, as a client would. Raises if that is refused."""
-        self._instance.publish(
-            Message(topic, payload.encode() if isinstance(payload, str) else payload, qos, retain)
-        )
+        _check_sendable(payload)
+        data = payload.encode() if isinstance(payload, str) else bytes(payload)
+        self._instance.publish(Message(topic, data, qos, bool(retain)))
 
     @property
     def database(self) -> Database:
@@ -231,9 +240,10 @@ class Agent(Scheduling, McpClient):
             raise LookupError(f"More than one connection has the id {connection_id!r}")
         return found[0] if found else None
 
-    def broadcast(self, message: str | bytes, without: Iterable[Connection | str] = ()) -> None:
+    def broadcast(self, message: str | bytes, without: Iterable[Connection | str] | Connection = ()) -> None:
         """Send to every connection, suppressed ones too, except these connections or ids."""
-        excluded = set(without)
+        _check_sendable(message)
+        excluded = {without} if isinstance(without, Connection | str) else set(without)
         for connection in self.get_connections():
             if connection not in excluded and connection.id not in excluded:
                 connection._send_broadcast(message)
@@ -246,3 +256,9 @@ class Agent(Scheduling, McpClient):
 
     def set_connection_readonly(self, connection: Connection, readonly: bool = True) -> None:
         connection._readonly = readonly or connection.grant.role == Role.VIEWER
+
+
+def _check_sendable(message: object) -> None:
+    """Anything else would fail half way, or in the commit that other clients share."""
+    if not isinstance(message, str | bytes | bytearray | memoryview):
+        raise TypeError(f"A message is str or bytes, not {type(message).__name__}: use str() or json.dumps()")

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
@@ -52,7 +53,7 @@ class HookRunner:
             try:
                 await function(*arguments)
             except Exception as error:
-                self.hook_failed(error, function.__name__)
+                self.hook_failed(error, _name_of(function))
 
         task = asyncio.create_task(run(), context=self.context.copy())
         self._background[task] = keeps_awake
@@ -60,17 +61,22 @@ class HookRunner:
 
     async def call_hook(self, hook: Callable[..., Awaitable[T] | T], *arguments: object) -> T:
         """Run a hook whose answer is needed. It may raise."""
-        result = hook(*arguments)
-        return await result if inspect.isawaitable(result) else result
+        try:
+            result = hook(*arguments)
+            return await result if inspect.isawaitable(result) else result
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise RuntimeError(f"{_name_of(hook)} awaited something that was cancelled") from error
 
     def start_hook(self, hook: Callable[..., object], *arguments: object) -> asyncio.Task[None] | None:
         """Run a hook that nothing waits for. Gives its task if it is async."""
         try:
             result = hook(*arguments)
         except Exception as error:
-            self.hook_failed(error, hook.__name__)
+            self.hook_failed(error, _name_of(hook))
             return None
-        return self.spawn(self._finish_hook(result, hook.__name__)) if inspect.isawaitable(result) else None
+        return self.spawn(self._finish_hook(result, _name_of(hook))) if inspect.isawaitable(result) else None
 
     def hook_failed(self, error: Exception, hook: str) -> None:
         self.log_failure("hook_failed", error, hook)
@@ -95,3 +101,9 @@ class HookRunner:
             await running
         except Exception as error:
             self.hook_failed(error, hook)
+
+
+def _name_of(function: object) -> str:
+    if isinstance(function, partial):
+        return _name_of(function.func)
+    return getattr(function, "__name__", type(function).__name__)

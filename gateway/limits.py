@@ -14,6 +14,8 @@ FourBytes = Annotated[int, msgspec.Meta(gt=0, le=0xFFFF_FFFF)]
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # The whole gateway
+    connections: Positive = 100_000
+    unauthenticated_connections: Positive = 12_000
     instances: Positive = 10_000
     awake_instances: Positive = 1_000
     idle_seconds: Annotated[float, msgspec.Meta(gt=0)] = 600

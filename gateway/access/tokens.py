@@ -1,16 +1,22 @@
-"""Tokens, kept hashed in a file of their own that the command line and a running server share."""
+"""Tokens and imported users, kept hashed in a file that the command line and a running server share.
+
+All that is known of one is in one row. Rows are added by `_add`, altered by `_update`, and deleted by
+`revoke`.
+"""
 
 import hashlib
 import secrets
 import sqlite3
 import string
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from gateway.access.grants import Grant, Role
+from gateway.access.privacy import make_private
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.storage import DataFolder, StorageError, open_file
 from gateway.times import now_ms
@@ -23,26 +29,41 @@ _ALPHABET = string.ascii_letters + string.digits
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS tokens (
     name TEXT PRIMARY KEY,
-    hash BLOB NOT NULL UNIQUE,
+    key BLOB NOT NULL UNIQUE,  -- a token's hash. An imported user's is random, and no token has it.
     grant TEXT NOT NULL,
+    password_hash TEXT,  -- an imported user's
+    expires_at INTEGER,
+    expired INTEGER NOT NULL DEFAULT 0,  -- so that a clock which starts in the past revives nothing
     created_at INTEGER NOT NULL,
     last_used INTEGER,
     signed_in INTEGER NOT NULL DEFAULT 0
-)
+);
+CREATE INDEX IF NOT EXISTS expiring ON tokens (expires_at) WHERE NOT expired AND expires_at IS NOT NULL
 """
-_DESCRIBE = "SELECT hash, grant, created_at, last_used FROM tokens ORDER BY name"
+_COLUMNS = "key, grant, password_hash, expires_at, expired"
 _decode_grant = msgspec.json.Decoder(Grant).decode
+
+
+class Credential(NamedTuple):
+    key: bytes  # tells it from an earlier or later one of the same name
+    grant: Grant
+    password_hash: str | None = None
+    expires_at: int | None = None
+    has_expired: bool = False
 
 
 class TokenInfo(msgspec.Struct, rename="camel"):
     """Times are Unix milliseconds."""
 
     name: str
+    kind: Literal["token", "password"]
     role: Role
     hub: str | None
     topics: tuple[str, ...]
     created_at: int
     last_used: int | None
+    expires_at: int | None
+    expired: bool
 
 
 def new_token() -> str:
@@ -54,15 +75,23 @@ def _hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def _credential(
+    key: bytes, grant: str, hashed: str | None, expires_at: int | None, expired: int
+) -> Credential:
+    has_expired = bool(expired) or (expires_at is not None and expires_at <= now_ms())
+    return Credential(key, _decode_grant(grant), hashed, expires_at, has_expired)
+
+
 class Tokens:
     """Looking up is quick. Changes wait for the disk, so a server makes them from a thread."""
 
     def __init__(self, folder: DataFolder) -> None:
         folder.create()
+        make_private(folder)
         self._writer = open_file(folder.access_file, _SCHEMA)
         self._reader = open_file(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
-        self._temporary: dict[bytes, Grant] = {}
+        self._temporary: dict[bytes, Credential] = {}
         self._used: dict[bytes, int] = {}
         self._unsaved: set[bytes] = set()
 
@@ -72,37 +101,26 @@ class Tokens:
         self._reader.close()
         self._writer.close()
 
-    def find(self, token: str) -> Grant | None:
-        digest = _hash(token)
-        row = self._reader.execute("SELECT grant FROM tokens WHERE hash = ?", (digest,)).fetchone()
-        return _decode_grant(row[0]) if row else self._temporary.get(digest)
+    # Looking up. What has expired is found too, so that its holder can be told.
+
+    def find(self, token: str) -> Credential | None:
+        return self.with_key(_hash(token))
+
+    def with_key(self, key: bytes) -> Credential | None:
+        return next(self._select("key = ?", key), None) or self._temporary.get(key)
+
+    def named(self, name: str) -> Credential | None:
+        return next(self._select("name = ?", name), None)
 
     def find_by_name(self, name: str) -> Grant | None:
-        if row := self._reader.execute("SELECT grant FROM tokens WHERE name = ?", (name,)).fetchone():
-            return _decode_grant(row[0])
-        return next((grant for grant in reversed(self._temporary.values()) if grant.name == name), None)
+        """What the owner of an MQTT session or will may still do."""
+        if stored := self.named(name):
+            return None if stored.has_expired else stored.grant
+        return next((c.grant for c in reversed(self._temporary.values()) if c.grant.name == name), None)
 
     def describe_all(self) -> list[TokenInfo]:
-        described = []
-        for digest, json, created_at, stored_use in self._reader.execute(_DESCRIBE):
-            grant, last_used = _decode_grant(json), self._used.get(digest, stored_use)
-            hub = str(grant.hub) if grant.hub else None
-            described.append(TokenInfo(grant.name, grant.role, hub, grant.topics, created_at, last_used))
-        return described
-
-    def note_use(self, token: str, *, is_news: bool = True) -> None:
-        """A connection that merely stays open is no news, and so causes no write."""
-        self._used[digest := _hash(token)] = now_ms()
-        if is_news:
-            self._unsaved.add(digest)
-
-    def save_uses(self) -> None:
-        unsaved, self._unsaved = self._unsaved, set()
-        uses = [(self._used[digest], digest) for digest in list(unsaved) if digest not in self._temporary]
-        if uses:
-            with self._changing() as file, file:
-                file.execute("BEGIN")
-                file.executemany("UPDATE tokens SET last_used = ? WHERE hash = ?", uses)
+        rows = self._reader.execute(f"SELECT created_at, last_used, {_COLUMNS} FROM tokens ORDER BY name")
+        return [self._describe(_credential(*row), created_at, used) for created_at, used, *row in rows]
 
     @property
     def version(self) -> int:
@@ -110,47 +128,109 @@ class Tokens:
         return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
 
     @property
-    def admin_has_signed_in(self) -> bool:
-        rows = self._reader.execute("SELECT grant FROM tokens WHERE signed_in").fetchall()
-        return any(grant.may_call("admin") and not grant.hub for grant in (_decode_grant(r[0]) for r in rows))
+    def newly_expired(self) -> list[bytes]:
+        """The keys that `mark_expired` has yet to be given."""
+        due = self._reader.execute("SELECT key FROM tokens WHERE NOT expired AND expires_at <= ?", [now_ms()])
+        return [key for (key,) in due]
 
-    def create(self, grant: Grant, *, replace: bool = False) -> str:
+    @property
+    def admin_has_signed_in(self) -> bool:
+        grants = [found.grant for found in self._select("signed_in") if not found.has_expired]
+        return any(grant.may_call("admin") and not grant.hub for grant in grants)
+
+    # Changing
+
+    def create(self, grant: Grant, *, expires_at: int | None = None, replace: bool = False) -> str:
         token = new_token()
-        row = (grant.name, _hash(token), msgspec.json.encode(grant).decode(), now_ms())
-        verb = "REPLACE" if replace else "INSERT"
-        with self._changing() as file:
-            if (
-                file.execute("SELECT count(*) FROM tokens WHERE name != ?", (grant.name,)).fetchone()[0]
-                >= MAX_TOKENS
-            ):
-                raise OverLimit(f"there are {MAX_TOKENS} tokens: revoke some first")
-            try:
-                file.execute(f"{verb} INTO tokens (name, hash, grant, created_at) VALUES (?, ?, ?, ?)", row)
-            except sqlite3.IntegrityError:
-                raise BadRequest(
-                    f"a token named {grant.name!r} exists: choose another name, or use create --replace"
-                ) from None
+        self._add([Credential(_hash(token), grant, None, expires_at)], replace)
         return token
+
+    def import_users(
+        self, hashes: Mapping[Grant, str], *, expires_at: int | None = None, replace: bool = False
+    ) -> None:
+        """All of them, or none."""
+        users = [Credential(secrets.token_bytes(16), *user, expires_at) for user in hashes.items()]
+        self._add(users, replace)
 
     def create_temporary(self, grant: Grant) -> str:
         """A token that ends with this process."""
         token = new_token()
-        self._temporary[_hash(token)] = grant
+        self._temporary[_hash(token)] = Credential(_hash(token), grant)
         return token
 
     def revoke(self, name: str) -> None:
         with self._changing() as file:
             if not file.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
-                raise NotFound(f"no token is named {name!r}: see `gateway token list`")
+                raise _no_such_token(name)
+
+    def set_expiry(self, name: str, expires_at: int | None) -> None:
+        if not self._update("expires_at = ?, expired = 0 WHERE name = ?", [(expires_at, name)]):
+            raise _no_such_token(name)
+
+    def mark_expired(self, keys: Iterable[bytes]) -> None:
+        self._update("expired = 1 WHERE key = ? AND expires_at <= ?", [(key, now_ms()) for key in keys])
 
     def note_sign_in(self, token: str) -> None:
+        self._update("signed_in = 1 WHERE key = ? AND NOT signed_in", [(_hash(token),)])
+
+    def note_use(self, key: bytes, *, is_news: bool = True) -> None:
+        """A connection that merely stays open is no news, and so causes no write."""
+        self._used[key] = now_ms()
+        if is_news:
+            self._unsaved.add(key)
+
+    def save_uses(self) -> None:
+        unsaved, self._unsaved = self._unsaved, set()
+        if uses := [(self._used[key], key) for key in list(unsaved) if key not in self._temporary]:
+            self._update("last_used = ? WHERE key = ?", uses)
+
+    def _select(self, condition: str, *values: object) -> Iterator[Credential]:
+        rows = self._reader.execute(f"SELECT {_COLUMNS} FROM tokens WHERE {condition}", values).fetchall()
+        return (_credential(*row) for row in rows)
+
+    def _describe(self, credential: Credential, created_at: int, stored_use: int | None) -> TokenInfo:
+        grant = credential.grant
+        return TokenInfo(
+            name=grant.name,
+            kind="password" if credential.password_hash else "token",
+            role=grant.role,
+            hub=str(grant.hub) if grant.hub else None,
+            topics=grant.topics,
+            created_at=created_at,
+            last_used=self._used.get(credential.key, stored_use),
+            expires_at=credential.expires_at,
+            expired=credential.has_expired,
+        )
+
+    def _add(self, credentials: list[Credential], replace: bool) -> None:
+        verb = "REPLACE" if replace else "INSERT"
+        statement = f"{verb} INTO tokens (name, created_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         with self._changing() as file:
-            file.execute("UPDATE tokens SET signed_in = 1 WHERE hash = ? AND NOT signed_in", (_hash(token),))
+            for key, grant, *rest in credentials:
+                row = (grant.name, now_ms(), key, msgspec.json.encode(grant).decode(), *rest)
+                try:
+                    file.execute(statement, row)
+                except sqlite3.IntegrityError:
+                    raise BadRequest(
+                        f"a token named {grant.name!r} exists: choose another name, or use --replace"
+                    ) from None
+            if file.execute("SELECT count(*) FROM tokens").fetchone()[0] > MAX_TOKENS:
+                raise OverLimit(f"there can be {MAX_TOKENS} tokens: revoke some first")
+
+    def _update(self, change: str, values: Iterable[tuple[object, ...]]) -> int:
+        with self._changing() as file:
+            return file.executemany(f"UPDATE tokens SET {change}", values).rowcount
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        with self._writing:
-            try:
-                yield self._writer
-            except sqlite3.OperationalError as error:
-                raise StorageError(f"cannot store the token: {error}") from error
+        """One transaction."""
+        try:
+            with self._writing, self._writer as file:
+                file.execute("BEGIN IMMEDIATE")
+                yield file
+        except sqlite3.OperationalError as error:
+            raise StorageError(f"cannot store the token: {error}") from error
+
+
+def _no_such_token(name: str) -> NotFound:
+    return NotFound(f"no token is named {name!r}: see `gateway token list`")

@@ -8,33 +8,70 @@ from typing import Annotated
 import msgspec
 import typer
 
-from gateway.access import Grant, Role, Tokens
+from gateway.access import Grant, Role, Tokens, parse_expiry
+from gateway.access.password_files import read_password_file
 from gateway.cli.options import Config, Data, Json
+from gateway.cli.output import Table, counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
 
-app = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
+app = typer.Typer(help="Create, import, list and revoke tokens.", no_args_is_help=True)
+
+_WHEN = "A span such as 12h or 30d, a date such as 2031-06-30, or never."
+
+RoleOption = Annotated[Role, typer.Option(case_sensitive=False, help="What it may do.")]
+HubOption = Annotated[str | None, typer.Option(help="Confine it to one hub. For a device: default.")]
+Topics = Annotated[
+    list[str] | None, typer.Option(metavar="FILTER", help="A device's topics. Repeat for more; '#' is all.")
+]
+Expires = Annotated[str, typer.Option(metavar="WHEN", help=_WHEN)]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Revoke a token of the same name, and keep its MQTT sessions.")
+]
 
 
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="Who or what will use it.")],
-    role: Annotated[Role, typer.Option(case_sensitive=False, help="What it may do.")],
-    hub: Annotated[str | None, typer.Option(help="Confine it to one hub. For a device: default.")] = None,
-    topics: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILTER", help="A device's topics. Repeat for more; '#' is all."),
-    ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Revoke the token of this name, and keep its MQTT sessions.")
-    ] = False,
+    role: RoleOption,
+    hub: HubOption = None,
+    topics: Topics = None,
+    expires: Expires = "never",
+    replace: Replace = False,
     data: Data = None,
     config: Config = None,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
-    grant = Grant.checked(name, role, hub, topics or ())
+    grant, expires_at = Grant.checked(name, role, hub, topics or ()), parse_expiry(expires)
     with _open_tokens(data, config) as tokens:
-        print(tokens.create(grant, replace=replace))
+        print(tokens.create(grant, expires_at=expires_at, replace=replace))
+
+
+@app.command("import")
+def import_users(
+    file: Annotated[Path, typer.Argument(help="A password file of Mosquitto or amqtt.")],
+    role: RoleOption,
+    hub: HubOption = None,
+    topics: Topics = None,
+    expires: Expires = "never",
+    replace: Replace = False,
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """Let another broker's users log in over MQTT. In --topics, %u is the user's name."""
+    users, expires_at = read_password_file(file, role, hub, topics or ()), parse_expiry(expires)
+    with _open_tokens(data, config) as tokens:
+        tokens.import_users(users, expires_at=expires_at, replace=replace)
+    print(f"Imported {counted(len(users), 'user')}")
+
+
+@app.command()
+def expire(
+    name: str, when: Annotated[str, typer.Argument(help=_WHEN)], data: Data = None, config: Config = None
+) -> None:
+    """Change when a token ends. One that has expired works again."""
+    with _open_tokens(data, config) as tokens:
+        tokens.set_expiry(name, parse_expiry(when))
 
 
 @app.command("list")
@@ -46,14 +83,14 @@ def list_tokens(data: Data = None, config: Config = None, json: Json = False) ->
         print(msgspec.json.encode(stored).decode())
         return
 
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table("Name", "Role", "Hub", "Topics", "Created", "Last used", box=None)
+    rows = []
     for token in stored:
-        times = (_minute(ms) for ms in (token.created_at, token.last_used))
-        table.add_row(token.name, token.role, token.hub or "(all)", " ".join(token.topics), *times)
-    Console(markup=False, emoji=False).print(table)
+        rights = (token.role, token.hub or "(all)", " ".join(token.topics))
+        expires = "expired" if token.expired else _minute(token.expires_at)
+        rows.append(
+            (token.name, token.kind, *rights, _minute(token.created_at), _minute(token.last_used), expires)
+        )
+    Table("Name", "Kind", "Role", "Hub", "Topics", "Created", "Last used", "Expires").print(rows)
 
 
 @app.command()

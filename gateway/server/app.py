@@ -6,15 +6,16 @@ from importlib import import_module
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from gateway.access import Address, Grant
+from gateway.access import Address, Credential, Grant
 from gateway.agents.incidents import Incident
 from gateway.agents.instance import Instance
 from gateway.agents.web_connection import WebConnection
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
 from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway
-from gateway.server.credentials import request_token
+from gateway.server.credentials import log_in
 from gateway.server.http_endpoint import json_response, serve_call, serve_request
+from gateway.server.logins import WrongSecret
 from gateway.server.monitoring import add_monitoring
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.openapi import describe_api
@@ -26,7 +27,7 @@ from gateway.server.websocket import WebSocket, offered_mqtt_subprotocol, offere
 def make_app(gateway: Gateway) -> web.Application:
     origins = Origins(gateway.settings.allowed_origins)
     app = web.Application(
-        middlewares=[gateway.proxies.middleware, _errors_as_json, origins.middleware],
+        middlewares=[gateway.proxies.middleware, _errors_as_json, _strangers, origins.middleware],
         client_max_size=gateway.settings.limits.packet_bytes,
     )
     app[GATEWAY], app[ORIGINS] = gateway, origins
@@ -65,8 +66,9 @@ async def _mqtt(request: web.Request, address: Address | None = None) -> web.Str
 
 async def _openapi(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
-    grant = gateway.authenticate(request_token(request))
-    return json_response(await asyncio.to_thread(describe_api, gateway.registry.methods, grant))
+    grant = log_in(request).grant
+    with gateway.in_flight.request(grant.name):
+        return json_response(await asyncio.to_thread(describe_api, gateway.registry.methods, grant))
 
 
 async def _agent(request: web.Request) -> web.StreamResponse:
@@ -83,9 +85,9 @@ async def _agent(request: web.Request) -> web.StreamResponse:
 
     grant = None
     try:
-        token = request_token(request)
-        grant = gateway.authenticate(token)
-        return await _serve_agent(request, address, rest, grant, token)
+        credential = log_in(request)
+        grant = credential.grant
+        return await _serve_agent(request, address, rest, credential)
     except (Unauthorized, Forbidden) as error:
         protocol = WebConnection.protocol if _is_upgrade(request) else "HTTP"
         incident = Incident("", grant.name if grant else None, protocol, request.remote or "?", str(error))
@@ -94,14 +96,18 @@ async def _agent(request: web.Request) -> web.StreamResponse:
 
 
 async def _serve_agent(
-    request: web.Request, address: Address, rest: list[str], grant: Grant, token: str | None
+    request: web.Request, address: Address, rest: list[str], credential: Credential
 ) -> web.StreamResponse:
-    gateway = request.app[GATEWAY]
+    gateway, grant = request.app[GATEWAY], credential.grant
     gateway.registry.check_serves(address.agent)
     if _is_upgrade(request):
-        return await serve_web_client(gateway, request, address, grant, token)
+        return await serve_web_client(gateway, request, address, credential)
     instance = await gateway.registry.get_for(grant, address)
-    with instance.staying_awake(), gateway.watching_token(token, request.protocol.force_close):
+    with (
+        instance.staying_awake(),
+        gateway.in_flight.request(grant.name),
+        gateway.watching_token(credential, lambda _: request.protocol.force_close()),
+    ):
         if len(rest) == 2 and rest[0] == "rpc":
             return await serve_call(request, instance, grant, rest[1])
         if rest == ["mcp"]:
@@ -118,6 +124,17 @@ async def _mcp(request: web.Request, instance: Instance, grant: Grant) -> web.Re
 
 def _is_upgrade(request: web.Request) -> bool:
     return request.headers.get(hdrs.UPGRADE, "").strip().lower() == "websocket"
+
+
+@web.middleware
+async def _strangers(request: web.Request, handler: Handler) -> web.StreamResponse:
+    gateway = request.app[GATEWAY]
+    gateway.admission.heard_from(request)
+    try:
+        return await handler(request)
+    except WrongSecret:
+        await gateway.logins.slow_down(request.remote or "?")
+        raise
 
 
 @web.middleware

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Tokens
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Tokens
 from gateway.agents import Agent
 from gateway.agents.names import kebab_case
 from gateway.agents.registry import Registry
 from gateway.bridges import Bridge
-from gateway.errors import BadRequest, GatewayError, Unauthorized
+from gateway.errors import BadRequest, GatewayError
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
+from gateway.server.admission import Admission
+from gateway.server.in_flight import InFlight
 from gateway.server.links import SignInLinks
+from gateway.server.logins import Logins
 from gateway.server.proxies import Proxies
 from gateway.server.sockets import BaseSocket
 from gateway.settings import Settings
@@ -41,19 +44,17 @@ class Gateway:
         self.registry = registry
         self.links = SignInLinks(tokens)
         self.proxies = Proxies(settings.trusted_proxies)
+        self.logins = Logins(tokens)
+        self.admission = Admission(settings.limits, self.proxies)
+        self.in_flight = InFlight(settings.limits.calls_in_flight)
         self.throttle = Throttle()
         self.listeners: list[Listener] = []
         self.sockets: set[BaseSocket] = set()
         self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
-        self._on_revoked: dict[Callable[[], object], str] = {}
+        self._on_revoked: dict[Callable[[str], object], bytes] = {}
 
     def authenticate(self, token: str | None) -> Grant:
-        if not token:
-            raise Unauthorized("A token is needed: make one with `gateway token create`")
-        if grant := self.tokens.find(token):
-            self.tokens.note_use(token)
-            return grant
-        raise Unauthorized("The token is not valid")
+        return self.logins.by_token(token).grant
 
     @contextmanager
     def tracking(self, socket: BaseSocket) -> Iterator[None]:
@@ -65,16 +66,17 @@ class Gateway:
             socket.release()
 
     @contextmanager
-    def watching_token(self, token: str | None, on_revoked: Callable[[], object]) -> Iterator[None]:
-        if token and not self.tokens.find(token):  # revoked while its hub was opening
-            on_revoked()
-        elif token:
-            self._on_revoked[on_revoked] = token
+    def watching_token(self, credential: Credential | None, end: Callable[[str], object]) -> Iterator[None]:
+        """`end` is told why, when the token is revoked or expires."""
+        if credential and (reason := self._why_ended(credential.key)):  # while its hub was opening
+            end(reason)
+        elif credential:
+            self._on_revoked[end] = credential.key
         try:
             yield
         finally:
-            if token and self._on_revoked.pop(on_revoked, None):
-                self.tokens.note_use(token)
+            if key := self._on_revoked.pop(end, None):
+                self.tokens.note_use(key)
 
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
@@ -92,20 +94,31 @@ class Gateway:
     async def _record_token_use(self) -> None:
         while True:
             await asyncio.sleep(TOKEN_USE_SECONDS)
-            for token in set(self._on_revoked.values()):
-                self.tokens.note_use(token, is_news=False)
+            for key in set(self._on_revoked.values()):
+                self.tokens.note_use(key, is_news=False)
             with suppress(StorageError):  # only a time on a page is at stake
                 await asyncio.to_thread(self.tokens.save_uses)
 
     async def _end_revoked_connections(self) -> None:
-        seen = self.tokens.version
+        seen: tuple[int, list[bytes]] = (self.tokens.version, [])
         while True:
             await asyncio.sleep(TOKEN_CHECK_SECONDS)
-            if seen != (seen := self.tokens.version):
-                self.registry.review_access()  # first, so that no will slips out
-                revoked = {token for token in set(self._on_revoked.values()) if not self.tokens.find(token)}
-                for on_revoked in [end for end, token in self._on_revoked.items() if token in revoked]:
-                    on_revoked()
+            expired = self.tokens.newly_expired
+            if seen == (seen := (self.tokens.version, expired)):
+                continue
+            self.registry.review_access()  # first, so that no will slips out
+            reasons = {key: self._why_ended(key) for key in set(self._on_revoked.values())}
+            for end, key in list(self._on_revoked.items()):
+                if reason := reasons[key]:
+                    end(reason)
+            if expired:
+                with suppress(StorageError):  # they stay expired for as long as the clock is right
+                    await asyncio.to_thread(self.tokens.mark_expired, expired)
+
+    def _why_ended(self, key: bytes) -> str | None:
+        if credential := self.tokens.with_key(key):
+            return "The token has expired" if credential.has_expired else None
+        return "The token was revoked"
 
 
 GATEWAY = web.AppKey("gateway", Gateway)

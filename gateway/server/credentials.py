@@ -1,8 +1,20 @@
-"""Where an HTTP request carries its token."""
+"""Where an HTTP request carries its token, and whose it is."""
 
 from aiohttp import hdrs, web
 
+from gateway.access import Credential
+from gateway.server.core import GATEWAY
 from gateway.server.origins import ORIGINS
+
+
+def log_in(request: web.Request) -> Credential:
+    gateway, token = request.app[GATEWAY], request_token(request)
+    certificate = None if token else request.get_extra_info("peercert")
+    if certificate:
+        request.app[ORIGINS].check(request)  # like a cookie, it is shown for any page that asks
+    credential = gateway.logins.by_token(token, certificate)
+    gateway.admission.logged_in(request)
+    return credential
 
 
 def cookie_name(request: web.Request) -> str:

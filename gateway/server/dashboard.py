@@ -12,12 +12,14 @@ from aiohttp import hdrs, web
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Role
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound
 from gateway.server.core import GATEWAY, Listener
-from gateway.server.credentials import cookie_name, request_token
+from gateway.server.credentials import cookie_name, log_in
 from gateway.server.http_endpoint import json_response
+from gateway.server.logins import WrongSecret
 from gateway.server.origins import ORIGINS
 
 STATIC = Path(__file__).with_name("static")
 
+_SIGN_IN_BYTES = 4096
 _COOKIE_SECONDS = 400 * 24 * 60 * 60  # the longest that browsers allow
 _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
@@ -41,13 +43,13 @@ async def serve_page(request: web.Request) -> web.StreamResponse:
 
 
 async def get_session(request: web.Request) -> web.Response:
-    return _describe(request, _dashboard_grant(request, request_token(request)))
+    return _describe(request, _for_dashboard(log_in(request).grant))
 
 
 async def post_session(request: web.Request) -> web.Response:
     request.app[ORIGINS].check(request)
     try:
-        offered = msgspec.json.decode(await request.read(), type=_SignIn).token.strip()
+        offered = msgspec.json.decode(await _read_small_body(request), type=_SignIn).token.strip()
     except (ValueError, RecursionError):
         raise BadRequest('The body must be {"token": "…"}') from None
     token, grant = await _sign_in(request, offered)
@@ -64,10 +66,14 @@ async def delete_session(request: web.Request) -> web.Response:
 async def _sign_in_by_link(request: web.Request) -> web.Response:
     clean = request.rel_url.without_query_params("token")
     response = web.Response(status=303, headers={hdrs.LOCATION: str(clean), hdrs.CACHE_CONTROL: "no-store"})
-    signed_in = request.app[GATEWAY].tokens.find(request.cookies.get(cookie_name(request), ""))
+    gateway = request.app[GATEWAY]
+    earlier = gateway.tokens.find(request.cookies.get(cookie_name(request), ""))
+    signed_in = earlier.grant if earlier and not earlier.has_expired else None
     try:
         token, grant = await _sign_in(request, request.query["token"])
-    except GatewayError:
+    except GatewayError as error:
+        if isinstance(error, WrongSecret):
+            await gateway.logins.slow_down(request.remote or "?")
         if not signed_in:
             response.headers[hdrs.LOCATION] = str(clean.update_query(signin="failed"))
         return response
@@ -81,14 +87,22 @@ async def _sign_in_by_link(request: web.Request) -> web.Response:
 async def _sign_in(request: web.Request, offered: str) -> tuple[str, Grant]:
     gateway = request.app[GATEWAY]
     token = await gateway.links.redeem(offered) or offered
-    grant = _dashboard_grant(request, token)
+    grant = _for_dashboard(gateway.authenticate(token))
     if grant.role == Role.ADMIN:
         await asyncio.to_thread(gateway.tokens.note_sign_in, token)
     return token, grant
 
 
-def _dashboard_grant(request: web.Request, token: str | None) -> Grant:
-    grant = request.app[GATEWAY].authenticate(token)
+async def _read_small_body(request: web.Request) -> bytes:
+    """Anyone may send one, so it gets little room and little time."""
+    try:
+        async with asyncio.timeout(request.app[GATEWAY].settings.limits.connect_seconds):
+            return await request.clone(client_max_size=_SIGN_IN_BYTES).read()
+    except TimeoutError:
+        raise web.HTTPRequestTimeout from None
+
+
+def _for_dashboard(grant: Grant) -> Grant:
     if grant.role == Role.DEVICE or (grant.hub and grant.hub.agent != HUB_AGENT):
         raise Forbidden("The dashboard needs an admin or viewer token for a hub")
     return grant

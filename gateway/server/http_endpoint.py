@@ -15,6 +15,7 @@ from gateway.agents.dispatch import Call
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.instance import Instance
 from gateway.errors import Forbidden, GatewayError, OverLimit
+from gateway.server.core import GATEWAY
 from gateway.storage import StorageError
 
 _LIVENESS_SECONDS = 1
@@ -37,7 +38,7 @@ async def calling(
 ) -> AsyncIterator["HttpCall"]:
     await instance.database.pause()
     current.set(Caller(instance, None, request, grant))
-    call = HttpCall(instance, request)
+    call = HttpCall(instance, request, request.app[GATEWAY].in_flight.calls_of(grant.name))
     try:
         call.run(grant, name, arguments)
         yield call
@@ -75,8 +76,8 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
 class HttpCall(Call):
     """A streaming method answers with one JSON object a line."""
 
-    def __init__(self, instance: Instance, request: web.Request) -> None:
-        super().__init__(instance, set())
+    def __init__(self, instance: Instance, request: web.Request, open_calls: set[Call]) -> None:
+        super().__init__(instance, open_calls)
         self._request = request
         self._replies: deque[bytes | GatewayError] = deque()
         self._unsent_bytes = 0

@@ -13,15 +13,15 @@ from typing import NamedTuple
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from gateway.errors import BadRequest, Unavailable
+from gateway.errors import Unavailable
 from gateway.server.app import make_app
+from gateway.server.certificates import Certificates
 from gateway.server.core import Gateway, Listener
+from gateway.server.doors import Door, bind_sockets
 from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.sockets import TcpProtocol
-from gateway.settings import Tls
 
 _LOOPBACK = "127.0.0.1"
-_BACKLOG = 4096  # after an outage, every device returns at once
 
 
 class Addresses(NamedTuple):
@@ -35,52 +35,59 @@ class Addresses(NamedTuple):
 
 @asynccontextmanager
 async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
-    settings, loop = gateway.settings, asyncio.get_running_loop()
-    context = _tls_context(settings.tls)
+    settings = gateway.settings
+    certificates = Certificates(settings.tls) if settings.tls.certificate else None
     _quieten_aiohttp()
     # No access log: a token may be in the query.
     runner = web.AppRunner(make_app(gateway), access_log=None, shutdown_timeout=1, keepalive_timeout=75)
     await runner.setup()
-    servers: list[asyncio.Server] = []
+    sockets: list[socket.socket] = []
+    tasks = [asyncio.create_task(certificates.keep_fresh())] if certificates else []
 
     def mqtt() -> asyncio.Protocol:
         return TcpProtocol(lambda socket: MqttConversation(gateway, socket).run())
 
-    async def bind(
+    def bind(
         protocol: Callable[[], asyncio.Protocol],
         host: str,
         port: int,
         setting: str,
-        tls: ssl.SSLContext | None = None,
+        tls: Callable[[], ssl.SSLContext] | None = None,
     ) -> str:
-        patience = settings.limits.connect_seconds if tls else None
         try:
-            server = await loop.create_server(
-                protocol, host, port, ssl=tls, ssl_handshake_timeout=patience, backlog=_BACKLOG
-            )
+            bound = bind_sockets(host, port)
         except (OSError, ValueError) as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
-        servers.append(server)
+        patience = settings.limits.connect_seconds
+        door = Door(gateway.admission, protocol, tls, patience, None if protocol is mqtt else patience)
+        sockets.extend(bound)
+        tasks.extend(asyncio.create_task(door.serve(sock)) for sock in bound)
         scheme = ("mqtt" if protocol is mqtt else "http") + ("s" if tls else "")
-        gateway.listeners += (Listener(scheme, *bound.getsockname()[:2]) for bound in server.sockets)
+        gateway.listeners += (Listener(scheme, *sock.getsockname()[:2]) for sock in bound)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
-        return f"{f'[{name}]' if ':' in name else name}:{server.sockets[0].getsockname()[1]}"
+        return f"{f'[{name}]' if ':' in name else name}:{bound[0].getsockname()[1]}"
 
     try:
         http, host, tls = runner.server, settings.host, settings.tls
         assert http
         # With a certificate, tokens should not cross the network in the clear by oversight.
-        plain_host = _LOOPBACK if context and not tls.keep_plain else host
+        plain_host = _LOOPBACK if certificates and not tls.keep_plain else host
         # HTTP last, so that a healthy answer means that every port is open.
-        plain_mqtt = await bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port")
-        mqtts = await bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", context) if context else None
-        https = await bind(http, host, tls.port, "tls.port", context) if context else None
-        yield Addresses(await bind(http, plain_host, settings.port, "--port"), plain_mqtt, https, mqtts)
+        plain_mqtt = bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port")
+        mqtts = (
+            bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", certificates.for_mqtts) if certificates else None
+        )
+        https = bind(http, host, tls.port, "tls.port", certificates.for_https) if certificates else None
+        yield Addresses(bind(http, plain_host, settings.port, "--port"), plain_mqtt, https, mqtts)
     finally:
-        for server in servers:
-            server.close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for sock in sockets:
+            sock.close()
         await gateway.close()  # first, because aiohttp stops reading the clients that it is about to close
         await runner.cleanup()
+        gateway.admission.turn_out_strangers()
 
 
 def _explain(error: OSError | ValueError, setting: str) -> str:
@@ -89,20 +96,6 @@ def _explain(error: OSError | ValueError, setting: str) -> str:
     if error.errno == errno.EADDRINUSE:
         return f"it is in use. Stop the other program, or choose another with {setting}"
     return os.strerror(error.errno)
-
-
-def _tls_context(tls: Tls) -> ssl.SSLContext | None:
-    if tls.certificate is None:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    files = " and ".join(str(path) for path in (tls.certificate, tls.key) if path)
-    try:
-        context.load_cert_chain(tls.certificate, tls.key, password=lambda: b"")
-    except ssl.SSLError:
-        raise BadRequest(f"cannot use {files}: TLS needs a PEM certificate and its unencrypted key") from None
-    except OSError as error:
-        raise BadRequest(f"cannot read {files}: {error.strerror}") from None
-    return context
 
 
 def _quieten_aiohttp() -> None:

@@ -8,18 +8,19 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from gateway.access import ANONYMOUS, DEFAULT_HUB, Address, Grant
+from gateway.access import ANONYMOUS, DEFAULT_HUB, Address, Credential, Grant
 from gateway.agents.connection import Close, ConnectionContext
 from gateway.agents.incidents import Incident
 from gateway.agents.instance import Instance
 from gateway.agents.mqtt_connection import MqttConnection, describe_protocol
 from gateway.errors import Forbidden, GatewayError, Unauthorized
-from gateway.mqtt.client import Client, refuse_connect
+from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS, Client, refuse_connect
 from gateway.mqtt.decode import Decoder
 from gateway.mqtt.packets import V311, Connect, Packet
 from gateway.mqtt.reasons import MqttError, Reason, protocol_error
 from gateway.server.core import Gateway
-from gateway.server.credentials import request_token
+from gateway.server.credentials import log_in, request_token
+from gateway.server.logins import WrongSecret, hide_lookalikes
 from gateway.server.sockets import BaseSocket
 
 # Other clients get a turn after this much of one client's input.
@@ -46,6 +47,8 @@ class MqttConversation:
             try:
                 await self._serve(address)
             except (MqttError, GatewayError) as error:
+                if isinstance(error, WrongSecret):
+                    await self._gateway.logins.slow_down(self._socket.peer)
                 self._refuse(error, address)
                 await self._socket.read_to_end()
 
@@ -54,19 +57,16 @@ class MqttConversation:
         if (first := await self._read_connect()) is None:
             return
         connect, pipelined = first
-        self._client_id = connect.client_id
-        token = self._token(connect)
-        grant = (
-            ANONYMOUS if token is None and gateway.settings.allow_anonymous else gateway.authenticate(token)
-        )
-        self._grant = grant
+        self._client_id = connect.client_id = gateway.logins.shown_client_id(connect)
+        credential = await self._log_in(connect)
+        gateway.admission.logged_in(self._socket)
+        self._grant = grant = credential.grant if credential else ANONYMOUS
         address = address or grant.hub or DEFAULT_HUB
         instance = await gateway.registry.get_for(grant, address)
 
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:
-            revoke = partial(connection.close, Close.POLICY, "the token was revoked")
-            with gateway.watching_token(token, partial(instance.when_awake, revoke)):
+            with gateway.watching_token(credential, partial(_end, connection, instance)):
                 with instance.staying_awake():
                     await connection.open(ConnectionContext(self._request))
                 connection.client.receive(pipelined)
@@ -151,15 +151,23 @@ class MqttConversation:
             self._input = b""
         return data
 
-    def _token(self, connect: Connect) -> str | None:
+    async def _log_in(self, connect: Connect) -> Credential | None:
+        """None for an anonymous client."""
+        gateway, request = self._gateway, self._request
         if connect.password:
-            return connect.password.decode(errors="replace")
-        return None if self._request is None else request_token(self._request)
+            return await gateway.logins.by_password(connect, self._socket.peer)
+        certificate = self._socket.get_extra_info("peercert")
+        if request is not None and (certificate or request_token(request) is not None):
+            return log_in(request)
+        if gateway.settings.allow_anonymous and not certificate:
+            return None
+        return gateway.logins.by_token(None, certificate)
 
     def _refuse(self, error: MqttError | GatewayError, address: Address | None) -> None:
         if isinstance(error, GatewayError):
-            reasons = {Unauthorized: Reason.NOT_AUTHORIZED, Forbidden: Reason.NOT_AUTHORIZED}
-            error = MqttError(reasons.get(type(error), Reason.SERVER_UNAVAILABLE), str(error))
+            is_denied = isinstance(error, Unauthorized | Forbidden)
+            error = MqttError(Reason.NOT_AUTHORIZED if is_denied else Reason.SERVER_UNAVAILABLE, str(error))
+        self._client_id = hide_lookalikes(self._client_id[:MAX_CLIENT_ID_CHARACTERS])
         grant, protocol = self._grant, describe_protocol(self._decoder.version, self._socket)
         incident = Incident(
             self._client_id, grant.name if grant else None, protocol, self._socket.peer, str(error)
@@ -172,3 +180,7 @@ class MqttConversation:
         if connack := refuse_connect(self._decoder.version or V311, error):
             self._socket.write([connack])
         self._socket.close(Close.POLICY, str(error))
+
+
+def _end(connection: MqttConnection, instance: Instance, reason: str) -> None:
+    instance.when_awake(partial(connection.close, Close.POLICY, reason))

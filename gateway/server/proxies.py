@@ -25,6 +25,14 @@ def parse_address(text: str) -> IPv4Address | IPv6Address | None:
     return getattr(address, "ipv4_mapped", None) or address
 
 
+def source_of(peer: str) -> str:
+    """What limits count as one address. A single IPv6 subscriber has a whole /64."""
+    address = parse_address(peer) if ":" in peer else None
+    if isinstance(address, IPv6Address):
+        return f"{IPv6Address(int(address) >> 64 << 64)}/64"
+    return str(address or peer)
+
+
 class Proxies:
     def __init__(self, networks: Iterable[str]) -> None:
         self._networks = [parse_network(network) for network in networks]

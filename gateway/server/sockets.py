@@ -53,6 +53,9 @@ class BaseSocket(ABC):
     def ping_if_idle(self) -> None:  # noqa: B027 (plain TCP has no ping)
         """Keep proxies from timing out. No answer is expected: some firmware sends none."""
 
+    def get_extra_info(self, name: str) -> Any:
+        return self._transport.get_extra_info(name)
+
     # Reading
 
     async def receive(self) -> Input | None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from aiohttp import web
 
-from gateway.access import Address, Grant
+from gateway.access import Address, Credential
 from gateway.agents.connection import MAX_TAG_CHARACTERS, Close, ConnectionContext
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.instance import Instance
@@ -23,11 +23,13 @@ _TURN_MESSAGES = 100
 
 
 async def serve_web_client(
-    gateway: Gateway, request: web.Request, address: Address, grant: Grant, token: str | None
+    gateway: Gateway, request: web.Request, address: Address, credential: Credential
 ) -> web.StreamResponse:
+    grant = credential.grant
     connection_id = request.query.get("_pk") or secrets.token_urlsafe(16)[:21]
     if len(connection_id) > MAX_TAG_CHARACTERS:
         raise BadRequest(f"_pk has at most {MAX_TAG_CHARACTERS} characters")
+    connection_id = gateway.logins.without_tokens(connection_id)
     try:
         instance = await gateway.registry.get_for(grant, address)
     except AgentFailed as failure:
@@ -41,8 +43,7 @@ async def serve_web_client(
             stack.callback(
                 instance.when_awake, lambda: connection.closed(socket.close_code, socket.close_reason)
             )
-            revoke = partial(connection.close, Close.POLICY, "The token was revoked")
-            stack.enter_context(gateway.watching_token(token, revoke))
+            stack.enter_context(gateway.watching_token(credential, partial(connection.close, Close.POLICY)))
             await connection.open(ConnectionContext(request))
         await _read(socket, connection, instance)
     return socket.response

@@ -22,10 +22,16 @@ class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     port: Port = 8443
     mqtt_port: Port = 8883
     keep_plain: bool = False
+    client_ca: Path | None = None
+    client_ca_on_https: bool = False
 
     def __post_init__(self) -> None:
         if self.key and not self.certificate:
             raise ValueError("a key needs a certificate")
+        if self.client_ca and not self.certificate:
+            raise ValueError("client_ca needs a certificate for the gateway too")
+        if self.client_ca_on_https and not self.client_ca:
+            raise ValueError("client_ca_on_https needs client_ca")
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

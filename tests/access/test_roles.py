@@ -7,6 +7,7 @@ from gateway import SensorHub
 from gateway.agents.methods import find_methods
 from gateway.testing import packets
 from gateway.testing.in_process import HUB
+from tests.mcp_server.assistant import over_http
 
 # Each method of a hub: valid arguments, and who besides admins may call it.
 METHODS = {
@@ -23,6 +24,7 @@ METHODS = {
     "publishMessage": (["cmd/a", "1"], None),
     "listTokens": ([], None),
     "createToken": (["made", "viewer"], None),
+    "setTokenExpiry": (["made", "30d"], None),
     "revokeToken": (["made"], None),
     "listUnreadable": ([], "viewer"),
     "getHistory": ([{"sensorId": "a"}], "viewer"),
@@ -55,6 +57,62 @@ ERRORS = {
     "callMcpTool": "There is no MCP server 'box'",
 }
 
+# Each route: a request for it, and who gets past its check. `confined` is an admin of the default hub.
+READERS = {"admin", "viewer", "confined"}
+HOLDERS = READERS | {"device"}
+ANYONE = HOLDERS | {"nobody"}
+ROUTES = {
+    "/": {"GET /": ANYONE},
+    "/assets": {"GET /assets/none.js": ANYONE},
+    "/healthz": {"GET /healthz": ANYONE},
+    "/metrics": {"GET /metrics": {"admin", "viewer"}},
+    "/status": {"GET /status": {"admin", "viewer"}},
+    "/mqtt": {"GET /mqtt": ANYONE},  # the token comes in the CONNECT
+    "/openapi.json": {"GET /openapi.json": HOLDERS},
+    "/session": {"GET /session": READERS, "POST /session": READERS, "DELETE /session": ANYONE},
+    "/agents/{path}": {
+        f"GET {HUB}": READERS,
+        f"GET {HUB}/export": READERS,
+        f"PUT {HUB}": {"admin", "confined"},
+        f"POST {HUB}/mcp": HOLDERS,
+        "GET /agents/sensor-hub/other": {"admin", "viewer"},
+        "POST /agents/sensor-hub/other/mcp": {"admin", "viewer"},
+        "POST /agents/sensor-hub/other/rpc/listSensors": {"admin", "viewer"},
+    },
+}
+
+
+async def test_every_route_is_in_the_table(gateway):
+    for route in gateway.http.app.router.routes():
+        methods = {request.split()[0] for request in ROUTES[route.resource.canonical]}
+        assert route.method.replace("HEAD", "GET") in methods | {"*"}
+
+
+@pytest.mark.parametrize("who", sorted(ANYONE))
+async def test_each_role_against_each_route(gateway, who):
+    token = {"nobody": "", "confined": gateway.token(hub="default")}.get(who)
+    token = gateway.token(who) if token is None else token
+    for requests in ROUTES.values():
+        for request, allowed in requests.items():
+            headers = {"Authorization": f"Bearer {token}"}
+            answer = await gateway.http.request(*request.split(), headers=headers, json={"token": token})
+            assert answer.status < 500 and (answer.status not in (401, 403)) == (who in allowed), request
+
+
+@pytest.mark.parametrize("role", ["admin", "viewer", "device"])
+async def test_each_role_against_each_method_over_mcp(gateway, role):
+    methods = find_methods(SensorHub)
+    async with over_http(gateway, gateway.token(role)) as assistant:
+        for name, (arguments, also) in METHODS.items():
+            await gateway.call("reportReading", "a", 1)
+            named = dict(zip(methods[name].parameter_names, arguments, strict=False))
+            if not methods[name].tool:
+                assert (await assistant.error(name, **named)).startswith("There is no tool")
+            elif role in ("admin", also):
+                await assistant.call(name, **named)
+            else:
+                assert await assistant.error(name, **named) == f"A {role} token may not call {name}"
+
 
 def test_every_method_is_in_the_table():
     assert {name for name, method in find_methods(SensorHub).items() if method} == set(METHODS)
@@ -75,11 +133,11 @@ async def test_each_role_against_each_method_on_each_transport(gateway, role):
     async def over_websocket(method, arguments):
         return await web.call(method, *arguments)
 
-    async def over_http(method, arguments):
+    async def over_post(method, arguments):
         async with gateway.http.post(f"{HUB}/rpc/{method}?token={token}", json=arguments) as response:
             return json.loads(await response.content.readline())
 
-    for transport in (over_mqtt, over_websocket, over_http):
+    for transport in (over_mqtt, over_websocket, over_post):
         for method, (arguments, also) in METHODS.items():
             await gateway.call("reportReading", "a", 1)
             error = (await transport(method, arguments)).get("error")

@@ -33,6 +33,26 @@ async def test_a_token_is_made_used_and_revoked(server, visit, check_accessibili
     await device.close()
 
 
+async def test_an_expiry_is_set_shown_and_changed(server, visit, check_accessibility):
+    admin = server.token()
+    page = await visit(f"{server.url}/?view=tokens&token={admin}", timezone_id="Asia/Tokyo")
+    dialog, row = page.get_by_role("dialog"), page.get_by_role("row").filter(has_text="guest")
+    await page.get_by_role("button", name="New token").click()
+    await dialog.get_by_label("Name").fill("guest")
+    await dialog.get_by_label("Expires").select_option("date")
+    await dialog.get_by_label("Day", exact=True).fill("2099-06-30")
+    await dialog.get_by_role("button", name="Create token").click()
+    await dialog.get_by_role("button", name="Done").click()
+    await expect(row).to_contain_text("Jun 30, 2099, 12:00:00 AM")
+
+    server.call(admin, "setTokenExpiry", "guest", "1s")
+    await expect(row).to_contain_text("Expired")
+    await row.get_by_role("button", name="Set expiry").click()
+    await check_accessibility(page)
+    await dialog.get_by_role("button", name="Save").click()
+    await expect(row.locator("time")).to_have_count(2)  # created, and expires
+
+
 async def test_revoking_ones_own_token_is_warned_of(server, visit):
     page = await visit(f"{server.url}/?view=tokens&token={server.token(name='mine')}")
     await page.get_by_role("button", name="Revoke mine").click()

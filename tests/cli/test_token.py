@@ -46,7 +46,7 @@ def test_list_shows_rights_and_no_secret(tmp_path):
         (["new", "--role", "device", "--topics", "a/#/b"], "# must come last"),
         (["new", "--role", "viewer", "--topics", "a"], "--topics is for device tokens"),
         (["new", "--role", "viewer", "--hub", "my shed"], "cannot name a hub"),
-        (["taken", "--role", "viewer"], "create --replace"),
+        (["taken", "--role", "viewer"], "use --replace"),
     ],
 )
 def test_mistakes_name_their_cause(tmp_path, arguments, cause):

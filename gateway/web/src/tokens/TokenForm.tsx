@@ -5,6 +5,7 @@ import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
 import { TextAreaField } from "../ui/TextAreaField";
 import { createToken, type NewToken, type Role } from "./createToken";
+import { useExpiryFields } from "./Expiry";
 import { readFilters } from "./filters";
 
 const ROLES = [
@@ -30,12 +31,13 @@ export function TokenForm({ onCreated, onClose }: Props) {
   const [role, setRole] = useState<Role>("viewer");
   const [topics, setTopics] = useState("");
   const [allHubs, setAllHubs] = useState(false);
+  const expiry = useExpiryFields("never");
   const isDevice = role === "device";
   const mayReachAll = !isDevice && session.allHubs;
 
   async function create() {
     const filters = isDevice ? readFilters(topics) : [];
-    onCreated(await createToken(client, name.trim(), role, filters, mayReachAll && allHubs));
+    onCreated(await createToken(client, name.trim(), role, filters, mayReachAll && allHubs, expiry.read()));
   }
 
   return (
@@ -58,6 +60,7 @@ export function TokenForm({ onCreated, onClose }: Props) {
           onChange={setTopics}
         />
       )}
+      {expiry.fields}
       {mayReachAll && (
         <Checkbox label={`For all hubs, not only “${client.name}”`} value={allHubs} onChange={setAllHubs} />
       )}

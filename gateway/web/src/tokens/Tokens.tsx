@@ -14,6 +14,7 @@ import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
 import type { NewToken, TokenInfo } from "./createToken";
+import { Expiry, ExpiryForm } from "./Expiry";
 import { TokenForm } from "./TokenForm";
 
 const POLL_MS = 5000;
@@ -25,6 +26,7 @@ export function Tokens() {
   const [isCreating, setCreating] = useState(false);
   const [created, setCreated] = useState<NewToken | null>(null);
   const [revoking, setRevoking] = useState<string | null>(null);
+  const [expiring, setExpiring] = useState<string | null>(null);
   const found = data?.filter(({ name, role, topics }) => matches(wordsOf(search), [name, role, ...topics]));
 
   // The secret's dialog is opened by a form that is gone by then, so it has nowhere to return the focus.
@@ -37,9 +39,10 @@ export function Tokens() {
   const columns: Column<TokenInfo>[] = [
     {
       title: "Name",
-      cell: ({ name }) => (
+      cell: ({ name, kind }) => (
         <>
           <b>{name}</b> {name === session.name && <span class="tag good">This browser</span>}
+          {kind === "password" && <span class="tag">Imported</span>}
         </>
       ),
     },
@@ -47,13 +50,19 @@ export function Tokens() {
     { title: "Reaches", cell: (token) => <Reach token={token} /> },
     { title: "Created", cell: ({ createdAt }) => <Age ts={createdAt} /> },
     { title: "Last used", cell: ({ lastUsed }) => (lastUsed ? <Age ts={lastUsed} /> : "Never") },
+    { title: "Expires", cell: (token) => <Expiry token={token} /> },
     {
       title: "Actions",
       actions: true,
       cell: ({ name }) => (
-        <button class="small danger" aria-label={`Revoke ${name}`} onClick={() => setRevoking(name)}>
-          Revoke
-        </button>
+        <>
+          <button class="small" aria-label={`Set expiry of ${name}`} onClick={() => setExpiring(name)}>
+            Set expiry
+          </button>
+          <button class="small danger" aria-label={`Revoke ${name}`} onClick={() => setRevoking(name)}>
+            Revoke
+          </button>
+        </>
       ),
     },
   ];
@@ -82,6 +91,9 @@ export function Tokens() {
       )}
       {isCreating && <TokenForm onCreated={onCreated} onClose={() => setCreating(false)} />}
       {created && !isCreating && <Secret {...created} onClose={() => setCreated(null)} />}
+      {expiring !== null && (
+        <ExpiryForm name={expiring} onChanged={reload} onClose={() => setExpiring(null)} />
+      )}
       {revoking !== null && (
         <FormDialog
           title={`Revoke “${revoking}”?`}

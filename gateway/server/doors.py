@@ -1,0 +1,95 @@
+"""A listening socket. We accept by ourselves, to count a connection before its TLS handshake."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+
+from gateway.logs import Throttle
+from gateway.server.admission import Admission, Guest
+
+_BACKLOG = 4096  # after an outage, every device returns at once
+_ACCEPTS_PER_TURN = 32
+_RETRY_SECONDS = 0.1
+
+log = structlog.get_logger()
+
+
+def bind_sockets(host: str, port: int) -> list[socket.socket]:
+    """One for each address that `host` names."""
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    sockets: list[socket.socket] = []
+    try:
+        for family, *_, address in dict.fromkeys(found):
+            if family != socket.AF_INET6 or len(found) == 1 or _has_ipv6():
+                sockets.append(socket.create_server(address, family=family, backlog=_BACKLOG))
+    except OSError:
+        for sock in sockets:
+            sock.close()
+        raise
+    return sockets
+
+
+@dataclass
+class Door:
+    admission: Admission
+    protocol: Callable[[], asyncio.BaseProtocol]
+    tls: Callable[[], ssl.SSLContext] | None  # asked for each connection, since certificates are renewed
+    handshake_seconds: float
+    first_request_seconds: float | None  # None: the protocol keeps its own time
+    _opening: set[asyncio.Task[None]] = field(default_factory=set)
+    _throttle: Throttle = field(default_factory=Throttle)
+
+    async def serve(self, listener: socket.socket) -> None:
+        listener.setblocking(False)
+        while True:
+            try:
+                self._let_in(*await asyncio.get_running_loop().sock_accept(listener))
+                for _ in range(_ACCEPTS_PER_TURN):
+                    self._let_in(*listener.accept())
+            except (BlockingIOError, ConnectionError):
+                pass
+            except OSError as error:  # out of files or memory
+                if self._throttle.allows(error.errno):
+                    log.error("cannot_accept", reason=error.strerror)
+                await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(0)
+
+    def _let_in(self, accepted: socket.socket, address: Any) -> None:
+        if guest := self.admission.admit(accepted, address[0]):
+            task = asyncio.create_task(self._open(guest))
+            self._opening.add(task)
+            task.add_done_callback(self._opening.discard)
+
+    async def _open(self, guest: Guest) -> None:
+        loop = asyncio.get_running_loop()
+        if self.first_request_seconds and guest.admission:
+            guest.deadline = loop.call_later(self.first_request_seconds, guest.turn_out)
+        try:
+            guest.setblocking(False)
+            guest.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            transport, _ = await loop.connect_accepted_socket(
+                self.protocol,
+                guest,
+                ssl=self.tls() if self.tls else None,
+                ssl_handshake_timeout=self.handshake_seconds if self.tls else None,
+            )
+        except OSError as error:
+            guest.close()
+            if isinstance(error, ssl.SSLError) and self._throttle.allows((guest.source, error.reason)):
+                reason = getattr(error, "verify_message", error.reason)
+                log.info("tls_refused", peer=guest.source, reason=reason)
+        else:
+            self.admission.opened(guest, transport)
+
+
+def _has_ipv6() -> bool:
+    """`localhost` may name ::1 on a machine that has none."""
+    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False

@@ -1,0 +1,102 @@
+"""From what a client shows, to who it is."""
+
+import asyncio
+import re
+from typing import Any
+
+from gateway.access import TOKEN_LENGTH, Credential, Role, Tokens
+from gateway.access.allowances import Allowance
+from gateway.access.passwords import Passwords
+from gateway.errors import Unauthorized, Unavailable
+from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS
+from gateway.mqtt.packets import Connect
+from gateway.server.proxies import source_of
+
+FREE_FAILURES = 20
+HOLD_SECONDS = 2.0
+
+_MAY_BE_TOKEN = re.compile(rf"(?<![A-Za-z0-9])[A-Za-z0-9]{{{TOKEN_LENGTH}}}(?![A-Za-z0-9])")
+
+Certificate = dict[str, Any]  # a verified one, as `ssl` describes it
+
+
+class WrongSecret(Unauthorized):
+    pass
+
+
+class Logins:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._passwords = Passwords()
+        self._failures = Allowance(FREE_FAILURES, seconds=3)
+
+    def by_token(self, token: str | None, certificate: Certificate | None = None) -> Credential:
+        """A valid token is never made to wait: nobody can guess one, however fast."""
+        if token:
+            if credential := self._tokens.find(token):
+                return self._accept(credential)
+            raise WrongSecret("The token is not valid")
+        if certificate:
+            return self._by_certificate(certificate)
+        raise Unauthorized("A token is needed: make one with `gateway token create`")
+
+    async def by_password(self, connect: Connect, peer: str) -> Credential:
+        """An MQTT password is a token, or else that of an imported user."""
+        password = connect.password or b""
+        if credential := self._tokens.find(password.decode(errors="replace")):
+            return self._accept(credential)
+        user = self._tokens.named(connect.username or "")
+        try:
+            if (
+                user
+                and user.password_hash
+                and await self._passwords.is_right(user, password, source_of(peer), connect.client_id)
+                and (user := self._tokens.with_key(user.key))  # it may have been revoked meanwhile
+            ):
+                return self._accept(user)
+        except Unavailable:
+            await self.slow_down(peer)
+            raise
+        raise WrongSecret("The token is not valid")  # the same for a user, whose name is not given away
+
+    async def slow_down(self, peer: str) -> None:
+        """Hold back the refusal of an address that keeps failing."""
+        source = source_of(peer)
+        is_persistent = self._failures.is_spent(source)
+        self._failures.spend(source)
+        if is_persistent:
+            await asyncio.sleep(HOLD_SECONDS)
+
+    def shown_client_id(self, connect: Connect) -> str:
+        """Ids are logged and shown to viewers, and people type secrets into the wrong field."""
+        if len(connect.client_id) > MAX_CLIENT_ID_CHARACTERS:  # it will be refused
+            return connect.client_id
+        client_id = self.without_tokens(connect.client_id)
+        return "(password)" if client_id.encode() == connect.password != b"" else client_id
+
+    def without_tokens(self, text: str) -> str:
+        def name(match: re.Match[str]) -> str:
+            credential = self._tokens.find(match[0])
+            return f"(token {credential.grant.name})" if credential else match[0]
+
+        return _MAY_BE_TOKEN.sub(name, text)
+
+    def _by_certificate(self, certificate: Certificate) -> Credential:
+        names = [value for part in certificate["subject"] for key, value in part if key == "commonName"]
+        if len(names) != 1:
+            raise Unauthorized("A client certificate needs one common name: that of a device token")
+        credential = self._tokens.named(names[0])
+        if not credential or credential.grant.role != Role.DEVICE:
+            raise Unauthorized(f"No device token has the certificate's name, {names[0]!r}")
+        return self._accept(credential)
+
+    def _accept(self, credential: Credential) -> Credential:
+        if credential.has_expired:
+            raise Unauthorized(f"The token {credential.grant.name!r} has expired")
+        self._tokens.note_use(credential.key)
+        return credential
+
+
+def hide_lookalikes(text: str) -> str:
+    """A refused client may hold a mistyped token, or another gateway's. An id in hex has only one case."""
+    return _MAY_BE_TOKEN.sub(lambda m: m[0] if m[0] in (m[0].lower(), m[0].upper()) else "(hidden)", text)

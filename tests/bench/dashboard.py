@@ -1,28 +1,23 @@
-"""How the overview fares with 2,000 sensors of 5 metrics, each reporting every 10 s. Run by `make bench`."""
+"""How the overview fares with 2,000 sensors of 5 metrics, each reporting every 10 s."""
 
 import asyncio
 import itertools
 import json
 import random
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 from playwright.async_api import async_playwright
 
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
-from gateway.testing.process import GatewayProcess
+from tests.bench.report import Table
 from tests.support.programs import require
 
 SENSORS = 2000
 METRICS = {"temperature": 21, "humidity": 50, "pressure": 1010, "co2": 600, "battery": 90}
 PERIOD_SECONDS = 10
 TICKS_PER_PERIOD = 100
-HISTORY_MINUTES = 30
-LOADS = 5
-SCROLL_SECONDS = 5
 SCROLL_SPEEDS = (1000, 4000)  # pixels a second: reading, and a hard flick
 
 # Runs before the page's own script. A timer set in a frame's callback fires once that frame is painted.
@@ -52,10 +47,10 @@ def measure():
     return {metric: round(random.gauss(usual, usual / 50), 1) for metric, usual in METRICS.items()}
 
 
-def store_history(server, token):
+def store_history(server, token, history_minutes):
     """A reading a minute, so that there are sparklines to draw."""
     now = int(time.time() * 1000)
-    for minutes in range(HISTORY_MINUTES, -1, -1):
+    for minutes in range(history_minutes, -1, -1):
         readings = [
             {"sensorId": sensor_id(n), "metric": metric, "value": value, "ts": now - minutes * 60_000}
             for n in range(SENSORS)
@@ -81,49 +76,42 @@ async def keep_reporting(server):
         await device.close()
 
 
-async def watch(browser, url):
-    loads = []
-    for load in range(LOADS):
+async def watch(bench, browser, url):
+    loads, count, seconds = [], bench.size(5, quick=1), bench.size(5, quick=1)
+    for load in range(count):
         page = await browser.new_page(viewport={"width": 1920, "height": 1080})  # with an empty cache
         await page.add_init_script(NOTE_TIMES)
         await page.goto(url)
         loads.append(await page.evaluate("times"))
-        if load < LOADS - 1:
+        if load < count - 1:
             await page.close()
+    table = Table(f"{SENSORS:,} sensors of {len(METRICS)} metrics", "Median", "Worst")
     for label, times in zip(["Values shown", "Sparklines shown"], zip(*loads, strict=True), strict=True):
-        print(f"{label:<24}median {statistics.median(times):.0f} ms, worst of {LOADS} {max(times):.0f} ms")
+        table.add(label, f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms")
 
     for speed in SCROLL_SPEEDS:
-        stamps = await page.evaluate(SCROLL, [SCROLL_SECONDS, speed])
+        stamps = await page.evaluate(SCROLL, [seconds, speed])
         frames = sorted(later - earlier for earlier, later in itertools.pairwise(stamps))
-        slow = frames[len(frames) * 95 // 100]
-        print(
-            f"{f'Scrolling {speed} px/s':<24}{len(frames) / SCROLL_SECONDS:.0f} frames a second;",
-            f"median {statistics.median(frames):.1f} ms, 95% within {slow:.1f} ms,",
-            f"worst {frames[-1]:.1f} ms",
+        table.add(
+            f"A frame, scrolling {speed:,} px/s ({len(frames) / seconds:.0f} frames a second)",
+            f"{statistics.median(frames):.1f} ms",
+            f"{frames[-1]:.1f} ms; 95% within {frames[len(frames) * 95 // 100]:.1f} ms",
         )
+    return table
 
 
-async def run(server):
+async def browse(bench, server):
     chromium = require("chromium", "chromium-browser", "google-chrome")
-    store_history(server, server.token())
+    store_history(server, server.token(), bench.size(30, quick=4))
     async with asyncio.timeout(120), async_playwright() as playwright, asyncio.TaskGroup() as tasks:
         fleet = tasks.create_task(keep_reporting(server))
         browser = await playwright.chromium.launch(executable_path=chromium)
-        await watch(browser, f"{server.url}/?token={server.token('viewer')}")
+        table = await watch(bench, browser, f"{server.url}/?token={server.token('viewer')}")
         await browser.close()
         fleet.cancel()
+    return table
 
 
-def main():
-    print(f"{SENSORS} sensors of {len(METRICS)} metrics, each reporting every {PERIOD_SECONDS} s over MQTT")
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-        server = GatewayProcess(Path(folder)).start()
-        try:
-            asyncio.run(run(server))
-        finally:
-            server.kill()
-
-
-if __name__ == "__main__":
-    main()
+def run(bench):
+    with bench.gateway() as server:
+        yield asyncio.run(browse(bench, server))

@@ -1,0 +1,35 @@
+"""One publisher and 100 subscribers at QoS 0, counted in deliveries."""
+
+from functools import partial
+
+from tests.bench import peers
+from tests.bench.harness import over_websocket
+from tests.bench.ingest import COLUMNS, cells
+from tests.bench.report import Table, at_least
+
+SHAPE = {"conns": 100, "inflight": 32}
+GOAL = 5
+
+
+def on_gateway(bench):
+    with bench.gateway() as server:
+        result = bench.load("fanout", over_websocket(server), **SHAPE)
+    return {name: result[name] for name in ("per_s", "p50_ms", "p99_ms")}
+
+
+def run(bench):
+    mosquitto = peers.mosquitto_name()
+    figures = bench.medians(
+        {
+            "gateway": partial(on_gateway, bench),
+            mosquitto: partial(peers.mosquitto, bench, "fanout", **SHAPE),
+            peers.amqtt_name(): partial(peers.amqtt, bench, "fanout", **SHAPE),
+        }
+    )
+    ours = figures.pop("gateway")
+    table = Table("`fanout -c 100 -i 32`", *COLUMNS)
+    table.add("**Gateway**", *cells(ours))
+    for name, theirs in figures.items():
+        ratio = ours["per_s"] / theirs["per_s"]
+        table.add(name, *cells(theirs), f"{ratio:.2f} x", at_least(ratio, GOAL) if name == mosquitto else "")
+    yield table

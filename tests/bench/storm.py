@@ -1,0 +1,119 @@
+"""10,000 devices lose their link and all dial again in the same instant, while others stay connected."""
+
+import asyncio
+import socket
+import struct
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import uvloop
+
+from gateway.testing import packets
+from gateway.testing.clients import MqttClient
+from tests.bench.harness import allow_open_files
+from tests.bench.report import Table, verdict
+
+BYSTANDERS = 100
+KEEP_ALIVE_SECONDS = 2
+PATIENCE_SECONDS = 60
+_UPGRADE = (
+    b"GET /mqtt HTTP/1.1\r\nHost: 127.0.0.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Key: bXF0dGxvYWQtbm9uY2UxNg==\r\nSec-WebSocket-Version: 13\r\n"
+    b"Sec-WebSocket-Protocol: mqtt\r\n\r\n"
+)
+
+
+async def come_online(port, token, number):
+    """One attempt, over WebSocket: resume a session, subscribe, and have a reading acknowledged."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(_UPGRADE)
+    await reader.readuntil(b"\r\n\r\n")
+    for packet, answer in (
+        (
+            packets.connect(4, f"device-{number}", clean=False, keep_alive=120, password=token),
+            packets.CONNACK,
+        ),
+        (packets.subscribe(4, f"site/{number}/set", qos=1), packets.SUBACK),
+        (packets.publish(4, f"site/{number}", "21.5", qos=1), packets.PUBACK),
+    ):
+        writer.write(bytes([0x82, 0x80 | len(packet)]) + bytes(4) + packet)  # a mask of zeros
+        _, size = await reader.readexactly(2)
+        reply = await reader.readexactly(size)
+        if reply[0] >> 4 != answer or (answer == packets.CONNACK and reply[3]):
+            raise ConnectionError(reply)
+    return writer
+
+
+async def all_at_once(port, token, devices):
+    """Every task has sent its SYN before any reads an answer. Gives the links that came up."""
+    attempts = (asyncio.wait_for(come_online(port, token, n), PATIENCE_SECONDS) for n in range(devices))
+    outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+    return [link for link in outcomes if not isinstance(link, Exception)]
+
+
+async def cut(links):
+    for link in links:
+        link.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        link.transport.abort()
+    await asyncio.sleep(0)
+
+
+async def stand_by(port, token, number, are_connected, is_over):
+    """Pings as seldom as its keep-alive allows. Gives its longest wait, or None if it was dropped."""
+    client = await MqttClient.over_tcp(port)
+    await client.connect(f"bystander-{number}", keep_alive=KEEP_ALIVE_SECONDS, password=token)
+    are_connected.release()
+    longest, pause = 0, KEEP_ALIVE_SECONDS * number / BYSTANDERS
+    try:
+        while not is_over.is_set():
+            await asyncio.sleep(pause)
+            started = time.monotonic()
+            await client.until_pong()
+            longest = max(longest, wait := time.monotonic() - started)
+            pause = KEEP_ALIVE_SECONDS - wait
+    except (AssertionError, OSError):
+        return None
+    finally:
+        await client.close()
+    return longest
+
+
+async def storm(server, token, devices):
+    links = await all_at_once(server.port, token, devices)
+    are_connected, is_over = threading.Semaphore(0), threading.Event()
+
+    async def bystanders():
+        where = server.mqtt_port, token
+        return await asyncio.gather(*(stand_by(*where, n, are_connected, is_over) for n in range(BYSTANDERS)))
+
+    with ThreadPoolExecutor(1) as thread:  # with a loop of their own, which the storm cannot hold up
+        waits = thread.submit(asyncio.run, bystanders())
+        try:
+            for _ in range(BYSTANDERS):
+                are_connected.acquire(timeout=1)
+            await cut(links)
+            started = time.monotonic()
+            links = await all_at_once(server.port, token, devices)
+            seconds = time.monotonic() - started
+        finally:
+            is_over.set()
+    await cut(links)
+    return len(links), seconds, waits.result()
+
+
+def run(bench):
+    devices = bench.size(10_000, quick=500)
+    allow_open_files(devices + 1_000)
+    with bench.gateway() as server:
+        back, seconds, waits = uvloop.run(storm(server, server.token("device"), devices))
+    dropped, longest = waits.count(None), max(filter(None, waits), default=0)
+    table = Table(f"{devices:,} devices reconnect at once", "Measured", "Goal")
+    table.add("Back at the first attempt", f"{back:,} in {seconds:.1f} s", f"all: {verdict(back == devices)}")
+    label = f"Dropped, of {BYSTANDERS} others with a keep-alive of {KEEP_ALIVE_SECONDS} s"
+    table.add(label, str(dropped), f"none: {verdict(not dropped)}")
+    is_in_time = longest < KEEP_ALIVE_SECONDS  # after which a client would give up by itself
+    table.add(
+        "Their longest wait for a ping", f"{longest:.2f} s", f"within the keep-alive: {verdict(is_in_time)}"
+    )
+    yield table

@@ -66,12 +66,7 @@ def _check_argon2(hashed: str, password: bytes) -> bool:
 
 
 def _sha512_crypt_check(hashed: str) -> Check:
-    try:
-        scheme = import_module("passlib.hash").sha512_crypt
-    except ImportError:
-        raise BadRequest(
-            "the hash is sha512_crypt, as older amqtt wrote it: to use it, run `pip install libpass`"
-        ) from None
+    scheme = import_module("passlib.hash").sha512_crypt  # it has no type hints
 
     def check(password: bytes) -> bool:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Tokens
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
 from gateway.agents import Agent
 from gateway.agents.names import kebab_case
 from gateway.agents.registry import Registry
@@ -52,9 +52,6 @@ class Gateway:
         self.sockets: set[BaseSocket] = set()
         self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
         self._on_revoked: dict[Callable[[str], object], bytes] = {}
-
-    def authenticate(self, token: str | None) -> Grant:
-        return self.logins.by_token(token).grant
 
     @contextmanager
     def tracking(self, socket: BaseSocket) -> Iterator[None]:

@@ -87,7 +87,7 @@ async def _sign_in_by_link(request: web.Request) -> web.Response:
 async def _sign_in(request: web.Request, offered: str) -> tuple[str, Grant]:
     gateway = request.app[GATEWAY]
     token = await gateway.links.redeem(offered) or offered
-    grant = _for_dashboard(gateway.authenticate(token))
+    grant = _for_dashboard(gateway.logins.by_token(token).grant)
     if grant.role == Role.ADMIN:
         await asyncio.to_thread(gateway.tokens.note_sign_in, token)
     return token, grant

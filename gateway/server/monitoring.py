@@ -13,7 +13,7 @@ from gateway.agents.about import uptime_seconds, version
 from gateway.errors import Forbidden
 from gateway.server.census import Census, InstanceFigures
 from gateway.server.core import GATEWAY, Gateway
-from gateway.server.credentials import request_token
+from gateway.server.credentials import log_in
 from gateway.server.http_endpoint import json_response
 from gateway.server.loop_lag import LoopLag
 
@@ -85,7 +85,7 @@ async def _status(request: web.Request) -> web.Response:
 
 def _admit(request: web.Request) -> Gateway:
     gateway = request.app[GATEWAY]
-    grant = gateway.authenticate(request_token(request))
+    grant = log_in(request).grant
     if grant.hub or not grant.may_call("read"):
         raise Forbidden("This needs an admin or viewer token that is not confined to a hub")
     return gateway

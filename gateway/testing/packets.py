@@ -73,6 +73,7 @@ def connect(
     *,
     clean: bool = True,
     keep_alive: int = 0,
+    username: str = "user",
     password: str | bytes | None = None,
     will: dict[str, Any] | None = None,
     **properties: Any,
@@ -86,7 +87,7 @@ def connect(
         payload += _properties(version, will) + message
     if password is not None:
         flags |= 0xC0
-        payload += string("user") + string(password)
+        payload += string(username) + string(password)
     head = string("MQIsdp" if version == 3 else "MQTT") + struct.pack("!BBH", version, flags, keep_alive)
     return framed(0x10, head + _properties(version, properties) + payload)
 

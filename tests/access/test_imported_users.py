@@ -1,6 +1,5 @@
 import asyncio
 import subprocess
-import sys
 import threading
 
 import argon2
@@ -77,7 +76,6 @@ async def test_users_of_mosquitto_and_amqtt_log_in_and_are_listed_and_revoked(se
 
 
 async def test_sha512_crypt(gateway, file):
-    pytest.importorskip("passlib")
     file.write_text(f"cy:{SHA512_CRYPT}")
     gateway.core.tokens.import_users(read(file))
     assert [await log_in(gateway, "cy", p) for p in ("wrong\0", "secret")] == [DENIED, ACCEPTED]
@@ -92,14 +90,12 @@ async def test_sha512_crypt(gateway, file):
         ("bob:$7$101$hunter2", "cut short"),
         (f"bob:$7$2000000$AAAA${'A' * 86}==", "takes 2,000,000 rounds"),
         (f"bob:{CHEAP.hash('x').replace('m=8', 'm=4000000')}", "takes 4,000,000 KiB"),
-        (f"bob:{SHA512_CRYPT}", "pip install libpass"),
         (f"ann:{CHEAP.hash('x')}", "on line 1 too"),
         (f"+:{CHEAP.hash('x')}", "other users' topics"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
-def test_a_bad_line_is_named_and_not_quoted(file, line, cause, monkeypatch):
-    monkeypatch.setitem(sys.modules, "passlib.hash", None)
+def test_a_bad_line_is_named_and_not_quoted(file, line, cause):
     file.write_text(f"ann:{CHEAP.hash('x')}\n{line}\n")
     with pytest.raises(BadRequest, match=f"line 2: .*{cause}") as error:
         read(file)

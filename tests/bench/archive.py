@@ -20,8 +20,9 @@ _NAMES = [tuple(CHARTED.values())] + [
 ]
 _READINGS = """
     WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :count)
-    INSERT INTO recent_points (series, ts, serial, value)
-    SELECT :series + n % :spread, :end - (:count - n) * :step, 0, (1500 + n * 7 % 1000) / 100.0 FROM numbers
+    INSERT INTO recent_points (series, ts, serial, value, tie)
+    SELECT :series + n % :spread, :end - (:count - n) * :step, 0, (1500 + n * 7 % 1000) / 100.0, 0
+    FROM numbers
 """
 
 

@@ -41,7 +41,7 @@ class History(Struct, rename="camel"):
 
 
 _RAW = """
-    SELECT ts, coalesce(tie, 0), value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
+    SELECT ts, tie, value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
     ORDER BY ts LIMIT :limit
 """
 _FIRST_TIME = f"""

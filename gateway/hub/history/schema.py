@@ -8,7 +8,7 @@ rollups agree with the raw rows at every moment, however late a reading comes.
 A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exceptions get a
 number of their own: a reading stamped on arrival that might collide with an earlier one, and the import
 of such a reading. `tie` keeps the order of readings with the same time, as from a clock that counts only
-seconds. It is no part of the key, and NULL for the first.
+seconds. It is no part of the key, and 0 for the first.
 """
 
 MINUTE_MS = 60_000
@@ -26,7 +26,7 @@ _WIDTH_ROWS = " UNION ALL ".join(f"SELECT {width} AS width" for width in WIDTHS)
 # An expression over a point `p` and its series `s`.
 POINT_UNIT = "iif(typeof(p.value) = 'text', NULL, nullif(coalesce(s.user_unit, p.unit, s.unit), ''))"
 # An expression over a point, that is greater for a later one.
-POINT_ORDER = "(ts * 1000 + min(coalesce(tie, 0), 999))"
+POINT_ORDER = "(ts * 1000 + min(tie, 999))"
 
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS series (
@@ -83,19 +83,21 @@ _ADD_TO_BUCKETS = """
         text = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text, text),
         text_order = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text_order, text_order)
 """
+# One integer sorts faster than two.
+_BUCKET = f"series << 32 | ts / {FINEST}"
 # The points are sorted and summed once, at the finest width. The wider buckets take those sums.
 _NUMBERS = f"""
     SELECT series, width, start / width * width, count, min, max, total, NULL, NULL FROM (
         SELECT series, ts / {FINEST} * {FINEST} AS start,
             count(*) AS count, min(value) AS min, max(value) AS max, total(value / {SCALE}) AS total
-        FROM recent_points WHERE typeof(value) != 'text' GROUP BY 1, 2
+        FROM recent_points WHERE typeof(value) != 'text' GROUP BY {_BUCKET}
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """
 # SQLite takes a bare column from the row that gave the max.
 _TEXTS = f"""
     SELECT series, width, start / width * width, 0, NULL, NULL, 0, value, last FROM (
         SELECT series, ts / {FINEST} * {FINEST} AS start, value, max({POINT_ORDER}) AS last
-        FROM recent_points WHERE typeof(value) = 'text' GROUP BY 1, 2
+        FROM recent_points WHERE typeof(value) = 'text' GROUP BY {_BUCKET}
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """
 SETTLE = (

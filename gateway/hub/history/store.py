@@ -16,6 +16,8 @@ from gateway.times import now_ms
 
 SETTLE_POINTS = 50_000
 _COLUMNS = 6
+# Python binds None ten times as slowly as a number, and holds the GIL meanwhile. So 0 stands for NULL.
+_ROW = "(?,?,?,?,nullif(?,0),?)"
 _MAX_ROWS_PER_STATEMENT = 512
 _BYTES_PER_POINT = 64
 
@@ -42,8 +44,6 @@ _NEWEST_POINTS = f"""
     ) p JOIN series s ON series = id ORDER BY ts <= :soon, ts, tie
 """
 
-Cell = Value | None
-
 
 class Sender(NamedTuple):
     """Whose share of new series something counts against. Many MQTT clients may use one token."""
@@ -61,7 +61,7 @@ class _Series:
         self.user_unit = user_unit
         self.newest_ts = newest_ts  # nothing later than this is stored
         self.last_ts = -1
-        self.tie: int | None = None
+        self.tie = 0
 
 
 class ReadingStore:
@@ -85,8 +85,8 @@ class ReadingStore:
         self._last_series_id: int = totals["last_id"] or 0
         # A random start keeps serials apart across restarts, even if the clock has gone back.
         self._serial = secrets.randbits(46) + 1
-        self._new: list[Cell] = []
-        self._possible_repeats: list[Cell] = []
+        self._new: list[Value] = []
+        self._possible_repeats: list[Value] = []
 
     def load_newest(self) -> list[Reading]:
         """Call once, before `add`. Of the readings that it gives for a series, the last is its latest."""
@@ -116,8 +116,8 @@ class ReadingStore:
         for reading in readings:
             series = sensors[reading.sensor_id][reading.metric]
             ts = now if reading.ts is None else reading.ts
-            unit = None if reading.unit == series.unit else reading.unit or ""
-            tie = series.tie = (series.tie or 0) + 1 if ts == series.last_ts else None
+            unit = 0 if reading.unit == series.unit else reading.unit or ""
+            tie = series.tie = series.tie + 1 if ts == series.last_ts else 0
             series.last_ts = ts
             if ts > series.newest_ts:
                 series.newest_ts = ts
@@ -195,7 +195,7 @@ class ReadingStore:
             self.settle()
 
 
-def _chunks(cells: list[Cell]) -> Iterator[list[Cell]]:
+def _chunks(cells: list[Value]) -> Iterator[list[Value]]:
     """Many rows to a statement, which then runs without the GIL. Powers of two keep the statements few."""
     start = 0
     while rows := (len(cells) - start) // _COLUMNS:
@@ -206,4 +206,4 @@ def _chunks(cells: list[Cell]) -> Iterator[list[Cell]]:
 
 @cache
 def _with_rows(template: str, rows: int) -> str:
-    return template.format(rows=",".join(["(?,?,?,?,?,?)"] * rows))
+    return template.format(rows=",".join([_ROW] * rows))

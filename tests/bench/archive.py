@@ -56,7 +56,7 @@ def _generate(path, readings):
         for series, count, step in ((1, charted, YEAR_MS // charted), (2, each, 10_000)):
             file.execute(_READINGS, {"series": series, "spread": 1, "count": count, "end": end, "step": step})
             for statement in SETTLE:
-                file.execute(statement)
+                file.execute(statement, {"first": series, "last": series})
         for table in ("points", "buckets"):
             _copy_series(file, table, 2, range(3, len(_NAMES) + 1))
         recent = {"series": 2, "spread": others, "count": UNSETTLED, "end": end + UNSETTLED * 25, "step": 25}

@@ -1,9 +1,9 @@
 """The tables behind the documented views.
 
 Keeping each series together would make a commit touch one page for every series in it. So readings
-are first appended to `recent_points`, in time order. Now and then they *settle*: in one commit they
-move to `points` and are added to the rollups in `buckets`. Whoever reads takes both parts, so the
-rollups agree with the raw rows at every moment, however late a reading comes.
+are first appended to `recent_points`, in time order. Now and then those of some series *settle*: in one
+commit they move to `points` and are added to the rollups in `buckets`. Whoever reads takes both parts,
+so the rollups agree with the raw rows at every moment, however late a reading comes.
 
 A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exceptions get a
 number of their own: a reading stamped on arrival that might collide with an earlier one, and the import
@@ -39,9 +39,11 @@ CREATE TABLE IF NOT EXISTS series (
 CREATE TABLE IF NOT EXISTS deleted_series (id INTEGER PRIMARY KEY);
 
 -- `unit` is NULL for "that of the series", which takes no room, and '' for none.
+-- A decimal such as 21.37 takes 8 bytes, and 21370 takes 2, so it is stored as that if nothing is lost.
 CREATE TABLE IF NOT EXISTS points (
-    series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, tie INTEGER,
-    PRIMARY KEY (series, ts, serial, value)
+    series INTEGER, ts INTEGER, serial INTEGER, stored, in_thousandths INTEGER, unit TEXT, tie INTEGER,
+    value AS (iif(in_thousandths, stored / 1000.0, stored)),
+    PRIMARY KEY (series, ts, serial, stored, in_thousandths)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS recent_points (
     series INTEGER, ts INTEGER, serial INTEGER, value, unit TEXT, tie INTEGER,
@@ -83,6 +85,7 @@ _ADD_TO_BUCKETS = """
         text = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text, text),
         text_order = iif(excluded.text_order >= coalesce(text_order, 0), excluded.text_order, text_order)
 """
+_SLICE = "recent_points WHERE series BETWEEN :first AND :last"
 # One integer sorts faster than two.
 _BUCKET = f"series << 32 | ts / {FINEST}"
 # The points are sorted and summed once, at the finest width. The wider buckets take those sums.
@@ -90,19 +93,30 @@ _NUMBERS = f"""
     SELECT series, width, start / width * width, count, min, max, total, NULL, NULL FROM (
         SELECT series, ts / {FINEST} * {FINEST} AS start,
             count(*) AS count, min(value) AS min, max(value) AS max, total(value / {SCALE}) AS total
-        FROM recent_points WHERE typeof(value) != 'text' GROUP BY {_BUCKET}
+        FROM {_SLICE} AND typeof(value) != 'text' GROUP BY {_BUCKET}
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """
 # SQLite takes a bare column from the row that gave the max.
 _TEXTS = f"""
     SELECT series, width, start / width * width, 0, NULL, NULL, 0, value, last FROM (
         SELECT series, ts / {FINEST} * {FINEST} AS start, value, max({POINT_ORDER}) AS last
-        FROM recent_points WHERE typeof(value) = 'text' GROUP BY {_BUCKET}
+        FROM {_SLICE} AND typeof(value) = 'text' GROUP BY {_BUCKET}
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """
+# Not zero, which has a sign to keep.
+_IS_THOUSANDTHS = (
+    "typeof(value) = 'real' AND round(value * 1000) / 1000 = value AND abs(value) BETWEEN 0.001 AND 1e11"
+)
+_POINTS = f"""
+    INSERT OR IGNORE INTO points
+    SELECT series, ts, serial, iif({_IS_THOUSANDTHS}, CAST(round(value * 1000) AS INTEGER), value),
+        {_IS_THOUSANDTHS}, unit, tie
+    FROM {_SLICE} ORDER BY series, ts, serial
+"""
+# For the series with ids from `:first` to `:last`.
 SETTLE = (
     _ADD_TO_BUCKETS.format(select=_NUMBERS),
     _ADD_TO_BUCKETS.format(select=_TEXTS),
-    "INSERT OR IGNORE INTO points SELECT * FROM recent_points ORDER BY series, ts, serial",
-    "DELETE FROM recent_points",
+    _POINTS,
+    f"DELETE FROM {_SLICE}",
 )

@@ -14,7 +14,13 @@ from gateway.limits import Limits
 from gateway.storage import Database
 from gateway.times import now_ms
 
+# Settling goes round the series in slices, so that no commit is long. A round takes this many readings.
 SETTLE_POINTS = 50_000
+_SLICES = 8
+# Each series costs some pages a round, however few its readings, so more series make a round longer.
+# Only up to a limit, because every reader scans what is unsettled.
+_SERIES_PER_ROUND = 2_000
+_MAX_ROUND_GROWTH = 4
 _COLUMNS = 6
 # Python binds None ten times as slowly as a number, and holds the GIL meanwhile. So 0 stands for NULL.
 _ROW = "(?,?,?,?,nullif(?,0),?)"
@@ -34,12 +40,12 @@ _APPEND_UNLESS_SETTLED = f"""
 # Of each series and table: the newest point, and the newest that is not dated in the future, which wins.
 _NEWEST_POINTS = f"""
     SELECT sensor_id, metric, value, {POINT_UNIT} AS unit, ts FROM (
-        SELECT points.* FROM series CROSS JOIN points ON series = id AND ts IN (
+        SELECT series, ts, value, points.unit, tie FROM series CROSS JOIN points ON series = id AND ts IN (
             (SELECT max(ts) FROM points WHERE series = id),
             (SELECT max(ts) FROM points WHERE series = id AND ts <= :soon)
         )
         UNION ALL
-        SELECT * FROM recent_points
+        SELECT series, ts, value, unit, tie FROM recent_points
         WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY series, ts <= :soon)
     ) p JOIN series s ON series = id ORDER BY ts <= :soon, ts, tie
 """
@@ -81,7 +87,9 @@ class ReadingStore:
             """SELECT (SELECT count(*) FROM recent_points) AS unsettled,
                       (SELECT seq FROM sqlite_sequence WHERE name = 'series') AS last_id"""
         )
-        self._unsettled: int = totals["unsettled"]
+        # A hub that sleeps often never gets round its series, and settles them all once there is enough.
+        self._added: int = totals["unsettled"] if totals["unsettled"] >= self._round_points else 0
+        self._next_slice = 0
         self._last_series_id: int = totals["last_id"] or 0
         # A random start keeps serials apart across restarts, even if the clock has gone back.
         self._serial = secrets.randbits(46) + 1
@@ -132,10 +140,10 @@ class ReadingStore:
         self._database.changed(_BYTES_PER_POINT * len(readings))
 
     def settle(self) -> None:
-        self._unsettled = 0
-        self._write()
-        for statement in SETTLE:
-            self._database.write(statement)
+        """All series, now."""
+        self._append()
+        self._added = 0
+        self._settle_slices(0, _SLICES)
 
     def set_user_unit(self, sensor_id: str, metric: str, unit: str | None) -> None:
         series = self._sensors.get(sensor_id, {}).get(metric)
@@ -150,7 +158,7 @@ class ReadingStore:
             raise NotFound(f"There is no sensor {sensor_id!r}")
         self._series_count -= len(self._sensors.pop(sensor_id))
         self._created_by.clear()  # whoever tidies up after a runaway device has dealt with it
-        self._write()
+        self._append()
         write, its_series = self._database.write, "SELECT id FROM series WHERE sensor_id = ?"
         write(f"INSERT INTO deleted_series {its_series}", (sensor_id,))
         write("DELETE FROM series WHERE sensor_id = ?", (sensor_id,))
@@ -184,15 +192,34 @@ class ReadingStore:
             if len(self._sensors.get(sensor_id, ())) + added > limits.metrics_per_sensor:
                 raise OverLimit(f"{sensor_id!r} has reached the limit of {limits.metrics_per_sensor} metrics")
 
+    @property
+    def _round_points(self) -> float:
+        return SETTLE_POINTS * min(max(self._series_count / _SERIES_PER_ROUND, 1), _MAX_ROUND_GROWTH)
+
     def _write(self) -> None:
+        self._append()
+        slices, rest = divmod(self._added, self._round_points / _SLICES)
+        if not slices:
+            return
+        start, end = self._next_slice, self._next_slice + min(int(slices), _SLICES)
+        self._added, self._next_slice = int(rest), end % _SLICES
+        self._settle_slices(start, min(end, _SLICES))
+        if end > _SLICES:
+            self._settle_slices(0, end - _SLICES)
+
+    def _settle_slices(self, start: int, end: int) -> None:
+        ids = self._last_series_id
+        where = {"first": ids * start // _SLICES + 1, "last": ids * end // _SLICES}
+        for statement in SETTLE:
+            self._database.write(statement, where)
+
+    def _append(self) -> None:
         for template, cells in ((_APPEND, self._new), (_APPEND_UNLESS_SETTLED, self._possible_repeats)):
             for chunk in _chunks(cells):
                 self._database.write(_with_rows(template, len(chunk) // _COLUMNS), chunk)
-            self._unsettled += len(cells) // _COLUMNS
+            self._added += len(cells) // _COLUMNS
             self._database.tally.readings += len(cells) // _COLUMNS
             cells.clear()
-        if self._unsettled >= SETTLE_POINTS:
-            self.settle()
 
 
 def _chunks(cells: list[Value]) -> Iterator[list[Value]]:

@@ -100,3 +100,45 @@ def test_rollups_and_charts_equal_the_raw_rows_under_late_and_repeated_data(step
             for sensor in {sensor for sensor, _, _ in distinct}:
                 for one, other, points in ranges:
                     check_chart(file, distinct, sensor, min(one, other), max(one, other) + 1, points)
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.floats(allow_nan=False, allow_infinity=False)
+        | st.integers(-(2**63), 2**63 - 1)
+        | st.integers(-(10**15), 10**15).map(lambda n: n / 1000),
+        max_size=50,
+    )
+)
+def test_settling_changes_no_value(numbers):
+    values = [*numbers, 21.5, 21500, 21500.5, 21.0, 21, -0.001, 0.0004, 0.1 + 0.2, -0.0, 1e11, "21.5"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "hub.db")
+        asyncio.run(store_all(path, [[("a", START + n, value) for n, value in enumerate(values)], "settle"]))
+        with closing(sqlite3.connect(path)) as file:
+            assert file.execute("SELECT count(*) FROM recent_points").fetchone() == (0,)
+            stored = [value for (value,) in file.execute("SELECT value FROM readings ORDER BY ts")]
+    assert repr(stored) == repr(values)
+
+
+@pytest.mark.parametrize("sensors", [1, 3, 20])
+@pytest.mark.parametrize(
+    ("each_commit", "restarts"), [(1, False), (7, False), (45, False), (200, False), (7, True)]
+)
+async def test_every_series_settles_in_its_turn(tmp_path, monkeypatch, sensors, each_commit, restarts):
+    monkeypatch.setattr("gateway.hub.history.store.SETTLE_POINTS", 80)
+    database = Database(tmp_path / "hub.db", SCHEMA, 10**6)
+    await database.open()
+    store = ReadingStore(database, Limits())
+    sent = [(f"s{n % sensors}", START + n * 20_000, n / 4) for n in range(400)]
+    for start in range(0, len(sent), each_commit):
+        store = ReadingStore(database, Limits()) if restarts else store
+        store.add([Reading(s, "m", value, None, ts) for s, ts, value in sent[start : start + each_commit]], 0)
+        await database.flush()
+        (oldest,) = database.sql("SELECT min(ts) AS ts FROM recent_points")
+        assert oldest["ts"] is None or oldest["ts"] >= sent[max(start - 2 * 80, 0)][1]
+    await database.close()
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as file:
+        assert file.execute("SELECT sensor_id, ts, value FROM readings ORDER BY ts").fetchall() == sent
+        check_rollups(file, sent)

@@ -1,17 +1,16 @@
 """10,000 devices lose their link and all dial again in the same instant, while others stay connected."""
 
 import asyncio
+import multiprocessing
 import socket
 import struct
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import uvloop
 
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
-from tests.bench.harness import allow_open_files
+from tests.bench.harness import CheckFailed, allow_open_files
 from tests.bench.report import Table, verdict
 
 BYSTANDERS = 100
@@ -79,34 +78,39 @@ async def stand_by(port, token, number, are_connected, is_over):
     return longest
 
 
-async def storm(server, token, devices):
-    links = await all_at_once(server.port, token, devices)
-    are_connected, is_over = threading.Semaphore(0), threading.Event()
+def bystanders(port, token, are_connected, is_over, results):
+    """In a process of their own, which the storm's clients cannot hold up."""
 
-    async def bystanders():
-        where = server.mqtt_port, token
-        return await asyncio.gather(*(stand_by(*where, n, are_connected, is_over) for n in range(BYSTANDERS)))
+    async def all_of_them():
+        waits = (stand_by(port, token, number, are_connected, is_over) for number in range(BYSTANDERS))
+        results.put(await asyncio.gather(*waits))
 
-    with ThreadPoolExecutor(1) as thread:  # with a loop of their own, which the storm cannot hold up
-        waits = thread.submit(asyncio.run, bystanders())
-        try:
-            for _ in range(BYSTANDERS):
-                are_connected.acquire(timeout=1)
-            await cut(links)
-            started = time.monotonic()
-            links = await all_at_once(server.port, token, devices)
-            seconds = time.monotonic() - started
-        finally:
-            is_over.set()
+    asyncio.run(all_of_them())
+
+
+async def storm(port, token, devices):
+    await cut(await all_at_once(port, token, devices))
+    started = time.monotonic()
+    links = await all_at_once(port, token, devices)
+    seconds = time.monotonic() - started
     await cut(links)
-    return len(links), seconds, waits.result()
+    return len(links), seconds
 
 
 def run(bench):
     devices = bench.size(10_000, quick=500)
     allow_open_files(devices + 1_000)
+    context = multiprocessing.get_context("spawn")
+    are_connected, is_over, results = context.Semaphore(0), context.Event(), context.Queue()
     with bench.gateway() as server:
-        back, seconds, waits = uvloop.run(storm(server, server.token("device"), devices))
+        token = server.token("device")
+        arguments = server.mqtt_port, token, are_connected, is_over, results
+        context.Process(target=bystanders, args=arguments, daemon=True).start()
+        if not all(are_connected.acquire(timeout=PATIENCE_SECONDS) for _ in range(BYSTANDERS)):
+            raise CheckFailed("the bystanders could not connect")
+        back, seconds = uvloop.run(storm(server.port, token, devices))
+        is_over.set()
+        waits = results.get(timeout=PATIENCE_SECONDS)
     dropped, longest = waits.count(None), max(filter(None, waits), default=0)
     table = Table(f"{devices:,} devices reconnect at once", "Measured", "Goal")
     table.add("Back at the first attempt", f"{back:,} in {seconds:.1f} s", f"all: {verdict(back == devices)}")

@@ -36,9 +36,11 @@ class InstanceClock:
 class WakingClock:
     """For the parts that outlast sleep: a callback finds the instance awake."""
 
-    def __init__(self, clock: InstanceClock, when_awake: Callable[[Callback], None]) -> None:
+    def __init__(
+        self, clock: InstanceClock, date: Callable[[], float], when_awake: Callable[[Callback], None]
+    ) -> None:
         self.monotonic = clock.monotonic
-        self.time = clock.time
+        self.time = date
         self.check_later = clock.call_later
         self._when_awake = when_awake
 

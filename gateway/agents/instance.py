@@ -28,6 +28,7 @@ from gateway.agents.mqtt_scope import is_reserved, scope_of
 from gateway.agents.mqtt_store import MqttStore
 from gateway.agents.shared import Shared
 from gateway.agents.state import State
+from gateway.agents.steady_date import SteadyDate, move_stored_deadlines
 from gateway.agents.tasks import runner
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
 from gateway.mqtt.broker import Broker
@@ -72,7 +73,8 @@ class Instance(HookRunner, Sleeper):
         self.kept: dict[str, Any] = {}
         self.context.run(current.set, Caller(self))
         self.clock = self._new_clock()
-        self.waking_clock = WakingClock(self.clock, self._unless_ended)
+        self.date = SteadyDate(self.clock)
+        self.waking_clock = WakingClock(self.clock, self.date.time, self._unless_ended)
         self.tasks = runner.TaskRunner(self)
         self.mcp = servers.McpServers(self)
         self.ending: asyncio.Task[None] | None = None
@@ -100,6 +102,19 @@ class Instance(HookRunner, Sleeper):
     def review_access(self, grant_of: Callable[[str], Grant | None]) -> None:
         """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
         self.broker.review(partial(scope_of, grant_of, self.address))
+
+    def follow_date(self) -> None:
+        """The system's date has been set. With nothing that can fall due, it sleeps on."""
+        if self._is_loaded and not (self.broker.has_deadlines or self.tasks.schedules or self.tasks.queued):
+            self.date.catch_up()
+        else:
+            self._unless_ended(self._move_deadlines)
+
+    def _move_deadlines(self) -> None:
+        jump = self.date.catch_up()
+        move_stored_deadlines(self.database, jump)
+        self.broker.move_deadlines(jump)
+        self.tasks.move_deadlines(jump)
 
     def publish(self, message: Message) -> None:
         if is_reserved(message.topic) or message.qos not in (0, 1, 2):
@@ -214,7 +229,7 @@ class Instance(HookRunner, Sleeper):
 
     def _broke(self) -> None:
         """Memory holds changes that the file will never take."""
-        self._fail(StorageError("The hub could not store a change"))
+        self._fail(self.database.damage or StorageError("The hub could not store a change"))
 
     def _end(self, code: int, why: GatewayError) -> bool:
         if self.ending:

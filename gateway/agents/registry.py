@@ -1,6 +1,8 @@
 """The agent classes that are served, and their instances, made on first use."""
 
 import asyncio
+import contextvars
+import sqlite3
 import sys
 import time
 from collections.abc import Collection, Mapping
@@ -12,20 +14,24 @@ import structlog
 
 from gateway.access import Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
+from gateway.agents.clock import InstanceClock
 from gateway.agents.hibernation import Roster
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.incidents import Incidents
 from gateway.agents.instance import Instance
 from gateway.agents.methods import find_methods
 from gateway.agents.shared import Shared
+from gateway.agents.steady_date import SteadyDate
 from gateway.errors import BadRequest, GatewayError, NotFound, Unavailable
 from gateway.logs import Throttle
-from gateway.storage import DataFolder
+from gateway.storage import DamagedFile, DataFolder, StorageError
+from gateway.storage.errors import cause_of
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
 
 RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
+_DATE_CHECK_SECONDS = 0.5
 _SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
 _FILES_PER_AWAKE_INSTANCE = 8  # it takes three, and most must be left for sockets
 
@@ -49,7 +55,7 @@ class Registry:
         roster = Roster(min(limits.awake_instances, _room_for_instances()), limits.idle_seconds)
         self.shared = Shared(settings, tokens, Incidents(), roster, dormant)
         self._instances: dict[Address, Instance] = {}
-        self._failed: set[Address] = set()
+        self._failed: dict[Address, str] = {}  # each with what anyone may be told
         self._throttle = Throttle()
         self._shaken_until = 0.0
         self._closed = False
@@ -62,12 +68,11 @@ class Registry:
     @property
     def problems(self) -> list[str]:
         """Why some instance cannot store anything. Names no instance, because anyone may ask."""
-        failing = {
-            f"cannot write to disk: {i.database.failure}" for i in self.instances if i.database.failure
-        }
+        databases = (instance.database for instance in self.instances)
+        failing = {f"cannot write to disk: {d.failure}" for d in databases if d.failure and not d.damage}
         if time.monotonic() < self._shaken_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
-        return sorted(failing) + ["a hub cannot start: see the log"] * bool(self._failed)
+        return sorted(failing.union(self._failed.values()))
 
     def check_serves(self, agent: str) -> None:
         if agent not in self._classes:
@@ -90,7 +95,7 @@ class Registry:
             raise Unavailable("The gateway is stopping")
         instance = instance or self._make(address)
         await instance.wake()
-        self._failed.discard(address)
+        self._failed.pop(address, None)
         return instance
 
     def review_access(self) -> None:
@@ -101,6 +106,18 @@ class Registry:
                 instance.review_access(grant_of)
 
     async def keep_stored_running(self) -> None:
+        await asyncio.gather(self._start_stored(), self._follow_date())
+
+    async def _follow_date(self) -> None:
+        date = SteadyDate(InstanceClock(contextvars.Context()))
+        while True:
+            await asyncio.sleep(_DATE_CHECK_SECONDS)
+            if date.has_fallen_out:
+                log.warning("clock_jumped", seconds=round(date.catch_up().seconds))
+                for instance in self.instances:
+                    instance.follow_date()
+
+    async def _start_stored(self) -> None:
         """Schedules, alerts and wills must go on after a restart or a failure, though no client comes."""
         due = [Address(agent, name) for agent in self._classes for name in self._folder.instances(agent)]
         while True:
@@ -109,8 +126,9 @@ class Registry:
                     with suppress(GatewayError):  # it has been logged, and the others still work
                         await self.get(address)
                 elif address not in self._instances:
-                    self._failed.discard(address)
+                    self._failed.pop(address, None)
             await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.to_thread(self._folder.fill_reserve)
             due = list(self._failed)
 
     async def close(self) -> None:
@@ -136,11 +154,24 @@ class Registry:
         instance.ending.add_done_callback(lambda _: self._instances.pop(address, None))
         if failure is None:
             return
-        self._failed.add(address)
-        if instance.is_awake:
+        self._failed[address] = _in_public(failure)
+        if isinstance(failure, DamagedFile):
+            if self._throttle.allows((address, DamagedFile)):
+                log.error(
+                    "hub_damaged", hub=str(address), file=str(instance.database.path), error=str(failure)
+                )
+        elif instance.is_awake:
             self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
         elif not isinstance(failure, AgentFailed) and self._throttle.allows(address):
             log.error("hub_cannot_open", hub=str(address), error=str(failure))
+
+
+def _in_public(failure: GatewayError) -> str:
+    if isinstance(failure, DamagedFile):
+        return "a hub's file is damaged, and the hub has stopped: see the log"
+    if isinstance(failure, StorageError) and isinstance(cause := failure.__cause__, OSError | sqlite3.Error):
+        return f"a hub cannot open its file: {cause_of(cause)}"
+    return "a hub cannot start: see the log"
 
 
 def _room_for_instances() -> int:

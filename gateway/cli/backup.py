@@ -1,6 +1,35 @@
-"""`gateway backup`"""
+"""`gateway backup`: reads the data folder, so it works whether or not a gateway is serving."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli.options import Config, Data
+from gateway.cli.output import counted, printable
+from gateway.settings import load_settings
+from gateway.storage import DataFolder, StorageError
+from gateway.storage.archive import Manifest, pack
 
 
-def backup() -> None:
-    """Copy everything in the data folder into one file."""
-    raise NotImplementedError
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The zip file to write. It must not exist.")],
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """Copy every hub, and the tokens, into one file."""
+    tidy_up_on_sigterm()
+    manifest = pack(DataFolder(load_settings(config, data=data).data).databases(), file)
+    print(f"Wrote {counted(len(manifest.files), 'database')} to {file}")
+    if manifest.left_out:
+        raise StorageError(describe_gaps(manifest))
+
+
+def describe_gaps(manifest: Manifest) -> str:
+    lines = (printable(f"  {name}: {reason}") for name, reason in manifest.left_out.items())
+    return "\n".join(["the backup is INCOMPLETE. It lacks:", *lines])
+
+
+def tidy_up_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

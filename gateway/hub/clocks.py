@@ -3,6 +3,7 @@
 from gateway.hub.decoders.values import parse_number
 from gateway.hub.readings import DAY_MS, epoch_ms, rfc3339_ms
 from gateway.storage import Database
+from gateway.times import YEAR_2020_MS, latest_believable
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS uptime_clocks (
@@ -10,7 +11,6 @@ CREATE TABLE IF NOT EXISTS uptime_clocks (
 ) WITHOUT ROWID
 """
 
-_YEAR_2020_MS = 1_577_836_800_000
 # After 18 days, an uptime in milliseconds reads as Unix seconds in 2020. From 12 days on, it is near.
 _NEARLY_A_DATE = 10**9
 _DRIFT_MS = 600_000
@@ -26,26 +26,29 @@ class DeviceClocks:
     def read(self, sensor_id: str, time: object, now: int) -> tuple[int | None, bool]:
         """The time in Unix ms, or None to use arrival; and whether the device's clock is over a day off."""
         number = parse_number(time.strip()) if isinstance(time, str) else time
+        latest = latest_believable(now)
         if isinstance(number, int | float) and not isinstance(number, bool):
-            ts = epoch_ms(number, _YEAR_2020_MS, now + DAY_MS)
+            ts = epoch_ms(number, YEAR_2020_MS, latest)
             if self._is_uptime(sensor_id, number, ts, now):
                 ts = None
         elif not isinstance(time, str) or (ts := rfc3339_ms(time.strip())) is None:
             return None, False  # no zone, or not a time at all: the clock itself may be right
-        if ts is None or not _YEAR_2020_MS <= ts <= now + DAY_MS:
+        if ts is None or not YEAR_2020_MS <= ts <= latest:
             return None, True
         return ts, ts < now - DAY_MS
 
     def _is_uptime(self, sensor_id: str, number: int | float, ts: int | None, now: int) -> bool:
         booted_at = self._booted_at.get(sensor_id)
-        if _NEARLY_A_DATE <= number < _YEAR_2020_MS // 1000:
+        if _NEARLY_A_DATE <= number < YEAR_2020_MS // 1000:
             if booted_at is None or abs(now - number - booted_at) > _DRIFT_MS:
                 self._remember(sensor_id, now - int(number))
             return True
         if booted_at is None:
             return False
         reads_as_seconds = _NEARLY_A_DATE <= number < 2**32
-        clock_was_set = ts is not None and ts > now - DAY_MS and abs(now - number - booted_at) > _DRIFT_MS
+        clock_was_set = (
+            ts is not None and abs(ts - now) <= DAY_MS and abs(now - number - booted_at) > _DRIFT_MS
+        )
         if reads_as_seconds and not clock_was_set:
             return True
         del self._booted_at[sensor_id]

@@ -62,6 +62,11 @@ class Pulse:
         self._gone_at = now
         return is_news
 
+    def clock_jumped(self, by: int, now: int) -> None:
+        self._gone_at = min(self._gone_at + by, now)
+        if self._last_report is not None:
+            self._last_report += by
+
     def presence(
         self, last_seen: int, silent_after: float | None, started: int, now: int
     ) -> Literal["online", "offline", "unknown"]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from gateway.agents import Agent, get_current_agent, rpc
 from gateway.errors import Forbidden, OverLimit
 from gateway.hub import sensors
+from gateway.hub.history import ageing
 from gateway.hub.history import schema as history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.store import ReadingStore, Sender
@@ -27,7 +28,7 @@ Observer = Callable[[Sequence[Reading], Sequence[Reading], int], None]
 
 class Recorder(Agent):
     initial_state: ClassVar[Any] = {}
-    schema = f"{history.SCHEMA}; {sensors.SCHEMA}"
+    schema = f"{history.SCHEMA}; {ageing.SCHEMA}; {sensors.SCHEMA}"
 
     def on_start(self) -> None:
         self._most_readings = self.limits.readings_per_message
@@ -41,8 +42,10 @@ class Recorder(Agent):
             self._store.load_newest(),
             now_ms(),
             self.live_state_notifier("sensors"),
+            lambda: self.clock.time() - self.clock.monotonic(),
         )
-        self._janitor = Janitor(self.database, self._store, self.settings.retention)
+        date = self.keep("retention_date", lambda: ageing.RetentionDate(self.database, self.clock.monotonic))
+        self._janitor = Janitor(self.database, self._store, self.settings.retention, date)
         self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
         self.run_in_background(self._watch_for_silence, keeps_awake=False)
 

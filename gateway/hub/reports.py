@@ -6,7 +6,6 @@ from msgspec import Meta, Struct
 
 from gateway.errors import BadRequest
 from gateway.hub.readings import (
-    DAY_MS,
     MAX_NAME_CHARACTERS,
     MAX_TEXT_BYTES,
     MAX_UNIT_CHARACTERS,
@@ -16,14 +15,13 @@ from gateway.hub.readings import (
     standard_unit,
     storable_number,
 )
+from gateway.times import YEAR_2000_MS, latest_believable
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
 Unit = Annotated[str, Meta(max_length=MAX_UNIT_CHARACTERS)]
 ReportedValue = bool | int | float | str
 Time = int | float | str
 
-# Anything earlier is an unset clock or an uptime, not a date.
-_YEAR_2000_MS = 946_684_800_000
 _YEAR_3000_MS = 32_503_680_000_000
 _HOW_TO_WRITE_A_TIME = "give Unix milliseconds, or a date with a zone such as 2026-01-31T12:00:00Z"
 
@@ -65,18 +63,16 @@ def parse_range_end(time: Time) -> int:
     if isinstance(time, str):
         ts = rfc3339_ms(time)
     else:
-        ts = epoch_ms(time, _YEAR_2000_MS, _YEAR_3000_MS) or (
-            int(time) if 0 <= time < _YEAR_2000_MS else None
-        )
+        ts = epoch_ms(time, YEAR_2000_MS, _YEAR_3000_MS) or (int(time) if 0 <= time < YEAR_2000_MS else None)
     if ts is None:
         raise BadRequest(f"{str(time)[:40]!r} is not a time: {_HOW_TO_WRITE_A_TIME}")
     return max(ts, 0)
 
 
 def parse_time(time: Time, now: int) -> int:
-    time, latest = _unquoted(time), now + DAY_MS
-    ts = rfc3339_ms(time) if isinstance(time, str) else epoch_ms(time, _YEAR_2000_MS, latest)
-    if ts is None or not _YEAR_2000_MS <= ts <= latest:
+    time, latest = _unquoted(time), latest_believable(now)
+    ts = rfc3339_ms(time) if isinstance(time, str) else epoch_ms(time, YEAR_2000_MS, latest)
+    if ts is None or not YEAR_2000_MS <= ts <= latest:
         raise BadRequest(
             f"ts {str(time)[:40]!r} is not a time between the year 2000 and a day from now: "
             + _HOW_TO_WRITE_A_TIME

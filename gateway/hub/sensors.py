@@ -14,6 +14,7 @@ from gateway.hub.latest import Contest, Latest
 from gateway.hub.presence import Announced, Pulse
 from gateway.hub.readings import Reading
 from gateway.storage import Database
+from gateway.times import NOTICEABLE_JUMP_SECONDS
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS sensor_details (
@@ -45,6 +46,7 @@ class Impressions:
 
     def __init__(self) -> None:
         self.started: int | None = None
+        self.clock_origin = 0.0
         self.by_id: dict[str, Sensor] = {}
         self.pulses: dict[str, Pulse] = {}
         self.early: set[str] = set()  # said "online" before their first reading
@@ -59,7 +61,11 @@ class Sensors:
         newest: Iterable[Reading],
         now: int,
         on_change: Callable[[str], None],
+        clock_origin: Callable[[], float],  # changes only when the system's date is set
     ) -> None:
+        self._known = known
+        self._clock_origin = clock_origin
+        self._clock_checked = now
         self.by_id = known.by_id
         self._database = database
         self._on_change = on_change
@@ -67,7 +73,7 @@ class Sensors:
         self._early = known.early
         self._contests = known.contests
         if known.started is None:
-            known.started = now
+            known.started, known.clock_origin = now, clock_origin()
             self._load(newest, now)
         self._started = known.started
         self.check_silence(now)
@@ -82,6 +88,8 @@ class Sensors:
 
     def heard(self, readings: Iterable[Reading], now: int) -> list[Reading]:
         """Take in live readings. Gives those that are now the latest of their series."""
+        if now != self._clock_checked:
+            self._follow_clock(now)
         fresh, sensor_id = [], None
         for reading in readings:
             ts = reading.ts
@@ -129,6 +137,7 @@ class Sensors:
             self._save(sensor_id)
 
     def check_silence(self, now: int) -> None:
+        self._follow_clock(now)
         for sensor_id, sensor in self.by_id.items():
             pulse = self._pulses[sensor_id]
             presence = pulse.presence(sensor["lastSeen"], sensor.get("silentAfter"), self._started, now)
@@ -175,6 +184,21 @@ class Sensors:
         self._contests.pop(sensor_id, None)
         self._on_change(sensor_id)
         self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor_id,))
+
+    def _follow_clock(self, now: int) -> None:
+        """When the date is set no time passes, so each sensor has been silent for as long as before."""
+        self._clock_checked = now
+        seconds = self._clock_origin() - self._known.clock_origin
+        if abs(seconds) < NOTICEABLE_JUMP_SECONDS:
+            return
+        jump = round(seconds * 1000)
+        for sensor_id, sensor in self.by_id.items():
+            moved = sensor["lastSeen"] + jump * (sensor["lastSeen"] >= self._started)
+            sensor["lastSeen"] = min(moved, now)
+            self._pulses[sensor_id].clock_jumped(jump, now)
+            self._on_change(sensor_id)
+        self._known.clock_origin += seconds
+        self._known.started = self._started = self._started + jump
 
     def _add(self, sensor_id: str, last_seen: int) -> Sensor:
         self._pulses[sensor_id] = Pulse()

@@ -19,6 +19,7 @@ from gateway.mqtt.session import Receiver, Session
 from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
 from gateway.mqtt.wills import Wills
 from gateway.tally import Tally
+from gateway.times import Jump
 
 SWEEP_SECONDS = 60
 
@@ -65,6 +66,21 @@ class Broker:
     def stop(self) -> None:
         """The gateway is going away, not its clients: keep their wills for the restart."""
         self._stopped = True
+
+    @property
+    def has_deadlines(self) -> bool:
+        return bool(self._sessions or self._wills or self.retained.expiring())
+
+    def move_deadlines(self, jump: Jump) -> None:
+        """Those in memory, when the clock and the store have been moved. Timers need no moving."""
+        waiting = [delivery for session in self.sessions for delivery in session.in_memory()]
+        expiring: list[Message | Delivery] = [*self.retained.expiring(), *waiting]
+        expiring += (delivery.message for delivery in waiting)
+        for each in {id(each): each for each in expiring}.values():  # many sessions may share a message
+            if each.expires_at is not None:
+                each.expires_at = jump.moved(each.expires_at)
+        for session in self.sessions:
+            session.fetch_again()
 
     # Sessions
 

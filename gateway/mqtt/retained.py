@@ -64,6 +64,9 @@ class RetainedMessages:
         elif old:  # [MQTT-3.3.1-6]
             self._store.delete_retained(message.topic)
 
+    def expiring(self) -> list[Message]:
+        return [message for message in self._tree.values() if message.expires_at is not None]
+
     def remove_expired(self) -> None:
         now = self._clock.time()
         for message in [m for m in self._tree.values() if _expired(m, now)]:

@@ -249,6 +249,16 @@ class Session:
             delivery.original, delivery.message = ref(delivery.message), _NO_MESSAGE
         self._queue.append(delivery)
 
+    def in_memory(self) -> list[Delivery]:
+        """Of the deliveries that wait."""
+        return [*self._queue, *(delivery for delivery, _ in self._page)]
+
+    def fetch_again(self) -> None:
+        """The store has changed under the page that is being read, if one is."""
+        if self._fetch:
+            self._fetch = None
+            self._fetch_page()
+
     def _fetch_page(self) -> None:
         if self._fetch:
             return

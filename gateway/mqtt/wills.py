@@ -26,6 +26,9 @@ class Wills:
             else:
                 self._publish_in(will.due_at - clock.time(), key)
 
+    def __len__(self) -> int:
+        return len(self._wills)
+
     def client_connected(self, key: SessionKey, packet: Publish | None, *, resumed: bool) -> None:
         old = self._wills.get(key)
         if old and old.due_at is not None and not resumed:  # its session has ended: [MQTT-3.1.2-8]

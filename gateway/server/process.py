@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import signal
 import sys
 from contextlib import AsyncExitStack, suppress
 
@@ -14,6 +13,7 @@ from gateway.server.demo import running_demo
 from gateway.server.links import LINK_SECONDS
 from gateway.server.listeners import Addresses, listening
 from gateway.server.local import offering_local_access
+from gateway.server.stopping import cancel_on_signals
 from gateway.settings import Settings
 
 if sys.platform == "win32":
@@ -33,10 +33,7 @@ def run(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task by itself
-            asyncio.get_running_loop().add_signal_handler(number, _stop, asyncio.current_task())
-
+    cancel_on_signals()
     async with AsyncExitStack() as stack:
         gateway = await stack.enter_async_context(open_gateway(settings, agents))
         addresses = await stack.enter_async_context(listening(gateway))
@@ -45,14 +42,10 @@ async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
             await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
         )
         _tune_interpreter()
-        print(_banner(gateway, addresses, demo_query), flush=True)
+        gateway.folder.fill_reserve()
+        with suppress(OSError):  # it may go to a file on a full disk
+            print(_banner(gateway, addresses, demo_query), flush=True)
         await asyncio.Event().wait()
-
-
-def _stop(serving: asyncio.Task[None] | None) -> None:
-    """Once: a second signal must not cut the last commit short."""
-    if serving and not serving.cancelling():
-        serving.cancel()
 
 
 def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> str:

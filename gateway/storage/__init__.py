@@ -1,13 +1,16 @@
 """SQLite files and the commit path. Knows nothing of MQTT or sensors."""
 
 from gateway.storage.database import Database, Row
-from gateway.storage.files import FORMAT_VERSION, StorageError, make_private_folder, open_file
+from gateway.storage.durable import make_private_folder
+from gateway.storage.errors import DamagedFile, StorageError
+from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters
 
 __all__ = [
     "FORMAT_VERSION",
+    "DamagedFile",
     "DataFolder",
     "Database",
     "FolderInUse",

@@ -24,7 +24,8 @@ from typing import Any, TypeVar
 
 import structlog
 
-from gateway.storage.files import StorageError, checkpoint, erase_file, open_file
+from gateway.storage.errors import DamagedFile, StorageError, damage_behind
+from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Statement, Writer
 from gateway.tally import Tally
@@ -70,6 +71,7 @@ class Database:
         self.committed = 0
         self.revision = 0  # counts changes
         self.failure: str | None = None  # why commits are failing, while they are
+        self.damage: DamagedFile | None = None  # once found, nothing more is written
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
 
         self._loop = asyncio.get_running_loop()
@@ -111,10 +113,18 @@ class Database:
     def release(self) -> Awaitable[None]:
         """Give up the file and the thread, until the next `open`."""
         self._is_open = False
-        closing = self._loop.run_in_executor(self._thread, self._writer.close)
+        closing = self._loop.run_in_executor(self._thread, self._close_file, self._writer)
         self._thread.shutdown(wait=False)
         del self._writer, self._thread
         return closing
+
+    def _close_file(self, writer: Writer) -> None:
+        if self.damage:
+            mark_as_suspect(self.path)
+            with leaving_untouched(self.path):
+                writer.close()
+        else:
+            writer.close()
 
     async def close(self) -> None:
         """For good. Commits what is left, if the disk allows."""
@@ -165,8 +175,9 @@ class Database:
             wrote = False
             try:
                 names, rows, wrote = self._writer.execute((sql, parameters))
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            except sqlite3.DatabaseError as error:
+                if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                    self._raise_if_damaged(error)
                     raise
                 names, rows = self._query_while_failing((sql, parameters))
             finally:
@@ -176,6 +187,8 @@ class Database:
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def check_writable(self) -> None:
+        if self.damage:
+            raise StorageError(str(self.damage))
         if self.failure:
             raise StorageError(f"cannot write to disk: {self.failure}")
         if self._closed or not self._is_open:
@@ -228,7 +241,11 @@ class Database:
 
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
-        return await readers.read(self.path, query)
+        try:
+            return await readers.read(self.path, query)
+        except Exception as error:
+            self._raise_if_damaged(error)
+            raise
 
     async def checkpoint(self) -> None:
         """Move what is committed from the log into the file, which only then can shrink."""
@@ -301,10 +318,22 @@ class Database:
             if is_news:
                 log.error("disk_failing", file=self.path.name, error=self.failure)
             self._schedule()
-        else:
+        elif not self._stop_if_damaged(error):
             log.error("commit_impossible", file=self.path.name, exc_info=error)
             self._closed = True
             self.on_broken()
+
+    def _stop_if_damaged(self, error: BaseException) -> DamagedFile | None:
+        flaw = error.flaw if isinstance(error, DamagedFile) else damage_behind(error)
+        if flaw and not self.damage:
+            self.damage, self._closed = DamagedFile(self.path, flaw), True
+            self._wake()
+            self.on_broken()
+        return self.damage
+
+    def _raise_if_damaged(self, error: Exception) -> None:
+        if damage := self._stop_if_damaged(error):
+            raise DamagedFile(self.path, damage.flaw) from error
 
     def _query_while_failing(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
         try:

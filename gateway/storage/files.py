@@ -1,27 +1,21 @@
-"""Opening one of our SQLite files: its settings, and the check of its format."""
+"""Opening one of our SQLite files: its settings, and the checks that keep us out of a damaged one."""
 
-import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
-from gateway.errors import Unavailable
+from gateway.storage.durable import make_private_folder, new_file, sync_folder
+from gateway.storage.errors import DamagedFile, StorageError, cause_of, damage_behind
+from gateway.storage.reserve import make_room_to_open, size_of
 
 # Kept in each file as `PRAGMA user_version`.
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"SHub")
 
-
-class StorageError(Unavailable):
-    pass
-
-
-def make_private_folder(path: Path) -> None:
-    if path.is_dir():
-        return
-    make_private_folder(path.parent)
-    path.mkdir(mode=0o700, exist_ok=True)
-    _sync_folder(path.parent)
+_SMALLEST_PAGE = 512
+_SUSPECT = "-damaged"  # beside a file, it says that all of the file must be checked before any more use
 
 
 def open_file(path: Path, schema: str) -> sqlite3.Connection:
@@ -29,26 +23,84 @@ def open_file(path: Path, schema: str) -> sqlite3.Connection:
 
     The connection starts no transaction by itself, and may move between threads.
     """
-    try:
-        if path.exists():
-            _check_format(path)
-        else:
-            make_private_folder(path.parent)
-            path.touch(mode=0o600)
-            _sync_folder(path.parent)
+    with explaining(path):
+        if not path.exists() and not size_of(_log_of(path)):
+            _create(path)
+        check_format(path)
+        _clear_of_suspicion(path)
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             _prepare(connection, schema)
         except BaseException:
-            connection.close()
+            with leaving_untouched(path):
+                connection.close()
             raise
-    except (OSError, sqlite3.Error) as error:
-        raise StorageError(f"cannot open {path.name}: {getattr(error, 'strerror', error)}") from error
     return connection
 
 
 def open_readonly(path: Path) -> sqlite3.Connection:
+    # Before SQLite sees it, which would take it for a new file and delete its log.
+    if size_of(path) < _SMALLEST_PAGE:
+        if path.exists():
+            raise DamagedFile(path, "it is empty, or nearly")
+        if size_of(_log_of(path)):
+            raise DamagedFile(path, f"it is missing, and {_log_of(path).name} is still there")
+    make_room_to_open(path)
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        if flaw := damage_behind(error):
+            raise DamagedFile(path, flaw) from error
+        raise StorageError(f"cannot open {path.name}: {cause_of(error)}") from error
+
+
+def check_format(path: Path) -> None:
+    # Read-only, because merely closing a writable connection would checkpoint into the file.
+    with explaining(path), closing(open_readonly(path)) as connection:
+        application, version, page_size, objects = connection.execute(
+            """SELECT *, (SELECT count(*) FROM sqlite_master)
+            FROM pragma_application_id, pragma_user_version, pragma_page_size"""
+        ).fetchone()
+        if size_of(path) % page_size and not size_of(_log_of(path)):
+            raise DamagedFile(path, "its end is cut off")
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"{path.name} has format {version}, and this gateway reads up to {FORMAT_VERSION}: upgrade it"
+        )
+    if objects and application != APPLICATION_ID:
+        raise StorageError(f"{path.name} is another program's database")
+
+
+def check_every_page(path: Path) -> None:
+    with explaining(path), closing(open_readonly(path)) as connection:
+        (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    if verdict != "ok":
+        raise DamagedFile(path, verdict.splitlines()[-1])
+
+
+def mark_as_suspect(path: Path) -> None:
+    """Damage deep in a file does not show on opening it, so it has to be remembered."""
+    with suppress(OSError):
+        Path(f"{path}{_SUSPECT}").touch(mode=0o600)
+
+
+@contextmanager
+def leaving_untouched(path: Path) -> Iterator[None]:
+    """Close a writer inside this: were it the last to close, it would move the log into the file."""
+    reader = None
+    with suppress(sqlite3.Error):
+        reader = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+        reader.execute("PRAGMA user_version")
+    try:
+        yield
+    finally:
+        if reader:
+            reader.close()
 
 
 def checkpoint(path: Path) -> None:
@@ -58,49 +110,59 @@ def checkpoint(path: Path) -> None:
 
 def erase_file(path: Path) -> None:
     try:
-        for suffix in ("", "-wal", "-shm"):  # SQLite discards a log whose file is gone
+        for suffix in ("-wal", "-shm", _SUSPECT, ""):  # a log with no file would count as damage
             Path(f"{path}{suffix}").unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
         raise StorageError(f"cannot erase {path.name}: {error.strerror}") from error
 
 
-def _check_format(path: Path) -> None:
-    # Read-only, because merely closing a writable connection would checkpoint into the file.
-    with closing(open_readonly(path)) as connection:
-        application, version, objects = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-    if version > FORMAT_VERSION:
-        raise StorageError(
-            f"{path.name} has format {version}, and this gateway reads up to {FORMAT_VERSION}: upgrade it"
+def _log_of(path: Path) -> Path:
+    return Path(f"{path}-wal")
+
+
+def _create(path: Path) -> None:
+    """It appears with its header or not at all, so an empty file is always a damaged one."""
+    make_private_folder(path.parent)
+    with suppress(FileExistsError), new_file(path) as draft, closing(sqlite3.connect(draft)) as connection:
+        connection.executescript(
+            f"""
+            PRAGMA synchronous = OFF;
+            PRAGMA journal_mode = OFF;
+            PRAGMA auto_vacuum = INCREMENTAL;  -- can only be chosen while the file is empty
+            PRAGMA application_id = {APPLICATION_ID};
+            PRAGMA user_version = {FORMAT_VERSION};
+            PRAGMA journal_mode = WAL;
+            """
         )
-    if objects and application != APPLICATION_ID:
-        raise StorageError(f"{path.name} is another program's database")
+
+
+def _clear_of_suspicion(path: Path) -> None:
+    if (mark := Path(f"{path}{_SUSPECT}")).exists():
+        status = path.stat()
+        if flaw := _find_flaw(path, (status.st_ino, status.st_size, status.st_mtime_ns)):
+            raise DamagedFile(path, flaw)
+        mark.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=1000)
+def _find_flaw(path: Path, edition: tuple[int, ...]) -> str | None:
+    """Remembered until the file changes, or each client that tries again would have all of it read."""
+    try:
+        check_every_page(path)
+    except DamagedFile as damage:
+        return damage.flaw
+    return None
 
 
 def _prepare(connection: sqlite3.Connection, schema: str) -> None:
-    is_new = not connection.execute("PRAGMA user_version").fetchone()[0]
-    if is_new:
-        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # can only be chosen while the file is empty
     connection.executescript(
-        """
+        f"""
         PRAGMA journal_mode = WAL;   -- other programs can read while we write
         PRAGMA synchronous = FULL;   -- COMMIT returns only after fsync: the promise rests on this line
         PRAGMA fullfsync = ON;       -- on macOS a plain fsync does not reach the disk
         PRAGMA journal_size_limit = 16777216;
         PRAGMA temp_store = MEMORY;
+        BEGIN IMMEDIATE; {schema}; COMMIT;
         """
     )
-    stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-    connection.executescript(f"BEGIN IMMEDIATE; {schema}; {stamp if is_new else ''} COMMIT;")
-
-
-def _sync_folder(path: Path) -> None:
-    """A new file survives a power cut only once its folder has been synced too."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -8,7 +8,11 @@ from urllib.parse import unquote
 
 import filelock
 
-from gateway.storage.files import StorageError, make_private_folder
+from gateway.errors import NotFound
+from gateway.storage.durable import make_private_folder
+from gateway.storage.errors import DamagedFile, StorageError
+from gateway.storage.files import check_every_page
+from gateway.storage.reserve import fill_reserve
 
 # Capitals are escaped too, so that `Shed` and `shed` differ on a file system that ignores case.
 _UNSAFE = re.compile(r"[^a-z0-9_.-]|^\.")
@@ -30,6 +34,14 @@ class DataFolder:
     def local_access_file(self) -> Path:
         return self.path / "serving.json"
 
+    @property
+    def lock_file(self) -> Path:
+        return self.path / "gateway.lock"
+
+    @property
+    def unfinished_restore(self) -> Path:
+        return self.path / "restore.partial"
+
     def instance_file(self, agent: str, instance: str) -> Path:
         return self.path / "agents" / _escape(agent) / f"{_escape(instance)}.db"
 
@@ -37,7 +49,39 @@ class DataFolder:
         """The names of an agent's instances that have a file."""
         return sorted(unquote(file.stem) for file in (self.path / "agents" / _escape(agent)).glob("*.db"))
 
+    def databases(self) -> dict[str, Path]:
+        """Those of every agent, served or not, and then the tokens, by their names within the folder."""
+        self._check_is_restored()
+        try:
+            agents = [agent for agent in _entries(self.path / "agents") if agent.is_dir()]
+            # A log whose file has gone is a loss to report, not to pass over.
+            found = {
+                f.with_suffix(".db") for a in agents for f in _entries(a) if f.suffix in (".db", ".db-wal")
+            }
+            if not found and not self.access_file.exists():
+                raise NotFound(f"{self.path} holds no gateway data: name the folder with --data")
+        except OSError as error:
+            raise StorageError(f"cannot read {error.filename}: {error.strerror}") from error
+        return {file.relative_to(self.path).as_posix(): file for file in [*sorted(found), self.access_file]}
+
     def create(self) -> None:
+        """Make it if need be, and see that it is fit for use."""
+        self._make()
+        self._check_is_restored()
+        if self.access_file.exists():
+            try:
+                check_every_page(self.access_file)  # it is small, and nothing works without it
+            except DamagedFile as damage:
+                raise StorageError(f"cannot read the tokens in {self.path}: {damage}") from None
+
+    def fill_reserve(self) -> None:
+        fill_reserve(self.path)
+
+    def _check_is_restored(self) -> None:
+        if self.unfinished_restore.exists():
+            raise StorageError(f"a restore into {self.path} has not finished: run `gateway restore` again")
+
+    def _make(self) -> None:
         try:
             make_private_folder(self.path)
         except OSError as error:
@@ -46,8 +90,8 @@ class DataFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system drops the lock with the process, so a crash leaves none behind."""
-        self.create()
-        lock = filelock.FileLock(self.path / "gateway.lock", blocking=False, mode=0o600)
+        self._make()
+        lock = filelock.FileLock(self.lock_file, blocking=False, mode=0o600)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -64,6 +108,11 @@ class DataFolder:
     def _unwritable(self, error: OSError) -> StorageError:
         cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
         return StorageError(f"cannot write to the data folder {self.path}: {cause}")
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Unlike `glob`, it does not pass over a folder that it may not read."""
+    return [entry for entry in folder.iterdir() if not entry.name.startswith(".")] if folder.exists() else []
 
 
 def _escape(name: str) -> str:

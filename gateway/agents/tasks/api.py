@@ -36,7 +36,7 @@ class Scheduling:
         same method and payload for a single run, whatever its time.
         """
         task = self._new_task(method, payload, retry)
-        task.timing, task.due = read_when(when, timezone, self._instance.clock.time())
+        task.timing, task.due = read_when(when, timezone, self._instance.date.time())
         return self._add_schedule(task, idempotent or task.timing.repeats)
 
     def schedule_every(
@@ -44,7 +44,7 @@ class Scheduling:
     ) -> Schedule:
         """Run a method after this long, and as long after each run ends. Asking twice makes one schedule."""
         task = self._new_task(method, payload, retry)
-        task.timing, task.due = read_interval(seconds, self._instance.clock.time())
+        task.timing, task.due = read_interval(seconds, self._instance.date.time())
         return self._add_schedule(task, idempotent=True)
 
     def list_schedules(self) -> list[Schedule]:

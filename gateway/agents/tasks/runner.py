@@ -19,8 +19,9 @@ import msgspec
 from gateway.agents.tasks.callbacks import bind_call
 from gateway.agents.tasks.task import Task
 from gateway.agents.tasks.timetable import Timetable
-from gateway.agents.tasks.timing import next_run
+from gateway.agents.tasks.timing import due_after_jump, next_run
 from gateway.errors import GatewayError, OverLimit
+from gateway.times import Jump
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -39,7 +40,7 @@ class TaskRunner:
         self.queued: dict[str, Task] = {}
         self.queues: dict[str, OrderedDict[str, Task]] = {}
         self._instance = instance
-        self._timetable = Timetable(instance.clock, instance.clock.time, self._launch)
+        self._timetable = Timetable(instance.clock, instance.date.time, self._launch)
         self._tickets: dict[str, int] = {}  # the commit that holds each task, until its first run
         self._running: set[str] = set()
         self._busy_queues: set[str] = set()
@@ -66,9 +67,16 @@ class TaskRunner:
             return
         self._started = True
         for task in self.schedules.values():
+            if task.timing and task.timing.interval_seconds:  # the date may have gone back meanwhile
+                task.due = min(task.due, next_run(task.timing, self._instance.date.time()))
             self._line_up(task)
         for name in self.queues:
             self._line_up_first_of(name)
+
+    def move_deadlines(self, jump: Jump) -> None:
+        for task in [*self.schedules.values(), *self.queued.values()]:
+            if task.due and task.id not in self._running:
+                self._run_again(task, due_after_jump(task, jump))
 
     def add(self, task: Task) -> None:
         limits = self._instance.limits
@@ -180,7 +188,7 @@ class TaskRunner:
         return None
 
     def _settle(self, task: Task, error: Exception | None) -> None:
-        now = self._instance.clock.time()
+        now = self._instance.date.time()
         if error and task.failures + 1 < task.retry.attempts:
             task.failures += 1
             self._run_again(task, now + task.retry.pause_after(task.failures))

@@ -3,13 +3,15 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from gateway.agents.tasks.task import Timing
+from gateway.agents.tasks.task import Task, Timing
 from gateway.errors import BadRequest
 from gateway.limits import DAY
+from gateway.times import Jump
 
 MAX_DELAY_SECONDS = 100 * 365 * DAY
 MIN_INTERVAL_SECONDS = 0.01
 MAX_INTERVAL_SECONDS = 30 * DAY
+_CORRECTION_SECONDS = 3 * 60 * 60  # after a smaller step back, a cron waits rather than runs twice
 
 
 def read_when(when: float | datetime | str, timezone: str | None, now: float) -> tuple[Timing, float]:
@@ -49,6 +51,15 @@ def next_run(timing: Timing, now: float) -> float:
         raise BadRequest(f"{timing.cron[:100]!r} is not a cron expression: {error}") from None
     except StopIteration:
         raise BadRequest(f"The cron expression {timing.cron[:100]!r} is never due") from None
+
+
+def due_after_jump(task: Task, jump: Jump) -> float:
+    """A wait keeps what is left of it, and a date stays a date."""
+    if not task.timing or task.failures or task.timing.type in ("delayed", "interval"):
+        return jump.moved(task.due)
+    if task.timing.cron and jump.seconds < -_CORRECTION_SECONDS:
+        return next_run(task.timing, jump.after)
+    return task.due
 
 
 def _zone(name: str) -> ZoneInfo:

@@ -8,12 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from gateway.hub.history.ageing import RetentionDate
 from gateway.hub.history.schema import FINEST, WIDTHS
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
 from gateway.storage import Database, StorageError
-from gateway.times import now_ms
+from gateway.times import YEAR_2000_MS, now_ms
 
 ROUND_SECONDS = 3600
 _RESUME_SECONDS = 60  # after sleep has cut a round short
@@ -24,7 +25,7 @@ _END_OF_TIME = 2**62
 
 _SEAL = f"""
     UPDATE buckets SET sealed = 1 WHERE series = :series AND width = {FINEST} AND ts < :before
-    AND ts > (SELECT min(ts) FROM points WHERE series = :series) - {FINEST}
+    AND ts > (SELECT min(ts) FROM points WHERE series = :series AND ts >= :since) - {FINEST}
 """
 
 
@@ -36,7 +37,7 @@ class _Rows(NamedTuple):
 
     @property
     def older(self) -> str:
-        return f"FROM {self.source} series = :series AND ts < :before"
+        return f"FROM {self.source} series = :series AND ts >= :since AND ts < :before"
 
 
 _POINTS = _Rows("points WHERE", seals=True)
@@ -44,7 +45,10 @@ _BUCKETS = [_Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS]
 
 
 class Janitor:
-    def __init__(self, database: Database, store: ReadingStore, retention: Retention) -> None:
+    def __init__(
+        self, database: Database, store: ReadingStore, retention: Retention, date: RetentionDate
+    ) -> None:
+        self._date = date
         self._database = database
         self._store = store
         self._retention = retention
@@ -76,13 +80,14 @@ class Janitor:
         await self._database.flush()
         removed = await self._remove_deleted_series()
         if self._retention.raw_days:
-            horizon = _horizon(self._retention.raw_days)
-            if await self._value("SELECT 1 FROM recent_points WHERE ts < ? LIMIT 1", horizon):
+            horizon = self._horizon(self._retention.raw_days)
+            unsettled = "SELECT 1 FROM recent_points WHERE ts >= ? AND ts < ? LIMIT 1"
+            if await self._value(unsettled, YEAR_2000_MS, horizon):
                 await self._settle()  # so that they are in the rollups before they go
             removed |= await self._remove(_POINTS, await self._ids("series"), horizon)
         if self._retention.rollup_days:
             # Whole days at every width: the sealed buckets must last as long as the day that they guard.
-            horizon = _horizon(self._retention.rollup_days) // WIDTHS[0] * WIDTHS[0]
+            horizon = self._horizon(self._retention.rollup_days) // WIDTHS[0] * WIDTHS[0]
             series = await self._ids("series")
             for buckets in _BUCKETS:
                 removed |= await self._remove(buckets, series, horizon)
@@ -94,17 +99,18 @@ class Janitor:
             return False
         await self._settle()
         for rows in (_POINTS, *_BUCKETS):
-            await self._remove(rows, series, _END_OF_TIME)
+            await self._remove(rows, series, _END_OF_TIME, since=-_END_OF_TIME)
         for series_id in series:
             self._database.write("DELETE FROM deleted_series WHERE id = ?", (series_id,))
         await self._database.flush()
         return True
 
-    async def _remove(self, rows: _Rows, series: list[int], before: int) -> bool:
+    async def _remove(self, rows: _Rows, series: list[int], before: int, since: int = YEAR_2000_MS) -> bool:
+        """Readings that were stamped before the clock had been set are of unknown age, and stay."""
         waiting, removed = list(series), False
         while waiting:
-            for series_id, cut in await self._database.read(partial(_plan, rows, waiting, before)):
-                where = {"series": series_id, "before": cut}
+            for series_id, cut in await self._database.read(partial(_plan, rows, waiting, since, before)):
+                where = {"series": series_id, "since": since, "before": cut}
                 if rows.seals:
                     self._database.write(_SEAL, where)
                 self._database.write(f"DELETE {rows.older}", where)
@@ -132,12 +138,13 @@ class Janitor:
         row = await self._database.read(lambda file: file.execute(query, parameters).fetchone())
         return int(row[0]) if row else 0
 
+    def _horizon(self, days: float) -> int:
+        return (self._date.read(now_ms()) - int(days * DAY_MS)) // FINEST * FINEST
 
-def _horizon(days: float) -> int:
-    return (now_ms() - int(days * DAY_MS)) // FINEST * FINEST
 
-
-def _plan(rows: _Rows, waiting: list[int], before: int, file: sqlite3.Connection) -> list[tuple[int, int]]:
+def _plan(
+    rows: _Rows, waiting: list[int], since: int, before: int, file: sqlite3.Connection
+) -> list[tuple[int, int]]:
     """One commit's work: series, and up to when to delete from each. Takes finished ones off `waiting`."""
     plan: list[tuple[int, int]] = []
     budget = ROWS_PER_COMMIT
@@ -145,7 +152,7 @@ def _plan(rows: _Rows, waiting: list[int], before: int, file: sqlite3.Connection
         series = waiting[-1]
         count, last = file.execute(
             f"SELECT count(*), max(ts) FROM (SELECT ts {rows.older} ORDER BY ts LIMIT :budget)",
-            {"series": series, "before": before, "budget": budget},
+            {"series": series, "since": since, "before": before, "budget": budget},
         ).fetchone()
         if count:
             plan.append((series, min(before, (last // FINEST + 1) * FINEST)))  # whole buckets only

@@ -1,8 +1,14 @@
 import type { ComponentChildren } from "preact";
 
-export function Banner({ title, children }: { title: string; children: ComponentChildren }) {
+interface Props {
+  title: string;
+  isGrave?: boolean;
+  children: ComponentChildren;
+}
+
+export function Banner({ title, isGrave, children }: Props) {
   return (
-    <p class="banner" role="alert">
+    <p class={isGrave ? "banner grave" : "banner"} role="alert">
       <strong>{title}</strong> {children}
     </p>
   );

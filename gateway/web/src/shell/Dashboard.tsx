@@ -6,6 +6,7 @@ import type { Session } from "../api/session";
 import { isAddressable } from "../api/socket";
 import { Empty } from "../ui/Empty";
 import { Header } from "./Header";
+import { HealthBanner } from "./HealthBanner";
 import { HubPage } from "./HubPage";
 import { useRoute } from "./route";
 
@@ -22,6 +23,7 @@ export function Dashboard({ session, onLost, onSignOut }: Props) {
   const problem = whyNotShown(hub, session);
   return (
     <>
+      <HealthBanner />
       <Header session={session} hub={hub} onSignOut={onSignOut} />
       {problem ? (
         <main class="page">

@@ -1,0 +1,31 @@
+"""What can be wrong with a file."""
+
+import sqlite3
+from pathlib import Path
+
+from gateway.errors import Unavailable
+
+_DAMAGE = {"SQLITE_CORRUPT", "SQLITE_CORRUPT_INDEX", "SQLITE_CORRUPT_SEQUENCE", "SQLITE_NOTADB"}
+
+
+class StorageError(Unavailable):
+    pass
+
+
+class DamagedFile(StorageError):
+    def __init__(self, path: Path, flaw: str) -> None:
+        super().__init__(
+            f"{path.name} is damaged ({flaw}), and has been left as it is: see docs/backups.md for what to do"
+        )
+        self.flaw = flaw
+
+
+def damage_behind(error: BaseException | None) -> str | None:
+    """What SQLite found wrong with a file, if that caused this error."""
+    while error and getattr(error, "sqlite_errorname", None) not in _DAMAGE:
+        error = error.__context__
+    return str(error) if error else None
+
+
+def cause_of(error: OSError | sqlite3.Error) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import structlog
 
@@ -39,11 +39,25 @@ from gateway.storage import Database, StorageError
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
+ON_START_SECONDS = 60
 
 
 def schema_of(agent_class: type[Agent]) -> str:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
     return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own, ""])
+
+
+class _Departed:
+    """The instance of an agent object that sleep has replaced, whose own tasks may still be running."""
+
+    def __init__(self, instance: "Instance") -> None:
+        self.address, self.log, self.agent_clock = instance.address, instance.log, instance.agent_clock
+        self.limits, self.shared = instance.limits, instance.shared
+
+    def __getattr__(self, name: str) -> Any:
+        raise Unavailable(
+            "This agent object ended when its instance fell asleep: use run_in_background or a schedule"
+        )
 
 
 class Instance(HookRunner, Sleeper):
@@ -163,7 +177,8 @@ class Instance(HookRunner, Sleeper):
         current.set(Caller(self))
         try:
             self.agent = self._agent_class(self)
-            await self.call_hook(self.agent.on_start)
+            async with asyncio.timeout(ON_START_SECONDS):
+                await self.call_hook(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
         except Exception as error:
             self.log_failure("hook_failed", error, "on_start")
@@ -199,8 +214,17 @@ class Instance(HookRunner, Sleeper):
             self.log_failure("hook_failed", error, "wake_after")
         self.agent_clock.stop()
         self._cancel_background()
+        self.agent._instance = cast(Instance, _Departed(self))
         del self.agent
-        return self.database.release()
+        return self._release_file()
+
+    async def _release_file(self) -> None:
+        try:
+            await self.database.flush()  # `wake_after` may have used it
+        except StorageError as error:
+            self._fail(error)
+        else:
+            await self.database.release()
 
     def _unless_ended(self, callback: Callable[[], object]) -> None:
         self.when_awake(lambda: self.ending or callback())

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
 _DATE_CHECK_SECONDS = 0.5
+_TURN_TO_START_SECONDS = 1  # after which the next stored instance starts alongside
 _SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
 _FILES_PER_AWAKE_INSTANCE = 8  # it takes three, and most must be left for sockets
 
@@ -48,6 +49,12 @@ class Registry:
         *,
         dormant: bool = False,
     ) -> None:
+        for server in () if dormant else settings.mcp_servers:  # a command loads no agents
+            if (agent := Address.parse(server.hub).agent) not in classes:
+                raise BadRequest(
+                    f"the MCP server {server.name!r} is for the agent {agent!r}, which is not served: "
+                    f"check its hub and --agents. Served: {', '.join(classes)}"
+                )
         self._classes = classes
         self.methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
@@ -120,16 +127,21 @@ class Registry:
     async def _start_stored(self) -> None:
         """Schedules, alerts and wills must go on after a restart or a failure, though no client comes."""
         due = [Address(agent, name) for agent in self._classes for name in self._folder.instances(agent)]
-        while True:
-            for address in due:
-                if address not in self._instances and self._folder.instance_file(*address).exists():
-                    with suppress(GatewayError):  # it has been logged, and the others still work
-                        await self.get(address)
-                elif address not in self._instances:
-                    self._failed.pop(address, None)
-            await asyncio.sleep(RETRY_SECONDS)
-            await asyncio.to_thread(self._folder.fill_reserve)
-            due = list(self._failed)
+        async with asyncio.TaskGroup() as starts:
+            while True:
+                for address in due:
+                    if address not in self._instances and self._folder.instance_file(*address).exists():
+                        start = starts.create_task(self._try_to_start(address))
+                        await asyncio.wait([start], timeout=_TURN_TO_START_SECONDS)
+                    elif address not in self._instances:
+                        self._failed.pop(address, None)
+                await asyncio.sleep(RETRY_SECONDS)
+                await asyncio.to_thread(self._folder.fill_reserve)
+                due = list(self._failed)
+
+    async def _try_to_start(self, address: Address) -> None:
+        with suppress(GatewayError):  # it has been logged, and the others still work
+            await self.get(address)
 
     async def close(self) -> None:
         self._closed = True

@@ -57,6 +57,10 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     revision = database.revision
     try:
         response = await instance.call_hook(instance.agent.on_request, request)
+        if not isinstance(response, web.StreamResponse | None):
+            raise TypeError(
+                f"on_request gives a response, such as web.json_response(…), not {type(response)}"
+            )
     except web.HTTPException as answer:
         if answer.status < 400:  # a redirect, which is a success too
             await instance.flush()

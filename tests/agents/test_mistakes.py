@@ -8,10 +8,14 @@ import pytest
 from structlog.testing import capture_logs
 
 import gateway as package
-from gateway import Agent, BadRequest, rpc
+from gateway import Agent, BadRequest, Unavailable, rpc
+from gateway.agents import instance
 from gateway.agents.loading import load_agent_classes
+from gateway.server.local import local_access
+from gateway.settings import Settings
+from gateway.settings.mcp_servers import McpServerSettings
 from gateway.testing import eventually
-from tests.agents.examples import ROOM
+from tests.agents.examples import ROOM, Counter
 
 LAMP = "from gateway import Agent\nclass Lamp(Agent): pass"
 
@@ -106,6 +110,65 @@ async def test_background_work_in_other_forms(counter):
     with pytest.raises(TypeError, match="not the result of a call"):
         counter.run_in_background(running)
     await running
+
+
+async def test_an_agent_object_from_before_a_sleep_cannot_act_then_or_later(gateway, counter):
+    await gateway.hibernate()
+    uses = [lambda: counter.state, partial(counter.publish, "a", "1"), partial(counter.schedule, 1, "hidden")]
+    for _ in ("asleep", "awake again"):
+        for use in [*uses, partial(counter.note, "late"), counter.destroy]:
+            with pytest.raises(Unavailable, match="use run_in_background"):
+                use()
+        assert (await gateway.agent("counter", counter.name)).list_schedules() == []
+
+
+class Tidy(Counter):
+    def wake_after(self):
+        self.note("good night")
+        return 3600
+
+
+async def test_what_it_writes_as_it_falls_asleep_is_stored(start_gateway):
+    gateway = await start_gateway(Tidy)
+    await gateway.agent("tidy")
+    await gateway.hibernate()
+    assert gateway.rows("SELECT * FROM notes", agent="tidy") == [("good night",)]
+
+
+class Stuck(Agent):
+    async def on_start(self):
+        await asyncio.Event().wait()
+
+
+async def test_a_start_that_never_ends_fails_and_holds_up_no_other_instance(start_gateway, monkeypatch):
+    gateway = await start_gateway(Stuck, Counter)
+    with monkeypatch.context() as patch:
+        patch.setattr(instance, "ON_START_SECONDS", 0.05)
+        answer = await gateway.post("any", path="/agents/stuck/a")
+    assert answer == (500, {"error": "The agent failed to start"})
+    (await gateway.agent("counter")).schedule(0.5, "note", "due")
+
+    gateway = await start_gateway(Stuck, Counter)
+    await eventually(lambda: gateway.rows("SELECT * FROM notes", agent="counter"))
+
+
+class Terse(Agent):
+    def on_request(self, request):
+        return {"ok": True}
+
+
+async def test_an_answer_that_is_no_response_is_a_failure_of_the_hook(start_gateway):
+    gateway = await start_gateway(Terse)
+    response = await gateway.http.get("/agents/terse/a", params={"token": gateway.admin})
+    assert await response.json() == {"error": "The agent failed to answer the request"}
+
+
+async def test_an_mcp_server_for_an_agent_that_is_not_served(start_gateway, tmp_path):
+    servers = (McpServerSettings(hub="countre/room", name="home", url="http://127.0.0.1:1/mcp"),)
+    with pytest.raises(BadRequest, match=r"'countre', which is not served.*sensor-hub, counter"):
+        await start_gateway(Counter, mcp_servers=servers)
+    async with local_access(Settings(data=tmp_path / "data", mcp_servers=servers)) as command:
+        assert not command.is_serving
 
 
 @pytest.fixture

@@ -181,10 +181,6 @@ class TaskRunner:
             await self._instance.call_hook(bind_call(self._instance.agent, task.callback, task.payload))
         except Exception as error:
             return error
-        except asyncio.CancelledError:
-            if (runner := asyncio.current_task()) and runner.cancelling():
-                raise  # the instance is stopping, and the task stays stored
-            return RuntimeError(f"{task.callback} awaited something that was cancelled")
         return None
 
     def _settle(self, task: Task, error: Exception | None) -> None:

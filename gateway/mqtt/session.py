@@ -78,16 +78,16 @@ class Session:
         self._on_wire: set[int] = set()  # the flights of this connection
         self._last_packet_id = 0
         self._last_sequence = self._last_stored = stored.last_sequence if stored else 0
-        self._queue: deque[Delivery] = deque()
+        self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
         self._queue_bytes = 0
-        self._page: deque[tuple[Delivery, int | None]] = deque()
+        self._page: list[tuple[Delivery, int | None]] = []  # the next delivery is the last
         self._paged_upto = 0
         self._fetch: object | None = None
 
     @property
     def waiting(self) -> int:
         """How many deliveries are waiting or unacknowledged."""
-        return len(self._queue) + (self.backlog_messages if self.id else len(self._flights))
+        return len(self._queue or ()) + (self.backlog_messages if self.id else len(self._flights))
 
     @property
     def is_ready(self) -> bool:
@@ -100,12 +100,12 @@ class Session:
     def detach(self) -> tuple[int, list[Delivery]]:
         """Let go of all that is not on disk. Gives how many deliveries that is, and the shared ones."""
         shared = [flight.delivery for flight in self._flights.values() if flight.delivery]
-        shared += (delivery for delivery in self._queue if delivery.shared_filter)
-        lost = len(self._queue)
+        queue, self._queue = self._queue or (), None
+        shared += (delivery for delivery in queue if delivery.shared_filter)
+        lost = len(queue)
         if not self.id:
             lost += len(self._flights)
             self._flights.clear()
-        self._queue.clear()
         self._page.clear()
         self._on_wire.clear()
         self._queue_bytes = self._paged_upto = 0
@@ -138,15 +138,17 @@ class Session:
             if not self._page and self._paged_upto < self._last_stored:
                 self._fetch_page()
                 return
-            from_page = self._page and not (
-                self._queue and self._queue[0].sequence < self._page[0][0].sequence
-            )
-            if not from_page and not self._queue:
+            page, queue = self._page, self._queue
+            take: Callable[[], object]
+            if queue and not (page and page[-1][0].sequence <= queue[0].sequence):
+                delivery, packet_id, take = queue[0], None, queue.popleft
+            elif page:
+                (delivery, packet_id), take = page[-1], page.pop
+            else:
                 return
-            delivery, packet_id = self._page[0] if from_page else (self._queue[0], None)
             if delivery.qos and len(self._on_wire) >= receiver.window:  # [MQTT-3.3.4-9]
                 return
-            (self._page if from_page else self._queue).popleft()
+            take()
             if packet_id is None:
                 self._send(delivery, receiver)
             else:
@@ -247,6 +249,7 @@ class Session:
             return
         if delivery.is_replay:
             delivery.original, delivery.message = ref(delivery.message), _NO_MESSAGE
+        self._queue = self._queue or deque()
         self._queue.append(delivery)
 
     def in_memory(self) -> list[Delivery]:
@@ -268,7 +271,7 @@ class Session:
         def fetched(page: list[tuple[Delivery, int | None]]) -> None:
             if self._fetch is this_fetch:
                 self._fetch = None
-                self._page.extend(page)
+                self._page = page[::-1]
                 self._paged_upto = page[-1][0].sequence if page else upto
                 self.pump()
 

@@ -34,7 +34,7 @@ class BaseSocket(ABC):
         self._said_goodbye = False
         self._deadline: asyncio.TimerHandle | None = None
 
-        self._inbox: deque[Input] = deque()
+        self._inbox: deque[Input] | None = None  # while idle: even an empty one takes 760 bytes
         self._inbox_bytes = 0
         self._has_ended = False
         self._reader: asyncio.Future[None] | None = None  # while the reading task waits
@@ -61,6 +61,7 @@ class BaseSocket(ABC):
     async def receive(self) -> Input | None:
         """The next input, or None once there will be no more."""
         while not self._inbox:
+            self._inbox = None
             if self._has_ended:
                 self._read_all()
                 return None
@@ -85,6 +86,7 @@ class BaseSocket(ABC):
 
     def queue_input(self, data: Input) -> None:
         was_full = self._inbox_bytes > _READ_AHEAD_BYTES
+        self._inbox = self._inbox or deque()
         self._inbox.append(data)
         self._inbox_bytes += len(data) + _BYTES_PER_INPUT
         if not was_full and self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():

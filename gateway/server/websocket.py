@@ -28,11 +28,17 @@ _BINARY, _TEXT = WSMsgType.BINARY, WSMsgType.TEXT
 
 
 class _Parsed(WebSocketDataQueue):
-    """Where aiohttp's parser puts what it finds."""
+    """Where aiohttp's parser puts what it finds. It must be of this class, whose own buffer it spares."""
 
-    def __init__(self, request: web.Request) -> None:
-        super().__init__(request.protocol, 1, loop=request.task.get_loop())
+    __slots__ = ("error", "messages")
+    _size = _limit = 0  # never full: the inbox does the pausing
+
+    def __init__(self) -> None:
         self.messages: list[WSMessage] = []
+        self.error: BaseException | None = None
+
+    def set_exception(self, exc: BaseException, exc_cause: object = None) -> None:
+        self.error = exc
 
     def feed_data(self, data: Any, size: int) -> None:
         self.messages.append(data)
@@ -51,9 +57,10 @@ class WebSocket(BaseSocket):
         self._is_mqtt = is_mqtt
         self._is_idle = False
         self._last_word: WSMessage | BaseException | None = None
-        self._parsed = _Parsed(request)
+        self._parsed = _Parsed()
         self._parser = WebSocketReader(self._parsed, limit, compress=False, decode_text=True)
         request.protocol.set_parser(self)  # type: ignore[arg-type]  # it needs only the two methods below
+        _forget_http(request, response)
 
     @classmethod
     async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
@@ -87,7 +94,7 @@ class WebSocket(BaseSocket):
             for message in messages:
                 self._take(message)
         if has_failed:
-            self._end_with(self._parsed.exception())
+            self._end_with(self._parsed.error)
         return False, b""
 
     def feed_eof(self) -> None:
@@ -148,6 +155,14 @@ class WebSocket(BaseSocket):
     def _say_goodbye(self, code: int, reason: str) -> None:
         text = reason.encode(errors="replace")[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore").encode()
         self._transport.write(_frame_header(WSMsgType.CLOSE, 2 + len(text)) + code.to_bytes(2) + text)
+
+
+def _forget_http(request: web.Request, response: web.StreamResponse) -> None:
+    """No other request can follow, and what aiohttp keeps for one is a sixth of an idle client's memory."""
+    protocol: Any = request.protocol
+    protocol.keep_alive(False)
+    protocol._parser, protocol._messages = None, ()
+    response.headers.clear()
 
 
 def offered_subprotocols(request: web.Request) -> list[str]:

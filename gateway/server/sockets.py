@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from gateway.agents.connection import Close
@@ -21,6 +22,18 @@ Input = str | bytes
 _LINGER_SECONDS = 3
 _READ_AHEAD_BYTES = 256 * 1024
 _BYTES_PER_INPUT = 100
+_NEWCOMERS_PER_TURN = 100
+
+
+async def wait_in_line() -> None:
+    """For a newcomer. A fleet that returns at once would otherwise hold up everyone else for seconds."""
+    async with _line(asyncio.get_running_loop()):
+        await asyncio.sleep(0)
+
+
+@lru_cache(1)
+def _line(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    return asyncio.Semaphore(_NEWCOMERS_PER_TURN)
 
 
 class BaseSocket(ABC):
@@ -37,6 +50,7 @@ class BaseSocket(ABC):
         self._inbox: deque[Input] | None = None  # while idle: even an empty one takes 760 bytes
         self._inbox_bytes = 0
         self._has_ended = False
+        self._is_newcomer = True  # until its first input, or its shortcut
         self._reader: asyncio.Future[None] | None = None  # while the reading task waits
         self._shortcut: Callable[[Input], bool] | None = None
         self._context = contextvars.Context()
@@ -70,6 +84,9 @@ class BaseSocket(ABC):
                 await self._reader
             finally:
                 self._reader = None
+        if self._is_newcomer:
+            self._is_newcomer = False
+            await wait_in_line()
         was_full = self._inbox_bytes > _READ_AHEAD_BYTES
         self._inbox_bytes -= len(self._inbox[0]) + _BYTES_PER_INPUT
         if was_full and self._inbox_bytes <= _READ_AHEAD_BYTES and not self._transport.is_closing():
@@ -83,6 +100,7 @@ class BaseSocket(ABC):
     def set_shortcut(self, handle: Callable[[Input], bool]) -> None:
         """While the calling task waits in `receive`, offer input to `handle`, which says if it took it."""
         self._shortcut, self._context = handle, contextvars.copy_context()
+        self._is_newcomer = False
 
     def queue_input(self, data: Input) -> None:
         was_full = self._inbox_bytes > _READ_AHEAD_BYTES

@@ -15,7 +15,7 @@ from aiohttp.http import WS_KEY
 from gateway.agents.connection import Close
 from gateway.agents.web_connection import Binary
 from gateway.errors import BadRequest
-from gateway.server.sockets import BaseSocket
+from gateway.server.sockets import BaseSocket, wait_in_line
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
 
@@ -64,6 +64,7 @@ class WebSocket(BaseSocket):
 
     @classmethod
     async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
+        await wait_in_line()
         if not web.WebSocketResponse(compress=False).can_prepare(request):
             raise BadRequest("This is not a valid WebSocket handshake")
         digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + WS_KEY).digest()

@@ -6,7 +6,7 @@ from functools import partial
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
 from tests.bench import archive
-from tests.bench.harness import CheckFailed
+from tests.bench.harness import CheckFailed, over_websocket
 from tests.bench.ingest import DEVICES
 from tests.bench.report import Table, at_most
 from tests.bench.stored import checked_load
@@ -24,7 +24,9 @@ def with_series(bench, count):
         for metric in ("temperature", "seq"):
             firsts = [{"sensorId": f"load/d{n}", "metric": metric, "value": 0} for n in range(sensors)]
             server.call(token, "reportReadings", firsts)
-        return checked_load(bench, server, "ingest", sensors=sensors // DEVICES, **SHAPE)
+        shape = SHAPE | {"sensors": sensors // DEVICES}
+        bench.load("ingest", over_websocket(server), **shape)  # until readings settle as fast as they come
+        return checked_load(bench, server, "ingest", **shape)
 
 
 def with_subscriptions(bench, count):

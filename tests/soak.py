@@ -1,0 +1,122 @@
+"""A long run of a real gateway among badly behaved clients: `python -m tests.soak --minutes 10`.
+
+For the first third it is killed again and again. Then it is left alive, because only a long life shows
+whether memory grows, and is killed once more. After each kill, every reading that was ever acknowledged
+must be in its hub's file, once.
+"""
+
+import argparse
+import asyncio
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from gateway.testing import GatewayProcess
+from tests.faults.crowd import Crowd
+
+MIB = 1024 * 1024
+SECONDS_BETWEEN_KILLS = (1, 8)
+FLAT_MIB = 5  # what the allocator and SQLite's caches may still add after warming up
+SHORTEST_JUDGED_SECONDS = 30
+
+
+class Soak:
+    def __init__(self, folder, seed):
+        self.server = GatewayProcess(folder, env={"GATEWAY_LIMITS_IDLE_SECONDS": "1"})
+        self.chance = random.Random(seed)
+        self.crowd = Crowd(self.server, self.chance)
+        self.failures = []
+        self.kills = 0
+        self.lost, self.doubled = set(), set()
+        self.memory = []  # in MiB, through the latest life
+        self.cpu = self.life = 0
+
+    async def run(self, seconds):
+        calm_begins = time.monotonic() + seconds / 3
+        while (left := calm_begins - time.monotonic()) > 0:
+            await self.live_and_die(min(self.chance.uniform(*SECONDS_BETWEEN_KILLS), left))
+        await self.live_and_die(seconds * 2 / 3)
+        self.check_files()
+
+    async def live_and_die(self, seconds):
+        process = psutil.Process(self.server.start().process.pid)
+        process.cpu_percent()
+        self.memory, self.life, end = [], seconds, time.monotonic() + seconds
+        try:
+            async with self.crowd.at_work():
+                while time.monotonic() < end or len(self.memory) < 4:
+                    self.memory.append(process.memory_info().rss / MIB)
+                    await asyncio.sleep(0.1)
+                self.cpu = process.cpu_percent()
+                if (health := await asyncio.to_thread(self.server.http, "/healthz"))[0] != 200:
+                    self.failures.append(f"/healthz answered {health}")
+                self.crowd.expect_the_end()
+                self.server.kill()
+        finally:
+            self.server.kill()
+        self.kills += 1
+        self.check_readings()
+
+    def check_readings(self):
+        for hub, acknowledged in self.crowd.acknowledged.items():
+            stored = Counter(value for (value,) in self.server.rows("SELECT value FROM readings", hub=hub))
+            self.lost |= acknowledged - stored.keys()
+            self.doubled |= {value for value, count in stored.items() if count > 1}
+
+    def check_files(self):
+        for hub in self.crowd.acknowledged:
+            if (verdict := self.server.rows("PRAGMA integrity_check", hub=hub)) != [("ok",)]:
+                self.failures.append(f"the file of {hub} is damaged: {verdict}")
+        if errors := [line for line in self.server.log.splitlines() if '"level": "error"' in line]:
+            self.failures.append(f"the log has {len(errors)} errors, first: {errors[0]}")
+
+    def report(self):
+        """Prints the figures, and gives what went wrong."""
+        acknowledged = sum(map(len, self.crowd.acknowledged.values()))
+        step = len(self.memory) // 4
+        quarters = [median(self.memory[n * step : (n + 1) * step]) for n in range(4)]
+        growth, is_judged = quarters[3] - quarters[1], self.life >= SHORTEST_JUDGED_SECONDS
+        figures = {
+            "kills": self.kills,
+            "readings acknowledged": acknowledged,
+            "readings lost": len(self.lost),
+            "readings stored twice": len(self.doubled),
+            **dict(sorted(self.crowd.counts.items())),
+            "last life": f"{self.life:.0f} s, at {self.cpu:.0f}% of a core",
+            "memory in its quarters": ", ".join(f"{size:.1f}" for size in quarters) + " MiB",
+            "growth after the second": f"{growth:+.1f} MiB" + ("" if is_judged else " (too short to judge)"),
+        }
+        for name, figure in figures.items():
+            print(f"{name:<26} {figure}")
+        checks = {
+            "nothing was acknowledged": not acknowledged,
+            f"acknowledged readings were lost: {sorted(self.lost)[:10]}": self.lost,
+            f"readings were stored twice: {sorted(self.doubled)[:10]}": self.doubled,
+            f"memory grew by more than {FLAT_MIB} MiB": is_judged and growth > FLAT_MIB,
+        }
+        return self.failures + self.crowd.surprises[:10] + [text for text, failed in checks.items() if failed]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    if not options.minutes > 0:
+        parser.error("--minutes must be more than 0")
+    with tempfile.TemporaryDirectory(prefix="soak-") as folder:
+        soak = Soak(Path(folder), options.seed)
+        asyncio.run(soak.run(options.minutes * 60))
+        failures = soak.report()
+    print("\n".join(f"FAILED: {failure}" for failure in failures) or "Passed")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

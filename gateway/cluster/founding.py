@@ -1,0 +1,100 @@
+"""What a cluster keeps in JetStream. Whichever node or command comes first makes it."""
+
+import datetime
+import secrets
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+from nats.js.errors import APIError, NotFoundError
+
+from gateway.cluster.jetstream import Conflict, JetStream, Unreachable
+from gateway.storage import FORMAT_VERSION, StorageError
+
+COMMITS = "gateway-commits"  # a stream, with a subject for each instance
+COMMIT_SUBJECTS = "gateway.commits"
+SNAPSHOTS = "gateway-snapshots"  # an object store
+# Key-value buckets:
+NODES = "gateway-nodes"
+OWNERS = "gateway-owners"
+TOKENS = "gateway-tokens"
+_CLUSTER = "gateway-cluster"
+
+LEASE_SECONDS = 4.0
+_REPLICAS = 3
+_NOT_CLUSTERED = 10074
+
+
+class Identity(msgspec.Struct):
+    id: str
+    format: int
+    certificate: str  # with its key, in PEM. Every node shows it to every other.
+
+
+def found(nats: JetStream) -> Identity:
+    stream, subject = f"KV_{_CLUSTER}", f"$KV.{_CLUSTER}.identity"
+    if not nats.run(_exists(nats, stream)) or not nats.last(stream, subject):
+        _make_streams(nats)
+        with suppress(Conflict):
+            identity = Identity(secrets.token_hex(8), FORMAT_VERSION, _new_certificate())
+            nats.append(subject, msgspec.json.encode(identity), after=0)
+    if not (stored := nats.last(stream, subject)):
+        raise Unreachable("NATS has not yet stored the cluster's identity")
+    if (version := msgspec.json.decode(stored.data)["format"]) > FORMAT_VERSION:
+        raise StorageError(
+            f"the cluster has format {version}, and this gateway reads up to {FORMAT_VERSION}: upgrade it"
+        )
+    return msgspec.json.decode(stored.data, type=Identity)
+
+
+def _make_streams(nats: JetStream) -> None:
+    api = nats.api
+    makers: dict[str, Callable[[int], Coroutine[Any, Any, object]]] = {
+        COMMITS: lambda n: api.add_stream(name=COMMITS, subjects=[f"{COMMIT_SUBJECTS}.*"], num_replicas=n),
+        f"OBJ_{SNAPSHOTS}": lambda n: api.create_object_store(SNAPSHOTS, replicas=n),
+        f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=2 * LEASE_SECONDS, replicas=n),
+    }
+    for bucket in (OWNERS, TOKENS, _CLUSTER):
+        makers[f"KV_{bucket}"] = partial(lambda name, n: api.create_key_value(bucket=name, replicas=n), bucket)
+    for stream, make in makers.items():
+        if not nats.run(_exists(nats, stream)):
+            nats.run(_replicated(make))
+
+
+async def _exists(nats: JetStream, stream: str) -> bool:
+    try:
+        await nats.api.stream_info(stream)
+    except NotFoundError:
+        return False
+    return True
+
+
+async def _replicated(make: Callable[[int], Coroutine[Any, Any, object]]) -> None:
+    """A NATS cluster that is short of servers is waited for, so that no stream is left with one copy."""
+    try:
+        await make(_REPLICAS)
+    except APIError as error:
+        if error.err_code != _NOT_CLUSTERED:
+            raise
+        await make(1)
+
+
+def _new_certificate() -> str:
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=gateway node")
+    certificate = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=datetime.datetime(1970, 1, 1),  # whatever a node's clock says
+        not_valid_after=datetime.datetime(9999, 12, 31),
+    ).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return (certificate.public_bytes(pem) + private).decode()

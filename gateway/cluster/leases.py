@@ -1,0 +1,153 @@
+"""Which nodes are alive, and which of them owns each instance.
+
+An instance's lease names a node, and lasts for as long as that node renews its own. So a thousand hubs
+cost one renewal a second. Nodes compare no clocks: each times the renewals that it sees.
+"""
+
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import msgspec
+import structlog
+
+from gateway.access import Address
+from gateway.cluster.bucket import Bucket
+from gateway.cluster.founding import LEASE_SECONDS, NODES, OWNERS
+from gateway.cluster.jetstream import Conflict, JetStream, Unreachable
+from gateway.errors import Unavailable
+
+RENEW_SECONDS = 0.5
+# After NATS was out of reach, others get this long to renew before they count as dead.
+_GRACE_SECONDS = 2.0
+_FORGET_SECONDS = 600
+_NOBODY = "nobody"
+
+log = structlog.get_logger()
+
+
+class Node(msgspec.Struct, frozen=True):
+    id: str  # of one run of one process
+    host: str
+    port: int
+
+
+class Leases:
+    def __init__(self, nats: JetStream, max_per_node: int) -> None:
+        self.owners: dict[Address, str] = {}  # every instance there is, with the id of a node
+        self._max_per_node = max_per_node
+        self._nodes: dict[str, tuple[Node | None, float]] = {}  # None if it has left; when it was last seen
+        self._node_bucket = Bucket(nats, NODES, self._node_changed)
+        self._owner_bucket = Bucket(nats, OWNERS, self._owner_changed)
+        self._placing = threading.Lock()
+        self._own_revision = 0
+        self._in_touch_since = self._last_in_touch = 0.0
+
+    # From memory
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Those that are alive, in the same order on each of them."""
+        return [node for node_id in sorted(self._nodes) if (node := self._alive(node_id))]
+
+    def owner(self, address: Address) -> Node | None:
+        return self._alive(self.owners.get(address, ""))
+
+    # From NATS
+
+    def refresh(self) -> None:
+        self._owner_bucket.refresh()
+        self._node_bucket.refresh()  # second, so that every owner is a node that is known
+
+    def renew(self, me: Node) -> bool:
+        """Says whether NATS has lost what it had stored, as it can in a power cut."""
+        started = time.monotonic()
+        revision = self._node_bucket.put(me.id, msgspec.json.encode(me))
+        has_gone_back, self._own_revision = revision <= self._own_revision, revision
+        if has_gone_back:
+            self._node_bucket.start_over()
+            self._owner_bucket.start_over()
+        self.refresh()
+        if time.monotonic() - self._last_in_touch > _GRACE_SECONDS:
+            self._in_touch_since = time.monotonic()
+        self._last_in_touch = started
+        for node_id, (_, seen) in list(self._nodes.items()):
+            if started - seen > _FORGET_SECONDS:
+                del self._nodes[node_id]
+        return has_gone_back
+
+    def leave(self, me: Node) -> None:
+        self._node_bucket.put(me.id, b"")
+
+    def place(self, address: Address) -> Node:
+        """Its owner. If it has none, that is from now on the node with the fewest instances."""
+        with self._placing:
+            while True:
+                self.refresh()
+                revision = self._owner_bucket.revision(_name_of(address))
+                if node := self.owner(address):
+                    return node
+                if not self._is_vacant(address):
+                    raise Unreachable("NATS has only just become reachable, and the hub's node may return")
+                node = self._least_busy()
+                with suppress(Conflict):
+                    self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
+                    log.info("hub_placed", hub=str(address), node=node.id)
+
+    def place_orphans(self, seconds: float) -> None:
+        """For this long at most, since the caller has its own lease to renew."""
+        deadline = time.monotonic() + seconds
+        vacant = {node_id for node_id in set(self.owners.values()) if self._has_gone(node_id)}
+        for address, node_id in list(self.owners.items()) if vacant else ():
+            if node_id in vacant and time.monotonic() < deadline:
+                self.place(address)
+
+    def announce(self, address: Address) -> None:
+        """An instance that has moved in, and needs an owner."""
+        with suppress(Conflict):
+            revision = self._owner_bucket.revision(_name_of(address))
+            if address not in self.owners:
+                self._owner_bucket.put(_name_of(address), _NOBODY.encode(), replacing=revision)
+
+    def remove(self, address: Address) -> None:
+        with suppress(Conflict):
+            name = _name_of(address)
+            self._owner_bucket.put(name, b"", replacing=self._owner_bucket.revision(name))
+        self._owner_bucket.refresh()
+
+    def _least_busy(self) -> Node:
+        counts = Counter(list(self.owners.values()))
+        node = min(self.nodes, key=lambda node: counts[node.id], default=None)
+        if node is None:
+            raise Unreachable("NATS holds no node's lease")
+        if counts[node.id] >= self._max_per_node:
+            raise Unavailable(f"Every node has reached its limit of {self._max_per_node} hubs")
+        return node
+
+    def _is_vacant(self, address: Address) -> bool:
+        return self._has_gone(self.owners.get(address, _NOBODY))
+
+    def _has_gone(self, node_id: str) -> bool:
+        node, seen = self._nodes.get(node_id, (None, None))
+        if node_id == _NOBODY or (seen is not None and node is None):
+            return True
+        is_sure = self._last_in_touch - self._in_touch_since >= _GRACE_SECONDS
+        return is_sure and (seen is None or self._last_in_touch - seen > LEASE_SECONDS)
+
+    def _alive(self, node_id: str) -> Node | None:
+        return None if self._has_gone(node_id) else self._nodes.get(node_id, (None, None))[0]
+
+    def _node_changed(self, node_id: str, value: bytes) -> None:
+        self._nodes[node_id] = msgspec.json.decode(value, type=Node) if value else None, time.monotonic()
+
+    def _owner_changed(self, name: str, value: bytes) -> None:
+        address = Address(*name.split("/"))
+        if value:
+            self.owners[address] = value.decode()
+        else:
+            self.owners.pop(address, None)
+
+
+def _name_of(address: Address) -> str:
+    return "/".join(address)

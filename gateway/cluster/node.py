@@ -1,0 +1,263 @@
+"""A serving gateway as one node of a cluster."""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import partial
+from typing import TypeVar
+
+import structlog
+from aiohttp import web
+
+from gateway.access import ANONYMOUS, Address, Credential
+from gateway.agents import Agent
+from gateway.cluster.founding import Identity, found
+from gateway.cluster.jetstream import JetStream, Unreachable
+from gateway.cluster.leases import RENEW_SECONDS, Leases, Node
+from gateway.cluster.membership import join
+from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
+from gateway.cluster.relay import NotThere, Relay
+from gateway.cluster.replica import Replica
+from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
+from gateway.errors import GatewayError, Unavailable
+from gateway.logs import Throttle
+from gateway.server.core import GATEWAY, Gateway, run_gateway
+from gateway.server.sockets import BaseSocket
+from gateway.server.websocket import WebSocket
+from gateway.settings import Settings
+from gateway.storage import DataFolder
+
+T = TypeVar("T")
+
+WAIT_FOR_OWNER_SECONDS = 12  # a client that comes during a failover is held, not refused
+_ASK_AGAIN_SECONDS = 0.1
+_RESTART_SECONDS = 10  # between attempts to start an instance whose agent or file fails
+_STARTS_AT_ONCE = 4
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncIterator[Gateway]:
+    """`open_gateway`, for a cluster. It waits for as long as NATS is unreachable."""
+    assert settings.cluster
+    folder = DataFolder(settings.data)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(folder.locked())
+        nats = stack.enter_context(closing(JetStream(settings.cluster)))
+        leases = Leases(nats, settings.limits.instances)
+        tokens = stack.enter_context(closing(SharedTokens(folder, nats, leases)))
+
+        def arrive() -> tuple[Identity, tuple[str, int]]:
+            nats.wait_until_connected()
+            identity = found(nats)
+            join(folder, nats, identity.id, leases, tokens)
+            tokens.refresh()
+            return identity, nats.server
+
+        identity, server = await _patiently(arrive)
+        accepting, connecting = tls_contexts(identity.certificate, folder.path)
+        port = stack.enter_context(bind_peer_port(settings.cluster_address, server))
+        me = Node(secrets.token_hex(4), *port.getsockname()[:2])
+        relay = Relay(leases, connecting)
+        stack.push_async_callback(relay.close)
+        node = ClusterNode(me, folder, nats, leases, tokens, relay)
+        stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
+        gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
+        await stack.enter_async_context(serving_peers(gateway, port, accepting, node.is_mine))
+        await _patiently(node.begin)
+        stack.callback(asyncio.create_task(node.follow_leases(gateway)).cancel)
+        log.info("node_joined", node=me.id, host=me.host, port=me.port)
+        yield gateway
+
+
+async def _patiently(work: Callable[[], T]) -> T:
+    throttle = Throttle()
+    while True:
+        try:
+            return await asyncio.to_thread(work)
+        except Unreachable as error:
+            if throttle.allows(str(error)):
+                log.warning("waiting_for_nats", reason=str(error))
+            await asyncio.sleep(RENEW_SECONDS)
+
+
+class ClusterNode:
+    def __init__(
+        self, me: Node, folder: DataFolder, nats: JetStream, leases: Leases, tokens: SharedTokens, relay: Relay
+    ) -> None:
+        self.problem: str | None = None
+        self._me = me
+        self._folder = folder
+        self._nats = nats
+        self._leases = leases
+        self._tokens = tokens
+        self._relay = relay
+        self._leaving = threading.Event()
+        self._renewing = threading.Lock()
+        self._placing: dict[Address, asyncio.Task[Node]] = {}
+        self._throttle = Throttle()
+
+    # The lease, on a thread, so that a busy event loop does not lose it
+
+    def begin(self) -> None:
+        self._leases.renew(self._me)
+        self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._catch_up)
+        threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
+        tell_nodes(self._nats, self._leases)
+
+    async def leave(self) -> None:
+        def give_up_lease() -> None:
+            with suppress(Unreachable), self._renewing:
+                self._leases.leave(self._me)
+                tell_nodes(self._nats, self._leases)
+
+        self._leaving.set()
+        if not self.problem:
+            await asyncio.to_thread(give_up_lease)
+
+    def _keep_lease(self) -> None:
+        while not self._leaving.wait(RENEW_SECONDS):
+            try:
+                with self._renewing:
+                    if not self._leaving.is_set() and self._leases.renew(self._me):
+                        log.error("nats_lost_data")
+                        self._tokens.start_over()
+                self._note_problem(None)
+                self._catch_up()
+            except Unreachable as error:
+                self._note_problem(str(error))
+            except Exception as error:
+                if self._throttle.allows(type(error)):
+                    log.exception("node_failed")
+
+    def _catch_up(self) -> None:
+        if self._leaving.is_set():
+            return
+        self._tokens.refresh()
+        self._leases.refresh()
+        if self._leases.nodes[:1] == [self._me]:  # any node could, and this only spares the others the work
+            self._leases.place_orphans(RENEW_SECONDS)
+
+    def _note_problem(self, problem: str | None) -> None:
+        if problem and not self.problem:
+            log.error("nats_failing", reason=problem)
+        elif self.problem and not problem:
+            log.info("nats_recovered")
+        self.problem = problem
+
+    # This node's instances
+
+    def replica_of(self, address: Address) -> Replica:
+        return Replica(self._nats, self._leases, self._me.id, self._folder, address)
+
+    def addresses(self) -> list[Address]:
+        return list(self._leases.owners)
+
+    def nodes(self) -> dict[str, int]:
+        owners = list(self._leases.owners.values())
+        return {node.id: owners.count(node.id) for node in self._leases.nodes}
+
+    async def is_mine(self, address: Address) -> bool:
+        if self._leases.owner(address) != self._me:
+            with suppress(Unreachable):
+                await asyncio.to_thread(self._leases.refresh)
+        return self._leases.owner(address) == self._me
+
+    async def follow_leases(self, gateway: Gateway) -> None:
+        """Start what this node owns, though no client comes, and let go of what it does not."""
+        registry, turns = gateway.registry, asyncio.Semaphore(_STARTS_AT_ONCE)
+
+        async def start(address: Address) -> None:
+            pause = 0.0
+            async with turns:
+                try:
+                    if self._leases.owners.get(address) == self._me.id:
+                        await registry.get(address)
+                except GatewayError as error:  # it has been logged
+                    pause = RENEW_SECONDS if isinstance(error, Unreachable) else _RESTART_SECONDS
+            await asyncio.sleep(pause)
+            starting.remove(address)
+
+        starting: set[Address] = set()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                mine = {address for address, n in list(self._leases.owners.items()) if n == self._me.id}
+                registry.give_up(lambda address: self._leases.owners.get(address, self._me.id) != self._me.id)
+                for address in mine - starting - {instance.address for instance in registry.instances}:
+                    starting.add(address)
+                    tasks.create_task(start(address))
+                self._relay.cut_off_former_owners()
+                await asyncio.sleep(RENEW_SECONDS / 2)
+
+    # Clients of other nodes' instances
+
+    async def pass_on_request(
+        self, request: web.Request, address: Address, credential: Credential, *, is_upgrade: bool
+    ) -> web.StreamResponse | None:
+        gateway, responses = request.app[GATEWAY], list[web.StreamResponse]()
+        hop = Hop(address, credential.key, credential.grant, request.remote or "?", request.secure, False)
+
+        async def pass_on(node: Node) -> None:
+            if not is_upgrade:
+                with gateway.in_flight.request(credential.grant.name):
+                    responses.append(await self._relay.request(node, hop, request))
+                return
+            async with AsyncExitStack() as stack:
+
+                async def accept() -> BaseSocket:
+                    limit = gateway.settings.limits.packet_bytes
+                    socket = await WebSocket.accept(request, limit, is_mqtt=False)
+                    stack.enter_context(gateway.tracking(socket))
+                    responses.append(socket.response)
+                    return socket
+
+                await self._relay.socket(node, hop, request, accept, None)
+
+        return responses[0] if await self._with_owner(address, pass_on) else None
+
+    async def pass_on_mqtt(
+        self,
+        socket: BaseSocket,
+        request: web.Request | None,
+        address: Address,
+        credential: Credential | None,
+        so_far: bytes,
+    ) -> bool:
+        key, grant = (credential.key, credential.grant) if credential else (None, ANONYMOUS)
+        hop = Hop(address, key, grant, socket.peer, request is not None and request.secure, request is None)
+        accept = partial(asyncio.sleep, 0, socket)
+        return await self._with_owner(
+            address, lambda node: self._relay.socket(node, hop, request, accept, so_far)
+        )
+
+    async def _with_owner(self, address: Address, pass_on: Callable[[Node], Awaitable[None]]) -> bool:
+        """False if the owner is this node."""
+        deadline, problem = time.monotonic() + WAIT_FOR_OWNER_SECONDS, ""
+        while time.monotonic() < deadline:
+            try:
+                node = self._leases.owner(address) or await self._place(address)
+                if node == self._me:
+                    return False
+                await pass_on(node)
+                return True
+            except NotThere:
+                problem = "The node that has the hub cannot be reached from this one"
+            except Unreachable as error:
+                if self.problem:
+                    raise
+                problem = str(error)
+            await asyncio.sleep(_ASK_AGAIN_SECONDS)
+        if self._throttle.allows(problem):
+            log.warning("owner_unreachable", hub=str(address), owner=self._leases.owner(address))
+        raise Unavailable(problem)
+
+    async def _place(self, address: Address) -> Node:
+        """Once for a whole fleet that is waiting."""
+        if address not in self._placing:
+            self._placing[address] = asyncio.create_task(asyncio.to_thread(self._leases.place, address))
+            self._placing[address].add_done_callback(lambda _: self._placing.pop(address))
+        return await asyncio.shield(self._placing[address])

@@ -1,0 +1,62 @@
+"""What commands need of a cluster, without being one of its nodes."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from gateway.access import Address, Tokens
+from gateway.cluster.commit_log import CommitLog
+from gateway.cluster.founding import found
+from gateway.cluster.jetstream import JetStream, Unreachable
+from gateway.cluster.leases import Leases
+from gateway.cluster.tokens import SharedTokens
+from gateway.storage import DataFolder
+from gateway.storage.durable import make_private_folder
+
+_ATTEMPTS = 5
+
+
+@contextmanager
+def cluster_tokens(urls: str) -> Iterator[Tokens]:
+    with _visiting(urls, None) as (_, _, _, tokens):
+        yield tokens
+
+
+@contextmanager
+def copy_of_cluster(urls: str, beside: Path) -> Iterator[DataFolder]:
+    """A single node's data folder, with all that was acknowledged before the call. No owner is disturbed."""
+    with _visiting(urls, beside) as (folder, nats, leases, _):
+        leases.refresh()
+        for address in leases.owners:
+            _copy(nats, address, folder.instance_file(*address))
+        yield folder
+
+
+@contextmanager
+def _visiting(urls: str, beside: Path | None) -> Iterator[tuple[DataFolder, JetStream, Leases, SharedTokens]]:
+    with closing(JetStream(urls)) as nats, tempfile.TemporaryDirectory(dir=beside, prefix=".cluster") as path:
+        nats.wait_until_connected()
+        found(nats)
+        folder, leases = DataFolder(Path(path)), Leases(nats, max_per_node=0)
+        with closing(SharedTokens(folder, nats, leases)) as tokens:
+            tokens.refresh()
+            yield folder, nats, leases, tokens
+
+
+def _copy(nats: JetStream, address: Address, path: Path) -> None:
+    make_private_folder(path.parent)
+    commits = CommitLog(nats, address)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            commits.read_last()
+            if commits.base:
+                with path.open("wb") as file:
+                    for _ in commits.rebuild(file):
+                        pass
+            else:
+                path.unlink(missing_ok=True)
+            return
+        except Unreachable:  # perhaps only because its owner has replaced the snapshot meanwhile
+            if not attempts_left:
+                raise

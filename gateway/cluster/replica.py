@@ -1,0 +1,138 @@
+"""The cluster's part in one instance's commit path. It runs on the instance's commit thread."""
+
+import sqlite3
+import threading
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+
+import structlog
+
+from gateway.access import Address
+from gateway.cluster import snapshots
+from gateway.cluster.commit_log import Base, CommitLog
+from gateway.cluster.jetstream import JetStream
+from gateway.cluster.leases import Leases
+from gateway.cluster.membership import set_aside
+from gateway.cluster.wal import LogReader, Part
+from gateway.errors import Moved
+from gateway.limits import MIB
+from gateway.storage import DataFolder, StorageError, open_file
+from gateway.storage.durable import make_private_folder, new_file
+from gateway.storage.files import explaining
+
+# A snapshot is taken when the entries since the last one would take longer to replay than it to fetch.
+LEAST_BYTES_BETWEEN_SNAPSHOTS = 16 * MIB
+_BYTES_PER_ENTRY = 8192  # what fetching an entry costs, as if it were this much longer
+_PART_BYTES = 512 * 1024
+_CLAIM_ATTEMPTS = 10
+_snapshotting = threading.Semaphore(2)
+
+log = structlog.get_logger()
+
+
+class Replica:
+    def __init__(
+        self, nats: JetStream, leases: Leases, node_id: str, folder: DataFolder, address: Address
+    ) -> None:
+        self._nats = nats
+        self._leases = leases
+        self._node_id = node_id
+        self._folder = folder
+        self._address = address
+        self._path = folder.instance_file(*address)
+        self._log = CommitLog(nats, address)
+        self._reader = LogReader(self._path, min(_PART_BYTES, nats.max_message_bytes // 2))
+        self._data_version: int | None = None
+        self._unsent: deque[tuple[Base | None, Part | None]] = deque()
+        self._replay_bytes = 0
+        self._snapshot: threading.Thread | None = None
+        self._new_base: Base | None = None  # uploaded, and named in no entry yet
+
+    def open(self, schema: str) -> sqlite3.Connection:
+        if self._data_version is None:
+            with explaining(self._path):
+                self._take_over()
+        connection = open_file(self._path, schema)
+        self._data_version = _data_version(connection)
+        self._unsent += ((self._log.base, part) for part in self._reader.read_commit())
+        return connection
+
+    def replicate(self, connection: sqlite3.Connection) -> None:
+        if _data_version(connection) != self._data_version:
+            raise StorageError("another program has written to the file, and its change is in no stream")
+        # Read first, so that it can hold no commit that comes after the entry that names it.
+        new_base, self._new_base = self._new_base, None
+        parts = self._reader.read_commit()
+        base = self._unsent[-1][0] if self._unsent else self._log.base
+        if parts or new_base or not self._unsent:  # even a commit of nothing must pass the fence
+            self._unsent += ((base, part) for part in parts[:-1])
+            self._unsent.append((new_base or base, parts[-1] if parts else None))
+        while self._unsent:
+            self._send(*self._unsent[0])
+            self._unsent.popleft()
+        self._snapshot_if_due()
+
+    def erase(self) -> None:
+        if base := self._log.base:
+            self._log.append(None)
+            self._leases.remove(self._address)
+            self._log.discard_before(self._log.sequence, base.snapshot)
+
+    def _send(self, base: Base | None, part: Part | None) -> None:
+        old = self._log.base
+        self._log.append(base, part)
+        self._replay_bytes += _BYTES_PER_ENTRY + (len(part.pages) if part else 0)
+        if old and base and base != old:
+            tidy = threading.Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot))
+            tidy.daemon = True
+            tidy.start()
+
+    # Becoming the owner
+
+    def _take_over(self) -> None:
+        make_private_folder(self._path.parent)
+        for attempts_left in reversed(range(_CLAIM_ATTEMPTS)):
+            if self._leases.place(self._address).id != self._node_id:
+                raise Moved("The hub is on another node")
+            set_aside(self._folder, self._path)
+            self._log.read_last()
+            try:
+                if not self._log.base:
+                    with closing(open_file(self._path, "")):
+                        self._log.append(Base(self._upload(), self._log.sequence))
+                    return
+                self._log.append(self._log.base)
+                break
+            except Moved:  # the last owner is still writing
+                if not attempts_left:
+                    raise
+        with new_file(self._path) as draft, Path(draft).open("r+b") as file:
+            self._replay_bytes = sum(_BYTES_PER_ENTRY + len(e.data) for e in self._log.rebuild(file))
+
+    # Keeping the stream short
+
+    def _snapshot_if_due(self) -> None:
+        if self._replay_bytes < LEAST_BYTES_BETWEEN_SNAPSHOTS or self._new_base:
+            return
+        if self._replay_bytes >= self._path.stat().st_size // 2 and not (
+            self._snapshot and self._snapshot.is_alive()
+        ):
+            self._replay_bytes = 0
+            self._snapshot = threading.Thread(target=self._take_snapshot, args=(self._log.sequence,))
+            self._snapshot.daemon = True
+            self._snapshot.start()
+
+    def _take_snapshot(self, after: int) -> None:
+        try:
+            with _snapshotting, explaining(self._path):
+                self._new_base = Base(self._upload(), after)
+        except StorageError as error:
+            log.warning("snapshot_failed", hub=str(self._address), error=str(error))
+
+    def _upload(self) -> str:
+        return snapshots.upload(self._nats, self._log.key, self._path)
+
+
+def _data_version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA data_version").fetchone()[0])

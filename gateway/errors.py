@@ -40,3 +40,7 @@ class OverLimit(GatewayError):
 
 class Unavailable(GatewayError):
     status = 503
+
+
+class Moved(Unavailable):
+    """In a cluster: the instance is another node's."""

@@ -155,8 +155,11 @@ class Tokens:
     def create_temporary(self, grant: Grant) -> str:
         """A token that ends with this process."""
         token = new_token()
-        self._temporary[_hash(token)] = Credential(_hash(token), grant)
+        self.add_temporary(Credential(_hash(token), grant))
         return token
+
+    def add_temporary(self, credential: Credential) -> Credential:
+        return self._temporary.setdefault(credential.key, credential)
 
     def revoke(self, name: str) -> None:
         with self._changing() as file:
@@ -223,9 +226,13 @@ class Tokens:
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
+        with self._writing, self._transaction() as file:
+            yield file
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._writing, self._writer as file:
+            with self._writer as file:
                 file.execute("BEGIN IMMEDIATE")
                 yield file
         except sqlite3.OperationalError as error:

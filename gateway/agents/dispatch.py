@@ -93,6 +93,7 @@ class Call(ABC):
             raise Forbidden(f"A {grant.role} token may not call {name}")
         if method.access != "read":
             instance.database.check_writable()
+            instance.database.pass_fence()
         if len(self._open_calls) >= instance.limits.calls_in_flight:
             raise OverLimit(f"More than {instance.limits.calls_in_flight} calls are in flight")
         return method

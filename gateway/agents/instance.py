@@ -30,12 +30,12 @@ from gateway.agents.shared import Shared
 from gateway.agents.state import State
 from gateway.agents.steady_date import SteadyDate, move_stored_deadlines
 from gateway.agents.tasks import runner
-from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
+from gateway.errors import BadRequest, GatewayError, Moved, OverLimit, Unavailable
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
-from gateway.storage import Database, StorageError
+from gateway.storage import Database, Replica, StorageError
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
@@ -73,11 +73,12 @@ class Instance(HookRunner, Sleeper):
         agent_class: type[Agent],
         methods: dict[str, Method | None],
         path: Path,
+        replica: Replica | None,
         shared: Shared,
         on_end: Callable[["Instance", GatewayError | None], object],
     ) -> None:
         self.limits = shared.settings.limits
-        database = Database(path, sys.intern(schema_of(agent_class)), self.limits.uncommitted_bytes)
+        database = Database(path, sys.intern(schema_of(agent_class)), self.limits.uncommitted_bytes, replica)
         HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
         Sleeper.__init__(self, shared.roster)
         self.address = address
@@ -148,6 +149,8 @@ class Instance(HookRunner, Sleeper):
             await asyncio.shield(self.ending)
 
     def _on_publish(self, message: Message) -> None:
+        if self.database.replica and message.qos:
+            self.database.pass_fence()
         try:
             self.agent.on_publish(message)
         except GatewayError as error:
@@ -248,12 +251,13 @@ class Instance(HookRunner, Sleeper):
             self._on_end(self, None)
 
     def _fail(self, error: GatewayError) -> None:
-        if self._end(Close.INTERNAL_ERROR, error):
+        if self._end(Close.GOING_AWAY if isinstance(error, Moved) else Close.INTERNAL_ERROR, error):
             self._on_end(self, error)
 
     def _broke(self) -> None:
         """Memory holds changes that the file will never take."""
-        self._fail(self.database.damage or StorageError("The hub could not store a change"))
+        database = self.database
+        self._fail(database.damage or database.moved or StorageError("The hub could not store a change"))
 
     def _end(self, code: int, why: GatewayError) -> bool:
         if self.ending:

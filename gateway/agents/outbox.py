@@ -106,7 +106,8 @@ class Outbox:
         self._closing = (code, reason)
         self._flush()
         if self._closing:
-            asyncio.get_running_loop().call_later(_CLOSE_WAIT_SECONDS, self._close_socket)
+            patience = 0 if self._database.moved else _CLOSE_WAIT_SECONDS
+            asyncio.get_running_loop().call_later(patience, self._close_socket)
 
     def discard(self) -> None:
         """The socket has gone."""

@@ -5,10 +5,10 @@ import contextvars
 import sqlite3
 import sys
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
@@ -22,9 +22,9 @@ from gateway.agents.instance import Instance
 from gateway.agents.methods import find_methods
 from gateway.agents.shared import Shared
 from gateway.agents.steady_date import SteadyDate
-from gateway.errors import BadRequest, GatewayError, NotFound, Unavailable
+from gateway.errors import BadRequest, GatewayError, Moved, NotFound, Unavailable
 from gateway.logs import Throttle
-from gateway.storage import DamagedFile, DataFolder, StorageError
+from gateway.storage import DamagedFile, DataFolder, NotReplicated, Replica, StorageError
 from gateway.storage.errors import cause_of
 
 if TYPE_CHECKING:
@@ -39,6 +39,18 @@ _FILES_PER_AWAKE_INSTANCE = 8  # it takes three, and most must be left for socke
 log = structlog.get_logger()
 
 
+class Placement(Protocol):
+    """What the registry knows of a cluster."""
+
+    problem: str | None
+
+    def addresses(self) -> Collection[Address]:
+        """Of every instance, on any node."""
+
+    def replica_of(self, address: Address) -> Replica:
+        """Opening it raises Moved unless the instance is this node's."""
+
+
 class Registry:
     def __init__(
         self,
@@ -48,7 +60,9 @@ class Registry:
         settings: "Settings",
         *,
         dormant: bool = False,
+        placement: Placement | None = None,
     ) -> None:
+        self._placement = placement
         for server in () if dormant else settings.mcp_servers:  # a command loads no agents
             if (agent := Address.parse(server.hub).agent) not in classes:
                 raise BadRequest(
@@ -79,20 +93,29 @@ class Registry:
         failing = {f"cannot write to disk: {d.failure}" for d in databases if d.failure and not d.damage}
         if time.monotonic() < self._shaken_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
+        if self._placement and self._placement.problem:
+            failing.add(self._placement.problem)
         return sorted(failing.union(self._failed.values()))
 
     def check_serves(self, agent: str) -> None:
         if agent not in self._classes:
             raise BadRequest("Invalid request")  # the protocol's own words
 
-    async def get_for(self, grant: Grant, address: Address) -> Instance:
+    def names_of(self, agent: str) -> list[str]:
+        """Of an agent's stored instances."""
+        if self._placement:
+            return sorted(name for its_agent, name in list(self._placement.addresses()) if its_agent == agent)
+        return self._folder.instances(agent)
+
+    def check_may_use(self, grant: Grant, address: Address) -> None:
         """First use makes an instance, but a viewer's typing must not use up the room for real ones."""
+        self.check_serves(address.agent)
         grant.check_reaches(address)
-        is_crowded = len(self._instances) > min(self._limits.instances // 10, 100)
-        is_browsing = grant.role == Role.VIEWER and grant.hub is None and address not in self._instances
-        if is_crowded and is_browsing and not self._folder.instance_file(*address).exists():
-            raise NotFound(f"There is no hub {address}")
-        return await self.get(address)
+        if grant.role == Role.VIEWER and grant.hub is None:
+            known = self._placement.addresses() if self._placement else self._instances
+            is_crowded = len(known) > min(self._limits.instances // 10, 100)
+            if is_crowded and address not in known and not self._folder.instance_file(*address).exists():
+                raise NotFound(f"There is no hub {address}")
 
     async def get(self, address: Address) -> Instance:
         """It is awake, until the caller next awaits."""
@@ -111,6 +134,13 @@ class Registry:
         for instance in self.instances:
             if instance.is_awake:
                 instance.review_access(grant_of)
+
+    def give_up(self, has_moved: Callable[[Address], bool]) -> None:
+        """Stop the instances that are now another node's."""
+        for instance in [i for i in self.instances if not i.ending and has_moved(i.address)]:
+            instance.database.abandon(Moved("The hub has moved to another node"))
+        for address in list(filter(has_moved, self._failed)):
+            del self._failed[address]
 
     async def keep_stored_running(self) -> None:
         await asyncio.gather(self._start_stored(), self._follow_date())
@@ -153,8 +183,9 @@ class Registry:
         if len(self._instances) >= self._limits.instances:
             raise Unavailable(f"The limit of {self._limits.instances} hubs has been reached")
         agent, path = address.agent, self._folder.instance_file(*address)
+        replica = self._placement.replica_of(address) if self._placement else None
         instance = Instance(
-            address, self._classes[agent], self.methods[agent], path, self.shared, self._ended
+            address, self._classes[agent], self.methods[agent], path, replica, self.shared, self._ended
         )
         self._instances[address] = instance
         return instance
@@ -164,7 +195,7 @@ class Registry:
         address = instance.address
         assert instance.ending
         instance.ending.add_done_callback(lambda _: self._instances.pop(address, None))
-        if failure is None:
+        if failure is None or isinstance(failure, Moved):
             return
         self._failed[address] = _in_public(failure)
         if isinstance(failure, DamagedFile):
@@ -181,6 +212,8 @@ class Registry:
 def _in_public(failure: GatewayError) -> str:
     if isinstance(failure, DamagedFile):
         return "a hub's file is damaged, and the hub has stopped: see the log"
+    if isinstance(failure, NotReplicated):
+        return str(failure)
     if isinstance(failure, StorageError) and isinstance(cause := failure.__cause__, OSError | sqlite3.Error):
         return f"a hub cannot open its file: {cause_of(cause)}"
     return "a hub cannot start: see the log"

@@ -18,7 +18,7 @@ from gateway.agents.registry import Registry
 from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
 from gateway.bridges.upstream import Connected, Lost, Published, Received, Subscribed, Upstream
-from gateway.errors import GatewayError
+from gateway.errors import GatewayError, Moved
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.session import Session
@@ -61,6 +61,9 @@ class Bridge:
                 if self._task and self._task.cancelling():
                     raise
                 problem = "the hub restarted"
+            except Moved:  # the node that has the hub runs its bridge
+                await asyncio.sleep(RETRY_SECONDS[1])
+                continue
             except (GatewayError, MqttError) as error:
                 problem = str(error)
             except Exception:

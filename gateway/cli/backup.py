@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.options import Config, Data
+from gateway.cli.options import Cluster, Config, Data
 from gateway.cli.output import counted, printable
 from gateway.settings import load_settings
 from gateway.storage import DataFolder, StorageError
@@ -17,10 +17,18 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The zip file to write. It must not exist.")],
     data: Data = None,
     config: Config = None,
+    cluster: Cluster = None,
 ) -> None:
     """Copy every hub, and the tokens, into one file."""
     tidy_up_on_sigterm()
-    manifest = pack(DataFolder(load_settings(config, data=data).data).databases(), file)
+    settings = load_settings(config, data=data, cluster=cluster)
+    if settings.cluster:
+        from gateway.cluster.offline import copy_of_cluster
+
+        with copy_of_cluster(settings.cluster, beside=file.parent) as folder:
+            manifest = pack(folder.databases(), file)
+    else:
+        manifest = pack(DataFolder(settings.data).databases(), file)
     print(f"Wrote {counted(len(manifest.files), 'database')} to {file}")
     if manifest.left_out:
         raise StorageError(describe_gaps(manifest))

@@ -13,6 +13,9 @@ Data = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The data folder. Default: one under your home folder.")
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="NATS_URL", help="A cluster's NATS servers, separated by commas.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 # For the commands that are clients of a running gateway.

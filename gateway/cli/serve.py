@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.options import Config, Data
+from gateway.cli.options import Cluster, Config, Data
 from gateway.settings import load_settings
 
 
@@ -26,6 +26,7 @@ def serve(
         typer.Option("--allow-anonymous", help="Admit MQTT clients with no password to the default hub."),
     ] = False,
     agents: Annotated[str | None, typer.Option(metavar="MODULE", help="Also serve the agents in it.")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Run the gateway."""
     settings = load_settings(
@@ -37,7 +38,13 @@ def serve(
         demo=demo or None,
         allow_anonymous=allow_anonymous or None,
         agents=agents,
+        cluster=cluster,
     )
     from gateway.server.process import run  # aiohttp is slow to import, and other commands do without it
 
-    run(settings)
+    if settings.cluster:
+        from gateway.cluster.node import open_node
+
+        run(settings, open_node)
+    else:
+        run(settings)

@@ -56,6 +56,9 @@ def _print_tables(found: dict[str, Any]) -> None:
     Table("Hub", "State", "Connections", "Readings", "Backlog").print([_row(hub) for hub in found["hubs"]])
     if unlisted := found["awake"] + found["asleep"] - len(found["hubs"]):
         print(f"and {counted(unlisted, 'quieter hub')}")
+    if nodes := found.get("nodes"):
+        print()
+        Table("Node of the cluster", "Hubs").print([(node, f"{hubs:,}") for node, hubs in nodes.items()])
 
 
 def _row(hub: dict[str, Any]) -> list[str]:

@@ -1,6 +1,6 @@
 """`gateway token`: works on the data folder, so it needs no running server, and a running one follows."""
 
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,7 @@ import typer
 
 from gateway.access import Grant, Role, Tokens, parse_expiry
 from gateway.access.password_files import read_password_file
-from gateway.cli.options import Config, Data, Json
+from gateway.cli.options import Cluster, Config, Data, Json
 from gateway.cli.output import Table, counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
@@ -40,10 +40,11 @@ def create(
     replace: Replace = False,
     data: Data = None,
     config: Config = None,
+    cluster: Cluster = None,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
     grant, expires_at = Grant.checked(name, role, hub, topics or ()), parse_expiry(expires)
-    with _open_tokens(data, config) as tokens:
+    with _open_tokens(data, config, cluster) as tokens:
         print(tokens.create(grant, expires_at=expires_at, replace=replace))
 
 
@@ -57,27 +58,34 @@ def import_users(
     replace: Replace = False,
     data: Data = None,
     config: Config = None,
+    cluster: Cluster = None,
 ) -> None:
     """Let another broker's users log in over MQTT. In --topics, %u is the user's name."""
     users, expires_at = read_password_file(file, role, hub, topics or ()), parse_expiry(expires)
-    with _open_tokens(data, config) as tokens:
+    with _open_tokens(data, config, cluster) as tokens:
         tokens.import_users(users, expires_at=expires_at, replace=replace)
     print(f"Imported {counted(len(users), 'user')}")
 
 
 @app.command()
 def expire(
-    name: str, when: Annotated[str, typer.Argument(help=_WHEN)], data: Data = None, config: Config = None
+    name: str,
+    when: Annotated[str, typer.Argument(help=_WHEN)],
+    data: Data = None,
+    config: Config = None,
+    cluster: Cluster = None,
 ) -> None:
     """Change when a token ends. One that has expired works again."""
-    with _open_tokens(data, config) as tokens:
+    with _open_tokens(data, config, cluster) as tokens:
         tokens.set_expiry(name, parse_expiry(when))
 
 
 @app.command("list")
-def list_tokens(data: Data = None, config: Config = None, json: Json = False) -> None:
+def list_tokens(
+    data: Data = None, config: Config = None, cluster: Cluster = None, json: Json = False
+) -> None:
     """Show each token's name and rights."""
-    with _open_tokens(data, config) as tokens:
+    with _open_tokens(data, config, cluster) as tokens:
         stored = tokens.describe_all()
     if json:
         print(msgspec.json.encode(stored).decode())
@@ -94,9 +102,9 @@ def list_tokens(data: Data = None, config: Config = None, json: Json = False) ->
 
 
 @app.command()
-def revoke(name: str, data: Data = None, config: Config = None) -> None:
+def revoke(name: str, data: Data = None, config: Config = None, cluster: Cluster = None) -> None:
     """End a token, and the connections that use it."""
-    with _open_tokens(data, config) as tokens:
+    with _open_tokens(data, config, cluster) as tokens:
         tokens.revoke(name)
 
 
@@ -104,5 +112,14 @@ def _minute(ms: int | None) -> str:
     return datetime.fromtimestamp(ms / 1000).strftime("%Y-%m-%d %H:%M") if ms else "never"
 
 
-def _open_tokens(data: Path | None, config: Path | None) -> closing[Tokens]:
-    return closing(Tokens(DataFolder(load_settings(config, data=data).data)))
+def _open_tokens(
+    data: Path | None, config: Path | None, cluster: str | None
+) -> AbstractContextManager[Tokens]:
+    settings = load_settings(config, data=data, cluster=cluster)
+    if settings.cluster:
+        from gateway.cluster.offline import cluster_tokens
+
+        return cluster_tokens(settings.cluster)
+    folder = DataFolder(settings.data)
+    folder.check_stands_alone()
+    return closing(Tokens(folder))

@@ -57,7 +57,9 @@ def _make_streams(nats: JetStream) -> None:
         f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=2 * LEASE_SECONDS, replicas=n),
     }
     for bucket in (OWNERS, TOKENS, _CLUSTER):
-        makers[f"KV_{bucket}"] = partial(lambda name, n: api.create_key_value(bucket=name, replicas=n), bucket)
+        makers[f"KV_{bucket}"] = partial(
+            lambda name, n: api.create_key_value(bucket=name, replicas=n), bucket
+        )
     for stream, make in makers.items():
         if not nats.run(_exists(nats, stream)):
             nats.run(_replicated(make))

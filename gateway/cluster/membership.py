@@ -1,5 +1,6 @@
 """A data folder in a cluster. It joins once, with all that it holds, and from then on keeps only copies."""
 
+import os
 import secrets
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from gateway.access import Address
+from gateway.access import Address, Tokens
 from gateway.cluster import snapshots
 from gateway.cluster.commit_log import Base, CommitLog
 from gateway.cluster.jetstream import JetStream
@@ -15,7 +16,7 @@ from gateway.cluster.leases import Leases
 from gateway.cluster.tokens import SharedTokens
 from gateway.errors import BadRequest, Moved
 from gateway.storage import DataFolder
-from gateway.storage.durable import make_private_folder, replace_file, sync_folder
+from gateway.storage.durable import make_private_folder, sync_folder
 from gateway.storage.files import check_every_page, check_format, erase_file, explaining
 
 log = structlog.get_logger()
@@ -44,14 +45,19 @@ def join(folder: DataFolder, nats: JetStream, cluster_id: str, leases: Leases, t
         set_aside(folder, folder.instance_file(*address))
     for leftover in folder.path.glob("agents/*/.snapshot*"):
         shutil.rmtree(leftover)
+    for leftover in folder.path.glob("agents/*/.*.partial"):
+        leftover.unlink()
 
 
 def set_aside(folder: DataFolder, file: Path) -> None:
     """The stream is the truth. But should NATS ever lose commits, this file may be all that has them."""
     if not file.exists():
         return
-    kept = folder.path / "previous" / file.relative_to(folder.path)
+    previous = folder.path / "previous"
+    kept = previous / file.relative_to(folder.path)
     make_private_folder(kept.parent)
+    if not DataFolder(previous).access_file.exists():
+        Tokens(DataFolder(previous)).close()  # which makes it a data folder that commands can read
     erase_file(kept)
     for suffix in ("-wal", ""):
         if (source := Path(f"{file}{suffix}")).exists():
@@ -74,8 +80,8 @@ def _move_in(
         check_every_page(folder.instance_file(*address))
     if clashes:
         raise BadRequest(
-            f"{folder.path} cannot join, and is unchanged: the cluster already has {', '.join(clashes[:10])}. "
-            "Start the node that has data first"
+            f"{folder.path} cannot join, and is unchanged: the cluster already has "
+            f"{', '.join(clashes[:10])}. Start the node that has data first"
         )
 
     _save(folder, membership)
@@ -98,4 +104,10 @@ def _move_in(
 
 
 def _save(folder: DataFolder, membership: Membership) -> None:
-    replace_file(folder.membership_file, msgspec.json.encode(membership))
+    draft = folder.membership_file.with_suffix(".new")
+    with draft.open("wb") as file:
+        file.write(msgspec.json.encode(membership))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder.membership_file)
+    sync_folder(folder.path)

@@ -4,9 +4,8 @@ import asyncio
 import secrets
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -87,7 +86,13 @@ async def _patiently(work: Callable[[], T]) -> T:
 
 class ClusterNode:
     def __init__(
-        self, me: Node, folder: DataFolder, nats: JetStream, leases: Leases, tokens: SharedTokens, relay: Relay
+        self,
+        me: Node,
+        folder: DataFolder,
+        nats: JetStream,
+        leases: Leases,
+        tokens: SharedTokens,
+        relay: Relay,
     ) -> None:
         self.problem: str | None = None
         self._me = me
@@ -154,8 +159,8 @@ class ClusterNode:
     def replica_of(self, address: Address) -> Replica:
         return Replica(self._nats, self._leases, self._me.id, self._folder, address)
 
-    def addresses(self) -> list[Address]:
-        return list(self._leases.owners)
+    def addresses(self) -> Collection[Address]:
+        return self._leases.owners
 
     def nodes(self) -> dict[str, int]:
         owners = list(self._leases.owners.values())
@@ -229,7 +234,10 @@ class ClusterNode:
     ) -> bool:
         key, grant = (credential.key, credential.grant) if credential else (None, ANONYMOUS)
         hop = Hop(address, key, grant, socket.peer, request is not None and request.secure, request is None)
-        accept = partial(asyncio.sleep, 0, socket)
+
+        async def accept() -> BaseSocket:
+            return socket
+
         return await self._with_owner(
             address, lambda node: self._relay.socket(node, hop, request, accept, so_far)
         )

@@ -22,7 +22,14 @@ _CONNECT_SECONDS = 2
 _UNSENT_BYTES = 256 * 1024
 _OWNER_LOST = "The node that served the hub has gone"
 _OF_ONE_HOP = ("connection", "keep-alive", "upgrade", "transfer-encoding", "expect", "sec-websocket-")
-_OF_THIS_NODE = ("x-forwarded-", "x-gateway-", "access-control-", "vary", "content-length", "content-encoding")
+_OF_THIS_NODE = (
+    "x-forwarded-",
+    "x-gateway-",
+    "access-control-",
+    "vary",
+    "content-length",
+    "content-encoding",
+)
 
 
 class NotThere(Exception):
@@ -56,7 +63,11 @@ class Relay:
             async with (
                 self._while_owned(hop.address, node),
                 self._http.request(
-                    request.method, _url(node, request.raw_path), data=body, headers=headers, allow_redirects=False
+                    request.method,
+                    _url(node, request.raw_path),
+                    data=body,
+                    headers=headers,
+                    allow_redirects=False,
                 ) as answer,
             ):
                 if NOT_HERE_HEADER in answer.headers:
@@ -157,7 +168,9 @@ def _socket_path(address: Address, request: web.Request | None) -> str:
 
 
 def _headers(hop: Hop, request: web.Request | None) -> CIMultiDict[str]:
-    headers = CIMultiDict[str]() if request is None else _without(request.headers, _OF_ONE_HOP + _OF_THIS_NODE)
+    headers = (
+        CIMultiDict[str]() if request is None else _without(request.headers, _OF_ONE_HOP + _OF_THIS_NODE)
+    )
     if request is not None:
         headers[hdrs.HOST] = request.host
     headers[HOP_HEADER] = hop.encode()
@@ -165,4 +178,6 @@ def _headers(hop: Hop, request: web.Request | None) -> CIMultiDict[str]:
 
 
 def _without(headers: MultiMapping[str], starts: tuple[str, ...]) -> CIMultiDict[str]:
-    return CIMultiDict((name, value) for name, value in headers.items() if not name.lower().startswith(starts))
+    return CIMultiDict(
+        (name, value) for name, value in headers.items() if not name.lower().startswith(starts)
+    )

@@ -14,6 +14,7 @@ from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLi
 from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import log_in
+from gateway.server.elsewhere import VOUCHED
 from gateway.server.http_endpoint import json_response, serve_call, serve_request
 from gateway.server.logins import WrongSecret
 from gateway.server.monitoring import add_monitoring
@@ -99,10 +100,15 @@ async def _serve_agent(
     request: web.Request, address: Address, rest: list[str], credential: Credential
 ) -> web.StreamResponse:
     gateway, grant = request.app[GATEWAY], credential.grant
-    gateway.registry.check_serves(address.agent)
-    if _is_upgrade(request):
+    gateway.registry.check_may_use(grant, address)
+    is_upgrade = _is_upgrade(request)
+    if gateway.cluster and VOUCHED not in request:
+        relayed = await gateway.cluster.pass_on_request(request, address, credential, is_upgrade=is_upgrade)
+        if relayed is not None:
+            return relayed
+    if is_upgrade:
         return await serve_web_client(gateway, request, address, credential)
-    instance = await gateway.registry.get_for(grant, address)
+    instance = await gateway.registry.get(address)
     with (
         instance.staying_awake(),
         gateway.in_flight.request(grant.name),

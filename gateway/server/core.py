@@ -16,6 +16,7 @@ from gateway.errors import BadRequest, GatewayError
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
 from gateway.server.admission import Admission
+from gateway.server.elsewhere import Cluster
 from gateway.server.in_flight import InFlight
 from gateway.server.links import SignInLinks
 from gateway.server.logins import Logins
@@ -37,7 +38,15 @@ class Listener(NamedTuple):
 
 
 class Gateway:
-    def __init__(self, settings: Settings, folder: DataFolder, tokens: Tokens, registry: Registry) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: DataFolder,
+        tokens: Tokens,
+        registry: Registry,
+        cluster: Cluster | None,
+    ) -> None:
+        self.cluster = cluster
         self.settings = settings
         self.folder = folder
         self.tokens = tokens
@@ -128,28 +137,44 @@ async def open_gateway(
     """Take the data folder and open the default hub. Nothing listens yet."""
     folder = DataFolder(settings.data)
     with folder.locked(), closing(Tokens(folder)) as tokens:
-        with suppress(OSError):
-            folder.local_access_file.unlink()  # left by a crash
-        registry = Registry(_by_name(agents), folder, tokens, settings, dormant=dormant)
-        gateway = Gateway(settings, folder, tokens, registry)
-        chores = [
-            asyncio.create_task(gateway._keep_proxies_open()),
-            asyncio.create_task(gateway._record_token_use()),
-            asyncio.create_task(gateway._end_revoked_connections()),
-            asyncio.create_task(registry.shared.roster.put_idle_to_sleep()),
-        ]
-        try:
+        folder.check_stands_alone()
+        async with run_gateway(settings, agents, folder, tokens, dormant=dormant) as gateway:
+            yield gateway
+
+
+@asynccontextmanager
+async def run_gateway(
+    settings: Settings,
+    agents: Iterable[type[Agent]],
+    folder: DataFolder,
+    tokens: Tokens,
+    *,
+    dormant: bool = False,
+    cluster: Cluster | None = None,
+) -> AsyncIterator[Gateway]:
+    with suppress(OSError):
+        folder.local_access_file.unlink()  # left by a crash
+    registry = Registry(_by_name(agents), folder, tokens, settings, dormant=dormant, placement=cluster)
+    gateway = Gateway(settings, folder, tokens, registry, cluster)
+    chores = [
+        asyncio.create_task(gateway._keep_proxies_open()),
+        asyncio.create_task(gateway._record_token_use()),
+        asyncio.create_task(gateway._end_revoked_connections()),
+        asyncio.create_task(registry.shared.roster.put_idle_to_sleep()),
+    ]
+    try:
+        if not cluster:  # where an empty one would stand in the way of a folder that moves in
             with suppress(GatewayError):  # it is logged and shown in /healthz, and the other hubs still work
                 await gateway.registry.get(DEFAULT_HUB)
-            for bridge in gateway._bridges:
-                await bridge.start()
-            if not dormant:
-                chores.append(asyncio.create_task(registry.keep_stored_running()))
-            yield gateway
-        finally:
-            for chore in chores:
-                chore.cancel()
-            await gateway.close()
+        for bridge in gateway._bridges:
+            await bridge.start()
+        if not dormant:
+            chores.append(asyncio.create_task(registry.keep_stored_running()))
+        yield gateway
+    finally:
+        for chore in chores:
+            chore.cancel()
+        await gateway.close()
 
 
 def _by_name(agents: Iterable[type[Agent]]) -> dict[str, type[Agent]]:

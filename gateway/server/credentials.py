@@ -4,10 +4,13 @@ from aiohttp import hdrs, web
 
 from gateway.access import Credential
 from gateway.server.core import GATEWAY
+from gateway.server.elsewhere import VOUCHED
 from gateway.server.origins import ORIGINS
 
 
 def log_in(request: web.Request) -> Credential:
+    if VOUCHED in request and (vouched := request[VOUCHED].credential):
+        return vouched
     gateway, token = request.app[GATEWAY], request_token(request)
     certificate = None if token else request.get_extra_info("peercert")
     if certificate:

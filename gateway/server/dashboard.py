@@ -109,7 +109,8 @@ def _for_dashboard(grant: Grant) -> Grant:
 
 
 def _describe(request: web.Request, grant: Grant) -> web.Response:
-    hubs = [grant.hub.instance] if grant.hub else request.app[GATEWAY].folder.instances(HUB_AGENT)
+    stored = {DEFAULT_HUB.instance, *request.app[GATEWAY].registry.names_of(HUB_AGENT)}
+    hubs = [grant.hub.instance] if grant.hub else sorted(stored)
     hubs.sort(key=lambda hub: hub != DEFAULT_HUB.instance)
     session: dict[str, object] = {
         "name": grant.name,

@@ -46,7 +46,14 @@ async def local_access(settings: Settings, *, create: bool = False) -> AsyncIter
     if not create and not folder.access_file.exists():
         raise NotFound(f"{folder.path} holds no gateway data: name the folder with --data, or give --url")
     quiet = replace(
-        settings, host="127.0.0.1", port=0, mqtt_port=0, allow_anonymous=False, tls=Tls(), bridges=()
+        settings,
+        host="127.0.0.1",
+        port=0,
+        mqtt_port=0,
+        allow_anonymous=False,
+        tls=Tls(),
+        bridges=(),
+        cluster=None,
     )
     async with AsyncExitStack() as stack:
         try:

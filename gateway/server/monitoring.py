@@ -80,6 +80,7 @@ async def _status(request: web.Request) -> web.Response:
             "drops": {reason.value: number for reason, number in count.totals.drops.items()},
             "hubs": heapq.nlargest(LISTED_HUBS, count.instances, key=_noteworthiness),
         }
+        | ({"nodes": gateway.cluster.nodes()} if gateway.cluster else {})
     )
 
 

@@ -20,8 +20,9 @@ from gateway.mqtt.packets import V311, Connect, Packet
 from gateway.mqtt.reasons import MqttError, Reason, protocol_error
 from gateway.server.core import Gateway
 from gateway.server.credentials import log_in, request_token
+from gateway.server.elsewhere import VOUCHED
 from gateway.server.logins import WrongSecret, hide_lookalikes
-from gateway.server.sockets import BaseSocket
+from gateway.server.sockets import BaseSocket, TcpSocket
 
 # Other clients get a turn after this much of one client's input.
 _TURN_BYTES = 16 * 1024
@@ -35,6 +36,10 @@ class MqttConversation:
         self._gateway = gateway
         self._socket = socket
         self._request = request
+        self._vouched = request[VOUCHED] if request is not None and VOUCHED in request else None
+        if self._vouched and self._vouched.is_tcp:
+            self._request, socket.transport_name = None, TcpSocket.transport_name
+        self._opening: list[bytes] = []  # the input up to CONNECT
         self._decoder = Decoder(gateway.settings.limits.packet_bytes)
         self._client_id = ""
         self._grant: Grant | None = None
@@ -62,7 +67,10 @@ class MqttConversation:
         gateway.admission.logged_in(self._socket)
         self._grant = grant = credential.grant if credential else ANONYMOUS
         address = address or grant.hub or DEFAULT_HUB
-        instance = await gateway.registry.get_for(grant, address)
+        gateway.registry.check_may_use(grant, address)
+        if await self._pass_on(address, credential):
+            return
+        instance = await gateway.registry.get(address)
 
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:
@@ -73,6 +81,14 @@ class MqttConversation:
                 await self._read(connection.client, instance)
         finally:
             instance.when_awake(partial(self._closed, connection, instance))
+
+    async def _pass_on(self, address: Address, credential: Credential | None) -> bool:
+        """To the node of a cluster that has its instance, unless that is this one."""
+        cluster, so_far = self._gateway.cluster, b"".join([*self._opening, self._input[self._position :]])
+        self._opening.clear()
+        if not cluster or self._vouched:
+            return False
+        return await cluster.pass_on_mqtt(self._socket, self._request, address, credential, so_far)
 
     def _closed(self, connection: MqttConnection, instance: Instance) -> None:
         connection.closed()
@@ -85,6 +101,7 @@ class MqttConversation:
         try:
             async with asyncio.timeout(seconds):
                 while (data := await self._next_input()) is not None:
+                    self._opening.append(data)
                     packets = self._decoder.feed(data)
                     if isinstance(connect := next(packets, None), Connect):
                         return connect, packets
@@ -154,6 +171,8 @@ class MqttConversation:
     async def _log_in(self, connect: Connect) -> Credential | None:
         """None for an anonymous client."""
         gateway, request = self._gateway, self._request
+        if self._vouched:
+            return self._vouched.credential
         if connect.password:
             return await gateway.logins.by_password(connect, self._socket.peer)
         certificate = self._socket.get_extra_info("peercert")

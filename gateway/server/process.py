@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import sys
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 from gateway.agents import Agent
 from gateway.agents.loading import load_agent_classes
@@ -24,18 +25,21 @@ else:
     from uvloop import new_event_loop
 
 
-def run(settings: Settings) -> None:
+Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gateway]]
+
+
+def run(settings: Settings, opener: Opener = open_gateway) -> None:
     configure_logging(settings.log_level)
     _raise_file_limit()
     agents = load_agent_classes(settings.agents) if settings.agents else []
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
-        runner.run(_serve(settings, agents))
+        runner.run(_serve(settings, opener(settings, agents)))
 
 
-async def _serve(settings: Settings, agents: list[type[Agent]]) -> None:
+async def _serve(settings: Settings, opening: AbstractAsyncContextManager[Gateway]) -> None:
     cancel_on_signals()
     async with AsyncExitStack() as stack:
-        gateway = await stack.enter_async_context(open_gateway(settings, agents))
+        gateway = await stack.enter_async_context(opening)
         addresses = await stack.enter_async_context(listening(gateway))
         stack.enter_context(offering_local_access(gateway, addresses))
         demo_query = (

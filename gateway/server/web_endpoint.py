@@ -31,7 +31,7 @@ async def serve_web_client(
         raise BadRequest(f"_pk has at most {MAX_TAG_CHARACTERS} characters")
     connection_id = gateway.logins.without_tokens(connection_id)
     try:
-        instance = await gateway.registry.get_for(grant, address)
+        instance = await gateway.registry.get(address)
     except AgentFailed as failure:
         return await _turn_away(gateway, request, failure)
 

@@ -1,4 +1,4 @@
-"""Whom the gateway believes: proxies by address, and other sites' pages by origin."""
+"""Addresses in the settings: proxies, other sites' pages, and NATS servers."""
 
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
@@ -25,3 +25,15 @@ def parse_origin(text: str) -> str:
     raise ValueError(
         f"allowed_origins: {text!r} is no origin: write it as https://example.com, with no path or wildcard"
     )
+
+
+def check_nats_urls(urls: str) -> None:
+    """Never quotes one, since it may hold a password."""
+    for text in urls.split(","):
+        try:
+            url = URL(text.strip())
+            is_valid = url.scheme in ("nats", "tls") and url.host
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise ValueError("write cluster as nats://host:4222, or tls://…, with commas between servers")

@@ -11,7 +11,7 @@ from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.settings.bridges import BridgeSettings, check_together
 from gateway.settings.mcp_servers import McpServerSettings, check_mcp_servers
-from gateway.settings.network import parse_network, parse_origin
+from gateway.settings.network import check_nats_urls, parse_network, parse_origin
 
 Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
 
@@ -44,6 +44,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     trusted_proxies: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
     agents: str | None = None
+    cluster: str | None = None
+    cluster_address: Annotated[str, Meta(pattern=r"^.+:\d{1,5}$")] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     retention: Retention = Retention()
     topics: TopicSettings = TopicSettings()
@@ -54,6 +56,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         check_together(self.bridges)
+        if self.cluster:
+            check_nats_urls(self.cluster)
+        if self.cluster and self.demo:
+            raise ValueError("--demo is for a single node: point `gateway simulate` at a cluster")
         for network in self.trusted_proxies:
             parse_network(network)
         for origin in self.allowed_origins:

@@ -2,11 +2,11 @@
 
 from gateway.storage.database import Database, Row
 from gateway.storage.durable import make_private_folder
-from gateway.storage.errors import DamagedFile, StorageError
+from gateway.storage.errors import DamagedFile, NotReplicated, StorageError
 from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
 from gateway.storage.readers import Readers
-from gateway.storage.writer import Parameters
+from gateway.storage.writer import Parameters, Replica
 
 __all__ = [
     "FORMAT_VERSION",
@@ -14,8 +14,10 @@ __all__ = [
     "DataFolder",
     "Database",
     "FolderInUse",
+    "NotReplicated",
     "Parameters",
     "Readers",
+    "Replica",
     "Row",
     "StorageError",
     "make_private_folder",

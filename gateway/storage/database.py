@@ -19,15 +19,17 @@ import re
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import structlog
 
-from gateway.storage.errors import DamagedFile, StorageError, damage_behind
+from gateway.errors import Moved
+from gateway.storage.errors import DamagedFile, NotReplicated, StorageError, damage_behind
 from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
 from gateway.storage.readers import Readers
-from gateway.storage.writer import Parameters, Statement, Writer
+from gateway.storage.writer import Parameters, Replica, Statement, Writer
 from gateway.tally import Tally
 
 T = TypeVar("T")
@@ -64,14 +66,18 @@ class Database:
     _writer: Writer
     _thread: concurrent.futures.ThreadPoolExecutor
 
-    def __init__(self, path: Path, schema: str, max_uncommitted_bytes: int) -> None:
+    def __init__(
+        self, path: Path, schema: str, max_uncommitted_bytes: int, replica: Replica | None = None
+    ) -> None:
         self.path = path
+        self.replica = replica
         self.tally = Tally()  # of the whole instance, whose every part can reach its database
         self.ticket = 0
         self.committed = 0
         self.revision = 0  # counts changes
         self.failure: str | None = None  # why commits are failing, while they are
         self.damage: DamagedFile | None = None  # once found, nothing more is written
+        self.moved: Moved | None = None
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
 
         self._loop = asyncio.get_running_loop()
@@ -100,9 +106,15 @@ class Database:
     async def open(self, *, create: bool = True) -> None:
         if not create and not self.path.exists():
             raise StorageError(f"{self.path.name} has been removed")
-        self._writer = Writer(await asyncio.to_thread(open_file, self.path, self._schema))
-        self._thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
-        self._is_open = True
+        thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
+        opener = self.replica.open if self.replica else partial(open_file, self.path)
+        try:
+            connection = await self._loop.run_in_executor(thread, opener, self._schema)
+        except BaseException:
+            thread.shutdown(wait=False)
+            raise
+        self._writer, self._thread, self._is_open = Writer(connection, self.replica), thread, True
+        self.pass_fence()
         if self.ticket > self.committed:
             self._schedule()
 
@@ -131,7 +143,8 @@ class Database:
         try:
             await self.flush()
         except StorageError as error:
-            log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
+            if not self.moved:
+                log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
         self._closed = True
         self._wake()
         if self._is_open:
@@ -139,7 +152,15 @@ class Database:
 
     async def erase(self) -> None:
         """Call after `close`."""
+        if self.replica:
+            await asyncio.to_thread(self.replica.erase)
         await asyncio.to_thread(erase_file, self.path)
+
+    def abandon(self, moved: Moved) -> None:
+        """Another node has the instance, so nothing more can be committed here."""
+        self.moved, self._closed = moved, True
+        self._wake()
+        self.on_broken()
 
     # Making changes
 
@@ -186,9 +207,14 @@ class Database:
                 self.revision = revision + wrote
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def pass_fence(self) -> None:
+        """In a cluster, even what changes nothing waits for a commit, which only the owner can make."""
+        if self.replica:
+            self.changed(0)
+
     def check_writable(self) -> None:
-        if self.damage:
-            raise StorageError(str(self.damage))
+        if self.damage or self.moved:
+            raise StorageError(str(self.damage or self.moved))
         if self.failure:
             raise StorageError(f"cannot write to disk: {self.failure}")
         if self._closed or not self._is_open:
@@ -313,8 +339,14 @@ class Database:
             self._schedule()
 
     def _commit_failed(self, error: BaseException) -> None:
+        if isinstance(error, Moved):
+            self.abandon(error)
+            return
         is_news, self.failure = self.failure != str(error), str(error)
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAILURES:
+        if (
+            isinstance(error, NotReplicated)
+            or getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAILURES
+        ):
             if is_news:
                 log.error("disk_failing", file=self.path.name, error=self.failure)
             self._schedule()

@@ -12,6 +12,10 @@ class StorageError(Unavailable):
     pass
 
 
+class NotReplicated(StorageError):
+    """A cluster cannot store it for now."""
+
+
 class DamagedFile(StorageError):
     def __init__(self, path: Path, flaw: str) -> None:
         super().__init__(

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import filelock
 
-from gateway.errors import NotFound
+from gateway.errors import BadRequest, NotFound
 from gateway.storage.durable import make_private_folder
 from gateway.storage.errors import DamagedFile, StorageError
 from gateway.storage.files import check_every_page
@@ -35,6 +35,10 @@ class DataFolder:
         return self.path / "serving.json"
 
     @property
+    def membership_file(self) -> Path:
+        return self.path / "cluster.json"
+
+    @property
     def lock_file(self) -> Path:
         return self.path / "gateway.lock"
 
@@ -49,9 +53,21 @@ class DataFolder:
         """The names of an agent's instances that have a file."""
         return sorted(unquote(file.stem) for file in (self.path / "agents" / _escape(agent)).glob("*.db"))
 
+    def addresses(self) -> list[tuple[str, str]]:
+        """Each instance that has a file, whether or not its agent is served."""
+        agents = sorted(unquote(entry.name) for entry in _entries(self.path / "agents"))
+        return [(agent, name) for agent in agents for name in self.instances(agent)]
+
+    def check_stands_alone(self) -> None:
+        if self.membership_file.exists():
+            raise BadRequest(
+                f"{self.path} belongs to a cluster, and holds only copies: give --cluster, or a node's --url"
+            )
+
     def databases(self) -> dict[str, Path]:
         """Those of every agent, served or not, and then the tokens, by their names within the folder."""
         self._check_is_restored()
+        self.check_stands_alone()
         try:
             agents = [agent for agent in _entries(self.path / "agents") if agent.is_dir()]
             # A log whose file has gone is a loss to report, not to pass over.

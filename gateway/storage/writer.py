@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 Statement = tuple[str, Parameters]
@@ -12,13 +12,25 @@ class NotRepeatable(Exception):
     """A statement gave other rows the second time, and its caller has already acted on the first."""
 
 
+class Replica(Protocol):
+    """In a cluster, where the file's truth is kept. Each method blocks."""
+
+    def open(self, schema: str) -> sqlite3.Connection: ...
+
+    def replicate(self, connection: sqlite3.Connection) -> None:
+        """Called after each commit, and again after NotReplicated. Nothing is acknowledged before it."""
+
+    def erase(self) -> None: ...
+
+
 class Writer:
     """Remembers the statements of the open transaction, so that one that fails can be run again whole."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, replica: Replica | None = None) -> None:
         # Briefly, because the event loop may be waiting too. A commit that meets a lock is tried again.
         connection.execute("PRAGMA busy_timeout = 100")
         self._connection = connection
+        self._replica = replica
         self._uncommitted: list[Statement] = []
         self._applied = 0
         self._answers: dict[int, list[tuple[Any, ...]]] = {}  # by place, the rows that `execute` gave
@@ -35,6 +47,8 @@ class Writer:
             raise
         self._uncommitted.clear()
         self._answers.clear()
+        if self._replica:
+            self._replica.replicate(self._connection)
 
     def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
         """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""

@@ -129,6 +129,9 @@ class Cluster:
     def leader(self, stream="gateway-commits"):
         def find():
             alive = [server for server in self.servers if server.process.poll() is None]
-            return next((s for s in alive if s.streams().get(stream, {}).get("cluster", {}).get("leader") == s.name), None)
+            return next(
+                (s for s in alive if s.streams().get(stream, {}).get("cluster", {}).get("leader") == s.name),
+                None,
+            )
 
         return wait_until(find, PATIENCE)

@@ -171,7 +171,9 @@ async def test_everything_survives_and_goes_on_with_no_client(one_server):
         return new.file(**where).exists() and new.rows(query, **where)
 
     await eventually(lambda: stored("SELECT count(*) FROM alerts_firing") == [(2,)], PATIENCE)
-    await eventually(lambda: stored("SELECT json FROM agent_state", agent="diary", hub="mine") == [('{"count":1}',)])
+    await eventually(
+        lambda: stored("SELECT json FROM agent_state", agent="diary", hub="mine") == [('{"count":1}',)]
+    )
     assert new.http(f"{DIARY}/runSql", admin, read_dice) == dice
     subscriber = await dial(new, admin, "sleeper", clean=False)
     assert subscriber.connack.session_present

@@ -76,7 +76,9 @@ def test_a_members_copies_are_never_taken_for_the_truth_and_never_thrown_away(on
         assert "another cluster" in serve_once(node, "--cluster", other.url).stderr
 
     node.start().stop()
-    rescued = run_gateway("query", "SELECT sensor_id FROM readings", "--json", "--data", node.data / "previous")
+    rescued = run_gateway(
+        "query", "SELECT sensor_id FROM readings", "--json", "--data", node.data / "previous"
+    )
     assert '"a"' in rescued.stdout, rescued.stderr
 
 

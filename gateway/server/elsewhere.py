@@ -1,0 +1,39 @@
+"""What the endpoints know of a cluster: a client's instance may be on another node."""
+
+from typing import NamedTuple, Protocol
+
+from aiohttp import web
+
+from gateway.access import Address, Credential
+from gateway.agents.registry import Placement
+from gateway.server.sockets import BaseSocket
+
+
+class Vouched(NamedTuple):
+    """A client that another node has logged in, and passed on to this one."""
+
+    credential: Credential | None  # None if it is anonymous
+    is_tcp: bool
+
+
+VOUCHED = web.RequestKey("vouched", Vouched)
+
+
+class Cluster(Placement, Protocol):
+    def nodes(self) -> dict[str, int]:
+        """Those that are alive, each with its number of instances."""
+
+    async def pass_on_request(
+        self, request: web.Request, address: Address, credential: Credential, *, is_upgrade: bool
+    ) -> web.StreamResponse | None:
+        """None if the instance is this node's."""
+
+    async def pass_on_mqtt(
+        self,
+        socket: BaseSocket,
+        request: web.Request | None,
+        address: Address,
+        credential: Credential | None,
+        so_far: bytes,
+    ) -> bool:
+        """False if the instance is this node's. Otherwise it returns when the client has gone."""

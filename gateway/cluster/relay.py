@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import aiohttp
 from aiohttp import ClientWebSocketResponse, WSMsgType, hdrs, web
@@ -133,27 +133,33 @@ class Relay:
 
 
 async def _pump(client: BaseSocket, owner: ClientWebSocketResponse) -> None:
-    upward = asyncio.create_task(_to_owner(client, owner))
+    upward, downward = (
+        asyncio.create_task(_to_owner(client, owner)),
+        asyncio.create_task(_to_client(client, owner)),
+    )
     try:
-        while (message := await owner.receive()).type in (WSMsgType.BINARY, WSMsgType.TEXT):
-            data = message.data
-            client.write([data.encode() if isinstance(data, str) else Binary(data)])
-            if client.unsent_bytes > _UNSENT_BYTES:
-                await client.drain()
-        if message.type is WSMsgType.CLOSE:
-            client.close(message.data or Close.NORMAL, message.extra or "")
+        await asyncio.wait([upward, downward], return_when=asyncio.FIRST_COMPLETED)
     finally:
         upward.cancel()
-        await asyncio.wait([upward])
+        downward.cancel()
+        await asyncio.gather(upward, downward, return_exceptions=True)
+    # 1006 is no code to send, so the owner takes it as a broken link, which is what it means.
+    code = Close.NORMAL if client.close_code == Close.NO_CODE else client.close_code
+    await owner.close(code=code, message=client.close_reason.encode()[:123])
 
 
 async def _to_owner(client: BaseSocket, owner: ClientWebSocketResponse) -> None:
-    with suppress(aiohttp.ClientError, OSError):
-        while (data := await client.receive()) is not None:
-            await (owner.send_str(data) if isinstance(data, str) else owner.send_bytes(data))
-        # 1006 is no code to send, so the owner takes it as a broken link, which is what it means.
-        code = Close.NORMAL if client.close_code == Close.NO_CODE else client.close_code
-        await owner.close(code=code, message=client.close_reason.encode()[:123])
+    while (data := await client.receive()) is not None:
+        await (owner.send_str(data) if isinstance(data, str) else owner.send_bytes(data))
+
+
+async def _to_client(client: BaseSocket, owner: ClientWebSocketResponse) -> None:
+    while (message := await owner.receive()).type in (WSMsgType.BINARY, WSMsgType.TEXT):
+        client.write([message.data.encode() if isinstance(message.data, str) else Binary(message.data)])
+        if client.unsent_bytes > _UNSENT_BYTES:
+            await client.drain()
+    if message.type is WSMsgType.CLOSE:
+        client.close(message.data or Close.NORMAL, message.extra or "")
 
 
 def _url(node: Node, raw_path: str) -> URL:

@@ -1,6 +1,7 @@
 """Measure the gateway and its peers on loopback, and print Markdown. docs/performance.md has the method."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -62,6 +63,7 @@ def run_section(bench, name):
 
 def main():
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no server or file is left behind
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.folder.absolute()) as folder:
         bench = Bench(Path(folder), is_quick=arguments.quick)
         print(describe_machine(bench.folder))

@@ -77,6 +77,9 @@ class Outbound:
         self._instance.database.after_commit(publish)
         return True
 
+    def send_encoded(self, delivery: Delivery) -> bool:
+        return False
+
     def send_release(self, packet_id: int) -> None:
         raise AssertionError("a bridge's deliveries are all QoS 1")
 

@@ -26,6 +26,11 @@ class PacketBuilder:
         self._max_aliases: int = min(asked.get(Property.TOPIC_ALIAS_MAXIMUM, 0), broker.limits.topic_aliases)
         self._aliases: dict[str, int] = {}
 
+    @property
+    def takes_any_packet(self) -> bool:
+        """Whether a packet that was made for another client of this version will do."""
+        return not self._max_aliases and self._max_bytes == _PROTOCOL_MAX_BYTES
+
     def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
         packets = delivery.packets

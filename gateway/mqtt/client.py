@@ -63,6 +63,8 @@ class Client:
         self._host = host
         self._wire = wire
         self._builder = PacketBuilder(connect, broker)
+        self._plain_version = connect.version if self._builder.takes_any_packet else 0
+        self._tally = broker.tally
         self._started = False
         self._last_heard = 0.0
         self._watchdog: Timer | None = None
@@ -188,12 +190,23 @@ class Client:
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
         if (packet := self._builder.publish(delivery, packet_id, dup)) is None:
             return False
-        self._broker.tally.publishes_sent += 1
+        self._tally.publishes_sent += 1
         # A subscriber must not see what its publisher may yet have to send again.
         if delivery.message.qos:
             self._wire.send_after_commit(packet)
         else:
             self._wire.send(packet)
+        return True
+
+    def send_encoded(self, delivery: Delivery) -> bool:
+        wire, packets = self._wire, delivery.packets
+        if not packets or wire.congested or self._plain_version not in packets:
+            return False
+        self._tally.publishes_sent += 1
+        if delivery.message.qos:
+            wire.send_after_commit(packets[self._plain_version])
+        else:
+            wire.send(packets[self._plain_version])
         return True
 
     def send_release(self, packet_id: int) -> None:

@@ -41,6 +41,9 @@ class Receiver(Protocol):
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
         """False if the message is larger than the receiver accepts."""
 
+    def send_encoded(self, delivery: Delivery) -> bool:
+        """Send the packet that another receiver has made of it, if that suits and there is room."""
+
     def send_release(self, packet_id: int) -> None: ...
 
     def end(self, error: MqttError) -> None: ...
@@ -120,6 +123,8 @@ class Session:
             if not receiver:
                 return
             is_behind = self._queue or self._page or self._paged_upto < self._last_stored
+            if not is_behind and receiver.send_encoded(delivery):
+                return
             if not is_behind and not receiver.congested:
                 if not receiver.send_publish(delivery):
                     self._drop(Drop.TOO_LARGE_FOR_CLIENT)
@@ -254,7 +259,7 @@ class Session:
 
     def in_memory(self) -> list[Delivery]:
         """Of the deliveries that wait."""
-        return [*self._queue, *(delivery for delivery, _ in self._page)]
+        return [*(self._queue or ()), *(delivery for delivery, _ in self._page)]
 
     def fetch_again(self) -> None:
         """The store has changed under the page that is being read, if one is."""

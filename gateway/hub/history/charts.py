@@ -70,10 +70,13 @@ _SUMMARIES = f"""
 """
 
 
-def index_recent_points(file: sqlite3.Connection, start: int, end: int) -> None:
+def index_recent_points(file: sqlite3.Connection, names: list[SeriesName], start: int, end: int) -> None:
     """They lie in time order, so each series would scan them all. An indexed copy takes their name."""
+    query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
+    ids = ",".join(str(id) for name in names for (id,) in file.execute(query, (name.sensor_id, name.metric)))
     file.execute(
-        "CREATE TEMP TABLE recent_points AS SELECT * FROM main.recent_points WHERE ts >= ? AND ts < ?",
+        f"""CREATE TEMP TABLE recent_points AS
+            SELECT * FROM main.recent_points WHERE ts >= ? AND ts < ? AND series IN ({ids})""",
         (start, end),
     )
     file.execute("CREATE INDEX temp.by_series ON recent_points (series, ts)")

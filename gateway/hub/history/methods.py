@@ -54,7 +54,7 @@ class HistoryMethods(Recorder):
             file.execute("PRAGMA temp_store = MEMORY")
             file.execute("BEGIN")
             if len(names) > _FEW_SERIES:
-                index_recent_points(file, first, last)
+                index_recent_points(file, names, first, last)
             return [read_history(file, n, u, first, last, points) for n, u in zip(names, units, strict=True)]
 
         await self._catch_up()

@@ -48,7 +48,7 @@ class Placement(Protocol):
         """Of every instance, on any node."""
 
     def replica_of(self, address: Address) -> Replica:
-        """Opening it raises Moved unless the instance is this node's."""
+        """This, or opening it, raises Moved unless the instance is this node's."""
 
 
 class Registry:

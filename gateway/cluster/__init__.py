@@ -5,6 +5,7 @@ founding, membership     a cluster's streams and identity, and a data folder tha
 leases                   which nodes live, and which of them owns each instance
 wal, commit_log          a commit as pages, and the fenced stream that accepts it
 snapshots, replica       whole files in the object store, and the hook in the commit path
+sweeper                  deleting snapshots that nothing names
 tokens                   credentials, shared
 relay, peers             passing a client to the owner, and taking one from another node
 node                     all of it, for a serving gateway

@@ -10,6 +10,7 @@ file, and a snapshot takes effect through the same fence as a commit.
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -38,9 +39,13 @@ class Entry(Struct, array_like=True):
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
 
+def log_key(address: Address) -> str:
+    return key_of("/".join(address))
+
+
 class CommitLog:
-    def __init__(self, nats: JetStream, address: Address, writer: str | None = None) -> None:
-        self.key = key_of("/".join(address))
+    def __init__(self, nats: JetStream, key: str, writer: str | None = None) -> None:
+        self.key = key
         self.writer = writer or secrets.token_hex(8)
         self.sequence = 0  # of the last entry that is known here
         self.base: Base | None = None
@@ -65,6 +70,11 @@ class CommitLog:
             self.sequence = last.sequence
         self.base = base
 
+    def upload(self, database: Path, after: int) -> Base:
+        """A snapshot, for an entry to name."""
+        origin = snapshots.Origin(self.key, self.writer, after)
+        return Base(snapshots.upload(self._nats, origin, database), after)
+
     def rebuild(self, file: BinaryIO) -> Iterator[Stored]:
         """Write the database as of `sequence`. Yields each entry on the way."""
         assert self.base
@@ -86,7 +96,7 @@ class CommitLog:
             yield stored
 
     def discard_before(self, sequence: int, snapshot: str) -> None:
-        """What a newer snapshot has made needless. If that fails, it only takes up room."""
+        """What a newer snapshot has made needless. If that fails, the next one or the sweeper sees to it."""
         with suppress(Unreachable):
-            self._nats.run(self._nats.api.purge_stream(COMMITS, seq=sequence, subject=self._subject))
-        snapshots.discard(self._nats, snapshot)
+            self._nats.purge(COMMITS, self._subject, before=sequence)
+            snapshots.discard(self._nats, snapshot)

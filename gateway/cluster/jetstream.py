@@ -5,6 +5,7 @@ It has a thread of its own, because commit threads wait for it, and the event lo
 
 import asyncio
 import base64
+import concurrent.futures
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -15,6 +16,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
+from nats.js import JetStreamContext
 from nats.js.api import Header
 from nats.js.errors import APIError, NoStreamResponseError
 
@@ -24,6 +26,7 @@ from gateway.storage import NotReplicated
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
+_STUCK_SECONDS = 2 * PATIENCE_SECONDS  # after which the library's own time limits have failed
 _NO_MESSAGE = 10037
 _WRONG_SEQUENCE = (10071, 10164)
 
@@ -48,23 +51,26 @@ class JetStream:
         self._last_error: Exception | None = None
         self._loop = asyncio.new_event_loop()
         self._client = Client()
-        self.api = self._client.jetstream(timeout=PATIENCE_SECONDS)
+        self._answerers: dict[str, Callable[[Msg], Awaitable[None]]] = {}
+        self._has_connected = threading.Event()
         threading.Thread(target=self._loop.run_forever, name="nats", daemon=True).start()
-        self._connecting = asyncio.run_coroutine_threadsafe(self._connect(), self._loop)
+        self._connecting = asyncio.run_coroutine_threadsafe(self._stay_connected(), self._loop)
 
     def wait_until_connected(self) -> None:
         """For a moment. It goes on trying by itself, now and whenever the link is lost."""
-        try:
-            self._connecting.result(PATIENCE_SECONDS)
-        except (NatsError, OSError, TimeoutError):
+        if not self._has_connected.wait(_STUCK_SECONDS):
             if "authorization" in str(self._last_error).lower():
-                raise BadRequest("NATS refuses the user name, password or token in --cluster") from None
-            raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}") from None
+                raise BadRequest("NATS refuses the user name, password or token in --cluster")
+            raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
 
     def close(self) -> None:
         self._connecting.cancel()
         with suppress(Exception):  # it may never have connected
             asyncio.run_coroutine_threadsafe(self._client.close(), self._loop).result(0.5)
+
+    @property
+    def api(self) -> JetStreamContext:
+        return self._client.jetstream(timeout=PATIENCE_SECONDS)
 
     @property
     def max_message_bytes(self) -> int:
@@ -77,13 +83,18 @@ class JetStream:
             raise Unreachable("NATS is unreachable")
         return url.hostname or "", url.port or 4222
 
-    def run(self, request: Coroutine[Any, Any, T]) -> T:
+    def run(self, request: Coroutine[Any, Any, T], progress: Callable[[], object] = lambda: None) -> T:
+        """A long request is waited for as long as its `progress` changes."""
         if not self._client.is_connected:
             request.close()  # or it would be sent whenever the link returns
             raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
+        running, so_far = asyncio.run_coroutine_threadsafe(request, self._loop), progress()
         try:
-            return asyncio.run_coroutine_threadsafe(request, self._loop).result()
-        except (NatsError, OSError, TimeoutError) as error:
+            while concurrent.futures.wait([running], _STUCK_SECONDS).not_done:
+                if so_far == (so_far := progress()) and running.cancel():
+                    raise TimeoutError
+            return running.result()
+        except (NatsError, OSError, concurrent.futures.CancelledError) as error:
             if isinstance(error, APIError) and error.err_code in _WRONG_SEQUENCE:
                 raise Conflict from None
             raise Unreachable(f"NATS cannot store anything: {_explain(error)}") from error
@@ -99,6 +110,13 @@ class JetStream:
     def next(self, stream: str, subjects: str, after: int) -> Stored | None:
         return self.run(self._get(stream, {"next_by_subj": subjects, "seq": after + 1}))
 
+    def subjects(self, stream: str, matching: str) -> dict[str, int]:
+        """Each with its number of messages."""
+        return self.run(self.api.stream_info(stream, matching)).state.subjects or {}
+
+    def purge(self, stream: str, subject: str, before: int | None = None) -> None:
+        self.run(self.api.purge_stream(stream, seq=before, subject=subject))
+
     def answer(self, subject: str, work: Callable[[], object]) -> None:
         """Whoever `ask`s on this subject is answered once the work, which may block, is done."""
 
@@ -108,6 +126,7 @@ class JetStream:
                 await request.respond(b"")
 
         self.run(self._client.subscribe(subject, cb=reply))
+        self._answerers[subject] = reply
 
     def ask(self, subjects: list[str], seconds: float) -> None:
         """Wait this long at most for an answer from each."""
@@ -118,6 +137,29 @@ class JetStream:
 
         with suppress(Unreachable):
             self.run(ask_all())
+
+    async def _stay_connected(self) -> None:
+        """The library reconnects by itself, mostly. Where it does not, a new client takes over.
+
+        It gives up for good after an error from the server, and waits for ever to send its last bytes
+        to one that is frozen or cut off.
+        """
+        while True:
+            try:
+                await self._connect()
+                for subject, reply in self._answerers.items():
+                    await self._client.subscribe(subject, cb=reply)
+                self._has_connected.set()
+                was_connected = True
+                while was_connected or self._client.is_connected:
+                    was_connected = self._client.is_connected
+                    await asyncio.sleep(PATIENCE_SECONDS)
+            except Exception as error:
+                self._last_error = error
+            old, self._client = self._client, Client()
+            with suppress(Exception):
+                await asyncio.wait_for(old.close(), 0.25)
+            await asyncio.sleep(0.25)
 
     async def _connect(self) -> None:
         async def note(error: Exception) -> None:

@@ -22,6 +22,7 @@ RENEW_SECONDS = 0.5
 # After NATS was out of reach, others get this long to renew before they count as dead.
 _GRACE_SECONDS = 2.0
 _FORGET_SECONDS = 600
+_PLACING_ATTEMPTS = 10
 _NOBODY = "nobody"
 
 log = structlog.get_logger()
@@ -83,7 +84,7 @@ class Leases:
     def place(self, address: Address) -> Node:
         """Its owner. If it has none, that is from now on the node with the fewest instances."""
         with self._placing:
-            while True:
+            for _ in range(_PLACING_ATTEMPTS):
                 self.refresh()
                 revision = self._owner_bucket.revision(_name_of(address))
                 if node := self.owner(address):
@@ -94,6 +95,7 @@ class Leases:
                 with suppress(Conflict):
                     self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
                     log.info("hub_placed", hub=str(address), node=node.id)
+        raise Unreachable("NATS keeps refusing the hub's lease")
 
     def place_orphans(self, seconds: float) -> None:
         """For this long at most, since the caller has its own lease to renew."""

@@ -9,15 +9,17 @@ import msgspec
 import structlog
 
 from gateway.access import Address, Tokens
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import Base, CommitLog
+from gateway.cluster.commit_log import CommitLog, log_key
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
+from gateway.cluster.snapshots import Origin
 from gateway.cluster.tokens import SharedTokens
 from gateway.errors import BadRequest, Moved
 from gateway.storage import DataFolder
 from gateway.storage.durable import make_private_folder, sync_folder
 from gateway.storage.files import check_every_page, check_format, erase_file, explaining
+
+_PREVIOUS = "previous"
 
 log = structlog.get_logger()
 
@@ -53,7 +55,7 @@ def set_aside(folder: DataFolder, file: Path) -> None:
     """The stream is the truth. But should NATS ever lose commits, this file may be all that has them."""
     if not file.exists():
         return
-    previous = folder.path / "previous"
+    previous = folder.path / _PREVIOUS
     kept = previous / file.relative_to(folder.path)
     make_private_folder(kept.parent)
     if not DataFolder(previous).access_file.exists():
@@ -66,32 +68,37 @@ def set_aside(folder: DataFolder, file: Path) -> None:
     erase_file(file)
 
 
+def erase_previous(folder: DataFolder, file: Path) -> None:
+    if (kept := folder.path / _PREVIOUS / file.relative_to(folder.path)).exists():
+        erase_file(kept)
+
+
 def _move_in(
     folder: DataFolder, nats: JetStream, membership: Membership, leases: Leases, tokens: SharedTokens
 ) -> None:
     addresses = [Address(*address) for address in folder.addresses()]
-    logs = {address: CommitLog(nats, address, writer=membership.folder) for address in addresses}
+    logs = {address: CommitLog(nats, log_key(address), writer=membership.folder) for address in addresses}
     clashes = [f"the token {name}" for name in tokens.clashes()]
     for address, commits in logs.items():
-        last = commits.read_last()
-        if last and last.base and address not in membership.brought and last.writer != membership.folder:
+        commits.read_last()
+        is_anothers = commits.base and Origin.of(commits.base.snapshot).writer != membership.folder
+        if is_anothers and address not in membership.brought:
             clashes.append(f"the hub {address}")
         check_format(folder.instance_file(*address))
         check_every_page(folder.instance_file(*address))
     if clashes:
         raise BadRequest(
             f"{folder.path} cannot join, and is unchanged: the cluster already has "
-            f"{', '.join(clashes[:10])}. Start the node that has data first"
+            f"{', '.join(clashes[:10])}. Start the node that has data first, or take these out of the folder"
         )
 
     _save(folder, membership)
-    tokens.move_in()
     for address, commits in logs.items():
         if not commits.base:
             with explaining(file := folder.instance_file(*address)):
-                snapshot = snapshots.upload(nats, commits.key, file)
+                base = commits.upload(file, commits.sequence)
             try:
-                commits.append(Base(snapshot, commits.sequence))
+                commits.append(base)
             except Moved:
                 raise BadRequest(f"a client has just made the hub {address} in the cluster") from None
             log.info("hub_moved_in", hub=str(address))
@@ -100,6 +107,7 @@ def _move_in(
     leases.refresh()
     for address in addresses:
         leases.announce(address)
+    tokens.move_in()  # last, or its devices could make a hub anew before it has arrived
     _save(folder, Membership(membership.cluster, membership.folder, has_joined=True))
 
 

@@ -20,8 +20,9 @@ from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
+from gateway.cluster.sweeper import Sweeper
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
-from gateway.errors import GatewayError, Unavailable
+from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.logs import Throttle
 from gateway.server.core import GATEWAY, Gateway, run_gateway
 from gateway.server.sockets import BaseSocket
@@ -32,6 +33,7 @@ from gateway.storage import DataFolder
 T = TypeVar("T")
 
 WAIT_FOR_OWNER_SECONDS = 12  # a client that comes during a failover is held, not refused
+SWEEP_SECONDS = 600
 _ASK_AGAIN_SECONDS = 0.1
 _RESTART_SECONDS = 10  # between attempts to start an instance whose agent or file fails
 _STARTS_AT_ONCE = 4
@@ -65,9 +67,9 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
         stack.push_async_callback(relay.close)
         node = ClusterNode(me, folder, nats, leases, tokens, relay)
         stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
+        await _patiently(node.begin)  # first, since a bridge asks for its hub at once
         gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
         await stack.enter_async_context(serving_peers(gateway, port, accepting, node.is_mine))
-        await _patiently(node.begin)
         stack.callback(asyncio.create_task(node.follow_leases(gateway)).cancel)
         log.info("node_joined", node=me.id, host=me.host, port=me.port)
         yield gateway
@@ -112,6 +114,7 @@ class ClusterNode:
         self._leases.renew(self._me)
         self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._catch_up)
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
+        threading.Thread(target=self._keep_tidy, name="sweeper", daemon=True).start()
         tell_nodes(self._nats, self._leases)
 
     async def leave(self) -> None:
@@ -144,8 +147,20 @@ class ClusterNode:
             return
         self._tokens.refresh()
         self._leases.refresh()
-        if self._leases.nodes[:1] == [self._me]:  # any node could, and this only spares the others the work
+        if self._does_chores:
             self._leases.place_orphans(RENEW_SECONDS)
+
+    def _keep_tidy(self) -> None:
+        sweeper = Sweeper(self._nats)
+        while not self._leaving.wait(SWEEP_SECONDS):
+            if self._does_chores:
+                with suppress(Unreachable):
+                    sweeper.sweep()
+
+    @property
+    def _does_chores(self) -> bool:
+        """Any node could, and this only spares the others the work."""
+        return self._leases.nodes[:1] == [self._me]
 
     def _note_problem(self, problem: str | None) -> None:
         if problem and not self.problem:
@@ -157,6 +172,8 @@ class ClusterNode:
     # This node's instances
 
     def replica_of(self, address: Address) -> Replica:
+        if self._is_anothers(address):  # spares the file, thread and room that opening it would take
+            raise Moved("The hub is on another node")
         return Replica(self._nats, self._leases, self._me.id, self._folder, address)
 
     def addresses(self) -> Collection[Address]:
@@ -165,6 +182,9 @@ class ClusterNode:
     def nodes(self) -> dict[str, int]:
         owners = list(self._leases.owners.values())
         return {node.id: owners.count(node.id) for node in self._leases.nodes}
+
+    def _is_anothers(self, address: Address) -> bool:
+        return self._leases.owners.get(address, self._me.id) != self._me.id
 
     async def is_mine(self, address: Address) -> bool:
         if self._leases.owner(address) != self._me:
@@ -191,7 +211,7 @@ class ClusterNode:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 mine = {address for address, n in list(self._leases.owners.items()) if n == self._me.id}
-                registry.give_up(lambda address: self._leases.owners.get(address, self._me.id) != self._me.id)
+                registry.give_up(self._is_anothers)
                 for address in mine - starting - {instance.address for instance in registry.instances}:
                     starting.add(address)
                     tasks.create_task(start(address))

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gateway.access import Address, Tokens
-from gateway.cluster.commit_log import CommitLog
+from gateway.cluster.commit_log import CommitLog, log_key
 from gateway.cluster.founding import found
 from gateway.cluster.jetstream import JetStream, Unreachable
 from gateway.cluster.leases import Leases
@@ -46,7 +46,7 @@ def _visiting(urls: str, beside: Path | None) -> Iterator[tuple[DataFolder, JetS
 
 def _copy(nats: JetStream, address: Address, path: Path) -> None:
     make_private_folder(path.parent)
-    commits = CommitLog(nats, address)
+    commits = CommitLog(nats, log_key(address))
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
             commits.read_last()

@@ -3,29 +3,30 @@
 import sqlite3
 import threading
 from collections import deque
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import structlog
 
 from gateway.access import Address
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import Base, CommitLog
+from gateway.cluster.commit_log import Base, CommitLog, log_key
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.membership import set_aside
+from gateway.cluster.membership import erase_previous, set_aside
 from gateway.cluster.wal import LogReader, Part
 from gateway.errors import Moved
 from gateway.limits import MIB
 from gateway.storage import DataFolder, StorageError, open_file
 from gateway.storage.durable import make_private_folder, new_file
 from gateway.storage.files import explaining
+from gateway.storage.reserve import size_of
 
 # A snapshot is taken when the entries since the last one would take longer to replay than it to fetch.
 LEAST_BYTES_BETWEEN_SNAPSHOTS = 16 * MIB
 _BYTES_PER_ENTRY = 8192  # what fetching an entry costs, as if it were this much longer
 _PART_BYTES = 512 * 1024
 _CLAIM_ATTEMPTS = 10
+_TAMPERED = "another program has written to the file, and its change is in no stream"
 _snapshotting = threading.Semaphore(2)
 
 log = structlog.get_logger()
@@ -41,18 +42,21 @@ class Replica:
         self._folder = folder
         self._address = address
         self._path = folder.instance_file(*address)
-        self._log = CommitLog(nats, address)
+        self._log = CommitLog(nats, log_key(address))
         self._reader = LogReader(self._path, min(_PART_BYTES, nats.max_message_bytes // 2))
         self._data_version: int | None = None
+        self._as_closed: object = None
         self._unsent: deque[tuple[Base | None, Part | None]] = deque()
         self._replay_bytes = 0
         self._snapshot: threading.Thread | None = None
         self._new_base: Base | None = None  # uploaded, and named in no entry yet
 
     def open(self, schema: str) -> sqlite3.Connection:
-        if self._data_version is None:
-            with explaining(self._path):
+        with explaining(self._path):
+            if self._data_version is None:
                 self._take_over()
+            elif _edition(self._path) != self._as_closed:
+                raise StorageError(_TAMPERED)
         connection = open_file(self._path, schema)
         self._data_version = _data_version(connection)
         self._unsent += ((self._log.base, part) for part in self._reader.read_commit())
@@ -60,7 +64,7 @@ class Replica:
 
     def replicate(self, connection: sqlite3.Connection) -> None:
         if _data_version(connection) != self._data_version:
-            raise StorageError("another program has written to the file, and its change is in no stream")
+            raise StorageError(_TAMPERED)
         # Read first, so that it can hold no commit that comes after the entry that names it.
         new_base, self._new_base = self._new_base, None
         parts = self._reader.read_commit()
@@ -73,11 +77,19 @@ class Replica:
             self._unsent.popleft()
         self._snapshot_if_due()
 
+    def close(self, connection: sqlite3.Connection) -> None:
+        self._as_closed = None
+        with suppress(sqlite3.Error, OSError), closing(connection):
+            if _data_version(connection) == self._data_version:
+                connection.close()  # which moves the log into the file
+                self._as_closed = _edition(self._path)
+
     def erase(self) -> None:
         if base := self._log.base:
             self._log.append(None)
             self._leases.remove(self._address)
             self._log.discard_before(self._log.sequence, base.snapshot)
+        erase_previous(self._folder, self._path)
 
     def _send(self, base: Base | None, part: Part | None) -> None:
         old = self._log.base
@@ -100,7 +112,7 @@ class Replica:
             try:
                 if not self._log.base:
                     with closing(open_file(self._path, "")):
-                        self._log.append(Base(self._upload(), self._log.sequence))
+                        self._log.append(self._log.upload(self._path, self._log.sequence))
                     return
                 self._log.append(self._log.base)
                 break
@@ -126,12 +138,15 @@ class Replica:
     def _take_snapshot(self, after: int) -> None:
         try:
             with _snapshotting, explaining(self._path):
-                self._new_base = Base(self._upload(), after)
+                self._new_base = self._log.upload(self._path, after)
         except StorageError as error:
             log.warning("snapshot_failed", hub=str(self._address), error=str(error))
 
-    def _upload(self) -> str:
-        return snapshots.upload(self._nats, self._log.key, self._path)
+
+def _edition(path: Path) -> object:
+    """Changes when the database is written to. A reader may make an empty log."""
+    files = [file.stat() for file in (path, Path(f"{path}-wal")) if size_of(file)]
+    return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
 
 
 def _data_version(connection: sqlite3.Connection) -> int:

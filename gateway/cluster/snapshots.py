@@ -1,31 +1,50 @@
-"""Whole database files in the object store, compressed."""
+"""Whole database files in the object store, compressed.
 
-import asyncio
+They are read and deleted as messages of the store's stream. The library would read through a consumer,
+which can be placed on a server that has just died, and would leave a marker for each deleted object.
+"""
+
 import gzip
 import io
 import secrets
 import shutil
 import sqlite3
 import tempfile
-import time
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, Self, cast
 
+import msgspec
 from nats.js.api import ObjectMeta, ObjectMetaOptions
 
 from gateway.cluster.founding import SNAPSHOTS
-from gateway.cluster.jetstream import PATIENCE_SECONDS, JetStream, Unreachable
+from gateway.cluster.jetstream import JetStream, Unreachable, key_of, name_of
 from gateway.storage.files import open_readonly
 
+STREAM = f"OBJ_{SNAPSHOTS}"
+_CHUNKS = f"$O.{SNAPSHOTS}.C"  # a subject for each upload
+_DESCRIPTIONS = f"$O.{SNAPSHOTS}.M"  # and one for each that was completed
 _CHUNK_BYTES = 512 * 1024
 _GZIP_WINDOW = 31
 
 
-def upload(nats: JetStream, key: str, database: Path) -> str:
+class Origin(NamedTuple):
+    """What a snapshot's name tells."""
+
+    key: str  # of the instance
+    writer: str
+    after: int
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        key, writer, after, _ = name.split(".")
+        return cls(key, writer, int(after))
+
+
+def upload(nats: JetStream, origin: Origin, database: Path) -> str:
     """Page for page as it is at one moment, while it may be in use. Gives the snapshot's name."""
-    name = f"{key}.{secrets.token_hex(8)}"
+    name = ".".join(map(str, [*origin, secrets.token_hex(4)]))
 
     async def put(packed: BinaryIO) -> None:
         options = ObjectMetaOptions(max_chunk_size=min(_CHUNK_BYTES, nats.max_message_bytes // 2))
@@ -40,47 +59,41 @@ def upload(nats: JetStream, key: str, database: Path) -> str:
         with copy.open("rb") as plain, gzip.open(packed, "wb", compresslevel=1) as compressed:
             shutil.copyfileobj(plain, compressed, _CHUNK_BYTES)
         with packed.open("rb") as file:
-            nats.run(put(file))
+            nats.run(put(file), progress=file.tell)
     return name
 
 
 def download(nats: JetStream, name: str, file: BinaryIO) -> None:
-    unpacker = _Unpacker(file)
-
-    async def get() -> None:
-        store = await nats.api.object_store(SNAPSHOTS)
-        getting = asyncio.create_task(store.get(name, cast(io.BufferedIOBase, unpacker)))
-        while not (await asyncio.wait([getting], timeout=PATIENCE_SECONDS / 4))[0]:
-            if time.monotonic() - unpacker.last_write > 2 * PATIENCE_SECONDS:  # it would wait for ever
-                getting.cancel()
-                raise TimeoutError
-        getting.result()
-
-    nats.run(get())
-    if not unpacker.is_whole:
-        raise Unreachable("NATS gave only a part of a snapshot")
+    chunks, position = chunks_of(nats, name), 0
+    unpacker = zlib.decompressobj(_GZIP_WINDOW)
+    while not unpacker.eof:
+        if not chunks or not (chunk := nats.next(STREAM, chunks, position)):
+            raise Unreachable("NATS lacks some of the hub's snapshot")
+        packed, position = chunk.data, chunk.sequence
+        try:
+            while plain := unpacker.decompress(packed, _CHUNK_BYTES):  # empty pages pack 200 to 1
+                file.write(plain)
+                packed = unpacker.unconsumed_tail
+        except zlib.error:
+            raise Unreachable("NATS gave a damaged snapshot") from None
 
 
 def discard(nats: JetStream, name: str) -> None:
-    """If that fails, it only takes up room."""
-
-    async def delete() -> None:
-        await (await nats.api.object_store(SNAPSHOTS)).delete(name)
-
-    with suppress(Unreachable):
-        nats.run(delete())
+    if chunks := chunks_of(nats, name):
+        nats.purge(STREAM, chunks)
+        nats.purge(STREAM, f"{_DESCRIPTIONS}.{key_of(name)}")
 
 
-class _Unpacker:
-    def __init__(self, file: BinaryIO) -> None:
-        self.last_write = time.monotonic()
-        self._file = file
-        self._gzip = zlib.decompressobj(_GZIP_WINDOW)
+def chunks_of(nats: JetStream, name: str) -> str | None:
+    """Their subject."""
+    description = nats.last(STREAM, f"{_DESCRIPTIONS}.{key_of(name)}")
+    return f"{_CHUNKS}.{msgspec.json.decode(description.data)['nuid']}" if description else None
 
-    @property
-    def is_whole(self) -> bool:
-        return self._gzip.eof
 
-    def write(self, data: bytes) -> None:
-        self._file.write(self._gzip.decompress(data))
-        self.last_write = time.monotonic()
+def names(nats: JetStream) -> list[str]:
+    return [name_of(subject.rpartition(".")[2]) for subject in nats.subjects(STREAM, f"{_DESCRIPTIONS}.*")]
+
+
+def uploads(nats: JetStream) -> dict[str, int]:
+    """Complete or not: each one's subject, and how many chunks it has."""
+    return nats.subjects(STREAM, f"{_CHUNKS}.*")

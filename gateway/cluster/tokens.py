@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ import msgspec
 from gateway.access import Tokens
 from gateway.cluster.bucket import Bucket
 from gateway.cluster.founding import TOKENS
-from gateway.cluster.jetstream import Conflict, JetStream
+from gateway.cluster.jetstream import Conflict, JetStream, Unreachable
 from gateway.cluster.leases import Leases
 from gateway.errors import Unavailable
 from gateway.storage import DataFolder
@@ -79,7 +79,8 @@ class SharedTokens(Tokens):
                     self._put(name, rows.get(name, b""))
                 file.execute("DELETE FROM changed")
         if names:
-            self._leases.refresh()
+            with suppress(Unreachable):  # the change is made, and its caller must learn of it
+                self._leases.refresh()
             tell_nodes(self._nats, self._leases)
 
     def _put(self, name: str, row: bytes) -> None:

@@ -54,6 +54,8 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     database = instance.database
     await database.pause()
     current.set(Caller(instance, None, request, grant))
+    if not is_reading:
+        database.pass_fence()
     revision = database.revision
     try:
         response = await instance.call_hook(instance.agent.on_request, request)

@@ -20,6 +20,8 @@ class Replica(Protocol):
     def replicate(self, connection: sqlite3.Connection) -> None:
         """Called after each commit, and again after NotReplicated. Nothing is acknowledged before it."""
 
+    def close(self, connection: sqlite3.Connection) -> None: ...
+
     def erase(self) -> None: ...
 
 
@@ -71,7 +73,10 @@ class Writer:
             self._connection.execute("PRAGMA query_only = OFF")
 
     def close(self) -> None:
-        self._connection.close()
+        if self._replica:
+            self._replica.close(self._connection)
+        else:
+            self._connection.close()
 
     def _fetch(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
         cursor = self._connection.execute(*statement)

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from gateway.testing import GatewayProcess, run_gateway, wait_until
@@ -88,8 +89,8 @@ class Cluster:
             return made.stdout.strip()
 
         self.admin = wait_until(create, PATIENCE)
-        for _ in range(count):
-            self.node(*arguments, **options).start()
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(GatewayProcess.start, [self.node(*arguments, **options) for _ in range(count)]))
         return self
 
     def command(self, *arguments):

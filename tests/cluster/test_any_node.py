@@ -4,11 +4,15 @@ import json
 import socket
 import sqlite3
 import ssl
+from contextlib import closing
 
 import aiohttp
 import mcp
 import pytest
 
+from gateway.access import Address
+from gateway.cluster.commit_log import CommitLog, log_key
+from gateway.cluster.jetstream import JetStream
 from gateway.testing import MqttClient, WebClient, eventually, packets, run_gateway, wait_until
 from tests.cluster.rig import Cluster
 from tests.cluster.test_failover import AGENTS, dial
@@ -32,7 +36,7 @@ async def http():
 def edge_of(cluster, hub):
     """A node that does not own it."""
     path = f"/agents/{hub}" if "/" in hub else f"/agents/sensor-hub/{hub}"
-    cluster.nodes[0].http(f"{path}/rpc/none", cluster.admin, [])
+    cluster.nodes[0].http(f"{path}/rpc/{'pid' if '/' in hub else 'listTokens'}", cluster.admin, [])
     return cluster.others(cluster.owner(hub))[0]
 
 
@@ -171,6 +175,34 @@ def test_destroy_erases_it_from_the_cluster(cluster):
     wait_until(lambda: not any("diary/brief" in cluster.hubs_of(node) for node in cluster.nodes))
     status, body = edge.http(f"{path}/runSql", cluster.admin, ["SELECT * FROM secrets"])
     assert (status, body) == (500, {"error": "no such table: secrets"})
+
+
+def fence_out(cluster, hub):
+    """As a new owner would, but leaving the lease, so that only the stream can tell the old one."""
+    edge = edge_of(cluster, hub)
+    with closing(JetStream(cluster.url)) as nats:
+        nats.wait_until_connected()
+        commits = CommitLog(nats, log_key(Address.parse(hub)))
+        commits.read_last()
+        commits.append(commits.base)
+    return edge
+
+
+@pytest.mark.parametrize("topic", ["fenced/reading", "fenced/set"])
+async def test_a_fenced_owner_acknowledges_no_message(cluster, http, topic):
+    hub = topic.replace("/", "-")
+    url = f"{edge_of(cluster, hub).url}/agents/sensor-hub/{hub}?token={cluster.admin}"
+    client = await MqttClient(await http.ws_connect(url, protocols=["mqtt"]), 4).connect()
+    fence_out(cluster, hub)
+    await client.send_publish(topic, "1", qos=1)
+    assert await client.receive() is None
+
+
+@pytest.mark.parametrize(("name", "path"), [("call", "rpc/pid"), ("request", "anything")])
+def test_a_fenced_owner_answers_no_post_though_it_changes_nothing(cluster, name, path):
+    edge = fence_out(cluster, f"diary/{name}")
+    status, body = edge.http(f"/agents/diary/{name}/{path}", cluster.admin, [])
+    assert status == 503 and "moved" in body["error"]
 
 
 def test_a_change_by_another_program_is_not_taken_for_the_clusters(cluster):

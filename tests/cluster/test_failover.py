@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import signal
-from contextlib import asynccontextmanager, suppress
+import sqlite3
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -201,10 +202,15 @@ def test_snapshots_keep_the_stream_short_and_a_sleeping_hub_goes_on(one_server):
             wait_until(lambda: not old.http("/status", cluster.admin)[1]["awake"])
     digest = "SELECT id, length(data), hex(substr(data, 500000, 8)) FROM blobs"
     before = run(old, digest)
+    wait_until(lambda: not old.http("/status", cluster.admin)[1]["awake"])
+    with closing(sqlite3.connect(old.file("mine", "diary"))) as intruder, intruder:
+        intruder.execute("DELETE FROM blobs")
+    wait_until(lambda: old.http(f"{DIARY}/runSql", cluster.admin, [digest])[0] == 200)
+    assert run(old, digest) == before
     wait_until(lambda: server.streams()["gateway-commits"]["state"]["bytes"] < 40_000_000)
     wait_until(lambda: server.streams()["OBJ_gateway-snapshots"]["state"]["bytes"] < 8_000_000)
 
     new = cluster.node(*AGENTS).start()
-    cluster.destroy(old)
+    old.stop()
     assert run(new, digest) == before
     assert run(new, "PRAGMA integrity_check") == [{"integrity_check": "ok"}]

@@ -30,7 +30,7 @@ def test_a_folder_joins_whole_and_a_backup_restores_to_a_single_node(one_server,
     (other,) = cluster.nodes
     joiner, token = single_node(cluster, *hubs)
     joiner.start()
-    cluster.destroy(joiner)
+    joiner.stop()
     for hub in hubs:
         other.call(token, "reportReading", hub, 2, hub=hub)
 

@@ -123,7 +123,8 @@ class Instance(HookRunner, Sleeper):
         if self._is_loaded and not (self.broker.has_deadlines or self.tasks.schedules or self.tasks.queued):
             self.date.catch_up()
         else:
-            self._unless_ended(self._move_deadlines)
+            # As a timer, so that a fault is logged and keeps no other instance from following.
+            self.waking_clock.call_later(0, self._move_deadlines)
 
     def _move_deadlines(self) -> None:
         jump = self.date.catch_up()

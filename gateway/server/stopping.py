@@ -4,7 +4,6 @@ import asyncio
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable
 
 import structlog
@@ -34,6 +33,6 @@ def _on_signals(handler: Callable[..., None]) -> None:
 
 def _exit_at_deadline() -> None:
     """As safe as a crash: whatever was acknowledged is on disk."""
-    time.sleep(DEADLINE_SECONDS)
+    threading.Event().wait(DEADLINE_SECONDS)  # under libfaketime, `time.sleep` raises
     threading.Timer(0.1, os._exit, [1]).start()  # the log may be what is stuck
     log.error("stop_forced", reason="an agent's code, or the disk, did not finish in time")

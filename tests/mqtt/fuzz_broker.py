@@ -91,7 +91,7 @@ def converse(broker, data, piece):
 
 def fuzz(data):
     time = FakeTime()
-    clock = WakingClock(FakeClock(time, contextvars.Context()), lambda callback: callback())
+    clock = WakingClock(FakeClock(time, contextvars.Context()), lambda: time.now, lambda callback: callback())
     broker = Broker(Surroundings(), clock, LIMITS, lambda _: None, Snapshot(), LOG, Tally())
     broker.sweep_by(clock)
     # Twice, so that the second meets the first one's session, retained messages and will.

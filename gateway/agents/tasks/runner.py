@@ -77,6 +77,7 @@ class TaskRunner:
         for task in [*self.schedules.values(), *self.queued.values()]:
             if task.due and task.id not in self._running:
                 self._run_again(task, due_after_jump(task, jump))
+        self._timetable.follow_clock()
 
     def add(self, task: Task) -> None:
         limits = self._instance.limits

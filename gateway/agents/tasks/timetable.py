@@ -49,6 +49,10 @@ class Timetable(Generic[K]):
             if not self._in_order:
                 self._set_timer()
 
+    def follow_clock(self) -> None:
+        """`now()` has jumped."""
+        self._set_timer()
+
     def _set_timer(self) -> None:
         if self._timer:
             self._timer.cancel()

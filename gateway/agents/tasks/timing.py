@@ -55,6 +55,9 @@ def next_run(timing: Timing, now: float) -> float:
 
 def due_after_jump(task: Task, jump: Jump) -> float:
     """A wait keeps what is left of it, and a date stays a date."""
+    delay = task.timing.delay_in_seconds if task.timing and not task.failures else None
+    if delay is not None and task.due > jump.before + delay:  # set by the right date, before this boot
+        return task.due
     if not task.timing or task.failures or task.timing.type in ("delayed", "interval"):
         return jump.moved(task.due)
     if task.timing.cron and jump.seconds < -_CORRECTION_SECONDS:

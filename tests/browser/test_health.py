@@ -1,0 +1,27 @@
+"""The banner that says why readings are not being stored."""
+
+import resource
+
+from playwright.async_api import expect
+
+from gateway.testing import MqttClient, packets
+
+
+async def test_a_failing_disk_shows_a_banner_until_it_recovers(server, page, report, check_accessibility):
+    report("kitchen", {"temperature": 21})
+    client = await (await MqttClient.over_tcp(server.mqtt_port)).connect(password=server.token())
+    banner = page.get_by_text("Cannot write to disk: disk I/O error.")
+
+    size = server.file().with_suffix(".db-wal").stat().st_size
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    await client.send_publish("kitchen/temperature", "22", qos=1)
+    await expect(banner).to_be_visible()
+    await expect(banner).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    await page.reload()
+    await expect(banner).to_be_visible()
+    await expect(page.get_by_role("article")).to_contain_text("kitchen")
+    await check_accessibility(page)
+
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    await client.expect(packets.PUBACK)
+    await expect(banner).to_be_hidden()

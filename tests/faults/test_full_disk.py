@@ -1,0 +1,128 @@
+"""A disk that is full, or fails. tests/server/test_durability.py has a limit on file size."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from gateway.testing import GatewayProcess, eventually, packets, run_gateway, wait_until
+from gateway.testing.process import GATEWAY
+from tests.faults.crowd import is_asleep
+from tests.faults.steps import SLEEPY, call, connect, problems, values
+from tests.support.programs import require
+
+COUNT = "SELECT count(*) AS n FROM readings"
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Not started yet. Its data is on a disk of 16 MiB."""
+    server = GatewayProcess(tmp_path)
+    server.data.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", server.data]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk is not allowed here")
+    yield server
+    if server.process:
+        server.kill()
+    subprocess.run(["umount", "--lazy", server.data], check=True)
+
+
+def fill_disk(server):
+    """Gives the function that makes room again."""
+    filler = server.data / "filler"
+    with filler.open("ab", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(1 << 20))
+    assert os.statvfs(filler).f_bavail == 0
+    return filler.unlink
+
+
+async def check_only_reads_work(server, token, client, cause, stored=1):
+    """Leaves the reading 2 waiting for its acknowledgement."""
+    await client.send_publish("a/b", "2", qos=1)
+    assert cause in await eventually(lambda: problems(server))
+    assert await client.until_pong() == []
+    status, body = call(server, token, "reportReading", "a", 3)
+    assert status == 503 and cause in body["error"]
+    assert server.call(token, "query", COUNT) == [{"n": stored}]
+    assert server.call(token, "listSensors")
+
+
+async def check_writes_resume(server, token, client):
+    await client.expect(packets.PUBACK)
+    server.call(token, "reportReading", "a", 4)
+    assert sorted(values(server)) == [1, 2, 4] and not problems(server)
+    assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize("state", ["awake", "asleep", "stopped", "killed"])
+async def test_on_a_full_disk_reads_go_on_and_writes_wait(server, state):
+    server.env = SLEEPY if state == "asleep" else {}
+    token = server.start().token()
+    client = await connect(server, token)
+    await client.publish("a/b", "1")
+    if state == "asleep":
+        await eventually(lambda: is_asleep(server))
+    elif state != "awake":
+        server.stop() if state == "stopped" else server.kill()
+    make_room = fill_disk(server)
+    if state in ("stopped", "killed"):
+        client = await connect(server.start(), token)
+    assert server.call(token, "query", COUNT) == [{"n": 1}]
+
+    await check_only_reads_work(server, token, client, "disk is full")
+    assert await connect(server, token)
+    make_room()
+    await check_writes_resume(server, token, client)
+
+
+def test_what_cannot_be_made_on_a_full_disk_says_why_and_leaves_nothing(server, tmp_path):
+    token = server.start().token()
+    make_room = fill_disk(server)
+    status, body = call(server, token, "reportReading", "a", 1, hub="new")
+    assert status == 503 and "disk is full" in body["error"]
+    refused = run_gateway("backup", server.data / "backup.zip", "--data", server.data)
+    assert refused.returncode == 1 and "cannot write" in refused.stderr and "Traceback" not in refused.stderr
+    assert not list(server.data.rglob("*.partial")) and not (server.data / "backup.zip").exists()
+    assert run_gateway("backup", tmp_path / "elsewhere.zip", "--data", server.data).returncode == 0
+
+    make_room()
+    server.call(token, "reportReading", "a", 1, hub="new")
+    wait_until(lambda: not problems(server))
+
+
+async def test_a_gateway_on_a_full_disk_still_stops(server):
+    client = await connect(server.start(), server.token(), version=5)
+    await client.publish("a/b", "1")
+    fill_disk(server)
+    await client.send_publish("a/set", bytes(100_000), qos=1, retain=True)
+    await eventually(lambda: problems(server))
+    assert server.stop() == 0
+    assert await client.receive() is None  # and so no acknowledgement
+    assert server.events("unacknowledged_changes_lost") and not server.events("stop_forced")
+
+
+@pytest.mark.parametrize("calls", ["pwrite64", "fsync,fdatasync"])
+async def test_after_an_io_error_nothing_is_acknowledged_until_it_passes(serve, tmp_path, calls):
+    """Only calls on a file named `failing` fail, so renaming the hub's log turns the fault on and off."""
+    failing = tmp_path / "failing"
+    strace = [require("strace"), "-f", "--seccomp-bpf", "-o", os.devnull, "-P", str(failing)]
+    server = serve(command=[*strace, "-e", f"trace={calls}", "-e", f"inject={calls}:error=EIO", *GATEWAY])
+    (traced,) = psutil.Process(server.process.pid).children()
+    try:
+        token, log = server.token(), server.file().with_suffix(".db-wal")
+        client = await connect(server, token)
+        await client.publish("a/b", "1")
+        log.rename(failing)
+        log.hardlink_to(failing)  # for readers, who open it by name
+        await check_only_reads_work(server, token, client, "disk I/O error")
+        failing.rename(tmp_path / "mended")
+        await check_writes_resume(server, token, client)
+    finally:
+        traced.kill()
+        await asyncio.to_thread(server.process.wait)

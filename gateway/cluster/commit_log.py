@@ -98,5 +98,5 @@ class CommitLog:
     def discard_before(self, sequence: int, snapshot: str) -> None:
         """What a newer snapshot has made needless. If that fails, the next one or the sweeper sees to it."""
         with suppress(Unreachable):
-            self._nats.purge(COMMITS, self._subject, before=sequence)
+            self._nats.delete(COMMITS, self._subject, before=sequence)
             snapshots.discard(self._nats, snapshot)

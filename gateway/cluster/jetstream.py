@@ -6,6 +6,7 @@ It has a thread of its own, because commit threads wait for it, and the event lo
 import asyncio
 import base64
 import concurrent.futures
+import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -83,18 +84,15 @@ class JetStream:
             raise Unreachable("NATS is unreachable")
         return url.hostname or "", url.port or 4222
 
-    def run(self, request: Coroutine[Any, Any, T], progress: Callable[[], object] = lambda: None) -> T:
-        """A long request is waited for as long as its `progress` changes."""
+    def run(self, request: Coroutine[Any, Any, T]) -> T:
         if not self._client.is_connected:
             request.close()  # or it would be sent whenever the link returns
             raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
-        running, so_far = asyncio.run_coroutine_threadsafe(request, self._loop), progress()
+        running = asyncio.run_coroutine_threadsafe(request, self._loop)
         try:
-            while concurrent.futures.wait([running], _STUCK_SECONDS).not_done:
-                if so_far == (so_far := progress()) and running.cancel():
-                    raise TimeoutError
-            return running.result()
+            return running.result(_STUCK_SECONDS)
         except (NatsError, OSError, concurrent.futures.CancelledError) as error:
+            running.cancel()
             if isinstance(error, APIError) and error.err_code in _WRONG_SEQUENCE:
                 raise Conflict from None
             raise Unreachable(f"NATS cannot store anything: {_explain(error)}") from error
@@ -110,12 +108,24 @@ class JetStream:
     def next(self, stream: str, subjects: str, after: int) -> Stored | None:
         return self.run(self._get(stream, {"next_by_subj": subjects, "seq": after + 1}))
 
-    def subjects(self, stream: str, matching: str) -> dict[str, int]:
-        """Each with its number of messages."""
-        return self.run(self.api.stream_info(stream, matching)).state.subjects or {}
+    def subjects(self, stream: str) -> list[str]:
+        return list(self.run(self.api.stream_info(stream, ">")).state.subjects or ())
 
-    def purge(self, stream: str, subject: str, before: int | None = None) -> None:
-        self.run(self.api.purge_stream(stream, seq=before, subject=subject))
+    def delete(self, stream: str, subject: str, before: int | None = None) -> None:
+        """A subject's messages, oldest first.
+
+        A NATS 2.9 replica that restarts repeats a purge of one subject as a purge of them all, and so
+        loses other hubs: https://github.com/nats-io/nats-server/issues/4196.
+        """
+        version = self._client.connected_server_version
+        is_mended = (version.major, version.minor) >= (2, 10)
+        if is_mended or self.run(self.api.stream_info(stream)).config.num_replicas == 1:
+            self.run(self.api.purge_stream(stream, seq=before, subject=subject))
+            return
+        position = 0
+        while (stored := self.next(stream, subject, position)) and stored.sequence < (before or math.inf):
+            position = stored.sequence
+            self.run(self._request("DELETE", stream, {"seq": position, "no_erase": True}))
 
     def answer(self, subject: str, work: Callable[[], object]) -> None:
         """Whoever `ask`s on this subject is answered once the work, which may block, is done."""
@@ -177,16 +187,18 @@ class JetStream:
 
     async def _get(self, stream: str, request: dict[str, object]) -> Stored | None:
         # Asked of the stream's leader. A consumer could be placed on a server that lags, or has just died.
+        if message := (await self._request("GET", stream, request)).get("message"):
+            return Stored(message["subject"], message["seq"], base64.b64decode(message.get("data", "")))
+        return None
+
+    async def _request(self, verb: str, stream: str, request: dict[str, object]) -> dict[str, Any]:
         reply = await self._client.request(
-            f"$JS.API.STREAM.MSG.GET.{stream}", msgspec.json.encode(request), timeout=PATIENCE_SECONDS
+            f"$JS.API.STREAM.MSG.{verb}.{stream}", msgspec.json.encode(request), timeout=PATIENCE_SECONDS
         )
-        answer = msgspec.json.decode(reply.data)
-        if error := answer.get("error"):
-            if error.get("err_code") == _NO_MESSAGE:
-                return None
+        answer: dict[str, Any] = msgspec.json.decode(reply.data)
+        if (error := answer.get("error")) and error.get("err_code") != _NO_MESSAGE:
             raise APIError(**error)
-        message = answer["message"]
-        return Stored(message["subject"], message["seq"], base64.b64decode(message.get("data", "")))
+        return answer
 
 
 def key_of(name: str) -> str:

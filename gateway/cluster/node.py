@@ -20,7 +20,7 @@ from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
-from gateway.cluster.sweeper import Sweeper
+from gateway.cluster.sweeper import sweep
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
 from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.logs import Throttle
@@ -151,11 +151,10 @@ class ClusterNode:
             self._leases.place_orphans(RENEW_SECONDS)
 
     def _keep_tidy(self) -> None:
-        sweeper = Sweeper(self._nats)
         while not self._leaving.wait(SWEEP_SECONDS):
             if self._does_chores:
                 with suppress(Unreachable):
-                    sweeper.sweep()
+                    sweep(self._nats)
 
     @property
     def _does_chores(self) -> bool:

@@ -1,11 +1,13 @@
 """Whole database files in the object store, compressed.
 
-They are read and deleted as messages of the store's stream. The library would read through a consumer,
-which can be placed on a server that has just died, and would leave a marker for each deleted object.
+An object is a subject of chunks and a description, which are written and read here as plain messages.
+The library would purge after a failed upload (see `JetStream.delete`), and read through a consumer, which
+can be placed on a server that has just died.
 """
 
+import base64
 import gzip
-import io
+import hashlib
 import secrets
 import shutil
 import sqlite3
@@ -13,18 +15,16 @@ import tempfile
 import zlib
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self, cast
+from typing import BinaryIO, NamedTuple, Self
 
 import msgspec
-from nats.js.api import ObjectMeta, ObjectMetaOptions
+from nats.js.api import ObjectInfo
 
 from gateway.cluster.founding import SNAPSHOTS
 from gateway.cluster.jetstream import JetStream, Unreachable, key_of, name_of
 from gateway.storage.files import open_readonly
 
 STREAM = f"OBJ_{SNAPSHOTS}"
-_CHUNKS = f"$O.{SNAPSHOTS}.C"  # a subject for each upload
-_DESCRIPTIONS = f"$O.{SNAPSHOTS}.M"  # and one for each that was completed
 _CHUNK_BYTES = 512 * 1024
 _GZIP_WINDOW = 31
 
@@ -46,11 +46,6 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
     """Page for page as it is at one moment, while it may be in use. Gives the snapshot's name."""
     name = ".".join(map(str, [*origin, secrets.token_hex(4)]))
 
-    async def put(packed: BinaryIO) -> None:
-        options = ObjectMetaOptions(max_chunk_size=min(_CHUNK_BYTES, nats.max_message_bytes // 2))
-        store = await nats.api.object_store(SNAPSHOTS)
-        await store.put(name, cast(io.BufferedIOBase, packed), ObjectMeta(options=options))
-
     with tempfile.TemporaryDirectory(dir=database.parent, prefix=".snapshot") as folder:
         copy, packed = Path(folder, "copy"), Path(folder, "packed")
         with closing(open_readonly(database)) as source, closing(sqlite3.connect(copy)) as target:
@@ -59,15 +54,15 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
         with copy.open("rb") as plain, gzip.open(packed, "wb", compresslevel=1) as compressed:
             shutil.copyfileobj(plain, compressed, _CHUNK_BYTES)
         with packed.open("rb") as file:
-            nats.run(put(file), progress=file.tell)
+            _put(nats, name, file)
     return name
 
 
 def download(nats: JetStream, name: str, file: BinaryIO) -> None:
-    chunks, position = chunks_of(nats, name), 0
+    chunks, position = _subjects(name)[0], 0
     unpacker = zlib.decompressobj(_GZIP_WINDOW)
     while not unpacker.eof:
-        if not chunks or not (chunk := nats.next(STREAM, chunks, position)):
+        if not (chunk := nats.next(STREAM, chunks, position)):
             raise Unreachable("NATS lacks some of the hub's snapshot")
         packed, position = chunk.data, chunk.sequence
         try:
@@ -79,21 +74,26 @@ def download(nats: JetStream, name: str, file: BinaryIO) -> None:
 
 
 def discard(nats: JetStream, name: str) -> None:
-    if chunks := chunks_of(nats, name):
-        nats.purge(STREAM, chunks)
-        nats.purge(STREAM, f"{_DESCRIPTIONS}.{key_of(name)}")
+    for subject in reversed(_subjects(name)):
+        nats.delete(STREAM, subject)
 
 
-def chunks_of(nats: JetStream, name: str) -> str | None:
-    """Their subject."""
-    description = nats.last(STREAM, f"{_DESCRIPTIONS}.{key_of(name)}")
-    return f"{_CHUNKS}.{msgspec.json.decode(description.data)['nuid']}" if description else None
+def names(nats: JetStream) -> set[str]:
+    """Also of uploads that are under way, or were cut short."""
+    return {name_of(subject.rpartition(".")[2]) for subject in nats.subjects(STREAM)}
 
 
-def names(nats: JetStream) -> list[str]:
-    return [name_of(subject.rpartition(".")[2]) for subject in nats.subjects(STREAM, f"{_DESCRIPTIONS}.*")]
+def _put(nats: JetStream, name: str, file: BinaryIO) -> None:
+    (chunks, description), digest, count = _subjects(name), hashlib.sha256(), 0
+    while chunk := file.read(min(_CHUNK_BYTES, nats.max_message_bytes // 2)):
+        nats.append(chunks, chunk)
+        digest.update(chunk)
+        count += 1
+    info = ObjectInfo(name=name, bucket=SNAPSHOTS, nuid=key_of(name), size=file.tell(), chunks=count)
+    info.digest = f"SHA-256={base64.urlsafe_b64encode(digest.digest()).decode()}"
+    nats.append(description, msgspec.json.encode(info.as_dict()))
 
 
-def uploads(nats: JetStream) -> dict[str, int]:
-    """Complete or not: each one's subject, and how many chunks it has."""
-    return nats.subjects(STREAM, f"{_CHUNKS}.*")
+def _subjects(name: str) -> tuple[str, str]:
+    """Of its chunks, and of its description."""
+    return f"$O.{SNAPSHOTS}.C.{key_of(name)}", f"$O.{SNAPSHOTS}.M.{key_of(name)}"

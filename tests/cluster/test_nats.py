@@ -1,6 +1,6 @@
 """The parts that speak to NATS, with real servers and no gateway."""
 
-import io
+import gzip
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -9,9 +9,9 @@ import pytest
 
 from gateway.cluster import snapshots
 from gateway.cluster.commit_log import CommitLog
-from gateway.cluster.founding import SNAPSHOTS, found
-from gateway.cluster.jetstream import JetStream, Unreachable
-from gateway.cluster.sweeper import Sweeper
+from gateway.cluster.founding import COMMITS, SNAPSHOTS, found
+from gateway.cluster.jetstream import JetStream, Unreachable, key_of
+from gateway.cluster.sweeper import sweep
 from gateway.errors import Moved
 from gateway.storage import open_file
 from gateway.testing import wait_until
@@ -61,11 +61,11 @@ def test_an_append_whose_answer_was_lost_is_stored_once(nats):
 
 
 def test_the_sweeper_deletes_just_the_snapshots_that_nothing_can_name(nats, file):
-    sweeper, old = Sweeper(nats), CommitLog(nats, "hub")
+    old = CommitLog(nats, "hub")
 
     def after_sweep():
-        sweeper.sweep()
-        return set(snapshots.names(nats))
+        sweep(nats)
+        return snapshots.names(nats)
 
     old.upload(file, 0)  # a first attempt
     old.append(first := old.upload(file, 0))
@@ -74,15 +74,15 @@ def test_the_sweeper_deletes_just_the_snapshots_that_nothing_can_name(nats, file
     assert after_sweep() == {first.snapshot, waiting.snapshot}
 
     new = claim(nats)
-    nats.append(f"$O.{SNAPSHOTS}.C.cutshort", b"a chunk")
-    assert after_sweep() == {first.snapshot} and len(snapshots.uploads(nats)) == 2
+    nats.append(f"$O.{SNAPSHOTS}.C.{key_of(f'hub.{old.writer}.{old.sequence}.cutshort')}", b"a chunk")
+    assert after_sweep() == {first.snapshot}
     new.append(second := new.upload(file, new.sequence))
-    assert after_sweep() == {second.snapshot} and len(snapshots.uploads(nats)) == 1
-    snapshots.download(nats, second.snapshot, copy := io.BytesIO())
-    assert copy.getvalue()[100:] == file.read_bytes()[100:]
+    assert after_sweep() == {second.snapshot}
+    as_any_client_gets_it = nats.run(nats.run(nats.api.object_store(SNAPSHOTS)).get(second.snapshot)).data
+    assert gzip.decompress(as_any_client_gets_it)[100:] == file.read_bytes()[100:]
 
     new.append(None)
-    assert after_sweep() == set() and nats.subjects(snapshots.STREAM, ">") == {}
+    assert after_sweep() == set()
 
 
 def test_a_server_that_freezes_with_much_unsent_is_left_for_another(one_server, tmp_path):
@@ -101,3 +101,25 @@ def test_a_server_that_freezes_with_much_unsent_is_left_for_another(one_server, 
             eventually_works(lambda: nats.server[1] != port)
         finally:
             threads.shutdown(wait=False)
+
+
+def test_a_server_that_restarts_after_a_hub_was_tidied_still_has_the_other_hubs(three_servers, file):
+    with closing(JetStream(three_servers.url)) as nats:
+        eventually_works(lambda: found(nats))
+        quiet, busy = CommitLog(nats, "quiet"), CommitLog(nats, "busy")
+        quiet.append(quiet.upload(file, 0))
+        busy.append(first := busy.upload(file, 0))
+        busy.append(first)
+        busy.append(busy.upload(file, busy.sequence))
+        busy.discard_before(busy.sequence, first.snapshot)
+
+    def messages(server):
+        streams = server.streams()
+        return [streams[name]["state"]["messages"] for name in (COMMITS, snapshots.STREAM) if name in streams]
+
+    server = three_servers.servers[0]
+    wait_until(lambda: messages(server) == [2, 4])
+    server.kill()
+    server.start()
+    wait_until(lambda: server.streams().get(COMMITS, {}).get("cluster", {}).get("leader"), PATIENCE)
+    assert messages(server) == [2, 4]

@@ -79,7 +79,7 @@ class Registry:
         self._failed: dict[Address, str] = {}  # each with what anyone may be told
         self._throttle = Throttle()
         self._shaken_until = 0.0
-        self._closed = False
+        self.is_closed = False
 
     @property
     def instances(self) -> Collection[Instance]:
@@ -119,9 +119,9 @@ class Registry:
 
     async def get(self, address: Address) -> Instance:
         """It is awake, until the caller next awaits."""
-        while (instance := self._instances.get(address)) and instance.ending and not self._closed:
+        while (instance := self._instances.get(address)) and instance.ending and not self.is_closed:
             await asyncio.wait([instance.ending])
-        if self._closed:
+        if self.is_closed:
             raise Unavailable("The gateway is stopping")
         instance = instance or self._make(address)
         await instance.wake()
@@ -174,7 +174,7 @@ class Registry:
             await self.get(address)
 
     async def close(self) -> None:
-        self._closed = True
+        self.is_closed = True
         await asyncio.gather(*(instance.stop() for instance in self.instances))
         self._instances.clear()
 

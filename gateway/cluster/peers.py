@@ -80,8 +80,8 @@ async def serving_peers(
             credential = gateway.tokens.add_temporary(
                 Credential(hop.key, Grant(hop.grant.name, hop.grant.role, hop.grant.hub))
             )
-        # One of the two nodes is behind, and the other asks again when it has caught up.
-        if (hop.key and not credential) or not await is_mine(hop.address):
+        # One of the two nodes is behind, or this one is handing over. The other asks again.
+        if (hop.key and not credential) or gateway.registry.is_closed or not await is_mine(hop.address):
             return web.Response(status=421, headers={NOT_HERE_HEADER: "1"})
         request = request.clone(remote=hop.peer, scheme="https" if hop.is_secure else "http")
         request[VOUCHED] = Vouched(credential, hop.is_tcp)

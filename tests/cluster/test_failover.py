@@ -35,7 +35,7 @@ class Fleet:
     async def device(self, first):
         for node in itertools.islice(itertools.cycle(self._cluster.nodes), first, None):
             with suppress(OSError, TimeoutError, AssertionError):
-                async with asyncio.timeout(15):
+                async with asyncio.timeout(2):  # the node may be paused
                     client = await dial(node, self._cluster.admin)
                 await self._publish(client, f"d{first}/n")
             await asyncio.sleep(0.05)

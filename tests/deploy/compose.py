@@ -3,19 +3,23 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from gateway.testing.waiting import PATIENCE
+from tests.cluster.rig import free_ports
 from tests.deploy.image import CHANGES_USER
 from tests.deploy.proxies import free_port
 from tests.support.building import ROOT
 from tests.support.programs import require
 
 _NOBODY = "65534:65534"  # as in Prometheus's image
+_PATH = f"{os.environ['PATH']}:/usr/sbin"
 
 
 def read_services(*profiles, **variables):
@@ -74,9 +78,9 @@ class Stack:
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
 
-    def stop(self, name):
+    def stop(self, name, how=signal.SIGTERM):
         process = self._running.pop(name)
-        process.terminate()
+        process.send_signal(how)
         return process.wait(PATIENCE)
 
     def close(self):
@@ -93,20 +97,22 @@ class Stack:
         ]
         if name == "prometheus":  # the entrypoint of its image
             command = ["prometheus", *command]
-        env = (self.image.env if is_ours else {"PATH": os.environ["PATH"]}) | service.get("environment", {})
-        uid, gid = map(int, (self.image.user if is_ours else _NOBODY).split(":"))
+        env = (self.image.env if is_ours else {"PATH": _PATH}) | service.get("environment", {})
+        uid, gid = map(int, service.get("user", self.image.user if is_ours else _NOBODY).split(":"))
         user = {"user": uid, "group": gid, "extra_groups": []} if CHANGES_USER else {}
 
         mounts = {
             target: self._mounted(source, target, user) for source, target in service["volumes"].items()
         }
+        localized = partial(self._localized, name, mounts)
         for target, path in mounts.items():
             if path.is_file():
                 source = next(s for s, t in service["volumes"].items() if t == target)
-                path.write_text(self._localized(Path(source).read_text(), mounts))
-        env = {variable: self._localized(value, mounts) for variable, value in env.items()}
+                mounts[target] = path.with_stem(name)  # its own, since its addresses may be
+                mounts[target].write_text(localized(Path(source).read_text()))
+        env = {variable: localized(value) for variable, value in env.items()}
         return subprocess.Popen(
-            [self._localized(word, mounts) for word in command],
+            [localized(word) for word in command],
             env=env | {"HOME": str(self._mounted(f"{name}-home", "/home", user))},
             cwd="/",
             stdout=output,
@@ -129,13 +135,44 @@ class Stack:
             os.chown(path, covered.stat().st_uid if is_ours else user["user"], -1)
         return path
 
-    def _localized(self, text, mounts):
+    def _localized(self, name, mounts, text):
         if mounts:
             targets = rf"(?<![\w./])({'|'.join(map(re.escape, mounts))})(?![\w.])"
             text = re.sub(targets, lambda found: str(mounts[found[1]]), text)
-        text = re.sub(r"\b0\.0\.0\.0\b|\bgateway(?=:8080)", "127.0.0.1", self.image.inside(text))
+        return self._on_loopback(name, self.image.inside(text))
+
+    def _on_loopback(self, name, text):
+        text = re.sub(r"\b0\.0\.0\.0\b|\bgateway(?=:8080)", "127.0.0.1", text)
         text = text.replace(self.services["gateway"]["environment"]["GATEWAY_TRUSTED_PROXIES"], "127.0.0.1")
         on_loopback = f"default_bind 127.0.0.1\nhttps_port {self.ports[443]}\nauto_https disable_redirects"
         text = re.sub(r"\b(8080|1883|9090)\b", lambda found: str(self.ports[int(found[1])]), text)
         text = text.replace("scrape_interval: 15s", "scrape_interval: 1s")
         return text.replace("admin off", f"admin off\n{on_loopback}")
+
+
+class ClusterStack(Stack):
+    """Its services use the same ports, so each gets an address of its own on loopback."""
+
+    def __init__(self, image, folder, services):
+        super().__init__(image, folder, services)
+        self.ports = dict(zip((8080, 1883, 4222, 6222, 8222), free_ports(5), strict=True))
+        self.hosts = {name: f"127.0.1.{number}" for number, name in enumerate(services, 1)}
+        self.hosts["balancer"] = self.hosts["cluster-sign-in"] = "127.0.0.1"
+
+    def is_healthy(self, name):
+        return self.run(name, *self.services[name]["healthcheck"]["test"][1:])[0] == 0
+
+    def _on_loopback(self, name, text):
+        text = re.sub(r"\b(0\.0\.0\.0|127\.0\.0\.1)\b", self.hosts[name], text)
+        text = re.sub(r"\b(nats|node)-\d(?=:)", lambda found: self.hosts[found[0]], text)
+        # On loopback, every connection comes from 127.0.0.1 unless it asks otherwise.
+        text = text.replace(self.services["balancer"]["networks"]["balanced"]["ipv4_address"], "127.0.0.1")
+        text = re.sub(r"\b(8080|1883|[468]222)\b", lambda found: str(self.ports[int(found[1])]), text)
+        if "sync_interval" in text and _nats_version() < (2, 10):  # as Debian 12's, which would refuse it
+            text = text.replace("sync_interval: always", "")
+        return text
+
+
+def _nats_version():
+    version = subprocess.check_output([require("nats-server"), "--version"], text=True)
+    return tuple(map(int, re.findall(r"\d+", version)))

@@ -4,6 +4,7 @@ import configparser
 import json
 import re
 import shlex
+import shutil
 import signal
 import ssl
 import subprocess
@@ -14,11 +15,11 @@ from urllib.parse import urlencode
 
 import pytest
 
-from gateway.testing import GatewayProcess, wait_until
+from gateway.testing import GatewayProcess, MqttClient, WebClient, wait_until
 from gateway.testing.waiting import PATIENCE
-from tests.deploy.compose import Stack, read_services
+from tests.deploy.compose import ClusterStack, Stack, read_services
 from tests.deploy.image import CHANGES_USER, Image
-from tests.deploy.proxies import check_signing_in_and_websockets, client_of, is_listening
+from tests.deploy.proxies import CLIENT_ADDRESS, HUB, check_signing_in_and_websockets, client_of, is_listening
 from tests.support.building import ROOT
 from tests.support.pages import DOCS
 from tests.support.programs import require
@@ -26,6 +27,7 @@ from tests.support.programs import require
 pytestmark = pytest.mark.timeout(900)  # the first may have to wait for npm and pip
 
 DEMO = {"gateway", "fleet", "fleet-token"}
+NODES, NATS = ["node-1", "node-2", "node-3"], ["nats-1", "nats-2", "nats-3"]
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +184,90 @@ def test_the_health_checks_fail_on_a_damaged_hub(stack):
     (stack.folder / "data/agents/sensor-hub/damaged.db").write_text("This is no database. " * 100)
     stack.start("gateway")
     wait_until(lambda: is_listening(stack.ports[8080]) and health_checks(stack) == [1, 1])
+
+
+def test_the_cluster_stands_apart_and_publishes_only_its_balancer():
+    services = read_services("cluster")
+    cluster = {name: services[name] for name in services.keys() - DEMO}
+    assert cluster.keys() == {"balancer", "nats-password", *NODES, *NATS}
+    needed = {name for service in cluster.values() for name in service.get("depends_on", [])}
+    assert needed == cluster.keys() - {"balancer"}
+    published = [port for service in cluster.values() for port in service["ports"]]
+    assert published == cluster["balancer"]["ports"] == ["127.0.0.1:8081:8080", "127.0.0.1:1884:1883"]
+    on_nats = {name for name, service in services.items() if "nats" in service.get("networks", [])}
+    assert on_nats == {*NODES, *NATS}
+    assert all(list(cluster[name]["networks"]) == ["nats"] for name in NATS)
+    assert all(name in cluster[name]["volumes"] for name in [*NODES, *NATS])
+
+
+@pytest.fixture
+def cluster(public_folder, image):
+    """Started in the order of `up`, and healthy."""
+    require("nats-server"), require("haproxy"), require("wget")
+    (public_folder / "cluster").mkdir()
+    services = read_services("cluster", "sign-in", SENSORHUB_CLUSTER_PORT="8080")
+    stack = ClusterStack(image, public_folder / "cluster", services)
+    try:
+        assert stack.run("nats-password") == (0, "")
+        for group in ([*NATS, *NODES], ["balancer"]):
+            processes = {name: stack.start(name) for name in group}
+            for name, process in processes.items():
+                wait_until(lambda n=name, p=process: stack.is_healthy(n) or p.poll() is not None, 60)
+                assert process.poll() is None, stack.log(name)
+        yield stack
+    finally:
+        stack.close()
+
+
+async def test_the_balancer_serves_a_reading_after_its_node_is_killed(cluster):
+    password = (cluster.folder / "nats-password/value").read_text().strip()
+    assert cluster.run("nats-password") == (0, "")  # as every `up` does, and it must change nothing
+    status, link = cluster.run("cluster-sign-in")
+    assert status == 0, link
+    url, admin = link.strip().split("/?token=")
+
+    async def publish(temperature):
+        device = await MqttClient.over_tcp(cluster.ports[1883])
+        await device.connect(password=admin)
+        assert await device.publish("attic", json.dumps({"temperature": temperature}), qos=1)
+        await device.close()
+
+    def owns_the_hub(node):
+        return json.loads(fetch(f"http://{cluster.hosts[node]}:{cluster.ports[8080]}/status?token={admin}"))[
+            "hubs"
+        ]
+
+    await publish(21.5)
+    [owner] = filter(owns_the_hub, NODES)
+    cluster.stop(owner, signal.SIGKILL)
+    shutil.rmtree(cluster.folder / owner)
+
+    async with client_of(url, tls=False) as http:
+        forged = {
+            "X-Forwarded-For": "192.0.2.1",
+            "X-Forwarded-Proto": "https",
+            "X-Forwarded-Host": "example.com",
+        }
+        async with http.get("/", params={"token": admin}, headers=forged, allow_redirects=False) as response:
+            [cookie] = response.cookies.values()
+        assert not cookie["secure"]
+        signed_in = {"Cookie": f"{cookie.key}={cookie.value}", "Origin": url, **forged}
+        web = WebClient(await http.ws_connect(HUB, headers=signed_in))
+        await web.greeting()
+        assert [client["peer"] for client in (await web.result("listClients"))["connected"]] == [
+            CLIENT_ADDRESS
+        ]
+        await publish(22.5)
+        readings = await web.result("query", "SELECT value FROM readings WHERE sensor_id = 'attic'")
+        assert sorted(reading["value"] for reading in readings) == [21.5, 22.5]
+
+    survivor = next(node for node in NODES if node != owner)
+    status, tokens = cluster.run(
+        survivor, *cluster.services[survivor]["entrypoint"], "gateway", "token", "list"
+    )
+    assert (status, "browser-" in tokens) == (0, True), tokens
+    logs = "".join(map(cluster.log, ["balancer", *NODES, *NATS]))
+    assert password not in logs and admin not in logs
 
 
 def test_systemd_accepts_the_unit_and_its_command_serves(image, tmp_path):

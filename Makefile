@@ -15,7 +15,7 @@ WEB_SOURCES := $(shell find $(WEB)/src) $(addprefix $(WEB)/,index.html tsconfig.
 help:
 	@echo "make demo   run a gateway with simulated sensors, and print a link to its dashboard"
 	@echo "make test   check format, lint, types and imports, then run every test"
-	@echo "make bench  measure the dashboard with 2,000 busy sensors (needs Chromium)"
+	@echo "make bench  measure the gateway and its peers, as in docs/performance.md (Linux; BENCH=--help for options)"
 	@echo "make web    build the dashboard"
 	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"
 
@@ -37,7 +37,7 @@ test: $(DASHBOARD) .venv/dev.installed tests/interop/node_modules/.installed
 	$(BIN)/pytest
 
 bench: $(DASHBOARD) .venv/dev.installed
-	$(BIN)/python -m tests.bench.dashboard
+	$(BIN)/python -m tests.bench $(BENCH)
 
 web: $(DASHBOARD)
 

@@ -73,9 +73,9 @@ def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> s
 def _tune_interpreter() -> None:
     # A commit needs the interpreter's lock between its statements, and would wait 5 ms for each.
     sys.setswitchinterval(0.0005)
-    # What exists by now lives as long as the process, and nearly all later garbage has no cycle.
+    # What exists by now lives as long as the process. Without it, full collections are cheap and frequent.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(5_000, 3, 3)
 
 
 def _raise_file_limit() -> None:

@@ -26,6 +26,7 @@ SECTIONS = (
     "flat",
     "hubs",
     "dashboard",
+    "cluster",
 )
 
 
@@ -34,7 +35,7 @@ def parse_arguments():
     parser.add_argument("sections", nargs="*", metavar="section", help=", ".join(SECTIONS))
     parser.add_argument("--quick", action="store_true", help="try each at a small size, for no real figures")
     # Not /tmp, which is often in memory, where an fsync costs nothing.
-    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the disk to measure; needs 4 GB")
+    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the disk to measure; needs 8 GB")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")

@@ -77,7 +77,7 @@ class BaseSocket(ABC):
         while not self._inbox:
             self._inbox = None
             if self._has_ended:
-                self._read_all()
+                await self._read_all()
                 return None
             self._reader = asyncio.get_running_loop().create_future()
             try:
@@ -103,12 +103,11 @@ class BaseSocket(ABC):
         self._is_newcomer = False
 
     def queue_input(self, data: Input) -> None:
-        was_full = self._inbox_bytes > _READ_AHEAD_BYTES
         self._inbox = self._inbox or deque()
         self._inbox.append(data)
         self._inbox_bytes += len(data) + _BYTES_PER_INPUT
-        if not was_full and self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():
-            self._transport.pause_reading()
+        if self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():
+            self._transport.pause_reading()  # each time: aiohttp resumes it as it hands a WebSocket over
         self._wake_reader()
 
     def input_arrived(self, data: Input) -> None:
@@ -120,7 +119,7 @@ class BaseSocket(ABC):
         self._has_ended = True
         self._wake_reader()
 
-    def _read_all(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
+    async def _read_all(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
         """The reading task has reached the end of the input."""
 
     def _wake_reader(self) -> None:

@@ -2,13 +2,15 @@
 a message, so those are ours.
 """
 
+import asyncio
 import base64
 import hashlib
 import struct
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
 
-from aiohttp import WebSocketError, WSMessage, WSMsgType, hdrs, web
+from aiohttp import WebSocketError, WSCloseCode, WSMessage, WSMsgType, hdrs, web
 from aiohttp._websocket.reader import WebSocketDataQueue, WebSocketReader
 from aiohttp.http import WS_KEY
 
@@ -24,6 +26,7 @@ _MQTT_MESSAGE_BYTES = 1024
 _MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its reason code
 _MAX_CLOSE_REASON_BYTES = 123
 _MAX_UNSENT_FOR_PONG = 1024 * 1024
+_UNSENDABLE_CODE, _LAST_CODE = 1006, 4999
 _BINARY, _TEXT = WSMsgType.BINARY, WSMsgType.TEXT
 
 
@@ -57,6 +60,7 @@ class WebSocket(BaseSocket):
         self._is_mqtt = is_mqtt
         self._is_idle = False
         self._last_word: WSMessage | BaseException | None = None
+        self._hung_up: asyncio.Event | None = None  # while lingering
         self._parsed = _Parsed()
         self._parser = WebSocketReader(self._parsed, limit, compress=False, decode_text=True)
         request.protocol.set_parser(self)  # type: ignore[arg-type]  # it needs only the two methods below
@@ -100,6 +104,8 @@ class WebSocket(BaseSocket):
 
     def feed_eof(self) -> None:
         self.input_ended()
+        if self._hung_up:
+            self._hung_up.set()
 
     def _take(self, message: WSMessage) -> None:
         if self._has_ended:
@@ -117,16 +123,28 @@ class WebSocket(BaseSocket):
         self._last_word = self._last_word or last_word
         self.input_ended()
 
-    def _read_all(self) -> None:
+    async def _read_all(self) -> None:
         last_word, self._last_word = self._last_word, None
         if last_word is None or self._said_goodbye:
             return
         if isinstance(last_word, BaseException):
             self.close(last_word.code if isinstance(last_word, WebSocketError) else Close.INTERNAL_ERROR, "")
             self.close_code, self.close_reason = Close.DROPPED, str(last_word)
+            await self._linger()
+        elif last_word.data == _UNSENDABLE_CODE or last_word.data > _LAST_CODE:  # which the parser lets pass
+            self.close(WSCloseCode.PROTOCOL_ERROR, "")
+            self.close_code, self.close_reason = Close.DROPPED, f"Invalid close code: {last_word.data}"
         else:
             self.close(last_word.data or Close.NORMAL, last_word.extra or "")
             self.close_code, self.close_reason = last_word.data or Close.NO_CODE, last_word.extra or ""
+
+    async def _linger(self) -> None:
+        """The peer may be halfway through a refused message. Closing now would reset away our reason."""
+        if self._transport.can_write_eof() and not self._transport.is_closing():  # TLS lingers by itself
+            with suppress(OSError):
+                self._transport.write_eof()
+            self._hung_up = asyncio.Event()
+            await self._hung_up.wait()  # or until `close` aborts it
 
     # Writing
 

@@ -1,0 +1,87 @@
+"""The WebSocket layer, frame by frame, as clients other than ours send them."""
+
+import socket
+
+import pytest
+from aiohttp import WSMsgType as Opcode
+
+from gateway.server.logins import FREE_FAILURES
+from gateway.testing import GatewayProcess, packets
+
+HANDSHAKE = (
+    b"GET /mqtt HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\nConnection: keep-alive, Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = GatewayProcess(tmp_path_factory.mktemp("frames")).start()
+    yield server
+    server.kill()
+
+
+def frame(opcode, payload=b"", fin=True):
+    """With a mask of zeros, which leaves the payload as it is."""
+    size = len(payload)
+    length = bytes([0x80 | size]) if size < 126 else b"\xff" + size.to_bytes(8)
+    return bytes([fin << 7 | opcode]) + length + bytes(4) + payload
+
+
+def closing(code, reason=b""):
+    return frame(Opcode.CLOSE, code.to_bytes(2) + reason)
+
+
+def dial(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=10)
+
+
+def past_headers(link):
+    answer = link.makefile("rb")
+    while answer.readline().strip():
+        pass
+    return answer
+
+
+def test_fragments_and_a_ping_may_come_along_with_the_handshake(server):
+    connect = packets.connect(4, "early", password=server.token())
+    frames = [
+        frame(Opcode.BINARY, connect[:5], False),
+        frame(Opcode.PING, b"hi"),
+        frame(Opcode.CONTINUATION, connect[5:]),
+    ]
+    with dial(server) as link:
+        link.sendall(HANDSHAKE + b"".join(frames))
+        assert past_headers(link).read(10) == b"\x8a\x02hi" + b"\x82\x04\x20\x02\x00\x00"
+
+
+@pytest.mark.parametrize(
+    ("last_word", "code"),
+    [
+        (lambda: frame(Opcode.CLOSE), 1000),
+        (lambda: closing(4000), 4000),
+        (lambda: closing(1005), 1002),
+        (lambda: closing(1006), 1002),
+        (lambda: closing(5000), 1002),
+        (lambda: frame(Opcode.TEXT, b"\xff"), 1007),
+        (lambda: frame(Opcode.BINARY, bytes(30_000_000)), 1009),
+    ],
+)
+def test_the_client_learns_why_it_ends_and_is_not_reset(server, last_word, code):
+    with dial(server) as link:
+        link.sendall(HANDSHAKE)
+        answer = past_headers(link)
+        link.sendall(last_word())
+        assert answer.read() == b"\x88\x02" + code.to_bytes(2)
+
+
+def test_a_flood_that_begins_with_the_handshake_is_not_read_while_its_login_is_held(server):
+    for _ in range(FREE_FAILURES):
+        server.http("/status", "wrong")
+    megabyte = frame(Opcode.BINARY, bytes(1000)) * 1000
+    with dial(server) as link:
+        link.settimeout(0.5)
+        with pytest.raises(TimeoutError):
+            link.sendall(HANDSHAKE + frame(Opcode.BINARY, packets.connect(4, password="wrong")) + megabyte)
+            for _ in range(100):
+                link.sendall(megabyte)

@@ -12,6 +12,7 @@ class Tally:
         "calls",
         "commit_seconds",
         "commits",
+        "failed_commits",
         "publishes_received",
         "publishes_sent",
         "readings",
@@ -24,6 +25,7 @@ class Tally:
         self.publishes_sent = 0
         self.calls = 0
         self.readings = 0
+        self.failed_commits = 0
         self.commit_seconds = 0.0
         self.commits = [0] * (len(COMMIT_BUCKETS) + 1)  # by the first bucket that holds their time
 

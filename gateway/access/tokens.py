@@ -88,6 +88,7 @@ class Tokens:
     def __init__(self, folder: DataFolder) -> None:
         folder.create()
         make_private(folder)
+        self._folder = folder
         self._writer = open_file(folder.access_file, _SCHEMA)
         self._reader = open_file(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
@@ -96,6 +97,7 @@ class Tokens:
         self._unsaved: set[bytes] = set()
 
     def close(self) -> None:
+        self._unsaved.update(self._used)
         with suppress(StorageError):
             self.save_uses()
         self._reader.close()
@@ -162,25 +164,28 @@ class Tokens:
         return self._temporary.setdefault(credential.key, credential)
 
     def revoke(self, name: str) -> None:
+        self._folder.make_room_for_small_write()
         with self._changing() as file:
             if not file.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
                 raise _no_such_token(name)
 
     def set_expiry(self, name: str, expires_at: int | None) -> None:
+        self._folder.make_room_for_small_write()
         if not self._update("expires_at = ?, expired = 0 WHERE name = ?", [(expires_at, name)]):
             raise _no_such_token(name)
 
     def mark_expired(self, keys: Iterable[bytes]) -> None:
+        self._folder.make_room_for_small_write()
         self._update("expired = 1 WHERE key = ? AND expires_at <= ?", [(key, now_ms()) for key in keys])
 
     def note_sign_in(self, token: str) -> None:
         self._update("signed_in = 1 WHERE key = ? AND NOT signed_in", [(_hash(token),)])
 
     def note_use(self, key: bytes, *, is_news: bool = True) -> None:
-        """A connection that merely stays open is no news, and so causes no write."""
-        self._used[key] = now_ms()
-        if is_news:
+        """Staying connected, or scraping again, is no news: only the first use since the start is written."""
+        if is_news or key not in self._used:
             self._unsaved.add(key)
+        self._used[key] = now_ms()
 
     def save_uses(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()
@@ -208,6 +213,7 @@ class Tokens:
     def _add(self, credentials: list[Credential], replace: bool) -> None:
         verb = "REPLACE" if replace else "INSERT"
         statement = f"{verb} INTO tokens (name, created_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._folder.make_room_for_small_write()
         with self._changing() as file:
             for key, grant, *rest in credentials:
                 row = (grant.name, now_ms(), key, msgspec.json.encode(grant).decode(), *rest)

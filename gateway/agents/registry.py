@@ -97,6 +97,11 @@ class Registry:
             failing.add(self._placement.problem)
         return sorted(failing.union(self._failed.values()))
 
+    @property
+    def failures(self) -> dict[Address, str]:
+        """The instances that could not start, and why."""
+        return dict(self._failed)
+
     def check_serves(self, agent: str) -> None:
         if agent not in self._classes:
             raise BadRequest("Invalid request")  # the protocol's own words

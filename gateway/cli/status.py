@@ -54,7 +54,7 @@ def _print_tables(found: dict[str, Any]) -> None:
 
     print()
     Table("Hub", "State", "Connections", "Readings", "Backlog").print([_row(hub) for hub in found["hubs"]])
-    if unlisted := found["awake"] + found["asleep"] - len(found["hubs"]):
+    if unlisted := found["awake"] + found["asleep"] + found["stopped"] - len(found["hubs"]):
         print(f"and {counted(unlisted, 'quieter hub')}")
     if nodes := found.get("nodes"):
         print()

@@ -66,6 +66,7 @@ class Admission:
     def __init__(self, limits: Limits, proxies: Proxies) -> None:
         self.room = min(limits.connections, _room_in_file_limit(limits))
         self.count = 0
+        self.refused = 0  # newcomers turned away, and strangers closed to make room
         self._limits = limits
         self._proxies = proxies
         self._counts: Counter[str] = Counter()
@@ -121,6 +122,7 @@ class Admission:
             limit, loser = "unauthenticated_connections", self._strangers.oldest()
         else:
             return True
+        self.refused += 1
         if self._throttle.allows(limit):
             log.warning("connection_limit", limit=limit, room=self.room, peer=loser.source if loser else peer)
         if loser:

@@ -1,10 +1,12 @@
 """What all the endpoints of a running gateway share."""
 
 import asyncio
+import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import NamedTuple
 
+import structlog
 from aiohttp import web
 
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
@@ -29,6 +31,8 @@ from gateway.storage import DataFolder, StorageError
 PING_SECONDS = 20.0
 TOKEN_CHECK_SECONDS = 0.5
 TOKEN_USE_SECONDS = 60.0
+
+log = structlog.get_logger()
 
 
 class Listener(NamedTuple):
@@ -109,17 +113,24 @@ class Gateway:
         seen: tuple[int, list[bytes]] = (self.tokens.version, [])
         while True:
             await asyncio.sleep(TOKEN_CHECK_SECONDS)
-            expired = self.tokens.newly_expired
-            if seen == (seen := (self.tokens.version, expired)):
-                continue
-            self.registry.review_access()  # first, so that no will slips out
-            reasons = {key: self._why_ended(key) for key in set(self._on_revoked.values())}
-            for end, key in list(self._on_revoked.items()):
-                if reason := reasons[key]:
-                    end(reason)
-            if expired:
-                with suppress(StorageError):  # they stay expired for as long as the clock is right
-                    await asyncio.to_thread(self.tokens.mark_expired, expired)
+            try:
+                latest = self.tokens.version, self.tokens.newly_expired
+                if latest != seen:
+                    await self._follow_tokens(expired=latest[1])
+                    seen = latest
+            except sqlite3.Error as error:  # a disk that fails once must not end revoking for good
+                if self.throttle.allows("tokens_unreadable"):
+                    log.error("tokens_unreadable", error=str(error))
+
+    async def _follow_tokens(self, expired: list[bytes]) -> None:
+        self.registry.review_access()  # first, so that no will slips out
+        reasons = {key: self._why_ended(key) for key in set(self._on_revoked.values())}
+        for end, key in list(self._on_revoked.items()):
+            if reason := reasons[key]:
+                end(reason)
+        if expired:
+            with suppress(StorageError):  # they stay expired for as long as the clock is right
+                await asyncio.to_thread(self.tokens.mark_expired, expired)
 
     def _why_ended(self, key: bytes) -> str | None:
         if credential := self.tokens.with_key(key):

@@ -8,14 +8,14 @@ from gateway.server.elsewhere import VOUCHED
 from gateway.server.origins import ORIGINS
 
 
-def log_in(request: web.Request) -> Credential:
+def log_in(request: web.Request, *, is_polling: bool = False) -> Credential:
     if VOUCHED in request and (vouched := request[VOUCHED].credential):
         return vouched
     gateway, token = request.app[GATEWAY], request_token(request)
     certificate = None if token else request.get_extra_info("peercert")
     if certificate:
         request.app[ORIGINS].check(request)  # like a cookie, it is shown for any page that asks
-    credential = gateway.logins.by_token(token, certificate)
+    credential = gateway.logins.by_token(token, certificate, is_polling=is_polling)
     gateway.admission.logged_in(request)
     return credential
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gateway.server.credentials import cookie_name, log_in
 from gateway.server.http_endpoint import json_response
 from gateway.server.logins import WrongSecret
 from gateway.server.origins import ORIGINS
+from gateway.storage import StorageError
 
 STATIC = Path(__file__).with_name("static")
 
@@ -89,7 +91,8 @@ async def _sign_in(request: web.Request, offered: str) -> tuple[str, Grant]:
     token = await gateway.links.redeem(offered) or offered
     grant = _for_dashboard(gateway.logins.by_token(token).grant)
     if grant.role == Role.ADMIN:
-        await asyncio.to_thread(gateway.tokens.note_sign_in, token)
+        with suppress(StorageError):  # the dashboard is where an owner learns that the disk is full
+            await asyncio.to_thread(gateway.tokens.note_sign_in, token)
     return token, grant
 
 

@@ -30,6 +30,7 @@ def offering_local_access(gateway: Gateway, addresses: Addresses) -> Iterator[No
     path = gateway.folder.local_access_file
     with suppress(OSError):  # a full disk must not keep the gateway from starting
         path.unlink(missing_ok=True)
+        gateway.folder.make_room_for_small_write()
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(msgspec.json.encode(_access(gateway, addresses)))
     try:

@@ -7,7 +7,7 @@ from typing import Any
 from gateway.access import TOKEN_LENGTH, Credential, Role, Tokens
 from gateway.access.allowances import Allowance
 from gateway.access.passwords import Passwords
-from gateway.errors import Unauthorized, Unavailable
+from gateway.errors import GatewayError, Unauthorized, Unavailable
 from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS
 from gateway.mqtt.packets import Connect
 from gateway.server.proxies import source_of
@@ -26,16 +26,19 @@ class WrongSecret(Unauthorized):
 
 class Logins:
     def __init__(self, tokens: Tokens) -> None:
+        self.refused = 0  # of those who showed a token, password or certificate
         self._tokens = tokens
         self._passwords = Passwords()
         self._failures = Allowance(FREE_FAILURES, seconds=3)
 
-    def by_token(self, token: str | None, certificate: Certificate | None = None) -> Credential:
+    def by_token(
+        self, token: str | None, certificate: Certificate | None = None, *, is_polling: bool = False
+    ) -> Credential:
         """A valid token is never made to wait: nobody can guess one, however fast."""
         if token:
             if credential := self._tokens.find(token):
-                return self._accept(credential)
-            raise WrongSecret("The token is not valid")
+                return self._accept(credential, is_polling)
+            raise self._counted(WrongSecret("The token is not valid"))
         if certificate:
             return self._by_certificate(certificate)
         raise Unauthorized("A token is needed: make one with `gateway token create`")
@@ -55,9 +58,11 @@ class Logins:
             ):
                 return self._accept(user)
         except Unavailable:
+            self.refused += 1
             await self.slow_down(peer)
             raise
-        raise WrongSecret("The token is not valid")  # the same for a user, whose name is not given away
+        # The same for a user, whose name is not given away.
+        raise self._counted(WrongSecret("The token is not valid"))
 
     async def slow_down(self, peer: str) -> None:
         """Hold back the refusal of an address that keeps failing."""
@@ -84,17 +89,23 @@ class Logins:
     def _by_certificate(self, certificate: Certificate) -> Credential:
         names = [value for part in certificate["subject"] for key, value in part if key == "commonName"]
         if len(names) != 1:
-            raise Unauthorized("A client certificate needs one common name: that of a device token")
+            raise self._counted(
+                Unauthorized("A client certificate needs one common name: that of a device token")
+            )
         credential = self._tokens.named(names[0])
         if not credential or credential.grant.role != Role.DEVICE:
-            raise Unauthorized(f"No device token has the certificate's name, {names[0]!r}")
+            raise self._counted(Unauthorized(f"No device token has the certificate's name, {names[0]!r}"))
         return self._accept(credential)
 
-    def _accept(self, credential: Credential) -> Credential:
+    def _accept(self, credential: Credential, is_polling: bool = False) -> Credential:
         if credential.has_expired:
-            raise Unauthorized(f"The token {credential.grant.name!r} has expired")
-        self._tokens.note_use(credential.key)
+            raise self._counted(Unauthorized(f"The token {credential.grant.name!r} has expired"))
+        self._tokens.note_use(credential.key, is_news=not is_polling)
         return credential
+
+    def _counted(self, refusal: GatewayError) -> GatewayError:
+        self.refused += 1
+        return refusal
 
 
 def hide_lookalikes(text: str) -> str:

@@ -23,6 +23,7 @@ _COUNTERS = {  # by their names in Tally
     "bytes_sent": ("sent_bytes", "Bytes sent to MQTT and WebSocket clients."),
     "readings": ("readings", "Readings taken in."),
     "calls": ("calls", "Calls of methods, over any transport."),
+    "failed_commits": ("failed_commits", "Attempts to commit that failed."),
 }
 _GAUGES = {  # by their names in InstanceFigures
     "sessions": ("sessions", "MQTT sessions, connected or not."),
@@ -40,6 +41,8 @@ class Scrape(Collector):
     lag: LoopLag
     is_healthy: bool
     disk_free_bytes: int | None
+    refused_logins: int
+    refused_connections: int
 
     def encode(self, accepted: str) -> tuple[bytes, str]:
         """The body and its content type. It reads /proc, so call it from a thread."""
@@ -65,6 +68,10 @@ class Scrape(Collector):
             yield GaugeMetricFamily(f"gateway_{name}", meaning, count.sum(figure))
         for figure, (name, meaning) in _COUNTERS.items():
             yield CounterMetricFamily(f"gateway_{name}", meaning, getattr(tally, figure))
+        yield CounterMetricFamily("gateway_refused_logins", "Credentials refused.", self.refused_logins)
+        yield CounterMetricFamily(
+            "gateway_refused_connections", "Connections closed for lack of room.", self.refused_connections
+        )
 
         drops = CounterMetricFamily("gateway_messages_dropped", "MQTT messages dropped.", labels=["reason"])
         for reason in Drop:

@@ -47,7 +47,8 @@ async def _metrics(request: web.Request) -> web.Response:
     from gateway.server.metrics import Scrape
 
     count, room = await request.app[_CENSUS].take(), await _disk_free_bytes(gateway)
-    scrape = Scrape(count, request.app[_LAG], not gateway.registry.problems, room)
+    refusals = gateway.logins.refused, gateway.admission.refused
+    scrape = Scrape(count, request.app[_LAG], not gateway.registry.problems, room, *refusals)
     body, content_type = await asyncio.to_thread(scrape.encode, request.headers.get(hdrs.ACCEPT, ""))
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
@@ -57,6 +58,12 @@ async def _status(request: web.Request) -> web.Response:
     gateway = _admit(request)
     count, problems = await request.app[_CENSUS].take(), gateway.registry.problems
     tally, awake = count.totals.tally, count.sum("awake")
+    running = {hub.name for hub in count.instances}
+    stopped = [
+        InstanceFigures(str(address), False, reason, connections=0, readings=0, uncommitted_bytes=0)
+        for address, reason in gateway.registry.failures.items()
+        if str(address) not in running
+    ]
     return json_response(
         {
             "status": "failing" if problems else "ok",
@@ -68,6 +75,7 @@ async def _status(request: web.Request) -> web.Response:
             "loopLagSeconds": request.app[_LAG].worst_of_last_minute,
             "awake": awake,
             "asleep": len(count.instances) - awake,
+            "stopped": len(stopped),
             "connections": count.connections,
             "messagesReceived": tally.publishes_received,
             "messagesSent": tally.publishes_sent,
@@ -78,7 +86,7 @@ async def _status(request: web.Request) -> web.Response:
             "uncommittedBytes": count.sum("uncommitted_bytes"),
             "backlogMessages": count.sum("backlog_messages"),
             "drops": {reason.value: number for reason, number in count.totals.drops.items()},
-            "hubs": heapq.nlargest(LISTED_HUBS, count.instances, key=_noteworthiness),
+            "hubs": heapq.nlargest(LISTED_HUBS, count.instances + stopped, key=_noteworthiness),
         }
         | ({"nodes": gateway.cluster.nodes()} if gateway.cluster else {})
     )
@@ -86,7 +94,7 @@ async def _status(request: web.Request) -> web.Response:
 
 def _admit(request: web.Request) -> Gateway:
     gateway = request.app[GATEWAY]
-    grant = log_in(request).grant
+    grant = log_in(request, is_polling=True).grant
     if grant.hub or not grant.may_call("read"):
         raise Forbidden("This needs an admin or viewer token that is not confined to a hub")
     return gateway

@@ -342,6 +342,7 @@ class Database:
         if isinstance(error, Moved):
             self.abandon(error)
             return
+        self.tally.failed_commits += 1
         is_news, self.failure = self.failure != str(error), str(error)
         if (
             isinstance(error, NotReplicated)

@@ -12,10 +12,11 @@ from gateway.errors import BadRequest, NotFound
 from gateway.storage.durable import make_private_folder
 from gateway.storage.errors import DamagedFile, StorageError
 from gateway.storage.files import check_every_page
-from gateway.storage.reserve import fill_reserve
+from gateway.storage.reserve import fill_reserve, make_room
 
 # Capitals are escaped too, so that `Shed` and `shed` differ on a file system that ignores case.
 _UNSAFE = re.compile(r"[^a-z0-9_.-]|^\.")
+_SMALL_WRITE_BYTES = 64 * 1024
 
 
 class FolderInUse(StorageError):
@@ -92,6 +93,10 @@ class DataFolder:
 
     def fill_reserve(self) -> None:
         fill_reserve(self.path)
+
+    def make_room_for_small_write(self) -> None:
+        """For what an owner cannot do without, even on a full disk."""
+        make_room(self.access_file, _SMALL_WRITE_BYTES)
 
     def _check_is_restored(self) -> None:
         if self.unfinished_restore.exists():

@@ -113,6 +113,11 @@ class GatewayProcess(DataFiles):
         except urllib.error.HTTPError as error:
             return error.code, json.load(error)
 
+    def metric(self, token: str, name: str) -> float:
+        with urllib.request.urlopen(f"{self.url}/metrics?token={token}", timeout=PATIENCE) as response:
+            (value,) = re.findall(rf"^{re.escape(name)} (\S+)$", response.read().decode(), re.MULTILINE)
+        return float(value)
+
     def call(self, token: str, method: str, *arguments: object, hub: str = "default", **named: object) -> Any:
         status, body = self.http(f"/agents/sensor-hub/{hub}/rpc/{method}", token, named or arguments)
         assert status == 200, body

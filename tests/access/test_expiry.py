@@ -1,3 +1,4 @@
+import sqlite3
 import time
 from datetime import UTC, datetime
 
@@ -32,6 +33,20 @@ async def test_expiry_ends_connections_sessions_and_wills(gateway, monkeypatch):
     assert [s["clientId"] for s in (await gateway.call("getBrokerStatus"))["sessions"]] == ["watcher"]
     assert await gateway.post("listSensors", token=token) == (401, {"error": "The token 'guest' has expired"})
     assert [t["name"] for t in await gateway.call("listTokens") if t["expired"]] == ["guest"]
+
+
+async def test_revoking_still_ends_connections_after_a_read_has_failed(gateway, monkeypatch):
+    connected, failures = await gateway.mqtt(token=gateway.token(name="guest"), version=5), []
+
+    def fail(_):
+        failures.append(1)
+        raise sqlite3.OperationalError("disk I/O error")
+
+    with monkeypatch.context() as failing:
+        failing.setattr(tokens.Tokens, "newly_expired", property(fail))
+        await eventually(lambda: failures)
+    await gateway.call("revokeToken", "guest")
+    assert (await connected.expect(packets.DISCONNECT)).reason == 0x87
 
 
 async def test_a_clock_that_starts_in_the_past_revives_nothing_but_an_admin_can(start_gateway, monkeypatch):

@@ -35,6 +35,7 @@ async def test_an_address_full_of_strangers_loses_its_own_and_keeps_nobody_out(s
     assert await is_let_in(slow, token) and await is_let_in(await dial(server.mqtt_port, "127.0.0.2"), token)
     assert await member.until_pong() == []
     assert server.events("connection_limit")[0]["peer"] == "127.0.0.2"
+    assert server.metric(token, "gateway_refused_connections_total") >= 31
 
 
 async def test_one_address_cannot_take_every_connection_and_places_come_back(serve, dial):

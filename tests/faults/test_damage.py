@@ -135,3 +135,15 @@ def test_damaged_tokens_keep_the_gateway_from_starting_and_say_why(tmp_path, spo
     assert refused.returncode == 1 and "Traceback" not in refused.stderr
     assert "access.db is damaged" in refused.stderr and "docs/backups.md" in refused.stderr
     assert path.read_bytes() == damaged
+
+
+def test_status_names_a_damaged_hub(serve):
+    server = serve()
+    fill(server, server.token(), "barn")
+    server.stop()
+    overwrite(server.file("barn"), 0, 100)
+    server.start()
+    wait_until(lambda: problems(server))
+    status = run_gateway("status", "--data", server.data)
+    (row,) = [line for line in status.stdout.splitlines() if line.startswith("barn ")]
+    assert status.returncode == 1 and "damaged" in row and "quieter" not in status.stdout

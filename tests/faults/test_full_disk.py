@@ -47,6 +47,7 @@ async def check_only_reads_work(server, token, client, cause, stored=1):
     await client.send_publish("a/b", "2", qos=1)
     assert cause in await eventually(lambda: problems(server))
     assert await client.until_pong() == []
+    assert server.metric(token, "gateway_failed_commits_total") >= 1
     status, body = call(server, token, "reportReading", "a", 3)
     assert status == 503 and cause in body["error"]
     assert server.call(token, "query", COUNT) == [{"n": stored}]
@@ -94,6 +95,20 @@ def test_what_cannot_be_made_on_a_full_disk_says_why_and_leaves_nothing(server, 
     make_room()
     server.call(token, "reportReading", "a", 1, hub="new")
     wait_until(lambda: not problems(server))
+
+
+def test_an_owner_gets_in_and_shuts_others_out_on_a_full_disk(server):
+    owner, lost = server.token(), server.token(name="lost")
+    server.start().stop()  # which sets the reserve aside
+    fill_disk(server)
+    server.start()
+    assert "has run for" in run_gateway("status", "--data", server.data).stdout
+    fill_disk(server)
+    assert server.http("/session", body={"token": owner})[0] == 200
+    assert run_gateway("token", "revoke", "lost", "--data", server.data).returncode == 0
+    assert server.http("/session", lost)[0] == 401
+    fill_disk(server)
+    assert server.http("/session", server.token())[0] == 200
 
 
 async def test_a_gateway_on_a_full_disk_still_stops(server):

@@ -43,6 +43,9 @@ async def test_idle_clients_and_housekeeping_write_nothing(serve, http, tmp_path
             await device.until_pong()
             await watcher.result("listSensors")
             server.http("/healthz")
+            for path in ("/metrics", "/status"):
+                async with http.get(f"{server.url}{path}?token={scraper}") as response:
+                    assert response.status == 200
             await asyncio.sleep(0.1)
 
     async def is_quiet():
@@ -51,7 +54,7 @@ async def test_idle_clients_and_housekeeping_write_nothing(serve, http, tmp_path
         return changes() == before
 
     try:
-        token = server.token()
+        token, scraper = server.token(), server.token("viewer", name="scraper")
         device = await connect(server, token, "device", clean=False, keep_alive=60)
         await device.publish("shed/t", "1", retain=True)
         await device.subscribe("$SYS/#", "shed/set")
@@ -61,6 +64,8 @@ async def test_idle_clients_and_housekeeping_write_nothing(serve, http, tmp_path
         await idle(2)
         assert any("default.db-wal" in change for change in before)
         assert changes()[len(before) :] == []
+        (noted,) = [each for each in server.call(token, "listTokens") if each["name"] == "scraper"]
+        assert noted["lastUsed"]
     finally:
         traced.kill()
         server.process.wait()

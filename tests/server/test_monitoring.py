@@ -37,6 +37,7 @@ async def test_only_admins_and_viewers_of_every_hub_may_look(gateway, path):
         gateway.admin: 200,
     }
     assert {token: (await get(gateway, path, token)).status for token in tokens} == tokens
+    assert (await scrape(gateway))["refused_logins_total"] == 1
 
 
 async def test_the_figures_follow_what_clients_do(start_gateway):

@@ -81,10 +81,9 @@ class CommitLog:
         snapshots.download(self._nats, self.base.snapshot, file)
         position, writer = self.base.after, ""
         parts: list[Part] = []
-        while position < self.sequence:
-            stored = self._nats.next(COMMITS, self._subject, position)
-            if stored is None or (entry := _decode(stored.data)).previous != position:
-                raise Unreachable("NATS lacks one of the hub's commits")
+        for stored in self._nats.walk(COMMITS, self._subject, position, self.sequence):
+            if (entry := _decode(stored.data)).previous != position:
+                break
             if entry.writer != writer:  # the owner before it may have died in the middle of a commit
                 writer, parts = entry.writer, []
             if entry.part:
@@ -94,6 +93,8 @@ class CommitLog:
                     parts = []
             position = stored.sequence
             yield stored
+        if position != self.sequence:
+            raise Unreachable("NATS lacks one of the hub's commits")
 
     def discard_before(self, sequence: int, snapshot: str) -> None:
         """What a newer snapshot has made needless. If that fails, the next one or the sweeper sees to it."""

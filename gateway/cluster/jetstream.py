@@ -6,9 +6,10 @@ It has a thread of its own, because commit threads wait for it, and the event lo
 import asyncio
 import base64
 import concurrent.futures
+import itertools
 import math
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,12 +23,15 @@ from nats.js.api import Header
 from nats.js.errors import APIError, NoStreamResponseError
 
 from gateway.errors import BadRequest
+from gateway.limits import MIB
 from gateway.storage import NotReplicated
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
 _STUCK_SECONDS = 2 * PATIENCE_SECONDS  # after which the library's own time limits have failed
+_LANES = 8
+_PER_LANE = 8  # messages, on average
 _NO_MESSAGE = 10037
 _WRONG_SEQUENCE = (10071, 10164)
 
@@ -108,6 +112,21 @@ class JetStream:
     def next(self, stream: str, subjects: str, after: int) -> Stored | None:
         return self.run(self._get(stream, {"next_by_subj": subjects, "seq": after + 1}))
 
+    def walk(self, stream: str, subject: str, after: int, upto: int) -> Iterator[Stored]:
+        """As `next` again and again, but asking for several stretches of the stream at once."""
+        stride = _PER_LANE
+        while after < upto:
+            edges = sorted({min(after + lane * stride, upto) for lane in range(_LANES + 1)})
+            stretches = self.run(self._fetch_stretches(stream, subject, edges))
+            start, count = after, 0
+            for (found, after), edge in zip(stretches, edges[1:], strict=True):
+                yield from found
+                count += len(found)
+                if after < edge:
+                    break
+            # Other subjects' messages lie between ours, so a stretch is as long as has lately suited.
+            stride = max((after - start) * _PER_LANE // max(count, 1), 1)
+
     def subjects(self, stream: str) -> list[str]:
         return list(self.run(self.api.stream_info(stream, ">")).state.subjects or ())
 
@@ -184,6 +203,23 @@ class JetStream:
             ping_interval=1,
             max_outstanding_pings=3,
         )
+
+    async def _fetch_stretches(
+        self, stream: str, subject: str, edges: list[int]
+    ) -> list[tuple[list[Stored], int]]:
+        """The messages between each two edges, and how far the search got."""
+
+        async def fetch(position: int, end: int) -> tuple[list[Stored], int]:
+            found: list[Stored] = []
+            while position < end and len(found) < 4 * _PER_LANE and sum(len(s.data) for s in found) < MIB:
+                stored = await self._get(stream, {"next_by_subj": subject, "seq": position + 1})
+                if stored is None or stored.sequence > end:
+                    return found, end
+                found.append(stored)
+                position = stored.sequence
+            return found, position
+
+        return await asyncio.gather(*itertools.starmap(fetch, itertools.pairwise(edges)))
 
     async def _get(self, stream: str, request: dict[str, object]) -> Stored | None:
         # Asked of the stream's leader. A consumer could be placed on a server that lags, or has just died.

@@ -21,6 +21,7 @@ from gateway.errors import Unavailable
 RENEW_SECONDS = 0.5
 # After NATS was out of reach, others get this long to renew before they count as dead.
 _GRACE_SECONDS = 2.0
+_OVERDUE_SECONDS = 1.5  # a node that is silent for this long gets new instances last
 _FORGET_SECONDS = 600
 _PLACING_ATTEMPTS = 10
 _NOBODY = "nobody"
@@ -70,6 +71,9 @@ class Leases:
             self._node_bucket.start_over()
             self._owner_bucket.start_over()
         self.refresh()
+        if not self._last_in_touch:  # a lease that is found on arriving may be a dead node's
+            for node_id, (node, _) in list(self._nodes.items()):
+                self._nodes[node_id] = node, started - (0 if node == me else _OVERDUE_SECONDS + RENEW_SECONDS)
         if time.monotonic() - self._last_in_touch > _GRACE_SECONDS:
             self._in_touch_since = time.monotonic()
         self._last_in_touch = started
@@ -120,12 +124,15 @@ class Leases:
 
     def _least_busy(self) -> Node:
         counts = Counter(list(self.owners.values()))
-        node = min(self.nodes, key=lambda node: counts[node.id], default=None)
+        node = min(self.nodes, key=lambda node: (self._is_overdue(node), counts[node.id]), default=None)
         if node is None:
             raise Unreachable("NATS holds no node's lease")
         if counts[node.id] >= self._max_per_node:
             raise Unavailable(f"Every node has reached its limit of {self._max_per_node} hubs")
         return node
+
+    def _is_overdue(self, node: Node) -> bool:
+        return self._last_in_touch - self._nodes[node.id][1] >= _OVERDUE_SECONDS
 
     def _is_vacant(self, address: Address) -> bool:
         return self._has_gone(self.owners.get(address, _NOBODY))

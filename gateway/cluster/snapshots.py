@@ -6,18 +6,16 @@ can be placed on a server that has just died.
 """
 
 import base64
-import gzip
 import hashlib
 import secrets
-import shutil
 import sqlite3
 import tempfile
-import zlib
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self, cast
 
 import msgspec
+import zstandard
 from nats.js.api import ObjectInfo
 
 from gateway.cluster.founding import SNAPSHOTS
@@ -26,7 +24,6 @@ from gateway.storage.files import open_readonly
 
 STREAM = f"OBJ_{SNAPSHOTS}"
 _CHUNK_BYTES = 512 * 1024
-_GZIP_WINDOW = 31
 
 
 class Origin(NamedTuple):
@@ -51,26 +48,34 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
         with closing(open_readonly(database)) as source, closing(sqlite3.connect(copy)) as target:
             target.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
             source.backup(target)
-        with copy.open("rb") as plain, gzip.open(packed, "wb", compresslevel=1) as compressed:
-            shutil.copyfileobj(plain, compressed, _CHUNK_BYTES)
+        with copy.open("rb") as plain, packed.open("wb") as compressed:
+            zstandard.ZstdCompressor(level=1, write_checksum=True).copy_stream(plain, compressed)
         with packed.open("rb") as file:
             _put(nats, name, file)
     return name
 
 
 def download(nats: JetStream, name: str, file: BinaryIO) -> None:
-    chunks, position = _subjects(name)[0], 0
-    unpacker = zlib.decompressobj(_GZIP_WINDOW)
-    while not unpacker.eof:
-        if not (chunk := nats.next(STREAM, chunks, position)):
+    chunks = cast(BinaryIO, _Chunks(nats, _subjects(name)[0]))
+    try:
+        file.writelines(zstandard.ZstdDecompressor().read_to_iter(chunks, write_size=_CHUNK_BYTES))
+    except zstandard.ZstdError:
+        raise Unreachable("NATS gave a damaged snapshot") from None
+
+
+class _Chunks:
+    """Read only until the compressed data is whole, so that to run out of them is a failure."""
+
+    def __init__(self, nats: JetStream, subject: str) -> None:
+        self._nats = nats
+        self._subject = subject
+        self._position = 0
+
+    def read(self, _: int) -> bytes:
+        if not (chunk := self._nats.next(STREAM, self._subject, self._position)):
             raise Unreachable("NATS lacks some of the hub's snapshot")
-        packed, position = chunk.data, chunk.sequence
-        try:
-            while plain := unpacker.decompress(packed, _CHUNK_BYTES):  # empty pages pack 200 to 1
-                file.write(plain)
-                packed = unpacker.unconsumed_tail
-        except zlib.error:
-            raise Unreachable("NATS gave a damaged snapshot") from None
+        self._position = chunk.sequence
+        return chunk.data
 
 
 def discard(nats: JetStream, name: str) -> None:

@@ -5,10 +5,11 @@ made a table, fired a trigger, or called `random()`. See https://sqlite.org/file
 """
 
 import struct
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
+
+import zstandard
 
 _LOG_HEADER = struct.Struct(">8xI4x8s8x")  # page size, salt
 _FRAME_HEADER = struct.Struct(">II8s8x")  # page number, the file's pages if it ends a commit, salt
@@ -45,7 +46,7 @@ class LogReader:
             for number, file_pages, page in _frames(file, page_bytes, salt):
                 pages += _PLACE.pack((number - 1) * page_bytes, page_bytes) + page
                 if file_pages or len(pages) >= self._part_bytes:
-                    parts.append(Part(zlib.compress(pages, 1), file_pages * page_bytes))
+                    parts.append(Part(zstandard.compress(pages, 1), file_pages * page_bytes))
                     pages.clear()
                 if file_pages:
                     self._offset = file.tell()
@@ -56,7 +57,7 @@ class LogReader:
 def write_commit(file: BinaryIO, parts: list[Part]) -> None:
     """Into a database file that nothing has open. Doing it twice does no harm."""
     for part in parts:
-        pages, position = memoryview(zlib.decompress(part.pages)), 0
+        pages, position = memoryview(zstandard.decompress(part.pages)), 0
         while position < len(pages):
             offset, size = _PLACE.unpack_from(pages, position)
             position += _PLACE.size + size

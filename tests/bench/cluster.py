@@ -8,8 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from gateway.access import Address, Grant, Role
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import Base, CommitLog
+from gateway.cluster.commit_log import CommitLog, log_key
 from gateway.cluster.jetstream import JetStream, Unreachable
 from gateway.cluster.offline import cluster_tokens
 from gateway.testing import wait_until
@@ -98,7 +97,6 @@ def takeovers(bench, servers, readings):
         token, owner = device_token(cluster, "default"), cluster.node().start()
         write(cluster, owner)
         figures = [owner.file().stat().st_size]
-        # In this order, because a node that has just started takes one that has just died for alive.
         for end in (lambda node: node.stop(signal.SIGTERM), cluster.destroy):
             heir, since = cluster.node().start(), now_ms()
             result = bench.load("ingest", target(owner, token), conns=DEVICES, seconds=1)  # commits to replay
@@ -141,19 +139,19 @@ def write(cluster, node):
 def commits_of(cluster, hub):
     with closing(JetStream(cluster.url)) as nats:
         nats.wait_until_connected()
-        yield nats, CommitLog(nats, Address("sensor-hub", hub))
+        yield CommitLog(nats, log_key(Address("sensor-hub", hub)))
 
 
 def upload(cluster, file):
     """As a node does that moves in, less its check of every page."""
-    with commits_of(cluster, "default") as (nats, commits):
-        commits.append(Base(snapshots.upload(nats, commits.key, file), 0))
+    with commits_of(cluster, "default") as commits:
+        commits.append(commits.upload(file, after=0))
 
 
 def rebuild(cluster, hub, path):
     """False if the owner has replaced the snapshot meanwhile."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(Unreachable), commits_of(cluster, hub) as (_, commits), path.open("wb") as file:
+    with suppress(Unreachable), commits_of(cluster, hub) as commits, path.open("wb") as file:
         commits.read_last()
         for _ in commits.rebuild(file):
             pass

@@ -1,15 +1,16 @@
 """The parts that speak to NATS, with real servers and no gateway."""
 
-import gzip
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
+import zstandard
 
 from gateway.cluster import snapshots
 from gateway.cluster.commit_log import CommitLog
-from gateway.cluster.founding import COMMITS, SNAPSHOTS, found
+from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
 from gateway.cluster.jetstream import JetStream, Unreachable, key_of
 from gateway.cluster.sweeper import sweep
 from gateway.errors import Moved
@@ -79,7 +80,7 @@ def test_the_sweeper_deletes_just_the_snapshots_that_nothing_can_name(nats, file
     new.append(second := new.upload(file, new.sequence))
     assert after_sweep() == {second.snapshot}
     as_any_client_gets_it = nats.run(nats.run(nats.api.object_store(SNAPSHOTS)).get(second.snapshot)).data
-    assert gzip.decompress(as_any_client_gets_it)[100:] == file.read_bytes()[100:]
+    assert zstandard.decompress(as_any_client_gets_it, 2**26)[100:] == file.read_bytes()[100:]
 
     new.append(None)
     assert after_sweep() == set()
@@ -124,3 +125,16 @@ def test_a_server_that_restarts_after_a_hub_was_tidied_still_has_the_other_hubs(
     wait_until(lambda: server.streams().get(COMMITS, {}).get("cluster", {}).get("leader"), PATIENCE)
     entries, objects = messages(server)
     assert entries >= 2 and objects >= 4  # a deleted one may return, which only takes up room
+
+
+def test_a_walk_gives_each_of_a_subjects_messages_once_however_they_lie_among_others(nats):
+    chance, mine = random.Random(1), []
+    for share in (1, 0.02, 0.9, 0, 0.3):
+        for _ in range(200):
+            is_mine = chance.random() < share
+            data = bytes(400_000 if chance.random() < 0.05 else 1)
+            sequence = nats.append(f"{COMMIT_SUBJECTS}.{'mine' if is_mine else 'other'}", data)
+            mine += [sequence] * is_mine
+    for first, last in ((0, len(mine) - 1), (150, 210), (7, 7)):
+        walked = nats.walk(COMMITS, f"{COMMIT_SUBJECTS}.mine", mine[first], mine[last])
+        assert [stored.sequence for stored in walked] == mine[first + 1 : last + 1]

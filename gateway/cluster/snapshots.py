@@ -7,6 +7,7 @@ can be placed on a server that has just died.
 
 import base64
 import hashlib
+import io
 import secrets
 import sqlite3
 import tempfile
@@ -70,12 +71,15 @@ class _Chunks:
         self._nats = nats
         self._subject = subject
         self._position = 0
+        self._chunk = io.BytesIO()
 
-    def read(self, _: int) -> bytes:
-        if not (chunk := self._nats.next(STREAM, self._subject, self._position)):
-            raise Unreachable("NATS lacks some of the hub's snapshot")
-        self._position = chunk.sequence
-        return chunk.data
+    def read(self, size: int) -> bytes:
+        """Never more than `size`: zstandard copies it into a buffer of that length, unchecked."""
+        while not (data := self._chunk.read(size)):
+            if not (stored := self._nats.next(STREAM, self._subject, self._position)):
+                raise Unreachable("NATS lacks some of the hub's snapshot")
+            self._chunk, self._position = io.BytesIO(stored.data), stored.sequence
+        return data
 
 
 def discard(nats: JetStream, name: str) -> None:

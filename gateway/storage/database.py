@@ -13,7 +13,6 @@ the disk for good, nothing is acknowledged meanwhile, and nobody has to undo any
 """
 
 import asyncio
-import concurrent.futures
 import contextvars
 import re
 import sqlite3
@@ -29,6 +28,7 @@ from gateway.errors import Moved
 from gateway.storage.errors import DamagedFile, NotReplicated, StorageError, damage_behind
 from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
 from gateway.storage.readers import Readers
+from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Replica, Statement, Writer
 from gateway.tally import Tally
 
@@ -64,7 +64,7 @@ class Database:
     """Holds a file and a thread only between `open` and `release`."""
 
     _writer: Writer
-    _thread: concurrent.futures.ThreadPoolExecutor
+    _thread: Worker
 
     def __init__(
         self, path: Path, schema: str, max_uncommitted_bytes: int, replica: Replica | None = None
@@ -92,10 +92,11 @@ class Database:
         self._collectors: list[Callable[[], None]] = []
         self._bytes = 0
         self._timer: asyncio.Handle | None = None
+        self._is_starting = False
         self._hurried = False
         self._used_sql = False
 
-        self._running: concurrent.futures.Future[None] | None = None
+        self._running: Job | None = None
         self._running_since = 0.0
         self._running_used_sql = False
         self._callbacks: dict[int, list[Callable[[], object]]] = {}
@@ -106,12 +107,12 @@ class Database:
     async def open(self, *, create: bool = True) -> None:
         if not create and not self.path.exists():
             raise StorageError(f"{self.path.name} has been removed")
-        thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="commit")
+        thread = Worker(self._context)
         opener = self.replica.open if self.replica else partial(open_file, self.path)
         try:
-            connection = await self._loop.run_in_executor(thread, opener, self._schema)
+            connection = await thread.run(partial(opener, self._schema))
         except BaseException:
-            thread.shutdown(wait=False)
+            thread.stop()
             raise
         self._writer, self._thread, self._is_open = Writer(connection, self.replica), thread, True
         self.pass_fence()
@@ -125,8 +126,8 @@ class Database:
     def release(self) -> Awaitable[None]:
         """Give up the file and the thread, until the next `open`."""
         self._is_open = False
-        closing = self._loop.run_in_executor(self._thread, self._close_file, self._writer)
-        self._thread.shutdown(wait=False)
+        closing = self._thread.run(partial(self._close_file, self._writer))
+        self._thread.stop()
         del self._writer, self._thread
         return closing
 
@@ -241,8 +242,6 @@ class Database:
     def between_changes(self) -> None:
         """Nothing is half done. If many are waiting, commit for them while the loop reads from the rest."""
         if not self._running and len(self._callbacks.get(self._gathering, ())) >= _CROWD and not self.failure:
-            if self._timer:
-                self._timer.cancel()
             self._context.run(self._start_commit)
 
     @property
@@ -287,14 +286,23 @@ class Database:
             self._schedule()
 
     def _schedule(self) -> None:
-        if self._timer:
-            self._timer.cancel()
         if self._hurried and not self.failure:
-            # Not at once: the other sockets that were readable in this turn of the loop join the batch.
-            self._timer = self._loop.call_soon(self._start_commit, context=self._context)
-        else:
+            if not self._is_starting:
+                # Not at once: the other sockets that were readable in this turn of the loop join the batch.
+                self._is_starting = True
+                self._loop.call_soon(self._start_hurried, context=self._context)
+        elif self._timer is None:  # one that is left from an earlier batch only starts this one sooner
             delay = RETRY_SECONDS if self.failure else LINGER_SECONDS
-            self._timer = self._loop.call_later(delay, self._start_commit, context=self._context)
+            self._timer = self._loop.call_later(delay, self._start_lingering, context=self._context)
+
+    def _start_hurried(self) -> None:
+        self._is_starting = False
+        if not self.failure:
+            self._start_commit()
+
+    def _start_lingering(self) -> None:
+        self._timer = None
+        self._start_commit()
 
     def _hand_over(self) -> None:
         collectors, self._collectors = self._collectors, []
@@ -304,7 +312,7 @@ class Database:
         self._statements = []
 
     def _start_commit(self) -> None:
-        if self._closed or not self._is_open:
+        if self._closed or not self._is_open or self._running or self.is_idle:
             return
         if not self.failure:  # a retry takes nothing new, so that the batch behind it fills and pauses input
             self._hand_over()
@@ -312,14 +320,10 @@ class Database:
             self._running_used_sql = self._used_sql
             self._bytes, self._hurried, self._used_sql = 0, False, False
             self._wake()
-        self._timer = None
         self._running_since = time.monotonic()
-        self._running = self._thread.submit(self._writer.commit)
-        self._running.add_done_callback(
-            lambda done: self._loop.call_soon_threadsafe(self._finish_commit, done, context=self._context)
-        )
+        self._running = self._thread.start(self._writer.commit, self._finish_commit)
 
-    def _finish_commit(self, done: concurrent.futures.Future[None]) -> None:
+    def _finish_commit(self, done: Job) -> None:
         self._running = None
         self._wake()  # before the next commit is scheduled, so that paused connections get their turn
         if error := done.exception():
@@ -335,7 +339,7 @@ class Database:
                 callback()
             except Exception:
                 log.exception("commit_callback_failed", file=self.path.name)
-        if self.ticket > self.committed and self._timer is None:
+        if self.ticket > self.committed:
             self._schedule()
 
     def _commit_failed(self, error: BaseException) -> None:

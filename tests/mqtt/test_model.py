@@ -5,10 +5,10 @@ cut. The clients keep their side of each session, as the standard asks of them.
 """
 
 import asyncio
+import contextvars
 import itertools
 import random
 from collections import Counter
-from concurrent.futures import Future
 
 import pytest
 
@@ -21,6 +21,7 @@ from gateway.limits import Limits
 from gateway.mqtt.decode import Decoder
 from gateway.settings import Settings
 from gateway.storage import DataFolder
+from gateway.storage.worker import Job
 from gateway.testing import packets
 from gateway.testing.files import DataFiles
 from gateway.testing.packets import CONNACK, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, SUBACK
@@ -127,14 +128,15 @@ class Disk:
     def __init__(self):
         self.job = None
 
-    def submit(self, commit):
-        self.job = commit, Future()
-        return self.job[1]
+    def start(self, commit, then):
+        self.job = Job(commit, then)
+        return self.job
 
     def land(self):
-        if self.job:
-            (commit, future), self.job = self.job, None
-            future.set_result(commit())
+        job, self.job = self.job, None
+        if job:
+            job.do()
+            asyncio.get_running_loop().call_soon(job.then, job, context=contextvars.Context())
 
 
 class World:
@@ -152,7 +154,7 @@ class World:
         self.instance = await registry.get(DEFAULT_HUB)
         database = self.instance.database
         await database.flush()
-        database._thread.shutdown()
+        database._thread.stop()
         self.disk = database._thread = Disk()
 
     def kill(self):

@@ -72,7 +72,7 @@ def _banner(gateway: Gateway, addresses: Addresses, demo_query: str | None) -> s
 
 def _tune_interpreter() -> None:
     # A commit needs the interpreter's lock between its statements, and would wait 5 ms for each.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
     # What exists by now lives as long as the process. Without it, full collections are cheap and frequent.
     gc.freeze()
     gc.set_threshold(5_000, 3, 3)

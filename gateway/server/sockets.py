@@ -1,7 +1,8 @@
 """The one interface that connections read from and write to, and plain TCP behind it.
 
 Input waits in an inbox for the task that reads the socket. Waking a task costs as much as storing a
-reading, so while that task has nothing to do, it can have small input handled as it arrives.
+reading, so while that task has nothing to do, it can have small input handled by a shortcut. That
+runs for all sockets together after a round of reads: between system calls, Python runs on cold caches.
 """
 
 import asyncio
@@ -12,6 +13,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+import structlog
 
 from gateway.agents.connection import Close
 
@@ -24,6 +27,8 @@ _READ_AHEAD_BYTES = 256 * 1024
 _BYTES_PER_INPUT = 100
 _NEWCOMERS_PER_TURN = 100
 
+log = structlog.get_logger()
+
 
 async def wait_in_line() -> None:
     """For a newcomer. A fleet that returns at once would otherwise hold up everyone else for seconds."""
@@ -34,6 +39,31 @@ async def wait_in_line() -> None:
 @lru_cache(1)
 def _line(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
     return asyncio.Semaphore(_NEWCOMERS_PER_TURN)
+
+
+class _Round:
+    """The sockets that have fresh input for their shortcuts."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._sockets: list[BaseSocket] = []
+
+    def add(self, socket: "BaseSocket") -> None:
+        if not self._sockets:
+            self._loop.call_soon(self._take_shortcuts)
+        self._sockets.append(socket)
+
+    def _take_shortcuts(self) -> None:
+        sockets, self._sockets = self._sockets, []
+        for socket in sockets:
+            try:
+                socket.take_shortcut()
+            except Exception:
+                log.exception("connection_failed", peer=socket.peer)
+                socket.abort("an internal error")
+
+
+_round_of = lru_cache(1)(_Round)
 
 
 class BaseSocket(ABC):
@@ -54,6 +84,8 @@ class BaseSocket(ABC):
         self._reader: asyncio.Future[None] | None = None  # while the reading task waits
         self._shortcut: Callable[[Input], bool] | None = None
         self._context = contextvars.Context()
+        self._fresh: Input | None = None  # waits for the shortcut, ahead of the inbox
+        self._round = _round_of(asyncio.get_running_loop())
 
     @abstractmethod
     def write(self, messages: list[bytes]) -> None: ...
@@ -103,6 +135,7 @@ class BaseSocket(ABC):
         self._is_newcomer = False
 
     def queue_input(self, data: Input) -> None:
+        self._queue_fresh()
         self._inbox = self._inbox or deque()
         self._inbox.append(data)
         self._inbox_bytes += len(data) + _BYTES_PER_INPUT
@@ -111,13 +144,29 @@ class BaseSocket(ABC):
         self._wake_reader()
 
     def input_arrived(self, data: Input) -> None:
-        if not (self._reader and self._shortcut and self._context.run(self._shortcut, data)):
+        if self._reader and self._shortcut and self._fresh is None:
+            self._fresh = data
+            self._round.add(self)
+        else:
+            self.queue_input(data)
+
+    def take_shortcut(self) -> None:
+        data, self._fresh = self._fresh, None
+        if data is not None and not (
+            self._reader and self._shortcut and self._context.run(self._shortcut, data)
+        ):
             self.queue_input(data)
 
     def input_ended(self) -> None:
         """What has arrived is still read. It may hold a DISCONNECT."""
+        self._queue_fresh()
         self._has_ended = True
         self._wake_reader()
+
+    def _queue_fresh(self) -> None:
+        data, self._fresh = self._fresh, None
+        if data is not None:
+            self.queue_input(data)
 
     async def _read_all(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
         """The reading task has reached the end of the input."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gateway.agents.instance import Instance
 from gateway.bridges.upstream import Connected, Published, Upstream
 from gateway.mqtt import encode
-from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.messages import Burst, Delivery, Message
 from gateway.mqtt.packets import V5
 from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError
@@ -77,7 +77,7 @@ class Outbound:
         self._instance.database.after_commit(publish)
         return True
 
-    def send_encoded(self, delivery: Delivery) -> bool:
+    def send_burst(self, burst: Burst) -> bool:
         return False
 
     def send_release(self, packet_id: int) -> None:

@@ -261,20 +261,27 @@ class Broker:
             self.retained.check_room_for(message)
         self._on_message(message)
 
-    def route(self, message: Message, sender: Session | None = None) -> None:
-        """The second half of `publish`: retain the message and give it to its subscribers."""
+    def route(self, message: Message, sender: Session | None = None, may_wait: bool = False) -> None:
+        """The second half of `publish`: retain the message and give it to its subscribers.
+
+        One at QoS 0 that `may_wait` for company leaves with the next other, or at `finish_routing`.
+        """
         if message.retain:
             self.retained.update(message)
         if not self._routes.count:
             return
-        # A delivery can end a connection and so publish its will, which then takes its turn.
         self._unrouted.append((message, sender))
-        if self._is_routing:
+        if message.qos or not may_wait:
+            self.finish_routing()
+
+    def finish_routing(self) -> None:
+        # A delivery can end a connection and so publish its will, which then takes its turn.
+        if self._is_routing or not self._unrouted:
             return
         self._is_routing = True
         try:
             while self._unrouted:
-                self._routes.deliver(*self._unrouted.popleft())
+                self._routes.deliver(self._unrouted)
         finally:
             self._is_routing = False
 

@@ -11,7 +11,7 @@ from gateway.mqtt import encode
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
 from gateway.mqtt.intake import Intake
-from gateway.mqtt.messages import Delivery, Drop, Message, check_response_topic
+from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_response_topic
 from gateway.mqtt.packets import (
     V5,
     V31,
@@ -128,7 +128,10 @@ class Client:
                     self.unfinished = iter(()), packets
                     return
         except MqttError as error:
+            self._broker.finish_routing()
             self.end(error)
+        finally:
+            self._broker.finish_routing()
 
     def work(self) -> None:
         """Take one short step of a long job. After its last, go on with the packets that came behind it."""
@@ -198,21 +201,28 @@ class Client:
             self._wire.send(packet)
         return True
 
-    def send_encoded(self, delivery: Delivery) -> bool:
-        wire, packets = self._wire, delivery.packets
-        if not packets or wire.congested or self._plain_version not in packets:
+    def send_burst(self, burst: Burst) -> bool:
+        wire, deliveries = self._wire, burst.deliveries
+        if wire.congested or not self._plain_version:
             return False
-        self._tally.publishes_sent += 1
-        if delivery.message.qos:
-            wire.send_after_commit(packets[self._plain_version])
-        else:
-            wire.send(packets[self._plain_version])
+        if (encoded := burst.encoded.get(self._plain_version)) is None:
+            packets = [packet for delivery in deliveries if (packet := self._builder.publish(delivery))]
+            if len(packets) < len(deliveries):
+                return False
+            encoded = burst.encoded[self._plain_version] = encode.grouped(packets)
+        self._tally.publishes_sent += len(deliveries)
+        send = wire.send_after_commit if deliveries[0].message.qos else wire.send
+        for data in encoded:
+            send(data)
         return True
 
     def send_release(self, packet_id: int) -> None:
         self._wire.send_after_commit(encode.ack(PacketType.PUBREL, packet_id))
 
     def _on_control(self, packet: Packet) -> None:
+        self._broker.finish_routing()
+        if self.ended:  # by one of its own deliveries
+            return
         match packet:
             case Ack():
                 self._on_ack(packet)

@@ -11,6 +11,8 @@ from gateway.mqtt.reasons import FIRST_FAILURE, Reason
 
 PINGRESP = bytes([PacketType.PINGRESP << 4, 0])
 MAX_REASON_CHARACTERS = 500
+# Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
+_GROUP_BYTES = 1024
 
 _ACK_HEADERS = {
     PacketType.PUBACK: b"\x40\x02",
@@ -115,3 +117,9 @@ def unsuback(version: int, packet_id: int, codes: Sequence[int]) -> bytes:
 def disconnect(reason: Reason, properties: Properties = NO_PROPERTIES) -> bytes:
     """MQTT 5 only."""
     return _packet(PacketType.DISCONNECT << 4, fields.byte(reason), write_properties(properties))
+
+
+def grouped(packets: list[bytes]) -> list[bytes]:
+    """Whole packets only: some clients cannot join one that is split over two WebSocket messages."""
+    count = max(_GROUP_BYTES // max(map(len, packets)), 1)
+    return [b"".join(packets[start : start + count]) for start in range(0, len(packets), count)]

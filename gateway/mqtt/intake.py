@@ -96,7 +96,7 @@ class Intake:
             return
         if qos == 2:
             session.remember_received(packet.packet_id)
-        broker.route(message, session)
+        broker.route(message, session, may_wait=True)
         if qos == 1 and not self._verdicts and not self.closed:
             self._wire.acknowledge(encode.puback(packet.packet_id))
         elif qos:

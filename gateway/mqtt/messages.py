@@ -68,6 +68,13 @@ class Delivery(Struct, gc=False):
     expires_at: float | None = None
 
 
+class Burst(Struct):
+    """QoS 0 deliveries in a row that many sessions have in common, so that each takes them in one step."""
+
+    deliveries: list[Delivery]
+    encoded: dict[int, list[bytes]] = {}  # by protocol version, some whole packets at a time
+
+
 class Will(Struct):
     """A will as it came in CONNECT. Its expiry starts only when it is published."""
 

@@ -1,8 +1,10 @@
 """Who is subscribed to what, and so who gets a message."""
 
+from collections import deque
+from itertools import product
 from typing import NamedTuple
 
-from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.messages import Burst, Delivery, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import TopicTree, split_share
@@ -55,23 +57,25 @@ class Routes:
             del self._tree[topic_filter]
         self._forget_plans()
 
-    def deliver(self, message: Message, sender: Session | None) -> None:
-        """Once to each subscribed session, and once to each matching shared subscription."""
-        key: tuple[object, ...] = (message.topic, message.qos, message.retain)
-        plan = self._plans.get(key)
-        if plan is None:
-            plan = self._plan(key, message, None)
-        if plan.minds_sender and sender:
-            plan = self._plans.get((key, sender)) or self._plan((key, sender), message, sender)
+    def deliver(self, waiting: deque[tuple[Message, Session | None]]) -> None:
+        """Take the first message, and any behind it that can go with it, to those who have subscribed."""
+        message, sender = waiting.popleft()
+        plan, messages = self._plan_for(message, sender), [message]
+        while waiting and not (message.qos or plan.shares or waiting[0][0].qos):
+            behind = self._plan_for(*waiting[0])
+            if behind.shares or behind.sessions != plan.sessions:
+                break
+            messages.append(waiting.popleft()[0])
+
         turns = [_take_turn(members, message) for members in plan.shares] if plan.shares else ()
         for terms, sessions in plan.sessions:
             if terms.qos:
-                for session in sessions:
-                    session.deliver(Delivery(message, *terms))
+                for each, session in product(messages, sessions):
+                    session.deliver(Delivery(each, *terms))
             else:
-                common = Delivery(message, *terms, packets={})
+                burst = Burst([Delivery(each, *terms, packets={}) for each in messages])
                 for session in sessions:
-                    session.deliver(common)
+                    session.deliver_burst(burst)
         for session, delivery in turns:
             session.deliver(delivery)
 
@@ -82,6 +86,13 @@ class Routes:
         share, topic_filter = split_share(delivery.shared_filter)
         members = (self._tree.get(topic_filter) or {}).get(share)
         return _take_turn(members, delivery.message) if members else None
+
+    def _plan_for(self, message: Message, sender: Session | None) -> Plan:
+        key = (message.topic, message.qos, message.retain)
+        plan = self._plans.get(key) or self._plan(key, message, None)
+        if plan.minds_sender and sender:
+            return self._plans.get((key, sender)) or self._plan((key, sender), message, sender)
+        return plan
 
     def _plan(self, key: tuple[object, ...], message: Message, sender: Session | None) -> Plan:
         merged: dict[Session, Terms] = {}

@@ -18,7 +18,7 @@ from weakref import ref
 from msgspec.structs import replace
 
 from gateway.limits import Limits
-from gateway.mqtt.messages import Delivery, Drop, Message
+from gateway.mqtt.messages import Burst, Delivery, Drop, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.ports import Clock, Flight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.reasons import MqttError, Reason
@@ -41,8 +41,8 @@ class Receiver(Protocol):
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
         """False if the message is larger than the receiver accepts."""
 
-    def send_encoded(self, delivery: Delivery) -> bool:
-        """Send the packet that another receiver has made of it, if that suits and there is room."""
+    def send_burst(self, burst: Burst) -> bool:
+        """False if its deliveries must be sent one by one, or cannot be sent now."""
 
     def send_release(self, packet_id: int) -> None: ...
 
@@ -117,15 +117,18 @@ class Session:
 
     # Messages to the client
 
+    def deliver_burst(self, burst: Burst) -> None:
+        is_behind = self._queue or self._page or self._paged_upto < self._last_stored
+        if self.receiver and (is_behind or not self.receiver.send_burst(burst)):
+            for delivery in burst.deliveries:
+                self.deliver(delivery)
+
     def deliver(self, delivery: Delivery) -> None:
         receiver = self.receiver
         if not delivery.qos:
             if not receiver:
                 return
-            is_behind = self._queue or self._page or self._paged_upto < self._last_stored
-            if not is_behind and receiver.send_encoded(delivery):
-                return
-            if not is_behind and not receiver.congested:
+            if self._clear_for(0):
                 if not receiver.send_publish(delivery):
                     self._drop(Drop.TOO_LARGE_FOR_CLIENT)
                 return

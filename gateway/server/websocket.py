@@ -17,12 +17,11 @@ from aiohttp.http import WS_KEY
 from gateway.agents.connection import Close
 from gateway.agents.web_connection import Binary
 from gateway.errors import BadRequest
+from gateway.mqtt.encode import grouped
 from gateway.server.sockets import BaseSocket, wait_in_line
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
 
-# Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
-_MQTT_MESSAGE_BYTES = 1024
 _MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its reason code
 _MAX_CLOSE_REASON_BYTES = 123
 _MAX_UNSENT_FOR_PONG = 1024 * 1024
@@ -154,7 +153,7 @@ class WebSocket(BaseSocket):
         self._is_idle = False
         parts: list[bytes] = []
         if self._is_mqtt:
-            for message in messages if len(messages) == 1 else _grouped(messages):
+            for message in messages if len(messages) == 1 else grouped(messages):
                 parts += _frame_header(_BINARY, len(message)), message
         else:
             for message in messages:
@@ -192,12 +191,6 @@ def offered_subprotocols(request: web.Request) -> list[str]:
 
 def offered_mqtt_subprotocol(request: web.Request) -> str | None:
     return next((name for name in offered_subprotocols(request) if name in MQTT_SUBPROTOCOLS), None)
-
-
-def _grouped(packets: list[bytes]) -> list[bytes]:
-    """Whole packets only: some clients cannot join one that is split over two messages."""
-    count = max(_MQTT_MESSAGE_BYTES // max(map(len, packets)), 1)
-    return [b"".join(packets[start : start + count]) for start in range(0, len(packets), count)]
 
 
 @lru_cache(1024)

@@ -243,3 +243,35 @@ async def test_a_long_replay_gives_other_clients_their_turn(gateway):
     await bystander.until_pong()
     assert any(connection.client.unfinished for connection in hub.get_connections())
     await greedy.close()
+
+
+async def test_a_burst_reaches_each_kind_of_subscriber_whole_and_in_order(gateway):
+    """Messages of one read travel together only as far as they have the same subscribers."""
+    kinds = {
+        "everything": ({}, "#"),
+        "same": ({}, "#"),
+        "only a": ({"version": 5}, "a"),
+        "aliased": ({"version": 5, "topic_alias_maximum": 1}, "#"),
+        "small": ({"version": 5, "maximum_packet_size": 100}, "#"),
+        "shared": ({}, "$share/group/b"),
+    }
+    subscribers = {name: await gateway.mqtt(**options) for name, (options, _) in kinds.items()}
+    for name, subscriber in subscribers.items():
+        await subscriber.subscribe(kinds[name][1])
+    topics = "aaacacbbaa" * 10
+    sent = [(topic, b"%d" % n + b" " * (200 if n % 7 == 0 else 0)) for n, topic in enumerate(topics)]
+    publisher = await gateway.mqtt()
+    burst = [packets.publish(4, *message, qos=int(n % 13 == 0)) for n, message in enumerate(sent)]
+    await publisher.send(b"".join(burst) + packets.disconnect())
+    while await publisher.receive():
+        pass
+
+    wanted = dict.fromkeys(kinds, sent) | {
+        "only a": [message for message in sent if message[0] == "a"],
+        "small": [message for message in sent if len(message[1]) < 100],
+        "shared": [message for message in sent if message[0] == "b"],
+    }
+    for name, subscriber in subscribers.items():
+        payloads = [(await subscriber.expect(packets.PUBLISH)).payload for _ in wanted[name]]
+        assert payloads == [payload for _, payload in wanted[name]], name
+        assert await subscriber.until_pong() == []

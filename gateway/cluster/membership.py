@@ -88,7 +88,7 @@ def _move_in(
         check_every_page(folder.instance_file(*address))
     if clashes:
         raise BadRequest(
-            f"{folder.path} cannot join, and is unchanged: the cluster already has "
+            f"{folder.path} cannot join, and its hubs are unchanged: the cluster already has "
             f"{', '.join(clashes[:10])}. Start the node that has data first, or take these out of the folder"
         )
 

@@ -112,15 +112,18 @@ class ClusterNode:
 
     def begin(self) -> None:
         self._leases.renew(self._me)
-        self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._catch_up)
+        self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._renew_and_catch_up)
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
         threading.Thread(target=self._keep_tidy, name="sweeper", daemon=True).start()
-        tell_nodes(self._nats, self._leases)
+        tell_nodes(self._nats, self._leases)  # those that are alive renew, and so can be told from the dead
+        with suppress(Unreachable):
+            self._renew()
 
     async def leave(self) -> None:
         def give_up_lease() -> None:
-            with suppress(Unreachable), self._renewing:
-                self._leases.leave(self._me)
+            with suppress(Unreachable):
+                with self._renewing:
+                    self._leases.leave(self._me)
                 tell_nodes(self._nats, self._leases)
 
         self._leaving.set()
@@ -130,10 +133,7 @@ class ClusterNode:
     def _keep_lease(self) -> None:
         while not self._leaving.wait(RENEW_SECONDS):
             try:
-                with self._renewing:
-                    if not self._leaving.is_set() and self._leases.renew(self._me):
-                        log.error("nats_lost_data")
-                        self._tokens.start_over()
+                self._renew()
                 self._note_problem(None)
                 self._catch_up()
             except Unreachable as error:
@@ -141,6 +141,16 @@ class ClusterNode:
             except Exception as error:
                 if self._throttle.allows(type(error)):
                     log.exception("node_failed")
+
+    def _renew(self) -> None:
+        with self._renewing:
+            if not self._leaving.is_set() and self._leases.renew(self._me):
+                log.error("nats_lost_data")
+                self._tokens.start_over()
+
+    def _renew_and_catch_up(self) -> None:
+        self._renew()
+        self._catch_up()
 
     def _catch_up(self) -> None:
         if self._leaving.is_set():

@@ -10,7 +10,7 @@ import itertools
 import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -58,7 +58,7 @@ class JetStream:
         self._client = Client()
         self._answerers: dict[str, Callable[[Msg], Awaitable[None]]] = {}
         self._has_connected = threading.Event()
-        threading.Thread(target=self._loop.run_forever, name="nats", daemon=True).start()
+        threading.Thread(target=self._run_loop, name="nats", daemon=True).start()
         self._connecting = asyncio.run_coroutine_threadsafe(self._stay_connected(), self._loop)
 
     def wait_until_connected(self) -> None:
@@ -69,9 +69,18 @@ class JetStream:
             raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
 
     def close(self) -> None:
+        async def wind_up() -> None:
+            with suppress(Exception):  # it may never have connected
+                await asyncio.wait_for(self._client.close(), 0.4)
+            others = asyncio.all_tasks() - {asyncio.current_task()}  # the library leaves some behind
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
         self._connecting.cancel()
-        with suppress(Exception):  # it may never have connected
-            asyncio.run_coroutine_threadsafe(self._client.close(), self._loop).result(0.5)
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(wind_up(), self._loop).result(0.5)
+            self._loop.call_soon_threadsafe(self._loop.stop)
 
     @property
     def api(self) -> JetStreamContext:
@@ -89,7 +98,7 @@ class JetStream:
         return url.hostname or "", url.port or 4222
 
     def run(self, request: Coroutine[Any, Any, T]) -> T:
-        if not self._client.is_connected:
+        if not self._client.is_connected or self._connecting.cancelled():
             request.close()  # or it would be sent whenever the link returns
             raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
         running = asyncio.run_coroutine_threadsafe(request, self._loop)
@@ -166,6 +175,10 @@ class JetStream:
 
         with suppress(Unreachable):
             self.run(ask_all())
+
+    def _run_loop(self) -> None:
+        with closing(self._loop):
+            self._loop.run_forever()
 
     async def _stay_connected(self) -> None:
         """The library reconnects by itself, mostly. Where it does not, a new client takes over.

@@ -74,6 +74,7 @@ async def test_on_a_full_disk_reads_go_on_and_writes_wait(server, state):
     make_room = fill_disk(server)
     if state in ("stopped", "killed"):
         client = await connect(server.start(), token)
+        fill_disk(server)  # starting takes a little more from the reserve than it needs
     assert server.call(token, "query", COUNT) == [{"n": 1}]
 
     await check_only_reads_work(server, token, client, "disk is full")

@@ -17,6 +17,12 @@ from gateway_devices.simulation.roster import FLEET, Device
 STEADY = [device._replace(time_away=0) for device in FLEET]
 
 
+@pytest.fixture(autouse=True)
+def _without_other_tests_garbage():
+    """Or what they left behind would be reported in these tests' logs."""
+    gc.collect()
+
+
 @asynccontextmanager
 async def running(url, token, devices=STEADY):
     fleet = asyncio.create_task(run_fleet(url, token, interval=0.1, devices=devices))

@@ -8,6 +8,7 @@ import base64
 import concurrent.futures
 import itertools
 import math
+import ssl
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, suppress
@@ -64,7 +65,7 @@ class JetStream:
     def wait_until_connected(self) -> None:
         """For a moment. It goes on trying by itself, now and whenever the link is lost."""
         if not self._has_connected.wait(_STUCK_SECONDS):
-            if "authorization" in str(self._last_error).lower():
+            if _is_wrong_login(self._last_error):
                 raise BadRequest("NATS refuses the user name, password or token in --cluster")
             raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
 
@@ -191,26 +192,29 @@ class JetStream:
                 await self._connect()
                 for subject, reply in self._answerers.items():
                     await self._client.subscribe(subject, cb=reply)
-                self._has_connected.set()
-                was_connected = True
+                was_connected = False  # `connect` also returns if the server hangs up without a word
                 while was_connected or self._client.is_connected:
-                    was_connected = self._client.is_connected
+                    if was_connected := self._client.is_connected:
+                        self._last_error = None
+                        self._has_connected.set()
                     await asyncio.sleep(PATIENCE_SECONDS)
             except Exception as error:
-                self._last_error = error
+                await self._note(error)
             old, self._client = self._client, Client()
             with suppress(Exception):
                 await asyncio.wait_for(old.close(), 0.25)
             await asyncio.sleep(0.25)
 
-    async def _connect(self) -> None:
-        async def note(error: Exception) -> None:
+    async def _note(self, error: Exception) -> None:
+        """A refusal often arrives as a bare reset, and other servers may be down. Neither hides a cause."""
+        if _refusal(error) or not _refusal(self._last_error):
             self._last_error = error
 
+    async def _connect(self) -> None:
         await self._client.connect(
             self._urls,
             name="sensorhub-gateway",
-            error_cb=note,
+            error_cb=self._note,
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.25,  # type: ignore[arg-type]  # it only sleeps that long
             ping_interval=1,
@@ -259,8 +263,25 @@ def name_of(key: str) -> str:
     return base64.urlsafe_b64decode(key).decode()
 
 
+def _is_wrong_login(error: Exception | None) -> bool:
+    return "authorization" in str(error).lower()
+
+
+def _refusal(error: Exception | None) -> str | None:
+    """Why a server that is running cannot be connected to."""
+    if _is_wrong_login(error):
+        return "it refuses the user name, password or token"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "its certificate is not trusted, has expired, or is for another name"
+    if "maximum connections" in str(error).lower():
+        return "it has reached its limit of connections"
+    return None
+
+
 def _explain(error: Exception | None) -> str:
     """With no address in it, because anyone may ask for health."""
+    if refusal := _refusal(error):
+        return refusal
     if isinstance(error, APIError):
         return error.description or "it refuses"
     if isinstance(error, NoRespondersError | NoStreamResponseError):

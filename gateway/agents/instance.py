@@ -291,4 +291,6 @@ class Instance(HookRunner, Sleeper):
             if self._is_destroyed:
                 await self.database.erase()
         finally:
+            for connection in list(self.connections):
+                connection._outbox.finish_closing()  # no commit is left to wait for
             self._roster.leave(self)

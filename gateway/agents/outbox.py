@@ -14,7 +14,7 @@ from gateway.storage import Database
 
 # Past this, deliveries and state frames wait for the client to catch up.
 CONGESTION_BYTES = 512 * 1024
-_CLOSE_WAIT_SECONDS = 5
+_CLOSE_WAIT_SECONDS = 3  # within the time that a stop may take
 
 
 class Socket(Protocol):
@@ -62,6 +62,7 @@ class Outbox:
         self._has_written = False
         self._draining: asyncio.Task[None] | None = None
         self._closing: tuple[int, str] | None = None
+        self._farewell = b""
 
     def send(self, data: bytes) -> None:
         """Send in order with `send_after_commit`."""
@@ -98,6 +99,11 @@ class Outbox:
         if self._admit(data):
             self._make_ready(data)
 
+    def send_last(self, data: bytes) -> None:
+        """Send behind what waits for a commit, or in its place if `close` gives up on that."""
+        self._farewell = data
+        self.acknowledge(data)
+
     def close(self, code: int, reason: str) -> None:
         """Close the socket behind what was sent before, without waiting long for a failing disk."""
         if self.closed:
@@ -107,7 +113,15 @@ class Outbox:
         self._flush()
         if self._closing:
             patience = 0 if self._database.moved else _CLOSE_WAIT_SECONDS
-            asyncio.get_running_loop().call_later(patience, self._close_socket)
+            asyncio.get_running_loop().call_later(patience, self.finish_closing)
+
+    def finish_closing(self) -> None:
+        """What still waits for a commit is never sent."""
+        if closing := self._closing:
+            if self._held and self._farewell and self._has_written:
+                self.socket.write([self._farewell])
+            self.discard()
+            self.socket.close(*closing)
 
     def discard(self) -> None:
         """The socket has gone."""
@@ -167,7 +181,7 @@ class Outbox:
             self._measure()
         if self.closed:
             if not self._held:
-                self._close_socket()
+                self.finish_closing()
         elif self.congested:
             self._watch_congestion()
 
@@ -193,8 +207,3 @@ class Outbox:
         self._measure()
         if not self.closed and self.congested:
             self._watch_congestion()
-
-    def _close_socket(self) -> None:
-        if closing := self._closing:
-            self.discard()
-            self.socket.close(*closing)

@@ -155,7 +155,7 @@ class Client:
             self._wire.send(refuse_connect(self.version, error))
         elif self.version == V5:
             build = partial(encode.disconnect, error.reason)
-            self._wire.acknowledge(self._builder.explained(build, error, always=True))
+            self._wire.send_last(self._builder.explained(build, error, always=True))
         self._finish(error, publish_will=True)
 
     def connection_lost(self) -> None:

@@ -55,6 +55,9 @@ class Wire(Protocol):
     def send_ahead(self, data: bytes) -> None:
         """Send before whatever waits for a commit."""
 
+    def send_last(self, data: bytes) -> None:
+        """Send behind whatever waits for a commit, or in its place if the commit does not come."""
+
 
 class Scope(Protocol):
     def may_publish(self, topic: str) -> bool: ...

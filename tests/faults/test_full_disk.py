@@ -112,14 +112,19 @@ def test_an_owner_gets_in_and_shuts_others_out_on_a_full_disk(server):
     assert server.http("/session", server.token())[0] == 200
 
 
-async def test_a_gateway_on_a_full_disk_still_stops(server):
+@pytest.mark.parametrize("fails", ["before the signal", "at the last commit"])
+async def test_a_gateway_on_a_full_disk_still_stops_and_says_so(server, fails):
     client = await connect(server.start(), server.token(), version=5)
     await client.publish("a/b", "1")
     fill_disk(server)
-    await client.send_publish("a/set", bytes(100_000), qos=1, retain=True)
-    await eventually(lambda: problems(server))
+    if fails == "before the signal":
+        await client.send_publish("a/set", bytes(100_000), qos=1, retain=True)
+        await eventually(lambda: problems(server))
+    else:
+        await client.send_publish("a/set", bytes(100_000), retain=True)  # whose commit lingers
+        await client.until_pong()
     assert server.stop() == 0
-    assert await client.receive() is None  # and so no acknowledgement
+    assert (await client.expect(packets.DISCONNECT)).reason == 0x8B  # with no acknowledgement before it
     assert server.events("unacknowledged_changes_lost") and not server.events("stop_forced")
 
 

@@ -11,6 +11,9 @@ GatewayError
 
 from typing import ClassVar
 
+# What to catch around a user's code. A library in it that calls `sys.exit` must not stop the gateway.
+ANY_FAILURE = (Exception, SystemExit)
+
 
 class GatewayError(Exception):
     """An expected failure: it is shown as one line, never with a traceback."""

@@ -13,7 +13,7 @@ from gateway.access import Grant, Role
 from gateway.agents.connection import Close, Connection, ConnectionContext
 from gateway.agents.dispatch import Call
 from gateway.agents.outbox import Outbox, Socket
-from gateway.errors import Forbidden, GatewayError
+from gateway.errors import ANY_FAILURE, Forbidden, GatewayError
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -57,11 +57,13 @@ class WebConnection(Connection):
         self._missed_state = False
         self._missed_mcp_servers = False
         self._running_hooks = 0
+        self._wants_statuses = False
 
     async def open(self, ctx: ConnectionContext) -> None:
+        self._wants_statuses = ctx.query.get("statuses") == "true"
         try:
             await self._run_connect_hooks(ctx)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self._instance.hook_failed(error, "connect")
             reason = "The agent failed to accept the connection"
             self._early = [(error_frame(reason), True)]
@@ -164,7 +166,7 @@ class WebConnection(Connection):
             return
         try:
             self._instance.state.set(msgspec.json.decode(state), self)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self._instance.log.debug("state_rejected", connection=self.id, error=str(error))
             self._refuse_state("State update rejected")
 
@@ -198,9 +200,10 @@ class _WebCall(Call):
     def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
         if isinstance(error, Forbidden):
             self._connection._note_incident(str(error))
-        self._send(
-            _encode({"type": "rpc", "id": self._id, "success": False, "error": str(error)}), after_commit
-        )
+        frame = {"type": "rpc", "id": self._id, "success": False, "error": str(error)}
+        if self._connection._wants_statuses:
+            frame["status"] = error.status
+        self._send(_encode(frame), after_commit)
 
     def _send(self, frame: bytes, after_commit: bool) -> None:
         if after_commit:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, Self
 
-from gateway.client.failures import from_words
+from gateway.client.failures import from_state_error
 from gateway.client.inbox import Inbox, fresh
 from gateway.client.link import Frame, Link, encode, open_link, result_of
 from gateway.client.patches import patched
@@ -32,7 +32,7 @@ class Client:
     ) -> None:
         self.timeout = timeout
         self._remote = Remote(url, token)
-        self._query = {**(query or {}), "patches": "true"}
+        self._query = {**(query or {}), "patches": "true", "statuses": "true"}
         self._state: Any = None
         self._link: Link | None = None
         self._ending: GatewayError | None = None  # why there will be no further link
@@ -101,7 +101,7 @@ class Client:
             if not refusals:
                 await link.catch_up()
         if refusals:
-            raise from_words(refusals[0])
+            raise from_state_error(refusals[0])
 
     async def call(self, method: str, /, *arguments: object) -> Any:
         """The method's result. By then, `state` shows what it stored. A call is never sent twice."""

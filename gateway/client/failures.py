@@ -1,28 +1,17 @@
 """The gateway's refusals as typed errors."""
 
-import re
-
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
 
 _BY_STATUS = {e.status: e for e in (BadRequest, Unauthorized, Forbidden, NotFound, OverLimit, Unavailable)}
-
-# On a WebSocket the protocol gives a failure no status, so the gateway's own are known by their words.
-_BY_WORDS = {
-    r"Method .* (does not exist|is not callable)": NotFound,
-    r"(Invalid|Too many) arguments for .*|The arguments are not valid JSON.*": BadRequest,
-    r"State update rejected": BadRequest,
-    r"A \w+ token may not call .*|Connection is readonly": Forbidden,
-    r"More than \d+ calls are in flight|The state is (over the limit|nested more than) .*": OverLimit,
-}
 
 
 def from_status(status: int, message: str) -> GatewayError:
     return _BY_STATUS.get(status, GatewayError)(message)
 
 
-def from_words(message: str) -> GatewayError:
-    kinds = (kind for words, kind in _BY_WORDS.items() if re.fullmatch(words, message, re.DOTALL))
-    return next(kinds, GatewayError)(message)
+def from_state_error(message: str) -> GatewayError:
+    """The protocol has two, and fixes their words."""
+    return Forbidden(message) if message == "Connection is readonly" else BadRequest(message)
 
 
 def from_handshake(status: int) -> GatewayError | None:

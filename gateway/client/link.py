@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from gateway.client.failures import from_close, from_handshake, from_words
+from gateway.client.failures import from_close, from_handshake, from_status
 from gateway.client.inbox import Inbox, fresh
 from gateway.client.remote import Remote
 from gateway.errors import GatewayError, Unavailable
@@ -140,5 +140,5 @@ def encode(frame: Frame) -> str:
 
 def result_of(reply: Frame) -> Any:
     if not reply.get("success"):
-        raise from_words(str(reply.get("error")))
+        raise from_status(reply.get("status", GatewayError.status), str(reply.get("error")))
     return reply.get("result")

@@ -112,6 +112,14 @@ async def test_both_clients_give_a_failure_the_same_type_and_words(gateway, clie
     assert str(errors[0]) == str(errors[1])
 
 
+async def test_an_agents_own_error_keeps_its_type(gateway):
+    client = await gateway.client("/agents/echoing/a")
+    with pytest.raises(OverLimit, match="too much"):
+        await client.call("refuse")
+    with pytest.raises(NotFound, match="shed"):
+        await (await gateway.client()).call("deleteSensor", "shed")
+
+
 async def test_http_takes_names_and_keeps_an_agents_own_error_type(gateway):
     async with HttpClient(url(gateway, "/agents/echoing/a%20b"), gateway.admin) as http:
         assert await http.call("add", b=1, a=2) == 3

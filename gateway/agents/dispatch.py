@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 
 from gateway.access import Grant
+from gateway.agents.hooks import as_exception
 from gateway.agents.methods import Method
-from gateway.errors import Forbidden, GatewayError, NotFound, OverLimit
+from gateway.errors import ANY_FAILURE, Forbidden, GatewayError, NotFound, OverLimit
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -57,7 +58,7 @@ class Call(ABC):
                 self._task = instance.spawn(self._await(result, method))
             elif not method.streaming:
                 self._return(result, method)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self._raised(error)
         if not self.closed:
             self._open_calls.add(self)
@@ -110,7 +111,7 @@ class Call(ABC):
             result = await running
             if not method.streaming:
                 self._return(result, method)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self._raised(error)
         except asyncio.CancelledError:
             self.error("The call was cancelled")
@@ -119,10 +120,10 @@ class Call(ABC):
     def _return(self, result: object, method: Method) -> None:
         self.end(UNSET if result is None and not method.may_return_null else result)
 
-    def _raised(self, error: Exception) -> None:
+    def _raised(self, error: BaseException) -> None:
         if not isinstance(error, GatewayError):
             self._instance.log_failure("method_failed", error, self._method.name if self._method else "")
-            error = GatewayError(str(error) or type(error).__name__)
+            error = GatewayError(str(as_exception(error)) or type(error).__name__)
         self._fail(error)
 
     def _fail(self, error: GatewayError) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import structlog
 
 from gateway.agents.context import current
-from gateway.errors import GatewayError
+from gateway.errors import ANY_FAILURE, GatewayError
 from gateway.logs import Throttle
 from gateway.storage import Database
 
@@ -52,7 +52,7 @@ class HookRunner:
         async def run() -> None:
             try:
                 await function(*arguments)
-            except Exception as error:
+            except ANY_FAILURE as error:
                 self.hook_failed(error, _name_of(function))
 
         task = asyncio.create_task(run(), context=self.context.copy())
@@ -64,6 +64,8 @@ class HookRunner:
         try:
             result = hook(*arguments)
             return await result if inspect.isawaitable(result) else result
+        except SystemExit as error:
+            raise as_exception(error) from error
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -73,17 +75,17 @@ class HookRunner:
         """Run a hook that nothing waits for. Gives its task if it is async."""
         try:
             result = hook(*arguments)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self.hook_failed(error, _name_of(hook))
             return None
         return self.spawn(self._finish_hook(result, _name_of(hook))) if inspect.isawaitable(result) else None
 
-    def hook_failed(self, error: Exception, hook: str) -> None:
+    def hook_failed(self, error: BaseException, hook: str) -> None:
         self.log_failure("hook_failed", error, hook)
         if hook != "on_error" and hasattr(self, "agent"):
-            self.start_hook(self.agent.on_error, error, current.get().connection)
+            self.start_hook(self.agent.on_error, as_exception(error), current.get().connection)
 
-    def log_failure(self, event: str, error: Exception, name: str) -> None:
+    def log_failure(self, event: str, error: BaseException, name: str) -> None:
         if self._throttle.allows((name, type(error))):
             self.log.error(event, name=name, exc_info=error)
 
@@ -99,8 +101,12 @@ class HookRunner:
         try:
             await self.database.pause()
             await running
-        except Exception as error:
+        except ANY_FAILURE as error:
             self.hook_failed(error, hook)
+
+
+def as_exception(error: BaseException) -> Exception:
+    return error if isinstance(error, Exception) else RuntimeError(f"the agent's code raised {error!r}")
 
 
 def _name_of(function: object) -> str:

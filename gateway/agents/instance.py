@@ -30,7 +30,7 @@ from gateway.agents.shared import Shared
 from gateway.agents.state import State
 from gateway.agents.steady_date import SteadyDate, move_stored_deadlines
 from gateway.agents.tasks import runner
-from gateway.errors import BadRequest, GatewayError, Moved, OverLimit, Unavailable
+from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
@@ -156,7 +156,7 @@ class Instance(HookRunner, Sleeper):
             self.agent.on_publish(message)
         except GatewayError as error:
             raise as_refusal(error) from None
-        except Exception as error:
+        except ANY_FAILURE as error:
             self.hook_failed(error, "on_publish")
             raise as_refusal(AgentFailed("the agent failed to handle the message")) from None
 
@@ -184,7 +184,7 @@ class Instance(HookRunner, Sleeper):
             async with asyncio.timeout(ON_START_SECONDS):
                 await self.call_hook(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
-        except Exception as error:
+        except ANY_FAILURE as error:
             self.log_failure("hook_failed", error, "on_start")
             raise AgentFailed("The agent failed to start") from error
         self.tasks.start()
@@ -214,7 +214,7 @@ class Instance(HookRunner, Sleeper):
         try:
             if (seconds := self.context.run(self.agent.wake_after)) < math.inf:
                 self._alarm = self.waking_clock.call_later(seconds, lambda: None)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self.log_failure("hook_failed", error, "wake_after")
         self.agent_clock.stop()
         self._cancel_background()

@@ -7,6 +7,7 @@ from functools import partial
 
 import msgspec
 
+from gateway.errors import ANY_FAILURE
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
 
@@ -21,7 +22,7 @@ class OwnDecoder:
     def reader_for(self, topic: Topic) -> Reader | None:
         try:
             reader = self._decoder.reader_for(topic)
-        except Exception as error:
+        except ANY_FAILURE as error:
             raise self._failure(error) from error
         return None if reader is None else partial(self._read, reader)
 
@@ -33,11 +34,11 @@ class OwnDecoder:
             msgspec.json.encode(checked)  # finds broken text, and facts that are not JSON
         except Unreadable:
             raise
-        except Exception as error:
+        except ANY_FAILURE as error:
             raise self._failure(error) from error
         return checked
 
-    def _failure(self, error: Exception) -> Unreadable:
+    def _failure(self, error: BaseException) -> Unreadable:
         return Unreadable(f"the decoder {self._name} failed: {error!r:.200}")
 
 

@@ -16,6 +16,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     # The whole gateway
     connections: Positive = 100_000
     unauthenticated_connections: Positive = 12_000
+    unauthenticated_bytes: Positive = 64 * MIB
     instances: Positive = 10_000
     awake_instances: Positive = 1_000
     idle_seconds: Annotated[float, msgspec.Meta(gt=0)] = 600

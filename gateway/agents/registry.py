@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import sqlite3
-import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -23,6 +22,7 @@ from gateway.agents.methods import find_methods
 from gateway.agents.shared import Shared
 from gateway.agents.steady_date import SteadyDate
 from gateway.errors import BadRequest, GatewayError, Moved, NotFound, Unavailable
+from gateway.file_limit import room_for_awake_instances
 from gateway.logs import Throttle
 from gateway.storage import DamagedFile, DataFolder, NotReplicated, Replica, StorageError
 from gateway.storage.errors import cause_of
@@ -34,7 +34,6 @@ RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
 _DATE_CHECK_SECONDS = 0.5
 _TURN_TO_START_SECONDS = 1  # after which the next stored instance starts alongside
 _SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
-_FILES_PER_AWAKE_INSTANCE = 8  # it takes three, and most must be left for sockets
 
 log = structlog.get_logger()
 
@@ -73,7 +72,7 @@ class Registry:
         self.methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
         self._limits = limits = settings.limits
-        roster = Roster(min(limits.awake_instances, _room_for_instances()), limits.idle_seconds)
+        roster = Roster(room_for_awake_instances(limits), limits.idle_seconds)
         self.shared = Shared(settings, tokens, Incidents(), roster, dormant)
         self._instances: dict[Address, Instance] = {}
         self._failed: dict[Address, str] = {}  # each with what anyone may be told
@@ -222,12 +221,3 @@ def _in_public(failure: GatewayError) -> str:
     if isinstance(failure, StorageError) and isinstance(cause := failure.__cause__, OSError | sqlite3.Error):
         return f"a hub cannot open its file: {cause_of(cause)}"
     return "a hub cannot start: see the log"
-
-
-def _room_for_instances() -> int:
-    if sys.platform == "win32":
-        return sys.maxsize
-    import resource
-
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return sys.maxsize if files == resource.RLIM_INFINITY else files // _FILES_PER_AWAKE_INSTANCE

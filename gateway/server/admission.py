@@ -13,12 +13,12 @@ from typing import Any, Protocol
 
 import structlog
 
+from gateway.file_limit import room_for_connections
 from gateway.limits import Limits
 from gateway.logs import Throttle
 from gateway.server.proxies import Proxies, source_of
 
-_SPARE_FILES = 128  # for listeners, readers, bridges and notifications
-_FILES_PER_INSTANCE = 3
+_MODEST_BYTES = 8 * 1024  # more than a request or CONNECT usually has
 
 log = structlog.get_logger()
 
@@ -32,10 +32,11 @@ class Link(Protocol):
 class Guest(socket.socket):
     """A socket that gives its place back, whatever protocol has it by then."""
 
-    __slots__ = ("admission", "deadline", "source", "transport")
+    __slots__ = ("admission", "deadline", "received", "source", "transport")
     admission: "Admission | None"
     source: str
-    # Both are only a stranger's.
+    # These are only a stranger's.
+    received: int  # bytes
     transport: asyncio.Transport | None
     deadline: asyncio.TimerHandle | None
 
@@ -64,7 +65,7 @@ class Guest(socket.socket):
 
 class Admission:
     def __init__(self, limits: Limits, proxies: Proxies) -> None:
-        self.room = min(limits.connections, _room_in_file_limit(limits))
+        self.room = room_for_connections(limits)
         self.count = 0
         self.refused = 0  # newcomers turned away, and strangers closed to make room
         self._limits = limits
@@ -80,19 +81,31 @@ class Admission:
             return None
         guest = Guest(accepted.family, accepted.type, accepted.proto, accepted.detach())
         guest.admission, guest.source, guest.transport, guest.deadline = self, source, None, None
+        guest.received = 0
         self.count += 1
         self._counts[source] += 1
         self._strangers.add(guest)
         return guest
 
-    def opened(self, guest: Guest, transport: asyncio.Transport) -> None:
-        if self._strangers.by_file.get(guest.fileno()) is guest:
-            guest.transport = transport
+    def is_stranger(self, guest: Guest) -> bool:
+        return self._strangers.by_file.get(guest.fileno()) is guest
+
+    def count_input(self, guest: Guest, size: int) -> None:
+        """Until it is complete, what a stranger sends stays in memory."""
+        strangers = self._strangers
+        strangers.count_input(guest, size)
+        while strangers.hoarded_bytes > self._limits.unauthenticated_bytes:
+            loser = next(iter(strangers.hoarders))
+            self._note_refusal("unauthenticated_bytes", loser.source)
+            loser.turn_out()
 
     def heard_from(self, link: Link) -> None:
         """It has made a request, so its deadline is off. It may stay for as long as there is room."""
-        if (guest := self._stranger(link)) and guest.deadline:
-            guest.deadline.cancel()
+        if guest := self._stranger(link):
+            if guest.deadline:
+                guest.deadline.cancel()
+            if guest not in self._strangers.hoarders:
+                guest.received = 0
 
     def logged_in(self, link: Link) -> None:
         if guest := self._stranger(link):
@@ -122,12 +135,15 @@ class Admission:
             limit, loser = "unauthenticated_connections", self._strangers.oldest()
         else:
             return True
-        self.refused += 1
-        if self._throttle.allows(limit):
-            log.warning("connection_limit", limit=limit, room=self.room, peer=loser.source if loser else peer)
+        self._note_refusal(limit, loser.source if loser else peer)
         if loser:
             loser.turn_out()
         return loser is not None
+
+    def _note_refusal(self, limit: str, peer: str) -> None:
+        self.refused += 1
+        if self._throttle.allows(limit):
+            log.warning("connection_limit", limit=limit, room=self.room, peer=peer)
 
 
 class _Strangers:
@@ -135,6 +151,8 @@ class _Strangers:
 
     def __init__(self) -> None:
         self.by_file: dict[int, Guest] = {}
+        self.hoarders: OrderedDict[Guest, int] = OrderedDict()  # each with its part of the bytes below
+        self.hoarded_bytes = 0
         self._by_source: defaultdict[str, OrderedDict[Guest, None]] = defaultdict(OrderedDict)
         self._by_number: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
 
@@ -144,12 +162,19 @@ class _Strangers:
         group[guest] = None
         self._regroup(guest.source, len(group) - 1, len(group))
 
+    def count_input(self, guest: Guest, size: int) -> None:
+        guest.received += size
+        if guest.received > _MODEST_BYTES:
+            self.hoarded_bytes += guest.received - self.hoarders.get(guest, 0)
+            self.hoarders[guest] = guest.received
+
     def discard(self, guest: Guest) -> None:
         if guest not in self._by_source.get(guest.source, ()):
             return
         if guest.deadline:
             guest.deadline.cancel()
         guest.deadline = guest.transport = None
+        self.hoarded_bytes -= self.hoarders.pop(guest, 0)
         group = self._by_source[guest.source]
         del self.by_file[guest.fileno()], group[guest]
         self._regroup(guest.source, len(group) + 1, len(group))
@@ -169,16 +194,3 @@ class _Strangers:
             self._by_number[after][source] = None
         else:
             del self._by_source[source]
-
-
-def _room_in_file_limit(limits: Limits) -> int:
-    """Connections must never take the files that a commit needs."""
-    if sys.platform == "win32":
-        return sys.maxsize
-    import resource
-
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if files == resource.RLIM_INFINITY:
-        return sys.maxsize
-    awake = min(limits.awake_instances, files // 8)  # as the registry allows
-    return max(files - awake * _FILES_PER_INSTANCE - _SPARE_FILES, files // 8)

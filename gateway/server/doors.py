@@ -38,7 +38,7 @@ def bind_sockets(host: str, port: int) -> list[socket.socket]:
 @dataclass
 class Door:
     admission: Admission
-    protocol: Callable[[], asyncio.BaseProtocol]
+    protocol: Callable[[], asyncio.Protocol]
     tls: Callable[[], ssl.SSLContext] | None  # asked for each connection, since certificates are renewed
     handshake_seconds: float
     first_request_seconds: float | None  # None: the protocol keeps its own time
@@ -73,8 +73,8 @@ class Door:
         try:
             guest.setblocking(False)
             guest.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            transport, _ = await loop.connect_accepted_socket(
-                self.protocol,
+            await loop.connect_accepted_socket(
+                lambda: _Escort(self.admission, guest, self.protocol()),
                 guest,
                 ssl=self.tls() if self.tls else None,
                 ssl_handshake_timeout=self.handshake_seconds if self.tls else None,
@@ -84,8 +84,42 @@ class Door:
             if isinstance(error, ssl.SSLError) and self._throttle.allows((guest.source, error.reason)):
                 reason = getattr(error, "verify_message", error.reason)
                 log.info("tls_refused", peer=guest.source, reason=reason)
+
+
+class _Escort(asyncio.Protocol):
+    """Stands before a connection's own protocol and counts its input, until it has logged in."""
+
+    __slots__ = ("_admission", "_guest", "_protocol", "_transport")
+
+    def __init__(self, admission: Admission, guest: Guest, protocol: asyncio.Protocol) -> None:
+        self._admission = admission
+        self._guest = guest
+        self._protocol = protocol
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+        if self._admission.is_stranger(self._guest):
+            self._guest.transport = transport
+        self._protocol.connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._admission.is_stranger(self._guest):
+            self._admission.count_input(self._guest, len(data))
         else:
-            self.admission.opened(guest, transport)
+            self._transport.set_protocol(self._protocol)
+        self._protocol.data_received(data)
+
+    def eof_received(self) -> bool | None:
+        return self._protocol.eof_received()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._protocol.connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        self._protocol.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._protocol.resume_writing()
 
 
 def _has_ipv6() -> bool:

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 from gateway.agents import Agent
 from gateway.agents.loading import load_agent_classes
+from gateway.file_limit import raise_file_limit
 from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway
 from gateway.server.demo import running_demo
@@ -20,8 +21,6 @@ from gateway.settings import Settings
 if sys.platform == "win32":
     from asyncio import new_event_loop
 else:
-    import resource
-
     from uvloop import new_event_loop
 
 
@@ -30,7 +29,7 @@ Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gat
 
 def run(settings: Settings, opener: Opener = open_gateway) -> None:
     configure_logging(settings.log_level)
-    _raise_file_limit()
+    raise_file_limit()
     agents = load_agent_classes(settings.agents) if settings.agents else []
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
         runner.run(_serve(settings, opener(settings, agents)))
@@ -76,12 +75,3 @@ def _tune_interpreter() -> None:
     # What exists by now lives as long as the process. Without it, full collections are cheap and frequent.
     gc.freeze()
     gc.set_threshold(5_000, 3, 3)
-
-
-def _raise_file_limit() -> None:
-    """Each connection is a file, and the usual soft limit is only 1,024."""
-    if sys.platform != "win32":
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            wanted = 65_536 if hard == resource.RLIM_INFINITY else hard
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -11,6 +11,11 @@ from gateway.testing import eventually, packets
 from gateway.testing.process import GATEWAY
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
+UPGRADE = (
+    b"GET /mqtt HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+    b"Sec-WebSocket-Protocol: mqtt\r\n\r\n"
+)
 
 
 def limits(**values):
@@ -36,6 +41,41 @@ async def test_an_address_full_of_strangers_loses_its_own_and_keeps_nobody_out(s
     assert await member.until_pong() == []
     assert server.events("connection_limit")[0]["peer"] == "127.0.0.2"
     assert server.metric(token, "gateway_refused_connections_total") >= 31
+
+
+@pytest.mark.parametrize("door", ["mqtt", "http", "websocket"])
+async def test_strangers_who_send_much_share_one_allowance(serve, dial, door):
+    server = serve(env=limits(unauthenticated_bytes=500_000, connect_seconds=60))
+    token, unfinished_connect = server.token(), packets.framed(0x10, bytes(200_000))[:120_000]
+    port, opening = {
+        "mqtt": (server.mqtt_port, unfinished_connect),
+        "http": (server.port, HEALTH[:-2] + b"".join(b"X-%d: %s\r\n" % (n, b"x" * 6000) for n in range(20))),
+        "websocket": (server.port, b"\x82\xff" + (200_000).to_bytes(8) + bytes(4) + unfinished_connect),
+    }[door]
+    member, modest = (
+        await (await dial(server.mqtt_port)).connect(password=token),
+        await dial(server.mqtt_port),
+    )
+    assert (await member.publish("film/set", bytes(1_000_000))).reason == 0
+
+    hoarders = [await dial(port) for _ in range(5)]
+    for hoarder in hoarders:
+        if door == "websocket":
+            await hoarder.send(UPGRADE)
+            await hoarder.link[0].readuntil(b"\r\n\r\n")
+        await hoarder.send(opening)
+        await member.until_pong()
+    assert await hoarders[0].receive() is None
+    assert server.events("connection_limit")[0]["limit"] == "unauthenticated_bytes"
+    assert server.metric(token, "gateway_refused_connections_total") == 1
+    assert await is_let_in(modest, token) and await member.until_pong() == []
+
+
+async def test_small_requests_with_no_token_do_not_add_up(serve, dial):
+    poller = await dial(serve(env=limits(unauthenticated_bytes=10_000)).port)
+    for _ in range(20):
+        await poller.send(HEALTH[:-2] + b"Cookie: %s\r\n\r\n" % (b"x" * 1000))
+        assert b"200 OK" in await poller.link[0].readuntil(b"}")
 
 
 async def test_one_address_cannot_take_every_connection_and_places_come_back(serve, dial):

@@ -84,10 +84,10 @@ class MqttConversation:
 
     async def _pass_on(self, address: Address, credential: Credential | None) -> bool:
         """To the node of a cluster that has its instance, unless that is this one."""
-        cluster, so_far = self._gateway.cluster, b"".join([*self._opening, self._input[self._position :]])
-        self._opening.clear()
+        cluster, opening, self._opening = self._gateway.cluster, self._opening, []
         if not cluster or self._vouched:
             return False
+        so_far = b"".join([*opening, self._input[self._position :]])
         return await cluster.pass_on_mqtt(self._socket, self._request, address, credential, so_far)
 
     def _closed(self, connection: MqttConnection, instance: Instance) -> None:

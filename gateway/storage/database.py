@@ -1,22 +1,8 @@
-"""The commit path of one instance: acknowledged means on disk.
-
-Everything that an instance changes goes through one Database, from the event loop, without waiting.
-The changes gather in a batch. One thread commits a batch, with one fsync, while the next one gathers,
-so the busier the instance, the more each fsync carries.
-
-Batches are numbered. `ticket` is the number of the batch that holds the newest change, and `committed`
-that of the newest batch on disk. Whoever is about to acknowledge something makes its changes first,
-then calls `after_commit`.
-
-When the disk fails, the batch is kept and tried again until it succeeds. So memory is never ahead of
-the disk for good, nothing is acknowledged meanwhile, and nobody has to undo anything.
-"""
+"""The file of one instance: opening and closing it, querying it, and giving it up when it is damaged."""
 
 import asyncio
-import contextvars
 import re
 import sqlite3
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -25,32 +11,17 @@ from typing import Any, TypeVar
 import structlog
 
 from gateway.errors import Moved
-from gateway.storage.errors import DamagedFile, NotReplicated, StorageError, damage_behind
+from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
+from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
 from gateway.storage.readers import Readers
-from gateway.storage.worker import Job, Worker
+from gateway.storage.worker import Worker
 from gateway.storage.writer import Parameters, Replica, Statement, Writer
-from gateway.tally import Tally
 
 T = TypeVar("T")
 Row = dict[str, Any]
 
-# How long a change that nobody waits for, such as a QoS 0 reading, may gather company.
-LINGER_SECONDS = 0.25
-RETRY_SECONDS = 1.0
-_STATEMENT_BYTES = 200
-_CROWD = 100  # connections that wait for one commit
 _CLOSED = "the database is closed: its instance is asleep, or has stopped"
-
-# Failures of the surroundings, which may pass. Any other would only come again.
-_PASSING_FAILURES = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_READONLY,
-}
 _TRANSACTION_CONTROL = re.compile(
     r"(?:\s|;|--[^\n]*|/\*.*?\*/)*+(begin|commit|end|rollback|savepoint|release)\b", re.IGNORECASE | re.DOTALL
 )
@@ -60,47 +31,18 @@ _OWN_READERS = Readers("reads", threads=4)
 log = structlog.get_logger()
 
 
-class Database:
+class Database(CommitCycle):
     """Holds a file and a thread only between `open` and `release`."""
-
-    _writer: Writer
-    _thread: Worker
 
     def __init__(
         self, path: Path, schema: str, max_uncommitted_bytes: int, replica: Replica | None = None
     ) -> None:
-        self.path = path
+        super().__init__(path, max_uncommitted_bytes)
         self.replica = replica
-        self.tally = Tally()  # of the whole instance, whose every part can reach its database
-        self.ticket = 0
-        self.committed = 0
-        self.revision = 0  # counts changes
-        self.failure: str | None = None  # why commits are failing, while they are
         self.damage: DamagedFile | None = None  # once found, nothing more is written
         self.moved: Moved | None = None
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
-
-        self._loop = asyncio.get_running_loop()
-        self._context = contextvars.Context()  # commits belong to no caller
         self._schema = schema
-        self._is_open = False
-        self._max_bytes = max_uncommitted_bytes
-        self._closed = False
-
-        self._gathering = 1
-        self._statements: list[Statement] = []
-        self._collectors: list[Callable[[], None]] = []
-        self._bytes = 0
-        self._timer: asyncio.Handle | None = None
-        self._is_starting = False
-        self._hurried = False
-        self._used_sql = False
-
-        self._running: Job | None = None
-        self._running_since = 0.0
-        self._running_used_sql = False
-        self._callbacks: dict[int, list[Callable[[], object]]] = {}
-        self._sleepers: list[asyncio.Future[None]] = []
 
     # Opening and closing
 
@@ -118,10 +60,6 @@ class Database:
         self.pass_fence()
         if self.ticket > self.committed:
             self._schedule()
-
-    @property
-    def is_idle(self) -> bool:
-        return self.ticket == self.committed
 
     def release(self) -> Awaitable[None]:
         """Give up the file and the thread, until the next `open`."""
@@ -157,30 +95,7 @@ class Database:
             await asyncio.to_thread(self.replica.erase)
         await asyncio.to_thread(erase_file, self.path)
 
-    def abandon(self, moved: Moved) -> None:
-        """Another node has the instance, so nothing more can be committed here."""
-        self.moved, self._closed = moved, True
-        self._wake()
-        self.on_broken()
-
-    # Making changes
-
-    def write(self, sql: str, parameters: Parameters = (), size: int = 0) -> None:
-        """Add a statement to the batch. It runs later, on the commit thread, and must not be able to fail."""
-        self._statements.append((sql, parameters))
-        self.changed(size + _STATEMENT_BYTES)
-
-    def before_commit(self, collect: Callable[[], None]) -> None:
-        """Have `collect` called once as the batch closes, to `write` many gathered changes as a few."""
-        self._collectors.append(collect)
-
-    def changed(self, size: int) -> None:
-        """Note a change of about this many bytes, made now or due from a collector."""
-        self.ticket = self._gathering
-        self.revision += 1
-        self._bytes += size
-        if self._timer is None and self._running is None:
-            self._schedule()
+    # Using it
 
     def sql(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         """Run a statement now, inside the batch. It sees every change made so far."""
@@ -204,7 +119,7 @@ class Database:
                 names, rows = self._query_while_failing((sql, parameters))
             finally:
                 revision = self.revision
-                self.changed(_STATEMENT_BYTES)  # even a read opened the transaction, which has to end
+                self.changed(STATEMENT_BYTES)  # even a read opened the transaction, which has to end
                 self.revision = revision + wrote
         return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -221,49 +136,6 @@ class Database:
         if self._closed or not self._is_open:
             raise StorageError(_CLOSED)
 
-    # Waiting for them
-
-    def after_commit(self, callback: Callable[[], object]) -> None:
-        """Call back once every change made so far is on disk, which may be at once, or never."""
-        if self.ticket == self.committed:
-            callback()
-        else:
-            self._callbacks.setdefault(self.ticket, []).append(callback)
-            self._hurry()
-
-    async def flush(self) -> None:
-        """Wait until every change made so far is on disk. Raises StorageError if a commit fails."""
-        ticket = self.ticket
-        while self.committed < ticket:
-            self.check_writable()
-            self._hurry()
-            await self._next_commit()
-
-    def between_changes(self) -> None:
-        """Nothing is half done. If many are waiting, commit for them while the loop reads from the rest."""
-        if not self._running and len(self._callbacks.get(self._gathering, ())) >= _CROWD and not self.failure:
-            self._context.run(self._start_commit)
-
-    @property
-    def gathered_bytes(self) -> int:
-        """About how much waits for the next commit."""
-        return self._bytes
-
-    @property
-    def must_pause(self) -> bool:
-        """Whether a connection should `pause` before it handles more input.
-
-        Either the batch is full, or the agent is using `sql`, which would block the event loop until
-        the commit that is running has finished.
-        """
-        return self._bytes >= self._max_bytes or (self._running_used_sql and self._running is not None)
-
-    async def pause(self, *, through_failure: bool = False) -> None:
-        """Callers that only read, or that can be refused, need not sit out a failing disk."""
-        while self.must_pause and not self._closed and (through_failure or not self.failure):
-            self._hurry()
-            await self._next_commit()
-
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
         try:
@@ -276,86 +148,30 @@ class Database:
         """Move what is committed from the log into the file, which only then can shrink."""
         await asyncio.to_thread(checkpoint, self.path)
 
-    # The commit cycle
+    def _query_while_failing(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
+        try:
+            return self._writer.query(statement)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
+                raise StorageError(
+                    f"cannot write to disk: {self.failure or 'the file is locked or failing'}"
+                ) from None
+            raise
 
-    def _hurry(self) -> None:
-        if self._hurried or self.ticket < self._gathering:
-            return
-        self._hurried = True
-        if self._running is None and not self.failure:
-            self._schedule()
+    # Giving it up
 
-    def _schedule(self) -> None:
-        if self._hurried and not self.failure:
-            if not self._is_starting:
-                # Not at once: the other sockets that were readable in this turn of the loop join the batch.
-                self._is_starting = True
-                self._loop.call_soon(self._start_hurried, context=self._context)
-        elif self._timer is None:  # one that is left from an earlier batch only starts this one sooner
-            delay = RETRY_SECONDS if self.failure else LINGER_SECONDS
-            self._timer = self._loop.call_later(delay, self._start_lingering, context=self._context)
+    def abandon(self, moved: Moved) -> None:
+        """Another node has the instance, so nothing more can be committed here."""
+        self.moved, self._closed = moved, True
+        self._wake()
+        self.on_broken()
 
-    def _start_hurried(self) -> None:
-        self._is_starting = False
-        if not self.failure:
-            self._start_commit()
-
-    def _start_lingering(self) -> None:
-        self._timer = None
-        self._start_commit()
-
-    def _hand_over(self) -> None:
-        collectors, self._collectors = self._collectors, []
-        for collect in collectors:
-            collect()
-        self._writer.add(self._statements)
-        self._statements = []
-
-    def _start_commit(self) -> None:
-        if self._closed or not self._is_open or self._running or self.is_idle:
-            return
-        if not self.failure:  # a retry takes nothing new, so that the batch behind it fills and pauses input
-            self._hand_over()
-            self._gathering += 1
-            self._running_used_sql = self._used_sql
-            self._bytes, self._hurried, self._used_sql = 0, False, False
-            self._wake()
-        self._running_since = time.monotonic()
-        self._running = self._thread.start(self._writer.commit, self._finish_commit)
-
-    def _finish_commit(self, done: Job) -> None:
-        self._running = None
-        self._wake()  # before the next commit is scheduled, so that paused connections get their turn
-        if error := done.exception():
-            self._commit_failed(error)
-            return
-        if self.failure:
-            log.info("disk_recovered", file=self.path.name)
-        self.failure = None
-        self.committed = self._gathering - 1
-        self.tally.add_commit(time.monotonic() - self._running_since)
-        for callback in self._callbacks.pop(self.committed, ()):
-            try:
-                callback()
-            except Exception:
-                log.exception("commit_callback_failed", file=self.path.name)
-        if self.ticket > self.committed:
-            self._schedule()
-
-    def _commit_failed(self, error: BaseException) -> None:
+    def _commit_impossible(self, error: BaseException) -> None:
         if isinstance(error, Moved):
             self.abandon(error)
             return
-        self.tally.failed_commits += 1
-        is_news, self.failure = self.failure != str(error), str(error)
-        if (
-            isinstance(error, NotReplicated)
-            or getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAILURES
-        ):
-            if is_news:
-                log.error("disk_failing", file=self.path.name, error=self.failure)
-            self._schedule()
-        elif not self._stop_if_damaged(error):
+        self._note_failure(error)
+        if not self._stop_if_damaged(error):
             log.error("commit_impossible", file=self.path.name, exc_info=error)
             self._closed = True
             self.on_broken()
@@ -371,24 +187,3 @@ class Database:
     def _raise_if_damaged(self, error: Exception) -> None:
         if damage := self._stop_if_damaged(error):
             raise DamagedFile(self.path, damage.flaw) from error
-
-    def _query_while_failing(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
-        try:
-            return self._writer.query(statement)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
-                raise StorageError(
-                    f"cannot write to disk: {self.failure or 'the file is locked or failing'}"
-                ) from None
-            raise
-
-    async def _next_commit(self) -> None:
-        sleeper = self._loop.create_future()
-        self._sleepers.append(sleeper)
-        await sleeper
-
-    def _wake(self) -> None:
-        sleepers, self._sleepers = self._sleepers, []
-        for sleeper in sleepers:
-            if not sleeper.done():
-                sleeper.set_result(None)

@@ -4,8 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, open_file
-from gateway.storage import database as database_module
+from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, commits, open_file
 from gateway.testing.waiting import eventually
 from tests.support.disk import stalled_disk
 
@@ -85,7 +84,7 @@ async def test_input_pauses_while_the_batch_is_full(database):
 
 
 async def test_a_full_disk_acknowledges_nothing_and_loses_nothing(database, monkeypatch):
-    monkeypatch.setattr(database_module, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(commits, "RETRY_SECONDS", 0.01)
     acknowledged = []
     database.sql("PRAGMA max_page_count = 10")
     database.sql(INSERT, ("small",))

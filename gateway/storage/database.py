@@ -14,6 +14,7 @@ from gateway.errors import Moved
 from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
+from gateway.storage.lulls import Lulls
 from gateway.storage.readers import Readers
 from gateway.storage.worker import Worker
 from gateway.storage.writer import Parameters, Replica, Statement, Writer
@@ -26,7 +27,7 @@ _TRANSACTION_CONTROL = re.compile(
     r"(?:\s|;|--[^\n]*|/\*.*?\*/)*+(begin|commit|end|rollback|savepoint|release)\b", re.IGNORECASE | re.DOTALL
 )
 
-_OWN_READERS = Readers("reads", threads=4)
+_OWN_READERS = Readers("reads", threads=4, is_urgent=True)
 
 log = structlog.get_logger()
 
@@ -43,6 +44,7 @@ class Database(CommitCycle):
         self.moved: Moved | None = None
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
         self._schema = schema
+        self._lulls = Lulls(path)
 
     # Opening and closing
 
@@ -139,7 +141,7 @@ class Database(CommitCycle):
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
         try:
-            return await readers.read(self.path, query)
+            return await readers.read(self.path, query, self._lulls)
         except Exception as error:
             self._raise_if_damaged(error)
             raise

@@ -24,7 +24,7 @@ def open_file(path: Path, schema: str) -> sqlite3.Connection:
     The connection starts no transaction by itself, and may move between threads.
     """
     with explaining(path):
-        if not path.exists() and not size_of(_log_of(path)):
+        if not path.exists() and not log_size(path):
             _create(path)
         check_format(path)
         _clear_of_suspicion(path)
@@ -43,7 +43,7 @@ def open_readonly(path: Path) -> sqlite3.Connection:
     if size_of(path) < _SMALLEST_PAGE:
         if path.exists():
             raise DamagedFile(path, "it is empty, or nearly")
-        if size_of(_log_of(path)):
+        if log_size(path):
             raise DamagedFile(path, f"it is missing, and {_log_of(path).name} is still there")
     make_room_to_open(path)
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
@@ -66,7 +66,7 @@ def check_format(path: Path) -> None:
             """SELECT *, (SELECT count(*) FROM sqlite_master)
             FROM pragma_application_id, pragma_user_version, pragma_page_size"""
         ).fetchone()
-        if size_of(path) % page_size and not size_of(_log_of(path)):
+        if size_of(path) % page_size and not log_size(path):
             raise DamagedFile(path, "its end is cut off")
     if version > FORMAT_VERSION:
         raise StorageError(
@@ -115,6 +115,10 @@ def erase_file(path: Path) -> None:
         sync_folder(path.parent)
     except OSError as error:
         raise StorageError(f"cannot erase {path.name}: {error.strerror}") from error
+
+
+def log_size(path: Path) -> int:
+    return size_of(_log_of(path))
 
 
 def _log_of(path: Path) -> Path:

@@ -57,6 +57,20 @@ _FROM_POINTS = f"""
         iif(typeof(value) = 'text', value, NULL) AS text, {POINT_ORDER} AS text_order
     FROM {{table}} WHERE series = :series AND ts >= {{start}} AND ts < {{end}}
 """
+# Where no rollup is fine enough. Summed a step at a time, points need no sorting, which is most of the work.
+_MAKE_STEPS = """
+    INSERT INTO temp.steps WITH RECURSIVE n (start) AS (
+        SELECT :start UNION ALL SELECT start + :step FROM n WHERE start + :step < :end
+    ) SELECT start FROM n
+"""
+_FROM_STEPS = f"""
+    SELECT start, count(*), min(value), max(value), total(value / {SCALE}), NULL, NULL
+    FROM steps CROSS JOIN points ON series = :series AND ts >= start AND ts < min(start + :step, :end)
+    WHERE typeof(stored) != 'text' GROUP BY start
+    UNION ALL
+    SELECT ts, 0, NULL, NULL, 0, value, {POINT_ORDER}
+    FROM points WHERE series = :series AND ts >= :start AND ts < :end AND typeof(stored) = 'text'
+"""
 _FROM_BUCKETS = """
     SELECT ts, count, min, max, total, text, text_order
     FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
@@ -106,11 +120,18 @@ def read_history(
     grain = widths[0] if widths else 1
     origin = start // grain * grain
     step = -(-(end - origin) // (points * grain)) * grain
-    parts = [_FROM_POINTS.format(table="recent_points", start=start, end=end), *_parts(start, end, widths)]
-    rows = file.execute(
-        _SUMMARIES.format(parts="UNION ALL".join(parts)), where | {"origin": origin, "step": step}
-    )
+    where |= {"origin": origin, "step": step}
+    parts = [_FROM_POINTS.format(table="recent_points", start=start, end=end)]
+    parts += _parts(start, end, widths) if widths else [_in_steps(file, where)]
+    rows = file.execute(_SUMMARIES.format(parts="UNION ALL".join(parts)), where)
     return History(name.sensor_id, name.metric, unit, step, [Summary(*row) for row in rows])
+
+
+def _in_steps(file: sqlite3.Connection, where: dict[str, Any]) -> str:
+    file.execute("CREATE TEMP TABLE IF NOT EXISTS steps (start INTEGER PRIMARY KEY)")
+    file.execute("DELETE FROM steps")
+    file.execute(_MAKE_STEPS, where)
+    return _FROM_STEPS
 
 
 def _has_lost_raw_rows(file: sqlite3.Connection, where: dict[str, Any]) -> bool:

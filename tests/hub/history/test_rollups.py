@@ -102,6 +102,19 @@ def test_rollups_and_charts_equal_the_raw_rows_under_late_and_repeated_data(step
                     check_chart(file, distinct, sensor, min(one, other), max(one, other) + 1, points)
 
 
+async def test_charts_finer_than_any_rollup_equal_the_raw_rows(tmp_path):
+    sent = [("ab"[n % 2], START + n * 500, f"mode {n}" if n % 37 < 5 else n % 23 / 8) for n in range(1200)]
+    await store_all(tmp_path / "hub.db", [sent[:500] + sent[600:], "settle", sent[500:600]])
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as file:
+        for sensor, start, end, points in [
+            ("a", START, START + 600_000, 30),
+            ("b", START + 777, START + 400_123, 7),
+            ("a", START - 60_000, START + 900_000, 400),
+            ("b", START + 1500, START + 9500, 1),
+        ]:
+            check_chart(file, sent, sensor, start, end, points)
+
+
 @settings(max_examples=30)
 @given(
     st.lists(

@@ -89,7 +89,7 @@ class Registry:
     def problems(self) -> list[str]:
         """Why some instance cannot store anything. Names no instance, because anyone may ask."""
         databases = (instance.database for instance in self.instances)
-        failing = {f"cannot write to disk: {d.failure}" for d in databases if d.failure and not d.damage}
+        failing = {d.failure for d in databases if d.failure and not d.damage}
         if time.monotonic() < self._shaken_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
         if self._placement and self._placement.problem:

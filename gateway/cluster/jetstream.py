@@ -67,7 +67,7 @@ class JetStream:
         if not self._has_connected.wait(_STUCK_SECONDS):
             if _is_wrong_login(self._last_error):
                 raise BadRequest("NATS refuses the user name, password or token in --cluster")
-            raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
+            raise self._no_link()
 
     def close(self) -> None:
         async def wind_up() -> None:
@@ -101,7 +101,7 @@ class JetStream:
     def run(self, request: Coroutine[Any, Any, T]) -> T:
         if not self._client.is_connected or self._connecting.cancelled():
             request.close()  # or it would be sent whenever the link returns
-            raise Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
+            raise self._no_link()
         running = asyncio.run_coroutine_threadsafe(request, self._loop)
         try:
             return running.result(_STUCK_SECONDS)
@@ -109,6 +109,8 @@ class JetStream:
             running.cancel()
             if isinstance(error, APIError) and error.err_code in _WRONG_SEQUENCE:
                 raise Conflict from None
+            if not self._client.is_connected:  # it was lost with the request under way
+                raise self._no_link() from error
             raise Unreachable(f"NATS cannot store anything: {_explain(error)}") from error
 
     def append(self, subject: str, data: bytes, after: int | None = None) -> int:
@@ -176,6 +178,9 @@ class JetStream:
 
         with suppress(Unreachable):
             self.run(ask_all())
+
+    def _no_link(self) -> Unreachable:
+        return Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")
 
     def _run_loop(self) -> None:
         with closing(self._loop):

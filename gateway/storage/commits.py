@@ -225,14 +225,15 @@ class CommitCycle(ABC):
         if not isinstance(error, NotReplicated) and code not in _PASSING_FAILURES:
             self._commit_impossible(error)
             return
-        if self.failure != str(error):
-            log.error("disk_failing", file=self.path.name, error=str(error))
+        earlier = self.failure
         self._note_failure(error)
+        if self.failure != earlier:
+            log.error("disk_failing", file=self.path.name, error=str(error))
         self._schedule()
 
     def _note_failure(self, error: BaseException) -> None:
         self.tally.failed_commits += 1
-        self.failure = str(error)
+        self.failure = str(error) if isinstance(error, NotReplicated) else f"cannot write to disk: {error}"
 
     async def _next_commit(self) -> None:
         sleeper = self._loop.create_future()

@@ -134,7 +134,7 @@ class Database(CommitCycle):
         if self.damage or self.moved:
             raise StorageError(str(self.damage or self.moved))
         if self.failure:
-            raise StorageError(f"cannot write to disk: {self.failure}")
+            raise StorageError(self.failure)
         if self._closed or not self._is_open:
             raise StorageError(_CLOSED)
 
@@ -156,7 +156,7 @@ class Database(CommitCycle):
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
                 raise StorageError(
-                    f"cannot write to disk: {self.failure or 'the file is locked or failing'}"
+                    self.failure or "cannot write to disk: the file is locked or failing"
                 ) from None
             raise
 

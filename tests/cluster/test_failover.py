@@ -134,7 +134,7 @@ async def test_while_nats_is_unreachable_nothing_is_acknowledged(one_server):
         for node in cluster.nodes:
             await eventually(lambda node=node: "NATS is unreachable" in str(node.http("/healthz")))
         status, body = owner.http("/agents/sensor-hub/default/rpc/reportReading", cluster.admin, ["a", -1])
-        assert status == 503 and "NATS is unreachable" in body["error"]
+        assert status == 503 and body["error"].startswith("NATS is unreachable")
         assert owner.call(cluster.admin, "listSensors")
         await asyncio.sleep(5)  # longer than a lease
         assert await device.until_pong() == []

@@ -1,5 +1,6 @@
 """Why NATS cannot be used, as told to whoever has to mend it."""
 
+import signal
 import socket
 import socketserver
 import struct
@@ -46,6 +47,16 @@ def test_a_refused_password_is_not_forgotten_at_the_next_attempt(ending):
         pytest.raises(BadRequest, match="NATS refuses the user name"),
     ):
         nats.wait_until_connected()
+
+
+def test_a_link_that_is_lost_with_a_request_under_way_is_named(one_server):
+    (server,) = one_server.servers
+    with closing(JetStream(one_server.url)) as nats:
+        nats.wait_until_connected()
+        server.process.send_signal(signal.SIGSTOP)
+        threading.Timer(0.1, server.kill).start()
+        with pytest.raises(Unreachable, match="NATS is unreachable"):
+            nats.append("a", b"")
 
 
 def test_a_certificate_that_is_not_trusted_is_named(tmp_path):

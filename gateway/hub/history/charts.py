@@ -76,10 +76,11 @@ _FROM_BUCKETS = """
     FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
 """
 # The last text is the greatest once its order, padded to 20 digits, stands before it.
+# It is cut as a blob, because `substr` would end a text at a NUL.
 _SUMMARIES = f"""
     SELECT :origin + (ts - :origin) / :step * :step, sum(count), min(min), max(max),
         total(total) / sum(count) * {SCALE},
-        substr(max(iif(text NOT NULL, printf('%020d', text_order) || text, NULL)), 21)
+        CAST(substr(CAST(max(printf('%020d', text_order) || text) AS BLOB), 21) AS TEXT)
     FROM ({{parts}}) GROUP BY 1 ORDER BY 1
 """
 

@@ -103,9 +103,10 @@ _TEXTS = f"""
         FROM {_SLICE} AND typeof(value) = 'text' GROUP BY {_BUCKET}
     ) CROSS JOIN ({_WIDTH_ROWS}) WHERE true
 """
-# Not zero, which has a sign to keep.
+# Not zero, which has a sign to keep. Every term is worked out, and `abs` fails on the least integer.
 _IS_THOUSANDTHS = (
-    "typeof(value) = 'real' AND round(value * 1000) / 1000 = value AND abs(value) BETWEEN 0.001 AND 1e11"
+    "typeof(value) = 'real' AND round(value * 1000) / 1000 = value"
+    " AND abs(value * 1.0) BETWEEN 0.001 AND 1e11"
 )
 _POINTS = f"""
     INSERT OR IGNORE INTO points

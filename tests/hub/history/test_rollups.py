@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import sys
 import tempfile
 from collections import defaultdict
 from contextlib import closing
@@ -21,6 +22,8 @@ from gateway.storage import Database
 
 START = 20_000 * DAY_MS
 SPAN = 12 * DAY_MS
+LARGEST = sys.float_info.max
+EXTREMES = [-(2**63), 2**63 - 1, -(2.0**63), 2.0**63, LARGEST, -LARGEST, 5e-324, "", "\0", str(-(2**63))]
 # Few enough to repeat, and crowded at the edges of buckets.
 times = st.builds(
     lambda day, step, offset: START + day * DAY_MS + step * FINEST + offset,
@@ -115,6 +118,22 @@ async def test_charts_finer_than_any_rollup_equal_the_raw_rows(tmp_path):
             check_chart(file, sent, sensor, start, end, points)
 
 
+@pytest.mark.parametrize("extreme", EXTREMES, ids=repr)
+async def test_no_value_can_make_settling_or_a_chart_fail(tmp_path, extreme):
+    """It was acknowledged long before it settles, so a failure would stop its hub for good."""
+    sent = [("a", START + n * 1000, extreme) for n in range(6)]
+    await store_all(tmp_path / "hub.db", [sent[:2], "settle", sent[2:4], "settle", sent[4:]])
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as file:
+        assert file.execute("SELECT sensor_id, ts, value FROM readings ORDER BY ts").fetchall() == sent
+        for span in (6000, DAY_MS):
+            (point,) = read_history(file, SeriesName("a", "m"), None, START, START + span, 1).points
+            if isinstance(extreme, str):
+                assert (point.count, point.text) == (0, extreme)
+            else:
+                assert (point.count, point.min, point.max) == (6, extreme, extreme)
+                assert point.mean == pytest.approx(extreme)
+
+
 @settings(max_examples=30)
 @given(
     st.lists(
@@ -125,7 +144,21 @@ async def test_charts_finer_than_any_rollup_equal_the_raw_rows(tmp_path):
     )
 )
 def test_settling_changes_no_value(numbers):
-    values = [*numbers, 21.5, 21500, 21500.5, 21.0, 21, -0.001, 0.0004, 0.1 + 0.2, -0.0, 1e11, "21.5"]
+    values = [
+        *numbers,
+        *EXTREMES,
+        21.5,
+        21500,
+        21500.5,
+        21.0,
+        21,
+        -0.001,
+        0.0004,
+        0.1 + 0.2,
+        -0.0,
+        1e11,
+        "21.5",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "hub.db")
         asyncio.run(store_all(path, [[("a", START + n, value) for n, value in enumerate(values)], "settle"]))

@@ -30,6 +30,7 @@ def make_app(gateway: Gateway) -> web.Application:
     app = web.Application(
         middlewares=[gateway.proxies.middleware, _errors_as_json, _strangers, origins.middleware],
         client_max_size=gateway.settings.limits.packet_bytes,
+        handler_args={"auto_decompress": False},  # or a few bytes from a stranger would take a megabyte
     )
     app[GATEWAY], app[ORIGINS] = gateway, origins
     app.on_response_prepare.extend([_forbid_sniffing, origins.add_headers])
@@ -148,9 +149,11 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     try:
         if (request.content_length or 0) > request.client_max_size:
             raise OverLimit(f"A request's body has at most {request.client_max_size} bytes")
+        if request.headers.get(hdrs.CONTENT_ENCODING, "identity").lower() != "identity":
+            raise web.HTTPUnsupportedMediaType(text="Send the body uncompressed, with no Content-Encoding")
         return await handler(request)
     except web.RequestPayloadError:
-        return json_response({"error": "The body does not match its Content-Encoding or length"}, 400)
+        return json_response({"error": "The body is cut short, or wrongly chunked"}, 400)
     except GatewayError as error:
         response = json_response({"error": str(error)}, error.status)
         if isinstance(error, Unauthorized):

@@ -1,5 +1,9 @@
 import asyncio
+import gzip
+import re
+import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -69,6 +73,25 @@ async def test_strangers_who_send_much_share_one_allowance(serve, dial, door):
     assert server.events("connection_limit")[0]["limit"] == "unauthenticated_bytes"
     assert server.metric(token, "gateway_refused_connections_total") == 1
     assert await is_let_in(modest, token) and await member.until_pong() == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak of memory from /proc")
+async def test_what_strangers_send_is_never_inflated(serve, dial):
+    def peak_kib():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
+
+    server, zeros = serve(), gzip.compress(bytes(7_000_000))
+    request = HEALTH[:-2] + b"Content-Encoding: gzip\r\nContent-Length: 100000\r\n\r\n" + zeros
+    strangers = [await dial(server.port) for _ in range(200)]
+    assert server.http("/healthz")[0] == 200
+    before = peak_kib()
+    server.process.send_signal(signal.SIGSTOP)  # so that they all come at once
+    for stranger in strangers:
+        await stranger.send(request)
+    server.process.send_signal(signal.SIGCONT)
+    for stranger in strangers:
+        assert b" 415 " in await stranger.link[0].readline()
+    assert peak_kib() - before < 30_000
 
 
 async def test_small_requests_with_no_token_do_not_add_up(serve, dial):

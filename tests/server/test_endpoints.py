@@ -203,7 +203,7 @@ async def test_a_viewer_cannot_use_up_the_room_for_hubs(start_gateway):
 
 async def test_a_body_that_is_too_large_or_wrongly_encoded_is_refused(gateway):
     response = await gateway.http.post("/session", data=b"nonsense", headers={"Content-Encoding": "gzip"})
-    assert response.status == 400
+    assert response.status == 415 and "uncompressed" in (await response.json())["error"]
     reader, writer = await asyncio.open_connection("127.0.0.1", gateway.http.port)
     writer.write(b"POST /session HTTP/1.1\r\nHost: x\r\nContent-Length: 100000000\r\n\r\n")
     assert b" 413 " in await reader.readline()

@@ -14,7 +14,7 @@ from gateway.agents.dispatch import Call
 from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.agents.outbox import Socket
 from gateway.agents.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
-from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit
+from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, OverLimit
 from gateway.mqtt.client import Client
 from gateway.mqtt.intake import CALL_PREFIX
 from gateway.mqtt.messages import Message
@@ -71,7 +71,7 @@ class MqttConnection(Connection):
                 self._accepted = True
         except MqttError as error:
             self.client.end(error)
-        except Exception as error:
+        except ANY_FAILURE as error:
             self._instance.hook_failed(error, "connect")
             self.close(Close.INTERNAL_ERROR, "the agent failed to accept the connection")
 

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
+import structlog
+
 from gateway.agents import Agent
 from gateway.agents.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit
@@ -26,13 +28,25 @@ else:
 
 Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gateway]]
 
+log = structlog.get_logger()
+
 
 def run(settings: Settings, opener: Opener = open_gateway) -> None:
     configure_logging(settings.log_level)
     raise_file_limit()
     agents = load_agent_classes(settings.agents) if settings.agents else []
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
-        runner.run(_serve(settings, opener(settings, agents)))
+        _run_to_its_end(runner.get_loop().create_task(_serve(settings, opener(settings, agents))))
+
+
+def _run_to_its_end(serving: asyncio.Task[None]) -> None:
+    """`sys.exit` in any task or timer stops the loop. An agent's code must not end the gateway that way."""
+    while not serving.done():
+        try:
+            serving.get_loop().run_until_complete(serving)
+        except SystemExit:
+            log.exception("exit_ignored")
+    serving.result()
 
 
 async def _serve(settings: Settings, opening: AbstractAsyncContextManager[Gateway]) -> None:

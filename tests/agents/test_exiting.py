@@ -6,7 +6,24 @@ import pytest
 from structlog.testing import capture_logs
 
 from gateway import Agent, SensorHub, rpc
-from gateway.testing import eventually
+from gateway.testing import eventually, wait_until
+
+OWN_TASKS = """
+import asyncio, sys
+from gateway import Agent, rpc
+
+async def leave():
+    sys.exit(3)
+
+class Own(Agent):
+    @rpc
+    async def in_task(self) -> None:
+        await asyncio.gather(leave())
+
+    @rpc
+    def in_timer(self) -> None:
+        self.clock.call_later(0, sys.exit)
+"""
 
 
 class Quitter(Agent):
@@ -107,3 +124,14 @@ async def test_in_a_decoder_the_message_is_unreadable(start_gateway):
     gateway = await start_gateway(Hub)
     await (await gateway.mqtt()).publish("a/b", "1")
     assert "SystemExit" in str(await gateway.call("listUnreadable"))
+
+
+def test_in_a_task_or_timer_of_the_agents_own_it_does_not_end_the_process(serve, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_TASKS)
+    server = serve("--agents", tmp_path / "own.py")
+    token = server.token()
+    status, body = server.http("/agents/own/a/rpc/inTask", token, [])
+    assert status == 500 and "SystemExit" in body["error"]
+    assert server.http("/agents/own/a/rpc/inTimer", token, [])[0] == 200
+    wait_until(lambda: len(server.events("exit_ignored")) == 2)
+    assert server.call(token, "reportReading", "a", 1) and server.stop() == 0

@@ -143,6 +143,8 @@ class Database(CommitCycle):
         try:
             return await readers.read(self.path, query, self._lulls)
         except Exception as error:
+            if self._closed and not self.path.exists():  # destroyed, while the read waited its turn
+                raise StorageError(_CLOSED) from None
             self._raise_if_damaged(error)
             raise
 

@@ -170,3 +170,10 @@ async def test_while_another_program_holds_the_file_sql_reads_and_refuses_to_wri
         assert database.sql("SELECT * FROM items") == []
         with pytest.raises(StorageError, match="locked"):
             database.sql(INSERT, (1,))
+
+
+async def test_a_read_that_comes_after_erasing_is_refused(database):
+    await database.close()
+    await database.erase()
+    with pytest.raises(StorageError, match="has stopped"):
+        await database.read(lambda file: file.execute("SELECT * FROM items").fetchall())

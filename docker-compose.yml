@@ -171,7 +171,7 @@ services:
   nats-1: &nats
     <<: *confined
     profiles: [cluster]
-    image: nats:2.11-alpine
+    image: nats:2.15-alpine
     user: "65534:65534"
     restart: unless-stopped
     depends_on:

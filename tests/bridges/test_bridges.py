@@ -9,9 +9,9 @@ from gateway.errors import GatewayError
 from gateway.settings import load_settings
 from gateway.testing.clients import MqttClient
 from gateway.testing.waiting import eventually
-from tests.bridges.conftest import free_port
 from tests.mqtt.steps import leave, payloads, take
 from tests.support.disk import stalled_disk
+from tests.support.ports import reserved_port
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 _numbers = itertools.count()
@@ -267,7 +267,7 @@ async def test_mosquitto_can_bridge_to_us_with_its_default_settings(serve, mosqu
 
 
 async def test_tls_is_verified(serve, mosquitto, config, tmp_path):
-    authority, port = trustme.CA(), free_port()
+    authority, port = trustme.CA(), reserved_port()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
     mosquitto.stop()

@@ -12,10 +12,9 @@ from pathlib import Path
 import yaml
 
 from gateway.testing.waiting import PATIENCE
-from tests.cluster.rig import free_ports
 from tests.deploy.image import CHANGES_USER
-from tests.deploy.proxies import free_port
 from tests.support.building import ROOT
+from tests.support.ports import reserved_port
 from tests.support.programs import require
 
 _NOBODY = "65534:65534"  # as in Prometheus's image
@@ -61,7 +60,7 @@ class Stack:
         self.image = image
         self.folder = folder
         self.services = services
-        self.ports = {port: free_port() for port in (8080, 1883, 9090, 443)}
+        self.ports = {port: reserved_port() for port in (8080, 1883, 9090, 443)}
         self._running = {}
 
     def run(self, name, *command):
@@ -155,7 +154,7 @@ class ClusterStack(Stack):
 
     def __init__(self, image, folder, services):
         super().__init__(image, folder, services)
-        self.ports = dict(zip((8080, 1883, 4222, 6222, 8222), free_ports(5), strict=True))
+        self.ports = {port: reserved_port() for port in (8080, 1883, 4222, 6222, 8222)}
         self.hosts = {name: f"127.0.1.{number}" for number, name in enumerate(services, 1)}
         self.hosts["balancer"] = self.hosts["cluster-sign-in"] = "127.0.0.1"
 

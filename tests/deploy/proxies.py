@@ -12,11 +12,6 @@ HUB = "/agents/sensor-hub/default"
 CLIENT_ADDRESS = "127.0.0.7"  # not the proxy's, so that it shows which of the two the gateway sees
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -17,8 +17,9 @@ from gateway.limits import Limits
 from gateway.server.dashboard import STATIC
 from gateway.testing import GatewayProcess, wait_until
 from gateway.testing.waiting import PATIENCE
-from tests.deploy.proxies import HUB, check_signing_in_and_websockets, client_of, free_port, is_listening
+from tests.deploy.proxies import HUB, check_signing_in_and_websockets, client_of, is_listening
 from tests.support.building import ROOT
+from tests.support.ports import reserved_port
 from tests.support.programs import missing, require
 
 # One process, and nothing outside the test's folder.
@@ -44,7 +45,7 @@ class Site(NamedTuple):
 @pytest.fixture
 def site(serve, tmp_path):
     """Afterwards, no log of nginx may hold the token."""
-    nginx, port = require("nginx"), free_port()
+    nginx, port = require("nginx"), reserved_port()
     server = serve(env={"GATEWAY_TRUSTED_PROXIES": "127.0.0.1"})
     authority, tls = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(tls)

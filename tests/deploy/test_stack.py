@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
 import tempfile
@@ -50,7 +51,7 @@ def stack(public_folder, image):
     stack = Stack(image, public_folder, read_services("proxy", "prometheus", "sign-in"))
     try:
         gateway = stack.start("gateway")
-        wait_until(lambda: is_listening(stack.ports[8080]) or gateway.poll() is not None)
+        wait_until(lambda: "is listening" in stack.log("gateway") or gateway.poll() is not None)
         assert health_checks(stack) == [0, 0], stack.log("gateway")
         yield stack
     finally:
@@ -78,6 +79,15 @@ def health_checks(stack):
 def fetch(url, body=None):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body, PATIENCE) as response:
         return response.read().decode()
+
+
+def shakes_hands(port, tls):
+    try:
+        with socket.create_connection(("127.0.0.1", port), PATIENCE) as link:
+            tls.wrap_socket(link, server_hostname="localhost").close()
+    except (ssl.SSLError, ConnectionError):
+        return False
+    return True
 
 
 def sensors(stack, admin, hub):
@@ -118,7 +128,7 @@ def test_the_image_serves_the_dashboard_as_an_ordinary_user(stack):
         assert (stack.folder / "data/access.db").stat().st_uid == 10001
     url = f"http://127.0.0.1:{stack.ports[8080]}"
     assert fetch(url + re.search(r'src="(.+?)"', fetch(url))[1])
-    assert "Sign in" in wait_until(lambda: stack.log("gateway"))
+    wait_until(lambda: "Sign in" in stack.log("gateway"))
     assert stack.run("gateway", "gateway", "status")[0] == 0
 
 
@@ -144,14 +154,19 @@ def test_prometheus_gets_a_token_and_scrapes(stack):
     stack.start("prometheus")
     wait_until(lambda: "Server is ready" in stack.log("prometheus"))
 
-    def query(expression):
-        url = f"http://127.0.0.1:{stack.ports[9090]}/api/v1/query?{urlencode({'query': expression})}"
+    def query(expression, **options):
+        url = (
+            f"http://127.0.0.1:{stack.ports[9090]}/api/v1/query?{urlencode(dict(options, query=expression))}"
+        )
         return json.loads(fetch(url))["data"]["result"]
 
-    [healthy] = wait_until(lambda: query("gateway_healthy"), patience=60)
-    assert healthy["value"][1] == "1"
+    [healthy] = wait_until(lambda: query("gateway_healthy[5m]"), patience=60)
+    first_scrape, value = healthy["values"][0]
+    assert value == "1"
     alerts = re.findall(r"^\| `(.+ [<>=]+ [\d.]+)` \|", (DOCS / "monitoring.md").read_text(), re.MULTILINE)
-    assert [query(alert) for alert in alerts] == [[]] * 5
+    # From the second scrape on, they would judge this machine's speed and what else is filling its disk.
+    assert query("up == 1", time=first_scrape)
+    assert [query(alert, time=first_scrape) for alert in alerts] == [[]] * 5
     stack.stop("prometheus")
 
 
@@ -162,6 +177,7 @@ async def test_caddy_serves_tls_and_logs_no_token_while_the_gateway_is_down(stac
     tls = ssl.create_default_context(
         cafile=stack.folder / "certificates/caddy/pki/authorities/local/root.crt"
     )
+    wait_until(lambda: shakes_hands(stack.ports[443], tls))  # it logs the certificate before it uses it
     url = f"https://localhost:{stack.ports[443]}"
     async with client_of(url, tls) as http:
         await check_signing_in_and_websockets(http, url, admin)

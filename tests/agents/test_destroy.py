@@ -52,7 +52,9 @@ async def test_an_http_caller_is_answered_once_the_file_is_gone_and_others_stay(
     assert (await gateway.http.get("/healthz")).status == 200
 
 
-async def test_a_schedule_can_destroy_its_sleeping_instance(gateway):
-    (await gateway.agent("counter", "room")).schedule(0.5, "destroy")
+async def test_a_schedule_can_destroy_its_sleeping_instance(gateway, clock):
+    (await gateway.agent("counter", "room")).schedule(60, "destroy")
     await gateway.hibernate()
+    assert files(gateway) == ["room.db"]
+    clock.advance(61)
     await eventually(lambda: files(gateway) == [])

@@ -229,26 +229,27 @@ async def test_busy_hubs_take_turns_in_too_little_room_and_lose_nothing(start_ga
 
 
 async def test_with_no_room_and_nobody_idle_the_caller_is_told(start_gateway, monkeypatch):
-    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.5)
     gateway = await start_gateway(Counter, limits={"awake_instances": 1})
     streamer = await gateway.web(ROOM)
     await streamer.send_call("tickForever")
     await streamer.everything_so_far()
-    assert await gateway.post("listSensors") == (
-        503,
-        {"error": "The limit of 1 awake hubs has been reached, and all are busy"},
-    )
+    with monkeypatch.context() as impatient:  # only here: making room waits for a commit
+        impatient.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.5)
+        assert await gateway.post("listSensors") == (
+            503,
+            {"error": "The limit of 1 awake hubs has been reached, and all are busy"},
+        )
     await streamer.socket.close()
     await eventually(lambda: not any(i.connections for i in gateway.core.registry.instances))
     assert await gateway.call("listSensors") == []
 
 
 async def test_a_refusal_for_lack_of_room_does_not_shorten_the_next_callers_wait(start_gateway, monkeypatch):
-    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.1)
     gateway = await start_gateway(Counter, limits={"awake_instances": 1})
     streamer = await gateway.web(ROOM)
     await streamer.send_call("tickForever")
     await streamer.everything_so_far()
+    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.1)
     assert (await gateway.post("listSensors"))[0] == 503
 
     monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 2)

@@ -39,8 +39,10 @@ async def test_an_address_full_of_strangers_loses_its_own_and_keeps_nobody_out(s
     token = server.token()
     member = await (await dial(server.mqtt_port, "127.0.0.2")).connect(password=token)
     slow = await dial(server.mqtt_port, "127.0.0.3")
-    crowd = [await dial(port, "127.0.0.2") for port in [server.mqtt_port] * 20 + [server.port] * 20]
-    assert [await stranger.receive() for stranger in crowd[:20]] == [None] * 20
+    crowd = []
+    for port in (server.mqtt_port, server.port):  # in turn, since two ports accept in no fixed order
+        crowd += [await dial(port, "127.0.0.2") for _ in range(20)]
+        assert {await stranger.receive() for stranger in crowd[:-9]} == {None}
     assert await is_let_in(slow, token) and await is_let_in(await dial(server.mqtt_port, "127.0.0.2"), token)
     assert await member.until_pong() == []
     assert server.events("connection_limit")[0]["peer"] == "127.0.0.2"

@@ -71,6 +71,7 @@ async def test_calls_wait_in_order_through_an_outage_and_a_restart(start_gateway
     listed = await deliveries_where(gateway, lambda listed: len(listed) == 3 and listed[-1]["error"])
     assert "connection to the server failed" in listed[-1]["error"]
 
+    await gateway.core.close()  # first, or the stop could cut off a call, which would then be made again
     await asyncio.to_thread(own_toolbox.start)
     await deliveries_where(await start_gateway(limits=limits), all_done(3))
     assert own_toolbox.notes == ["a on", "a off", "b on"]

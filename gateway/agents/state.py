@@ -8,6 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from gateway.agents.audience import Audience
+from gateway.agents.depth import check_depth
 from gateway.errors import BadRequest, OverLimit
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from gateway.agents.instance import Instance
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
-MAX_DEPTH = 100
 
 
 class State:
@@ -59,7 +59,7 @@ class State:
         if len(json) > instance.limits.state_bytes:
             raise OverLimit(f"The state is over the limit of {instance.limits.state_bytes} bytes")
         stored = msgspec.json.decode(json)  # as it will read back
-        _check_depth(stored)
+        check_depth(stored, "The state")
         agent.validate_state_change({**stored, **live} if live else stored, source)
 
         old_json, self._json = self._json or None, json
@@ -68,15 +68,3 @@ class State:
         instance.database.after_commit(lambda: None)  # the sender gets no reply that would hurry it
         self.audience.stored_changed(old_json, stored, source)
         instance.start_hook(agent.on_state_changed, self.value, source)
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
-        ]
-    raise OverLimit(f"The state is nested more than {MAX_DEPTH} deep")

@@ -42,10 +42,12 @@ class MessageIntake(Recorder):
             else:
                 self._record_samples([only], now)
         except (Unreadable, OverLimit) as error:
+            # A user's decoder may quote half a surrogate pair, which would fail the commit.
+            reason = str(error).encode(errors="backslashreplace").decode()
             if not message.replayed:
-                keep_unreadable(self.database, message, str(error), now)
+                keep_unreadable(self.database, message, reason, now)
             if self._throttle.allows(message.topic):
-                self.log.warning("message_unreadable", topic=message.topic, reason=str(error))
+                self.log.warning("message_unreadable", topic=message.topic, reason=reason)
             if isinstance(error, OverLimit):  # it held readings, so it must not be acknowledged
                 raise
         for observe in self._message_observers:

@@ -11,7 +11,7 @@ from gateway.mqtt import encode
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
 from gateway.mqtt.intake import Intake
-from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_response_topic
+from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_properties
 from gateway.mqtt.packets import (
     V5,
     V31,
@@ -334,6 +334,6 @@ def _check_connect(connect: Connect, host: Host) -> None:
         )
     if will := connect.will:
         check_topic(will.topic)
-        check_response_topic(will)
+        check_properties(will)
         if not host.may_publish(will.topic):
             raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not leave a will on {will.topic!r}")

@@ -1,6 +1,21 @@
 """The data types that packets are made of (MQTT 5.0, section 1.5)."""
 
-from gateway.mqtt.reasons import malformed
+import re
+
+from gateway.mqtt.reasons import MqttError, Reason, malformed
+
+# Control characters, halves of a surrogate pair, and Unicode's non-characters.
+_DISALLOWED = re.compile(
+    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+    + "]"
+)
+
+
+def check_deliverable(text: str, what: str, reason: Reason) -> None:
+    """A subscriber may hang up on these characters (section 1.5.4), and Mosquitto's library does."""
+    if not text.isprintable() and (found := _DISALLOWED.search(text)):
+        raise MqttError(reason, f"{what} holds U+{ord(found[0]):04X}, which MQTT disallows")
 
 
 def decode_text(data: bytes) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from gateway.mqtt import encode
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
-from gateway.mqtt.messages import Drop, Message, check_response_topic
+from gateway.mqtt.messages import Drop, Message, check_properties
 from gateway.mqtt.packets import (
     V5,
     PacketType,
@@ -131,7 +131,7 @@ class Intake:
             return
         if Property.SUBSCRIPTION_ID in packet.properties:  # [MQTT-3.3.4-6]
             raise protocol_error("a client's publish carries a subscription identifier")
-        check_response_topic(packet)
+        check_properties(packet)
 
         alias = packet.properties.get(Property.TOPIC_ALIAS)
         if alias is not None and not 0 < alias <= limits.topic_aliases:  # [MQTT-3.3.2-8] [MQTT-3.3.2-9]

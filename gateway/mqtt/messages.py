@@ -5,9 +5,10 @@ from weakref import ref
 
 from msgspec import Struct
 
+from gateway.mqtt.fields import check_deliverable
 from gateway.mqtt.packets import Publish
 from gateway.mqtt.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
-from gateway.mqtt.reasons import protocol_error
+from gateway.mqtt.reasons import Reason, protocol_error
 
 _BYTES_PER_USER_PROPERTY = 200  # in memory
 
@@ -44,10 +45,13 @@ class Message(Struct, weakref=True):
         return size
 
 
-def check_response_topic(packet: Publish) -> None:
+def check_properties(packet: Publish) -> None:
     topic = packet.properties.get(Property.RESPONSE_TOPIC)
     if topic is not None and (not topic or "+" in topic or "#" in topic):  # [MQTT-3.3.2-14]
         raise protocol_error("the response topic is empty or holds a wildcard")
+    pairs = packet.properties.get(Property.USER_PROPERTY, ())
+    texts = [topic or "", packet.properties.get(Property.CONTENT_TYPE, ""), *map("".join, pairs)]
+    check_deliverable("".join(texts), "a property", Reason.PROTOCOL_ERROR)
 
 
 class Delivery(Struct, gc=False):

@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from gateway.agents.depth import check_depth
 from gateway.errors import BadRequest
 
 Callback = str | Callable[..., object]
@@ -19,6 +20,7 @@ def describe_call(agent: object, method: Callback, payload: object) -> tuple[str
         raise BadRequest(f"A task runs a method of its own agent, and {name} is not one")
     try:
         json = msgspec.json.encode(payload, order="deterministic").decode()
+        check_depth(msgspec.json.decode(json), f"The payload for {name}")
     except (TypeError, ValueError, RecursionError) as error:
         raise BadRequest(f"The payload for {name} cannot be stored as JSON: {error}") from None
     bind_call(agent, name, json)

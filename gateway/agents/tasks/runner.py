@@ -20,7 +20,7 @@ from gateway.agents.tasks.callbacks import bind_call
 from gateway.agents.tasks.task import Task
 from gateway.agents.tasks.timetable import Timetable
 from gateway.agents.tasks.timing import due_after_jump, next_run
-from gateway.errors import GatewayError, OverLimit
+from gateway.errors import BadRequest, GatewayError, OverLimit
 from gateway.times import Jump
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ class TaskRunner:
         self._timetable.follow_clock()
 
     def add(self, task: Task) -> None:
+        _check_loadable(task)
         limits = self._instance.limits
         if task.timing and len(self.schedules) >= limits.schedules:
             raise OverLimit(f"An instance has at most {limits.schedules} schedules")
@@ -202,3 +203,13 @@ class TaskRunner:
         task.due = due
         self._save(task)
         self._line_up(task)
+
+
+def _check_loadable(task: Task) -> None:
+    """Nothing checks the types that an agent passes, and one unreadable task would stop every start."""
+    if task.timing is None and not isinstance(task.queue, str):
+        raise BadRequest(f"A queue's name is text, not {task.queue!r:.100}")
+    try:
+        msgspec.json.decode(msgspec.json.encode(task), type=Task)
+    except (TypeError, ValueError) as error:
+        raise BadRequest(f"The task for {task.callback} cannot be stored: {error}") from None

@@ -243,6 +243,8 @@ async def test_an_old_retained_message_never_replaces_one_that_is_waiting_to_go_
     mosquitto.start()
     server.start()
     retained = "SELECT payload FROM mqtt_retained ORDER BY topic"
+    # The backlog goes out first, which takes many commits.
+    await eventually(lambda: not server.rows("SELECT 1 FROM mqtt_messages LIMIT 1"), patience=80)
     await eventually(lambda: len(server.rows(retained)) == 2)
     assert server.rows(retained) == [(b"new",), (b"there",)]
 

@@ -125,6 +125,7 @@ async def test_retention_still_deletes_what_is_old(serve, date):
     server = serve(env=date.env | KEEP_30_DAYS)
     token = server.token()
     ages = [{"sensorId": "shed", "value": days, "ts": now_ms() - days * DAY * 1000} for days in (40, 20)]
+    await eventually(lambda: server.rows("SELECT * FROM retention_date"))  # a new hub believes any date
     await jump(server, date, YEAR)
     server.call(token, "reportReadings", ages)
     tidy(server, token)

@@ -134,6 +134,7 @@ class Session:
             async with self._client.listen(
                 tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
             ) as changes:
+                self._look_again.set()  # a change until now was told to nobody
                 try:
                     async for _ in changes:
                         self._look_again.set()

@@ -96,7 +96,7 @@ class InProcessGateway(DataFiles):
 
 async def _put_to_sleep(instance: Instance) -> None:
     async with asyncio.timeout(PATIENCE):
-        while instance.is_awake or instance.is_stirring:
+        while (instance.is_awake or instance.is_stirring) and not instance.ending:
             await (instance.sleep() if instance.can_sleep else asyncio.sleep(0.005))
 
 

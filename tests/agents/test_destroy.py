@@ -58,3 +58,9 @@ async def test_a_schedule_can_destroy_its_sleeping_instance(gateway, clock):
     assert files(gateway) == ["room.db"]
     clock.advance(61)
     await eventually(lambda: files(gateway) == [])
+
+
+async def test_hibernate_does_not_wait_for_an_instance_that_is_ending(gateway):
+    (await gateway.agent("counter", "room")).destroy()
+    await gateway.hibernate()
+    await eventually(lambda: files(gateway) == [])

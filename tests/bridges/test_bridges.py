@@ -41,12 +41,12 @@ def values(server, sensor="a"):
     return [value for sensor_id, _, value in server.readings() if sensor_id == sensor]
 
 
-async def until_bridged_in(mosquitto, server):
+async def until_bridged_in(mosquitto, server, sensor="a/probe"):
     client, number = await mosquitto.client(), next(_numbers)
 
     async def arrived():
-        await client.publish("a/probe/n", str(number))
-        return number in values(server, "a/probe")
+        await client.publish(f"{sensor}/n", str(number))
+        return number in values(server, sensor)
 
     await eventually(arrived)
 
@@ -128,8 +128,8 @@ async def test_in_stops_getting_a_filter_that_left_the_settings(serve, mosquitto
     server = serve("--config", config({"url": mosquitto.url, "in": ["a/#", "gone/#"]}))
     await until_bridged_in(mosquitto, server)
     server.stop()
-    server.arguments = ["--config", config({"url": mosquitto.url, "in": ["a/#"]})]
-    await until_bridged_in(mosquitto, server.start())
+    server.arguments = ["--config", config({"url": mosquitto.url, "in": ["a/#", "new/#"]})]
+    await until_bridged_in(mosquitto, server.start(), "new/probe")  # it subscribes after it unsubscribes
     await (await mosquitto.client()).publish("gone/b", "1")
     await until_bridged_in(mosquitto, server)
     assert values(server, "gone") == []

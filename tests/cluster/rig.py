@@ -3,23 +3,15 @@
 import json
 import shutil
 import signal
-import socket
 import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from gateway.testing import GatewayProcess, run_gateway, wait_until
+from tests.support.ports import reserved_port
 
 PATIENCE = 60  # an election on a busy machine takes a while
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
 
 
 class NatsServer:
@@ -55,7 +47,7 @@ class Cluster:
     def __init__(self, program, folder, servers=3, nats_arguments=()):
         self.folder = folder
         self.nodes = []
-        ports, monitors, routes = (free := free_ports(3 * servers))[::3], free[1::3], free[2::3]
+        ports, monitors, routes = ([reserved_port() for _ in range(servers)] for _ in range(3))
         self.servers = []
         for number in range(servers):
             others = ",".join(f"nats://127.0.0.1:{port}" for port in routes)

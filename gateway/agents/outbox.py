@@ -59,6 +59,7 @@ class Outbox:
         self._barrier: _Held | None = None  # a plain `send` may not overtake this
         self._bytes = 0  # ready, held, and in the socket when last seen
         self._in_socket = 0
+        self._largest = 0  # of the messages since it last caught up: one state may pass the limit by itself
         self._has_written = False
         self._draining: asyncio.Task[None] | None = None
         self._closing: tuple[int, str] | None = None
@@ -136,7 +137,8 @@ class Outbox:
             return False
         if self._bytes >= CONGESTION_BYTES:
             self._measure()
-            if self._bytes - len(data) > self._max_bytes:
+            self._largest = max(self._largest, len(data))
+            if self._bytes - self._largest > self._max_bytes:
                 self.discard()
                 self.socket.abort("the client does not read what it is sent")
                 return False
@@ -192,7 +194,7 @@ class Outbox:
 
     def _watch_congestion(self) -> None:
         if self._bytes < CONGESTION_BYTES:
-            self.congested = False
+            self.congested, self._largest = False, 0
             self._on_drained()
         elif self._in_socket >= CONGESTION_BYTES // 2 and not self._draining:
             self._draining = asyncio.create_task(self._drain())

@@ -32,9 +32,8 @@ from gateway.agents.steady_date import SteadyDate, move_stored_deadlines
 from gateway.agents.tasks import runner
 from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
 from gateway.mqtt.broker import Broker
-from gateway.mqtt.fields import check_deliverable
 from gateway.mqtt.messages import Message
-from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
 from gateway.storage import Database, Replica, StorageError
 
@@ -139,7 +138,6 @@ class Instance(HookRunner, Sleeper):
         if len(message.payload) > self.limits.packet_bytes:
             raise OverLimit(f"A message has at most {self.limits.packet_bytes} bytes")
         try:
-            check_deliverable(message.topic, "the topic", Reason.TOPIC_NAME_INVALID)
             check_topic(message.topic)
             self.context.copy().run(self.broker.publish, message)
         except MqttError as refusal:

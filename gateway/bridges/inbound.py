@@ -10,7 +10,7 @@ import asyncio
 from gateway.agents.instance import Instance
 from gateway.agents.mqtt_scope import is_reserved
 from gateway.bridges.upstream import Connected, Lost, Received, Upstream
-from gateway.mqtt.messages import Drop, Message
+from gateway.mqtt.messages import Drop, Message, check_properties
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.reasons import MqttError, Reason
 from gateway.mqtt.session import Session
@@ -101,6 +101,7 @@ class Inbound:
             return
         try:
             check_topic(message.topic)
+            check_properties(packet)
             if is_reserved(message.topic):
                 raise MqttError(Reason.NOT_AUTHORIZED, f"{message.topic!r} is the gateway's own topic")
             broker.publish(message, self._session)

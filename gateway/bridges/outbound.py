@@ -1,28 +1,18 @@
 """Topics from a hub to the other broker. To the hub this is a persistent subscriber like any other."""
 
-import asyncio
-import re
-
 from msgspec.structs import replace
 
 from gateway.agents.instance import Instance
 from gateway.bridges.upstream import Connected, Published, Upstream
 from gateway.mqtt import encode
-from gateway.mqtt.messages import Burst, Delivery, Message
+from gateway.mqtt.messages import Burst, Delivery
 from gateway.mqtt.packets import V5
-from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.session import Session
 
 _MAX_IN_FLIGHT = 100
 _MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024
 _EXPIRY_BYTES = 8
-# A broker may disconnect over these (section 1.5.4). Sent again and again, one would block the bridge.
-_DISCOURAGED = re.compile(
-    "[\x01-\x1f\x7f-\x9f\ufdd0-\ufdef"
-    + "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
-    + "]"
-)
 
 
 class Outbound:
@@ -65,9 +55,6 @@ class Outbound:
         )
         if size > self._told.max_packet_bytes:
             return False
-        if _is_risky(message):
-            asyncio.get_running_loop().call_soon(self._skip, packet_id)
-            return True
 
         def publish() -> None:
             if self.session.receiver is self:
@@ -85,13 +72,3 @@ class Outbound:
 
     def end(self, error: MqttError) -> None:
         raise AssertionError("nothing takes over a bridge's session, and it has no queue to overflow")
-
-    def _skip(self, packet_id: int) -> None:
-        if self.session.receiver is self:
-            self.session.refused(packet_id)
-
-
-def _is_risky(message: Message) -> bool:
-    texts = [message.topic, *(value for value in message.properties.values() if isinstance(value, str))]
-    texts += (text for pair in message.properties[Property.USER_PROPERTY] for text in pair)
-    return any(map(_DISCOURAGED.search, texts))

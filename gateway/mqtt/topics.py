@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Generic, TypeVar
 
+from gateway.mqtt.fields import check_deliverable
 from gateway.mqtt.reasons import MqttError, Reason
 
 MAX_LEVELS = 200
@@ -18,6 +19,7 @@ def check_topic(topic: str) -> None:
         raise MqttError(Reason.TOPIC_NAME_INVALID, "the topic is empty")
     if "+" in topic or "#" in topic:  # [MQTT-3.3.2-2]
         raise MqttError(Reason.TOPIC_NAME_INVALID, f"the topic {topic!r} holds a wildcard")
+    check_deliverable(topic, "the topic", Reason.TOPIC_NAME_INVALID)
     _check_size(topic, Reason.TOPIC_NAME_INVALID)
 
 

@@ -170,7 +170,6 @@ async def test_out_goes_on_past_messages_that_the_broker_cannot_take(serve, mosq
     for topic, payload in [
         ("a/allowed", "x" * 2000),
         ("a/allowed", "x" * 600),
-        ("a/bell\a", "1"),
         ("a/forbidden", "2"),
     ]:
         await device.publish(topic, payload)
@@ -178,7 +177,7 @@ async def test_out_goes_on_past_messages_that_the_broker_cannot_take(serve, mosq
     (message,) = await take(listener, 1)
     assert message.payload == b"3"
     assert message.properties.items() >= {"content_type": "text", "correlation_data": b"\1"}.items()
-    expected = {"too_large_for_client": 1, "refused_by_subscriber": 3}
+    expected = {"too_large_for_client": 1, "refused_by_subscriber": 2}
     token = server.token()
     await eventually(lambda: server.call(token, "getBrokerStatus")["drops"] == expected)
 

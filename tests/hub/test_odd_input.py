@@ -109,3 +109,13 @@ async def test_the_deepest_payload_that_is_accepted_lets_a_hub_start(start_gatew
     assert [schedule.payload for schedule in hub.list_schedules()] == [nested(100)]
     with pytest.raises(OverLimit, match="100 deep"):
         hub.queue(hub.remind, nested(101))
+
+
+@pytest.mark.parametrize("character", DISALLOWED, ids=ascii)
+async def test_a_topic_that_would_disconnect_subscribers_is_refused(gateway, character):
+    listener, sender = await gateway.mqtt(), await gateway.mqtt(version=5)
+    await listener.subscribe("#")
+    assert (await sender.publish(f"a/{character}", "1", retain=True)).reason == Reason.TOPIC_NAME_INVALID
+    leaver = await gateway.mqtt(version=5, will={"topic": f"a/{character}", "payload": "1"})
+    assert leaver.connack.reason == Reason.TOPIC_NAME_INVALID
+    assert await listener.until_pong() == []

@@ -18,8 +18,9 @@ from msgspec import Struct
 
 from gateway.access import Address
 from gateway.cluster import snapshots
+from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS
-from gateway.cluster.jetstream import Conflict, JetStream, Stored, Unreachable, key_of
+from gateway.cluster.jetstream import JetStream, Stored, key_of
 from gateway.cluster.wal import Part, write_commit
 from gateway.errors import Moved
 

@@ -14,8 +14,9 @@ import structlog
 
 from gateway.access import Address
 from gateway.cluster.bucket import Bucket
+from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import LEASE_SECONDS, NODES, OWNERS
-from gateway.cluster.jetstream import Conflict, JetStream, Unreachable
+from gateway.cluster.jetstream import JetStream
 from gateway.errors import Unavailable
 
 RENEW_SECONDS = 0.5

@@ -13,8 +13,9 @@ from aiohttp import web
 
 from gateway.access import ANONYMOUS, Address, Credential
 from gateway.agents import Agent
+from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import Identity, found
-from gateway.cluster.jetstream import JetStream, Unreachable
+from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import RENEW_SECONDS, Leases, Node
 from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from gateway.access import Address, Tokens
 from gateway.cluster.commit_log import CommitLog, log_key
+from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import found
-from gateway.cluster.jetstream import JetStream, Unreachable
+from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
 from gateway.cluster.tokens import SharedTokens
 from gateway.storage import DataFolder

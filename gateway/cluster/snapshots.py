@@ -19,8 +19,9 @@ import msgspec
 import zstandard
 from nats.js.api import ObjectInfo
 
+from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import SNAPSHOTS
-from gateway.cluster.jetstream import JetStream, Unreachable, key_of, name_of
+from gateway.cluster.jetstream import JetStream, key_of, name_of
 from gateway.storage.files import open_readonly
 
 STREAM = f"OBJ_{SNAPSHOTS}"

@@ -9,8 +9,9 @@ import msgspec
 
 from gateway.access import Tokens
 from gateway.cluster.bucket import Bucket
+from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import TOKENS
-from gateway.cluster.jetstream import Conflict, JetStream, Unreachable
+from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
 from gateway.errors import Unavailable
 from gateway.storage import DataFolder

@@ -9,7 +9,8 @@ from functools import partial
 
 from gateway.access import Address, Grant, Role
 from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.jetstream import JetStream, Unreachable
+from gateway.cluster.connection import Unreachable
+from gateway.cluster.jetstream import JetStream
 from gateway.cluster.offline import cluster_tokens
 from gateway.testing import wait_until
 from gateway.testing.files import DataFiles

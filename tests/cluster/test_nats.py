@@ -10,8 +10,9 @@ import zstandard
 
 from gateway.cluster import snapshots
 from gateway.cluster.commit_log import CommitLog
+from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
-from gateway.cluster.jetstream import JetStream, Unreachable, key_of
+from gateway.cluster.jetstream import JetStream, key_of
 from gateway.cluster.sweeper import sweep
 from gateway.errors import Moved
 from gateway.storage import open_file

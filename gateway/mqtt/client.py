@@ -203,7 +203,7 @@ class Client:
 
     def send_burst(self, burst: Burst) -> bool:
         wire, deliveries = self._wire, burst.deliveries
-        if wire.congested or not self._plain_version:
+        if not self._plain_version:
             return False
         if (encoded := burst.encoded.get(self._plain_version)) is None:
             packets = [packet for delivery in deliveries if (packet := self._builder.publish(delivery))]

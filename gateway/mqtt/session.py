@@ -42,7 +42,7 @@ class Receiver(Protocol):
         """False if the message is larger than the receiver accepts."""
 
     def send_burst(self, burst: Burst) -> bool:
-        """False if its deliveries must be sent one by one, or cannot be sent now."""
+        """False if its deliveries must be sent one by one."""
 
     def send_release(self, packet_id: int) -> None: ...
 
@@ -118,8 +118,7 @@ class Session:
     # Messages to the client
 
     def deliver_burst(self, burst: Burst) -> None:
-        is_behind = self._queue or self._page or self._paged_upto < self._last_stored
-        if self.receiver and (is_behind or not self.receiver.send_burst(burst)):
+        if self.receiver and not (self._clear_for(0) and self.receiver.send_burst(burst)):
             for delivery in burst.deliveries:
                 self.deliver(delivery)
 

@@ -7,19 +7,16 @@ from pathlib import Path
 
 import psutil
 import pytest
+from aiohttp import WSMsgType
 
 from gateway import Agent, rpc
 from gateway.server import listening, logins, open_gateway
 from gateway.settings import Settings
 from gateway.testing import eventually, packets
 from gateway.testing.process import GATEWAY
+from tests.support.websocket import HANDSHAKE, frame
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
-UPGRADE = (
-    b"GET /mqtt HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
-    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
-    b"Sec-WebSocket-Protocol: mqtt\r\n\r\n"
-)
 
 
 def limits(**values):
@@ -56,7 +53,7 @@ async def test_strangers_who_send_much_share_one_allowance(serve, dial, door):
     port, opening = {
         "mqtt": (server.mqtt_port, unfinished_connect),
         "http": (server.port, HEALTH[:-2] + b"".join(b"X-%d: %s\r\n" % (n, b"x" * 6000) for n in range(20))),
-        "websocket": (server.port, b"\x82\xff" + (200_000).to_bytes(8) + bytes(4) + unfinished_connect),
+        "websocket": (server.port, frame(WSMsgType.BINARY, bytes(200_000))[:120_000]),
     }[door]
     member, modest = (
         await (await dial(server.mqtt_port)).connect(password=token),
@@ -67,7 +64,7 @@ async def test_strangers_who_send_much_share_one_allowance(serve, dial, door):
     hoarders = [await dial(port) for _ in range(5)]
     for hoarder in hoarders:
         if door == "websocket":
-            await hoarder.send(UPGRADE)
+            await hoarder.send(HANDSHAKE)
             await hoarder.link[0].readuntil(b"\r\n\r\n")
         await hoarder.send(opening)
         await member.until_pong()

@@ -7,11 +7,7 @@ from aiohttp import WSMsgType as Opcode
 
 from gateway.server.logins import FREE_FAILURES
 from gateway.testing import GatewayProcess, packets
-
-HANDSHAKE = (
-    b"GET /mqtt HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\nConnection: keep-alive, Upgrade\r\n"
-    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-)
+from tests.support.websocket import HANDSHAKE, frame
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +15,6 @@ def server(tmp_path_factory):
     server = GatewayProcess(tmp_path_factory.mktemp("frames")).start()
     yield server
     server.kill()
-
-
-def frame(opcode, payload=b"", fin=True):
-    """With a mask of zeros, which leaves the payload as it is."""
-    size = len(payload)
-    length = bytes([0x80 | size]) if size < 126 else b"\xff" + size.to_bytes(8)
-    return bytes([fin << 7 | opcode]) + length + bytes(4) + payload
 
 
 def closing(code, reason=b""):

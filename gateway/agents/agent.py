@@ -23,7 +23,7 @@ from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
 from gateway.mqtt.messages import Message
-from gateway.storage import Database, Row
+from gateway.storage import Database, Row, Schema
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -53,7 +53,7 @@ class Agent(Scheduling, McpClient):
     """
 
     initial_state: ClassVar[Any] = UNSET
-    schema: ClassVar[str] = ""  # `CREATE … IF NOT EXISTS` statements, run each time the instance opens
+    schema: ClassVar[Schema] = ""  # `CREATE … IF NOT EXISTS` statements, run each time the instance opens
     send_identity_on_connect: ClassVar[bool] = True
 
     def __init__(self, instance: Instance) -> None:

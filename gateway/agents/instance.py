@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import math
 import sqlite3
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -35,16 +34,16 @@ from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
-from gateway.storage import Database, Replica, StorageError
+from gateway.storage import Database, Replica, Schema, StorageError
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
 ON_START_SECONDS = 60
 
 
-def schema_of(agent_class: type[Agent]) -> str:
+def schema_of(agent_class: type[Agent]) -> Schema:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
-    return "\n;".join([state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own, ""])
+    return (state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
 
 
 class _Departed:
@@ -78,7 +77,7 @@ class Instance(HookRunner, Sleeper):
         on_end: Callable[["Instance", GatewayError | None], object],
     ) -> None:
         self.limits = shared.settings.limits
-        database = Database(path, sys.intern(schema_of(agent_class)), self.limits.uncommitted_bytes, replica)
+        database = Database(path, schema_of(agent_class), self.limits.uncommitted_bytes, replica)
         HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
         Sleeper.__init__(self, shared.roster)
         self.address = address

@@ -16,7 +16,7 @@ from gateway.cluster.membership import erase_previous, set_aside
 from gateway.cluster.wal import LogReader, Part
 from gateway.errors import Moved
 from gateway.limits import MIB
-from gateway.storage import DataFolder, StorageError, open_file
+from gateway.storage import DataFolder, Schema, StorageError, open_file
 from gateway.storage.durable import make_private_folder, new_file
 from gateway.storage.files import explaining
 from gateway.storage.reserve import size_of
@@ -51,7 +51,7 @@ class Replica:
         self._snapshot: threading.Thread | None = None
         self._new_base: Base | None = None  # uploaded, and named in no entry yet
 
-    def open(self, schema: str) -> sqlite3.Connection:
+    def open(self, schema: Schema) -> sqlite3.Connection:
         with explaining(self._path):
             if self._data_version is None:
                 self._take_over()

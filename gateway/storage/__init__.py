@@ -5,6 +5,7 @@ from gateway.storage.durable import make_private_folder
 from gateway.storage.errors import DamagedFile, NotReplicated, StorageError
 from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
+from gateway.storage.migrations import Migrations, Schema
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Replica
 
@@ -14,11 +15,13 @@ __all__ = [
     "DataFolder",
     "Database",
     "FolderInUse",
+    "Migrations",
     "NotReplicated",
     "Parameters",
     "Readers",
     "Replica",
     "Row",
+    "Schema",
     "StorageError",
     "make_private_folder",
     "open_file",

@@ -15,6 +15,7 @@ from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
 from gateway.storage.lulls import Lulls
+from gateway.storage.migrations import Schema
 from gateway.storage.readers import Readers
 from gateway.storage.worker import Worker
 from gateway.storage.writer import Parameters, Replica, Statement, Writer
@@ -36,7 +37,7 @@ class Database(CommitCycle):
     """Holds a file and a thread only between `open` and `release`."""
 
     def __init__(
-        self, path: Path, schema: str, max_uncommitted_bytes: int, replica: Replica | None = None
+        self, path: Path, schema: Schema, max_uncommitted_bytes: int, replica: Replica | None = None
     ) -> None:
         super().__init__(path, max_uncommitted_bytes)
         self.replica = replica

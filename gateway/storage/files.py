@@ -8,17 +8,18 @@ from pathlib import Path
 
 from gateway.storage.durable import make_private_folder, new_file, sync_folder
 from gateway.storage.errors import DamagedFile, StorageError, cause_of, damage_behind
+from gateway.storage.migrations import Schema, pending_script
 from gateway.storage.reserve import make_room_to_open, size_of
 
 # Kept in each file as `PRAGMA user_version`.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"SHub")
 
 _SMALLEST_PAGE = 512
 _SUSPECT = "-damaged"  # beside a file, it says that all of the file must be checked before any more use
 
 
-def open_file(path: Path, schema: str) -> sqlite3.Connection:
+def open_file(path: Path, schema: Schema) -> sqlite3.Connection:
     """Open a file for writing, creating it and whatever of the schema it lacks.
 
     The connection starts no transaction by itself, and may move between threads.
@@ -159,7 +160,10 @@ def _find_flaw(path: Path, edition: tuple[int, ...]) -> str | None:
     return None
 
 
-def _prepare(connection: sqlite3.Connection, schema: str) -> None:
+def _prepare(connection: sqlite3.Connection, schema: Schema) -> None:
+    script = pending_script(connection, schema)
+    if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+        script += f"PRAGMA user_version = {FORMAT_VERSION}"
     connection.executescript(
         f"""
         PRAGMA journal_mode = WAL;   -- other programs can read while we write
@@ -167,6 +171,6 @@ def _prepare(connection: sqlite3.Connection, schema: str) -> None:
         PRAGMA fullfsync = ON;       -- on macOS a plain fsync does not reach the disk
         PRAGMA journal_size_limit = 16777216;
         PRAGMA temp_store = MEMORY;
-        BEGIN IMMEDIATE; {schema}; COMMIT;
+        BEGIN IMMEDIATE; {script}; COMMIT;
         """
     )

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from gateway.storage.migrations import Schema
+
 Parameters = Sequence[Any] | Mapping[str, Any]
 Statement = tuple[str, Parameters]
 
@@ -15,7 +17,7 @@ class NotRepeatable(Exception):
 class Replica(Protocol):
     """In a cluster, where the file's truth is kept. Each method blocks."""
 
-    def open(self, schema: str) -> sqlite3.Connection: ...
+    def open(self, schema: Schema) -> sqlite3.Connection: ...
 
     def replicate(self, connection: sqlite3.Connection) -> None:
         """Called after each commit, and again after NotReplicated. Nothing is acknowledged before it."""

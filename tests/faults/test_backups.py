@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import pytest
 
 from gateway.errors import BadRequest
-from gateway.storage import DataFolder, open_file
+from gateway.storage import FORMAT_VERSION, DataFolder, open_file
 from gateway.storage.archive import pack
 from gateway.storage.restoring import restore_folder
 from gateway.testing import GatewayProcess, eventually, run_gateway
@@ -120,7 +120,7 @@ def name_outside_the_folder(members, manifest):
         (bad_page_with_a_right_checksum, "shed.db is damaged"),
         (name_outside_the_folder, "has no place in a data folder"),
         (lambda members, _: members.pop(SHED), "not those that its manifest lists"),
-        (lambda _, manifest: manifest.update(format=2), "upgrade it"),
+        (lambda _, manifest: manifest.update(format=FORMAT_VERSION + 1), "upgrade it"),
         (None, "is damaged, or is no gateway backup"),
     ],
 )

@@ -6,6 +6,7 @@ GatewayError
 ├── Forbidden       the token or connection may not do this
 ├── NotFound
 ├── OverLimit       a stated limit was reached
+│   └── NotStored   the message is delivered all the same
 └── Unavailable     the gateway cannot do it now; trying later may work
 """
 
@@ -39,6 +40,10 @@ class NotFound(GatewayError):
 
 class OverLimit(GatewayError):
     status = 413
+
+
+class NotStored(OverLimit):
+    """From `on_publish`: retain and deliver the message, but tell an MQTT 5 publisher what was left out."""
 
 
 class Unavailable(GatewayError):

@@ -63,7 +63,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     series: Positive = 100_000
     series_per_client: Positive = 50_000
     metrics_per_sensor: Positive = 10_000
-    readings_per_message: Positive = 10_000
+    readings_per_message: Positive = 50_000
     discovery_bytes: Positive = 64 * MIB
     query_seconds: Positive = 10
     query_rows: Positive = 10_000

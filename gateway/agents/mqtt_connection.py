@@ -14,13 +14,13 @@ from gateway.agents.dispatch import Call
 from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.agents.outbox import Socket
 from gateway.agents.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
-from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, OverLimit
+from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
 from gateway.mqtt.client import Client
 from gateway.mqtt.intake import CALL_PREFIX
 from gateway.mqtt.messages import Message
 from gateway.mqtt.packets import VERSION_NAMES, Connect
 from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
@@ -40,6 +40,8 @@ _CLOSE_REASONS = {
 
 def as_refusal(error: GatewayError) -> MqttError:
     """The error as the reason code of a PUBACK or PUBREC."""
+    if isinstance(error, NotStored):
+        return NotStoredError(Reason.QUOTA_EXCEEDED, str(error))
     return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
 
 

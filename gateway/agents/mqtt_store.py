@@ -210,7 +210,15 @@ def _columns(message: Message) -> tuple[Any, ...]:
 
 def _message(columns: list[Any]) -> Message:
     topic, payload, qos, retain, client_id, properties, expires_at = columns
-    return Message(topic, payload, qos, bool(retain), client_id, _properties(properties), expires_at)
+    return Message(
+        topic,
+        payload,
+        qos,
+        bool(retain),
+        client_id,
+        properties=_properties(properties),
+        expires_at=expires_at,
+    )
 
 
 def _properties(stored: bytes) -> Properties:

@@ -94,7 +94,7 @@ class Inbound:
 
     def _publish(self, packet: Publish, *, replayed: bool) -> None:
         broker = self._instance.broker
-        message = Message.from_packet(packet, self._session.key[1], broker.clock.time())
+        message = Message.from_packet(packet, *self._session.key, broker.clock.time())
         message.replayed = replayed
         kept = broker.retained.get(message.topic) if replayed else None
         if (kept and kept.payload == message.payload) or broker.is_echo(message):

@@ -12,7 +12,7 @@ from gateway.mqtt.marks import Marks
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
-from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
@@ -254,12 +254,19 @@ class Broker:
         self.accept(message)
         self.route(message, sender)
 
-    def accept(self, message: Message) -> None:
-        """The first half of `publish`: raises MqttError if the message is refused."""
+    def accept(self, message: Message) -> NotStoredError | None:
+        """The first half of `publish`: raises MqttError if the message is refused.
+
+        Gives an error, for its publisher, if the message is to be routed but was not stored whole.
+        """
         self.tally.publishes_received += 1
         if message.retain:
             self.retained.check_room_for(message)
-        self._on_message(message)
+        try:
+            self._on_message(message)
+        except NotStoredError as error:
+            return error
+        return None
 
     def route(self, message: Message, sender: Session | None = None, may_wait: bool = False) -> None:
         """The second half of `publish`: retain the message and give it to its subscribers.

@@ -238,13 +238,14 @@ def decode_publish(header: int, data: bytes, start: int, end: int, version: int 
         raise protocol_error("a QoS 0 message is marked as a duplicate")
     else:
         packet_id = 0
+    retain, dup = header & 1 == 1, header & _DUP != 0
     if version != V5:
-        return Publish(topic, data[rest:end], qos, header & 1 == 1, packet_id)
+        return Publish(topic, data[rest:end], qos, retain, packet_id, NO_PROPERTIES, dup)
     if rest < end and not data[rest]:  # no properties
-        return Publish(topic, data[rest + 1 : end], qos, header & 1 == 1, packet_id)
+        return Publish(topic, data[rest + 1 : end], qos, retain, packet_id, NO_PROPERTIES, dup)
     reader = Reader(data[rest:end])
     properties = read_properties(reader, props.IN_PUBLISH)
-    return Publish(topic, reader.rest(), qos, header & 1 == 1, packet_id, properties)
+    return Publish(topic, reader.rest(), qos, retain, packet_id, properties, dup)
 
 
 def _packet_id(reader: Reader) -> int:

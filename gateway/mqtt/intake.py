@@ -1,7 +1,8 @@
 """The messages that one client publishes, from PUBLISH to their acknowledgement.
 
 Nothing that was refused is ever acknowledged as a success. MQTT 5 has reason codes for that. The older
-versions have none, so there a refused QoS 1 or 2 publish ends the connection.
+versions have none, so there a refused QoS 1 or 2 publish ends the connection. A message that is
+delivered but not stored whole is no refusal: MQTT 5 is told, and the older versions carry on.
 """
 
 from collections import deque
@@ -58,7 +59,7 @@ class Intake:
         self._wire = wire
         self._builder = builder
         self._end = end
-        self._client_id = session.key[1]
+        self._owner, self._client_id = session.key
         self._cleared_topics: set[str] = set()
         self._cleared_characters = 0
         self._aliases: dict[int, str] = {}
@@ -77,7 +78,16 @@ class Intake:
             self._settle(packet, None)
             return
 
-        message = Message(topic, packet.payload, qos, packet.retain, self._client_id)
+        message = Message(
+            topic,
+            packet.payload,
+            qos,
+            packet.retain,
+            self._client_id,
+            self._owner,
+            packet.packet_id,
+            packet.dup,
+        )
         if packet.properties:
             message.take_properties(packet.properties, broker.clock.time())
         try:
@@ -89,10 +99,14 @@ class Intake:
             if packet.properties and broker.is_echo(message):
                 self._settle(packet, None)
                 return
-            broker.accept(message)
+            not_stored = broker.accept(message)
         except MqttError as refusal:
             broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(refusal))
             self._settle(packet, refusal)
+            return
+        if not_stored and qos and self._version == V5:  # a failed PUBREC frees its packet id [MQTT-4.3.3-9]
+            broker.route(message, session)
+            self._settle(packet, not_stored)
             return
         if qos == 2:
             session.remember_received(packet.packet_id)

@@ -19,14 +19,27 @@ class Message(Struct, weakref=True):
     qos: int = 0
     retain: bool = False
     client_id: str = ""
+    owner: str = ""  # the publisher's token: "" for anonymous clients and the server, "$bridge" for bridges
+    packet_id: int = 0
+    dup: bool = False
     properties: Properties = NO_PROPERTIES
     expires_at: float | None = None
     is_will: bool = False
     replayed: bool = False  # an old retained message that a bridge was given on connecting
+    sent_at_us: int | None = None  # when the first gateway received it, if it came from another
 
     @classmethod
-    def from_packet(cls, packet: Publish, client_id: str, now: float) -> "Message":
-        message = cls(packet.topic, packet.payload, packet.qos, packet.retain, client_id)
+    def from_packet(cls, packet: Publish, owner: str, client_id: str, now: float) -> "Message":
+        message = cls(
+            packet.topic,
+            packet.payload,
+            packet.qos,
+            packet.retain,
+            client_id,
+            owner,
+            packet.packet_id,
+            packet.dup,
+        )
         if packet.properties:
             message.take_properties(packet.properties, now)
         return message

@@ -41,6 +41,7 @@ class Publish(Struct, gc=False):
     retain: bool = False
     packet_id: int = 0
     properties: Properties = NO_PROPERTIES
+    dup: bool = False
 
 
 class Connect(Struct, kw_only=True):

@@ -47,3 +47,7 @@ def malformed(message: str) -> MqttError:
 
 def protocol_error(message: str) -> MqttError:
     return MqttError(Reason.PROTOCOL_ERROR, message)
+
+
+class NotStoredError(MqttError):
+    """The application could not store all of a message, which still goes to its subscribers."""

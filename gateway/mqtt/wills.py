@@ -63,7 +63,7 @@ class Wills:
         self._timers[key] = self._clock.call_later(seconds, lambda: self._publish_now(key))
 
     def _publish_now(self, key: SessionKey) -> None:
-        message = Message.from_packet(self._wills[key].packet, key[1], self._clock.time())
+        message = Message.from_packet(self._wills[key].packet, *key, self._clock.time())
         message.is_will = True
         self.discard(key)  # [MQTT-3.1.2-10]
         self._publish(message)

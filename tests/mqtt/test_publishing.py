@@ -2,7 +2,9 @@
 
 import pytest
 
+from gateway.errors import NotStored
 from gateway.testing import packets
+from gateway.testing.waiting import eventually
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -130,6 +132,39 @@ async def test_a_failing_on_publish_refuses_the_message(gateway):
     (await gateway.agent()).on_publish = fail
     answer = await (await gateway.mqtt(version=5)).publish("a", "1")
     assert answer.reason == 0x83 and "hunter2" not in answer.properties["reason_string"]
+
+
+@pytest.mark.parametrize("qos", [0, 1, 2])
+async def test_a_message_that_is_not_stored_is_still_retained_and_delivered(gateway, version, qos):
+    def store_nothing(message):
+        raise NotStored("too many series")
+
+    hub, subscriber = await gateway.agent(), await gateway.mqtt()
+    hub.on_publish = store_nothing
+    await subscriber.subscribe("a")
+    publisher = await gateway.mqtt(version=version)
+    for payload in "12":
+        answer = await publisher.publish("a", payload, qos=qos, retain=True, packet_id=7)
+        if qos and version == 5:
+            assert (answer.reason, answer.properties["reason_string"]) == (0x97, "too many series")
+        elif qos:
+            assert answer.reason == 0
+    assert await publisher.until_pong() == []
+    hub.publish("a", "3", retain=True)
+    assert await payloads(subscriber, 3) == ["1", "2", "3"]
+    assert hub.broker.retained.get("a").payload == b"3"
+
+
+async def test_on_publish_is_told_whose_packet_it_was(gateway):
+    hub, seen = await gateway.agent(), []
+    hub.on_publish = lambda message: seen.append((message.owner, message.packet_id, message.dup))
+    token = gateway.token("device", name="probe", topics=["#"])
+    client = await gateway.mqtt(token=token, will={"topic": "w", "payload": "x"})
+    await client.publish("a", "1", packet_id=7, dup=True)
+    hub.publish("a", "2")
+    await client.close()
+    await eventually(lambda: len(seen) == 3)
+    assert seen == [("probe", 7, True), ("", 0, False), ("probe", 0, False)]
 
 
 async def test_retained_messages_are_replaced_cleared_and_replayed(start_gateway, version):

@@ -8,7 +8,7 @@ from gateway.errors import OverLimit
 from gateway.hub import clocks, facts, unreadable
 from gateway.hub.clocks import DeviceClocks
 from gateway.hub.decoders import Decoder, Decoders
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, Unreadable
 from gateway.hub.facts import Facts
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.hub.recorder import Recorder
@@ -25,7 +25,8 @@ class MessageIntake(Recorder):
         super().on_start()
         self._clocks = DeviceClocks(self.database)
         self._facts = Facts(self.database, self.limits.discovery_bytes)
-        self._decoders = Decoders(self.decoders, self.settings.topics.for_hub(self.name), self._facts.known)
+        rules = self.settings.topics.for_hub(self.name)
+        self._decoders = Decoders(self.decoders, rules, self._facts.known, self._latest_value)
         self._throttle = Throttle()
         self._message_observers: list[Callable[[Message], None]] = []
 
@@ -59,6 +60,11 @@ class MessageIntake(Recorder):
         await self._catch_up()
         return await self.database.read(read_unreadable)
 
+    def _latest_value(self, sensor_id: str, metric: str) -> object:
+        sensor = self._sensors.by_id.get(sensor_id)
+        latest = sensor["metrics"].get(metric) if sensor else None
+        return latest["value"] if latest else None
+
     def _apply(self, results: list[Result], replayed: bool, now: int) -> None:
         if taught := [result for result in results if isinstance(result, Fact)]:
             self._facts.learn(taught)
@@ -67,6 +73,8 @@ class MessageIntake(Recorder):
         for result in results:
             if isinstance(result, Availability):
                 self._announce(result, now)
+            elif isinstance(result, Skipped):  # there is at most one, and it comes last
+                raise Unreadable(result.reason)
 
     def _record_samples(self, samples: list[Sample], now: int) -> None:
         readings: list[Reading] = []

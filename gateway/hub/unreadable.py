@@ -5,6 +5,7 @@ import sqlite3
 from msgspec import Struct
 
 from gateway.agents import Message
+from gateway.hub.decoders import redact
 from gateway.storage import Database
 
 MAX_MESSAGES = 500
@@ -37,7 +38,7 @@ class UnreadableMessage(Struct, rename="camel"):
 
 
 def keep_unreadable(database: Database, message: Message, reason: str, now: int) -> None:
-    kept = message.payload[:KEPT_BYTES]
+    kept = redact(message.topic, message.payload[: 2 * KEPT_BYTES])[:KEPT_BYTES]
     row = (
         now,
         message.topic[:KEPT_BYTES],

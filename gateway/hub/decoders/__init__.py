@@ -5,8 +5,10 @@ These names are what the author of a decoder needs. docs/decoders.md has an exam
 
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic, skip
 from gateway.hub.decoders.objects import parse_object, read_object
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
+from gateway.hub.decoders.redaction import redact
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, TooLarge, Unreadable
 from gateway.hub.decoders.routing import Decoders
+from gateway.hub.decoders.secret_names import is_secret
 from gateway.hub.decoders.values import clean_text, parse_value
 
 __all__ = [
@@ -18,11 +20,15 @@ __all__ = [
     "Reader",
     "Result",
     "Sample",
+    "Skipped",
+    "TooLarge",
     "Topic",
     "Unreadable",
     "clean_text",
+    "is_secret",
     "parse_object",
     "parse_value",
     "read_object",
+    "redact",
     "skip",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Container
 from math import isfinite
 from typing import Any
 
-from gateway.hub.decoders.results import Sample, Unreadable, check_name
+from gateway.hub.decoders.results import Sample, TooLarge, Unreadable, check_name
 from gateway.hub.decoders.values import clean_text, parse_json, parse_value
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
@@ -63,7 +63,7 @@ def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (
         if (stored := parse_value(value)) is not None:
             sample.readings.append(Reading(sample.sensor_id, metric or "value", stored))
     elif depth >= MAX_DEPTH:
-        raise Unreadable(f"the JSON is nested more than {MAX_DEPTH} deep")
+        raise TooLarge(f"the JSON is nested more than {MAX_DEPTH} deep")
     else:
         for key, child in value.items() if kind is dict else enumerate(value):
             if key not in without and str(key).lower() != "id":

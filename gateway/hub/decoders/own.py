@@ -9,7 +9,7 @@ import msgspec
 
 from gateway.errors import ANY_FAILURE
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, Unreadable
 
 
 class OwnDecoder:
@@ -43,10 +43,10 @@ class OwnDecoder:
 
 
 def _checked(result: object) -> Result:
-    if isinstance(result, Availability | Fact):
+    if isinstance(result, Availability | Fact | Skipped):
         return result
     if not isinstance(result, Sample):
-        raise TypeError(f"{type(result).__name__} is not a Sample, Availability or Fact")
+        raise TypeError(f"{type(result).__name__} is not a Sample, Availability, Fact or Skipped")
     sample = Sample(result.sensor_id, time=result.time)
     for reading in result.readings:
         sample.add(reading.metric, reading.value, reading.unit)

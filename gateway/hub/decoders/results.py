@@ -18,6 +18,10 @@ class Unreadable(Exception):
     """The message looks meant as readings, but gives none. The text says why."""
 
 
+class TooLarge(Unreadable):
+    """The message is over a limit on size, so none of its readings are stored."""
+
+
 class Sample(Struct, gc=False):
     """Readings of one sensor at one time."""
 
@@ -67,7 +71,13 @@ class Fact(Struct):
     value: object
 
 
-Result = Sample | Availability | Fact
+class Skipped(Struct):
+    """Part of the message could not be read. The rest is stored, and it is listed as unreadable."""
+
+    reason: str
+
+
+Result = Sample | Availability | Fact | Skipped
 
 
 def check_name(name: str, what: str) -> None:

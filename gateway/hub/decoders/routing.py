@@ -26,7 +26,14 @@ _IGNORED = _Route([], "", [])
 
 
 class Decoders:
-    def __init__(self, own: Sequence[Decoder], rules: TopicSettings, facts: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        own: Sequence[Decoder],
+        rules: TopicSettings,
+        facts: Mapping[str, Any],
+        latest: Callable[[str, str], object],  # a series' latest value, or None
+    ) -> None:
+        self._latest = latest
         self._users: list[Decoder] = [*map(OwnDecoder, own), *rules.map]
         self._rules = rules
         self._facts = facts

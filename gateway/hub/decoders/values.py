@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gateway.hub.decoders.results import Unreadable
+from gateway.hub.decoders.results import TooLarge, Unreadable
 from gateway.hub.readings import MAX_TEXT_BYTES, Value, standard_unit, storable_number
 
 MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
@@ -47,7 +47,7 @@ def opens_with(payload: bytes, characters: str) -> bool:
 def parse_json(text: str) -> Any:
     """An unquoted `nan` or `inf` costs only its own key."""
     if len(text) > MAX_VALUES and text.count(",") >= MAX_VALUES:  # before any work is spent on it
-        raise Unreadable(f"the JSON holds more than {MAX_VALUES} values")
+        raise TooLarge(f"the JSON holds more than {MAX_VALUES} values")
     try:
         try:
             return _decode_strictly(text)

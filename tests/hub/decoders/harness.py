@@ -16,7 +16,9 @@ NOW = 1_760_000_000_000
 class Hub:
     def __init__(self, *own, **topics):
         self.facts = {}
-        self.decoders = Decoders(own, msgspec.convert(topics, TopicSettings).for_hub("default"), self.facts)
+        self.latest = {}
+        rules = msgspec.convert(topics, TopicSettings).for_hub("default")
+        self.decoders = Decoders(own, rules, self.facts, lambda *series: self.latest.get(series))
 
     def send(self, topic, payload, scope=("#",), client_id="client"):
         """The results. A payload that is neither bytes nor text is sent as JSON."""
@@ -32,6 +34,8 @@ class Hub:
             self.facts.pop(fact.key, None)
             if fact.value is not None:
                 self.facts[fact.key] = msgspec.json.decode(msgspec.json.encode(fact.value))
+        for sample in (result for result in results if isinstance(result, Sample)):
+            self.latest |= {(r.sensor_id, r.metric): r.value for r in sample.readings}
         return results
 
     def readings(self, *message, **options):

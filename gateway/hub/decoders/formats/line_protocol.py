@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
-from gateway.hub.decoders.results import Result, Sample, Unreadable
+from gateway.hub.decoders.results import Result, Sample, TooLarge
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, parse_number
 
 _MEASUREMENT = r"(?:[^\\, =]++|\\.)++"  # with an = it would be plain text such as `temp=21.5 hum=40`
@@ -33,7 +33,7 @@ def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
         return None
     text = clean_text(payload)
     if max(text.count("="), text.count("\n"), text.count("\\")) > MAX_VALUES:
-        raise Unreadable(f"the text holds more than {MAX_VALUES} lines, values or escapes")
+        raise TooLarge(f"the text holds more than {MAX_VALUES} lines, values or escapes")
     lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
     if not lines or not _LINE.fullmatch(lines[0]):
         return None

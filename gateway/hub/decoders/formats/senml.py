@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
-from gateway.hub.decoders.results import Result, Sample, Unreadable, check_name
+from gateway.hub.decoders.results import Result, Sample, TooLarge, check_name
 from gateway.hub.decoders.values import clean_text, parse_json
 from gateway.hub.readings import storable_number
 
@@ -105,7 +105,7 @@ def _parse_cbor(payload: bytes) -> list[Any]:
     import cbor2
 
     if len(payload) > MAX_CBOR_BYTES:
-        raise Unreadable(f"the payload is binary, and over the {MAX_CBOR_BYTES} bytes that SenML CBOR may be")
+        raise TooLarge(f"the payload is binary, and over the {MAX_CBOR_BYTES} bytes that SenML CBOR may be")
     # SenML uses one tag. The others would have the library compile patterns and expand shared values.
     tags: dict[int, Any] = defaultdict(lambda: _refuse_tag, {_DECIMAL_FRACTION_TAG: _decimal_fraction})
     try:

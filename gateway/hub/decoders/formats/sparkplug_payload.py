@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gateway.hub.decoders.results import Unreadable
+from gateway.hub.decoders.results import TooLarge, Unreadable
 from gateway.hub.decoders.values import MAX_VALUES
 
 # Each field's number and type. Metrics arrive as bytes, so that they can be counted before they are built.
@@ -47,7 +47,7 @@ def parse_metrics(payload: bytes) -> list[Metric]:
     try:
         message = classes["Payload"].FromString(payload)
         if len(message.metrics) > MAX_VALUES:
-            raise Unreadable(f"the message holds more than {MAX_VALUES} metrics")
+            raise TooLarge(f"the message holds more than {MAX_VALUES} metrics")
         return [_metric(classes["Metric"].FromString(raw), message.timestamp) for raw in message.metrics]
     except (DecodeError, UnicodeDecodeError):
         raise Unreadable("the payload is not Sparkplug B protobuf") from None

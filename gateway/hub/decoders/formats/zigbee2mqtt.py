@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from gateway.hub.decoders.formats import generic
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.presence import parse_presence
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Unreadable, parse_unit
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, TooLarge, Unreadable, parse_unit
 from gateway.hub.decoders.values import clean_text
 from gateway.hub.readings import MAX_NAME_CHARACTERS
 
@@ -89,7 +89,7 @@ def _parse_devices(text: str) -> Iterator[_Device]:
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"the payload is not a JSON list of devices: {error}") from None
     if len(entries) > MAX_DEVICES or text.count("{") > MAX_OBJECTS:
-        raise Unreadable(f"the list holds more than {MAX_DEVICES} devices or {MAX_OBJECTS} objects")
+        raise TooLarge(f"the list holds more than {MAX_DEVICES} devices or {MAX_OBJECTS} objects")
     for entry in entries:
         try:
             yield msgspec.json.decode(entry, type=_Device)

@@ -8,7 +8,7 @@ from gateway.hub.decoders.formats import esphome
 from gateway.hub.decoders.formats.home_assistant.claims import AVAILABILITY, COMMAND, STATE, Claim, value_slot
 from gateway.hub.decoders.interface import Topic
 from gateway.hub.decoders.objects import as_list, as_object
-from gateway.hub.decoders.results import Unreadable, parse_unit
+from gateway.hub.decoders.results import TooLarge, parse_unit
 from gateway.hub.readings import MAX_NAME_CHARACTERS
 
 MAX_ENTITIES = 1_000
@@ -57,7 +57,7 @@ def claims_in(config: dict[str, Any], is_device: bool, may_speak_for: Callable[[
         shared = {key: root[key] for key in _INHERITED if key in root}
         entities = [shared | _spelt_out(entity) for entity in as_object(root.get("components")).values()]
     if len(entities) > MAX_ENTITIES:
-        raise Unreadable(f"the config holds more than {MAX_ENTITIES} entities")
+        raise TooLarge(f"the config holds more than {MAX_ENTITIES} entities")
     return [claim for entity in entities for claim in _entity_claims(entity, may_speak_for)]
 
 

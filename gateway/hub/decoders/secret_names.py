@@ -1,0 +1,158 @@
+"""Telling PINs, passwords and keys from readings.
+
+Most are known by name alone. A few names, such as `pin`, `code`, `key` and `pass`, are as often a
+reading's. Those count only if the value has a secret's shape, and `code` only near a word such as `lock`.
+"""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+from msgspec import Struct
+
+from gateway.hub.decoders.names import is_filler, levels_of, words_of
+
+# Every name that can be a secret's has one of these in it, in lower case.
+HINTS = "pass|pw|psk|pin|puk|code|key|secret|token|credential|auth|otp|bearer|cookie|entry.?control|class_111"
+
+_WHOSE = "user|admin|master|guest|installer|duress|access|security|unlock|disarm|keypad|pairing|setup"
+_WHICH_KEY = (
+    "api|app|application|app_?s|nwk|nwk_?s|nwk_?s_?(?:enc|int)|[fs]_?nwk_?s_?int|session|net|network|link"
+    "|private|priv|secret|shared|access|auth|encryption|enc|decryption|aes|bind|local|master|root|signing"
+    "|station|device|client|account|write|read|license|licence|ssh|tls|ssl|wifi|wi_fi|wlan|wpa|wep|ota"
+)
+_WHICH_PASS = "wifi|wi_fi|wlan|ap|sta|ssid|mqtt|broker|user|admin|web|http|ftp|smtp|db|ota|auth|login|apn"
+_SECRET = (
+    r"(?:pass_?(?:word|wd|wort|phrase|key|code)s?|(?:^|_)(?:"
+    rf"pin_?codes?|(?:{_WHOSE}|action|arm|entry|key|secret|auth|install)_?codes?|(?:{_WHOSE}|sim)_?pins?"
+    rf"|(?:{_WHICH_KEY})_?keys?|(?:{_WHICH_PASS})_?(?:pass|pwd?)|(?:access|auth|api|refresh)_?token"
+    r"|(?:client|api|app)_?secret|(?:wifi|wpa)?psk|credentials?))"
+)
+_ends_as_secret = re.compile(rf"{_SECRET}$").search
+_has_secret = re.compile(
+    rf"{_SECRET}_|(?:^|_)(?:secrets?|(?<!per_)(?<!first_)token|pwd|puk|t?otp|bearer|authorization)$"
+).search
+_has_hint = re.compile(HINTS).search
+_is_pin = re.compile(r"[*#]?[0-9]{4,10}[*#]?").fullmatch
+_is_key = re.compile(r"(?:Bearer |Basic )\S+|(?!KEY_)(?=.*[0-9])\S{16,}").fullmatch
+
+# First and last words of a name that tells something about a secret, and does not hold it.
+_ABOUT_FIRST = {"has", "is", "use", "require", "requires", "need", "needs", "num", "number", "min", "max"}
+_ABOUT_LAST = {
+    *("status", "count", "counter", "length", "len", "size", "type", "mode", "id", "index", "slot", "name"),
+    *("enabled", "disabled", "required", "set", "valid", "invalid", "ok", "accepted", "rejected", "used"),
+    *("attempts", "tries", "retries", "errors", "error", "failures", "failed", "limit", "remaining", "total"),
+    *("age", "expiry", "expires", "expired", "changed", "time", "timeout", "ttl", "days", "seconds"),
+    *("battery", "voltage", "temperature", "linkquality", "rssi", "supported", "protected", "pressed"),
+}
+_ENCODINGS = {"hash", "hex", "base", "plain", "text", "string", "str"}
+_OTHER_CODES = {
+    *("error", "err", "fault", "status", "state", "result", "response", "reason", "return", "exit", "event"),
+    *("alarm", "warning", "weather", "http", "product", "model", "country", "zip", "postal", "date"),
+}
+_LOCKS = {"lock", "locks", "smartlock", "doorlock", "deadbolt", "keypad", "pinpad", "nuki", "alarmo"}
+_ENTRANCES = {
+    *("door", "frontdoor", "gate", "garage", "safe", "intercom", "entrance", "entry", "access", "security"),
+    *("panel", "user", "users", "entered", "unlock", "disarm"),
+}
+_TYPED = {"keypad", "pinpad", "input", "entered", "entry", "data", "digits", "keys", "sequence"}
+_VERDICTS = {"pass", "passed", "fail", "failed", "good", "true", "false", "none"}
+
+
+class _Kind(Enum):
+    FILLER = auto()
+    OTHER = auto()
+    ABOUT = auto()  # `status`, `password_length`
+    SECRET_TREE = auto()  # `password`: it, and whatever is beneath it
+    SECRET = auto()  # `token`: only its own value, since a room may be called `secret`
+    PIN = auto()
+    CODE = auto()
+    KEY = auto()
+    PASS = auto()
+    TYPED = auto()  # what was typed, if this is a keypad
+
+
+class _Level(Struct, frozen=True):
+    kind: _Kind
+    words: frozenset[str]
+
+
+def has_hint(name: str) -> bool:
+    """False for nearly all names, which then need no closer look."""
+    return _has_hint(name.lower()) is not None
+
+
+def may_name_secret(name: str) -> bool:
+    """Whether some value under this key would be a secret, on some topic."""
+    kinds = [_level(level).kind for level in levels_of("", name)]
+    last = next((kind for kind in reversed(kinds) if kind is not _Kind.FILLER), _Kind.OTHER)
+    return last is not _Kind.ABOUT and (_Kind.SECRET_TREE in kinds or last not in (_Kind.OTHER, _Kind.TYPED))
+
+
+def is_secret(sensor_id: str, metric: str, value: object = None) -> bool:
+    """Whether this is a PIN, password or key. Give the value if there is one: it settles doubtful names."""
+    if not has_hint(f"{sensor_id}/{metric}"):
+        return False
+    levels = [*map(_level, levels_of(sensor_id, metric))]
+    named = [level for level in levels if level.kind is not _Kind.FILLER]
+    if not named or (kind := named[-1].kind) is _Kind.ABOUT:
+        return False
+    if kind is _Kind.SECRET or any(level.kind is _Kind.SECRET_TREE for level in named):
+        return True
+    words = frozenset().union(*(level.words for level in named))
+    parent = named[-2].words if len(named) > 1 else frozenset()
+    if kind is _Kind.CODE and not parent.isdisjoint(_OTHER_CODES - {"alarm", "state", "status", "event"}):
+        return False
+    if kind in (_Kind.KEY, _Kind.PASS) and not parent.isdisjoint(("wifi", "wlan", "api")):
+        return True
+    if value is None:
+        return kind in (_Kind.PIN, _Kind.CODE) and not words.isdisjoint(_LOCKS)
+    if kind is _Kind.KEY:
+        return isinstance(value, str) and _is_key(value) is not None
+    if kind is _Kind.PASS:  # as a number it is a count, or a pulse width
+        is_text = isinstance(value, str) and len(value) > 3 and value.lower() not in _VERDICTS
+        return is_text or (isinstance(value, int) and value >= 10**7)
+    is_numbered = any(level.isdigit() for level in levels_of(sensor_id, metric)[-2:])
+    return bool(_is_pin(str(value))) and _holds_pins(kind, words, is_numbered, isinstance(value, str))
+
+
+def _holds_pins(kind: _Kind, words: frozenset[str], is_numbered: bool, is_text: bool) -> bool:
+    if words >= {"entry", "control"} or words >= {"unknown", "class", "keypad"}:  # Z-Wave's keypads
+        return True
+    if kind is _Kind.TYPED:
+        return not words.isdisjoint(("keypad", "pinpad"))
+    if kind not in (_Kind.PIN, _Kind.CODE) or not words.isdisjoint(("gpio", "adc", "analog")):
+        return False
+    if kind is _Kind.PIN and not is_numbered:
+        return True
+    # A machine's alarm has a code too, which is a number.
+    return not words.isdisjoint(_LOCKS | _ENTRANCES) or (is_text and "alarm" in words)
+
+
+@lru_cache(maxsize=4096)
+def _level(level: str) -> _Level:
+    words = words_of(level)
+    return _Level(_kind(level, words), frozenset(words))
+
+
+def _kind(level: str, words: list[str]) -> _Kind:
+    if is_filler(words):
+        return _Kind.FILLER
+    if len(words) > 1 and words[-1] in _ENCODINGS:
+        words = words[:-1]
+    name, last = "_".join(words), words[-1]
+    if last in _ABOUT_LAST or (len(words) > 1 and (words[0] in _ABOUT_FIRST or last == "state")):
+        return _Kind.ABOUT
+    if _ends_as_secret(name):
+        return _Kind.SECRET_TREE
+    if _has_secret(name):
+        return _Kind.SECRET
+    if level in ("pin", "PIN") or name in ("pin_number", "new_pin", "old_pin"):  # `Pin` is often input power
+        return _Kind.PIN
+    if last in ("pin", "pins", "code", "codes") or name in ("doorcode", "lockcode", "gatecode"):
+        return _Kind.CODE if _OTHER_CODES.isdisjoint(words[-2:]) else _Kind.OTHER
+    if last in ("key", "auth", "cookie"):
+        return _Kind.KEY
+    if last in ("pass", "pw") and (len(words) == 1 or words[-2] not in ("low", "high", "band", "by", "next")):
+        return _Kind.PASS
+    return _Kind.TYPED if last in _TYPED else _Kind.OTHER

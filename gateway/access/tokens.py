@@ -18,7 +18,8 @@ import msgspec
 from gateway.access.grants import Grant, Role
 from gateway.access.privacy import make_private
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.storage import DataFolder, StorageError, open_file
+from gateway.storage import DataFolder, StorageError
+from gateway.storage.shared_file import checkpoint_shared, open_shared
 from gateway.times import now_ms
 
 # Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
@@ -89,8 +90,8 @@ class Tokens:
         folder.create()
         make_private(folder)
         self._folder = folder
-        self._writer = open_file(folder.access_file, _SCHEMA)
-        self._reader = open_file(folder.access_file, _SCHEMA)
+        self._writer = open_shared(folder.access_file, _SCHEMA)
+        self._reader = open_shared(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
         self._temporary: dict[bytes, Credential] = {}
         self._used: dict[bytes, int] = {}
@@ -243,6 +244,7 @@ class Tokens:
                 yield file
         except sqlite3.OperationalError as error:
             raise StorageError(f"cannot store the token: {error}") from error
+        checkpoint_shared(self._folder.access_file, self._writer)
 
 
 def _no_such_token(name: str) -> NotFound:

@@ -13,15 +13,17 @@ import structlog
 from gateway.errors import Moved
 from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
-from gateway.storage.files import checkpoint, erase_file, leaving_untouched, mark_as_suspect, open_file
+from gateway.storage.files import erase_file, leaving_untouched, log_size, mark_as_suspect, open_file
 from gateway.storage.lulls import Lulls
 from gateway.storage.migrations import Schema
 from gateway.storage.readers import Readers
 from gateway.storage.worker import Worker
-from gateway.storage.writer import Parameters, Replica, Statement, Writer
+from gateway.storage.writer import CHECKPOINT_RETRY_SECONDS, Parameters, Replica, Statement, Writer
 
 T = TypeVar("T")
 Row = dict[str, Any]
+
+CHECKPOINT_ATTEMPTS = 60  # which outlast a query
 
 _CLOSED = "the database is closed: its instance is asleep, or has stopped"
 _TRANSACTION_CONTROL = re.compile(
@@ -52,7 +54,7 @@ class Database(CommitCycle):
     async def open(self, *, create: bool = True) -> None:
         if not create and not self.path.exists():
             raise StorageError(f"{self.path.name} has been removed")
-        thread = Worker(self._context)
+        thread, has_old_log = Worker(self._context), log_size(self.path) > 0
         opener = self.replica.open if self.replica else partial(open_file, self.path)
         try:
             connection = await thread.run(partial(opener, self._schema))
@@ -60,6 +62,8 @@ class Database(CommitCycle):
             thread.stop()
             raise
         self._writer, self._thread, self._is_open = Writer(connection, self.replica), thread, True
+        if has_old_log:  # a crash may have come between a deletion and its checkpoint
+            self._writer.checkpoint_due = 0
         self.pass_fence()
         if self.ticket > self.committed:
             self._schedule()
@@ -149,9 +153,31 @@ class Database(CommitCycle):
             self._raise_if_damaged(error)
             raise
 
-    async def checkpoint(self) -> None:
-        """Move what is committed from the log into the file, which only then can shrink."""
-        await asyncio.to_thread(checkpoint, self.path)
+    async def checkpoint(self, *, vacuum: bool = False) -> None:
+        """Commit, move the log into the file, and empty it. The file shrinks, and deleted rows are zeroed.
+
+        A reader holds that up. If one outlasts the attempts, the first commit after it finishes the work.
+
+        A few stale copies of a row can survive in the unused parts of pages that it once moved out of.
+        To erase a secret, also `vacuum`: that writes the whole file anew, and commits wait meanwhile.
+        """
+        self.check_writable()
+        writer = self._writer
+
+        def ask() -> None:
+            writer.checkpoint_due = 0
+            writer.must_vacuum |= vacuum
+
+        self.before_commit(ask)  # between commits, so that one under way cannot pass for this one
+        for _ in range(CHECKPOINT_ATTEMPTS):
+            self.changed(0)
+            await self.flush()
+            if vacuum and writer.vacuum_failure:
+                raise StorageError(f"cannot write {self.path.name} anew: {writer.vacuum_failure}")
+            if writer.checkpoint_due is None:
+                return
+            await asyncio.sleep(CHECKPOINT_RETRY_SECONDS)
+            self.check_writable()
 
     def _query_while_failing(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
         try:

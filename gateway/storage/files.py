@@ -19,7 +19,7 @@ _SMALLEST_PAGE = 512
 _SUSPECT = "-damaged"  # beside a file, it says that all of the file must be checked before any more use
 
 
-def open_file(path: Path, schema: Schema) -> sqlite3.Connection:
+def open_file(path: Path, schema: Schema, pragmas: str = "") -> sqlite3.Connection:
     """Open a file for writing, creating it and whatever of the schema it lacks.
 
     The connection starts no transaction by itself, and may move between threads.
@@ -31,7 +31,7 @@ def open_file(path: Path, schema: Schema) -> sqlite3.Connection:
         _clear_of_suspicion(path)
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
-            _prepare(connection, schema)
+            _prepare(connection, schema, pragmas)
         except BaseException:
             with leaving_untouched(path):
                 connection.close()
@@ -104,11 +104,6 @@ def leaving_untouched(path: Path) -> Iterator[None]:
             reader.close()
 
 
-def checkpoint(path: Path) -> None:
-    with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")  # never waits for a reader, or holds up a writer
-
-
 def erase_file(path: Path) -> None:
     try:
         for suffix in ("-wal", "-shm", _SUSPECT, ""):  # a log with no file would count as damage
@@ -160,7 +155,7 @@ def _find_flaw(path: Path, edition: tuple[int, ...]) -> str | None:
     return None
 
 
-def _prepare(connection: sqlite3.Connection, schema: Schema) -> None:
+def _prepare(connection: sqlite3.Connection, schema: Schema, pragmas: str) -> None:
     script = pending_script(connection, schema)
     if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
         script += f"PRAGMA user_version = {FORMAT_VERSION}"
@@ -171,6 +166,8 @@ def _prepare(connection: sqlite3.Connection, schema: Schema) -> None:
         PRAGMA fullfsync = ON;       -- on macOS a plain fsync does not reach the disk
         PRAGMA journal_size_limit = 16777216;
         PRAGMA temp_store = MEMORY;
+        PRAGMA secure_delete = ON;   -- what is deleted is overwritten, which only some builds do by default
+        {pragmas};
         BEGIN IMMEDIATE; {script}; COMMIT;
         """
     )

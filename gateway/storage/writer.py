@@ -1,6 +1,10 @@
-"""The one connection that writes to a file. It blocks, and belongs to one thread at a time."""
+"""The one connection that writes to a file. It blocks, and belongs to one thread at a time.
+
+No other connection may checkpoint. Before SQLite 3.51.3, a checkpoint that races a commit can lose commits.
+"""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -8,6 +12,10 @@ from gateway.storage.migrations import Schema
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 Statement = tuple[str, Parameters]
+
+CHECKPOINT_RETRY_SECONDS = 0.25
+# Briefly, because the event loop may be waiting too. A commit that meets a lock is tried again.
+_WAIT_FOR_LOCKS = "PRAGMA busy_timeout = 100"
 
 
 class NotRepeatable(Exception):
@@ -31,8 +39,10 @@ class Writer:
     """Remembers the statements of the open transaction, so that one that fails can be run again whole."""
 
     def __init__(self, connection: sqlite3.Connection, replica: Replica | None = None) -> None:
-        # Briefly, because the event loop may be waiting too. A commit that meets a lock is tried again.
-        connection.execute("PRAGMA busy_timeout = 100")
+        connection.execute(_WAIT_FOR_LOCKS)
+        self.checkpoint_due: float | None = None  # from then on, a commit ends by emptying the log
+        self.must_vacuum = False  # at the end of the next commit
+        self.vacuum_failure: str | None = None
         self._connection = connection
         self._replica = replica
         self._uncommitted: list[Statement] = []
@@ -52,7 +62,11 @@ class Writer:
         self._uncommitted.clear()
         self._answers.clear()
         if self._replica:
-            self._replica.replicate(self._connection)
+            self._replica.replicate(self._connection)  # first, because it reads the commit from the log
+        if self.must_vacuum:
+            self._vacuum()
+        if self.checkpoint_due is not None and self.checkpoint_due <= time.monotonic():
+            self.checkpoint_due = None if self._empty_log() else time.monotonic() + CHECKPOINT_RETRY_SECONDS
 
     def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
         """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""
@@ -79,6 +93,28 @@ class Writer:
             self._replica.close(self._connection)
         else:
             self._connection.close()
+
+    def _vacuum(self) -> None:
+        self.must_vacuum, self.vacuum_failure = False, None
+        self._connection.execute("PRAGMA temp_store = FILE")  # it makes a copy of the whole file
+        try:
+            self._connection.execute("VACUUM")
+        except sqlite3.OperationalError as error:
+            self.vacuum_failure = str(error)
+        finally:
+            self._connection.execute("PRAGMA temp_store = MEMORY")
+        if self._replica:
+            self._replica.replicate(self._connection)
+
+    def _empty_log(self) -> bool:
+        """Waits for no reader, since acknowledgements wait for this."""
+        self._connection.execute("PRAGMA busy_timeout = 0")
+        try:
+            return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except sqlite3.OperationalError:  # such as a full disk. The commit itself is safe in the log.
+            return False
+        finally:
+            self._connection.execute(_WAIT_FOR_LOCKS)
 
     def _fetch(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
         cursor = self._connection.execute(*statement)

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.cluster.wal import LogReader, write_commit
 from gateway.storage import open_file
-from gateway.storage.files import checkpoint, open_readonly
+from gateway.storage.files import open_readonly
 
 ROWS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})"
 STATEMENTS = [
@@ -72,7 +72,7 @@ def test_any_snapshot_and_the_commits_from_before_it_rebuild_the_file(tmp_path, 
                 transact(connection, dice)
                 connection.rollback()
             case "checkpoint":
-                checkpoint(path)
+                connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
             case "reopen":
                 connection.close()
                 connection = connect(path)

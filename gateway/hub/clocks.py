@@ -1,7 +1,9 @@
 """Deciding whether the time in a device's message can be believed."""
 
+from collections.abc import Sequence
+
 from gateway.hub.decoders.values import parse_number
-from gateway.hub.readings import DAY_MS, epoch_ms, rfc3339_ms
+from gateway.hub.readings import DAY_MS, Reading, epoch_ms, rfc3339_ms
 from gateway.storage import Database
 from gateway.times import YEAR_2020_MS, latest_believable
 
@@ -59,3 +61,15 @@ class DeviceClocks:
         if sensor_id in self._booted_at or len(self._booted_at) < _MAX_UPTIME_CLOCKS:
             self._booted_at[sensor_id] = booted_at
             self._database.write("REPLACE INTO uptime_clocks VALUES (?, ?)", (sensor_id, booted_at))
+
+
+def stamp_as_first_received(readings: Sequence[Reading], sent_at_us: int, now: int) -> None:
+    """For a message from another gateway: readings with no time of their own get the one that it gave.
+
+    No other message has that microsecond, so it also tells equal values from a message that comes again.
+    """
+    ts, microsecond = divmod(sent_at_us, 1000)
+    if YEAR_2020_MS <= ts <= latest_believable(now):
+        for index, reading in enumerate(readings):
+            if reading.ts is None:
+                reading.ts, reading.serial = ts, index * 1000 + microsecond + 1

@@ -1,11 +1,10 @@
-"""Which reading of a series is its latest, when readings come late, twice, or from a clock that is wrong."""
+"""Which reading of a series is its latest, when readings come late, twice, or dated in the future."""
 
 from typing import TypedDict
 
 from gateway.hub.readings import Reading, Value
 
 CLOCK_SLACK_MS = 60_000
-_MAX_TIED_VALUES = 100
 
 
 class Latest(TypedDict):
@@ -17,16 +16,15 @@ class Latest(TypedDict):
 class Contest:
     """For one sensor that sends its own times. It remembers only the odd cases, by metric."""
 
-    __slots__ = ("_arrivals", "_tied")
+    __slots__ = ("_arrivals",)
 
     def __init__(self) -> None:
         self._arrivals: dict[str, int] = {}  # when a latest reading came that is dated in the future
-        self._tied: dict[str, tuple[int, set[Value]]] = {}  # a time, and the values that it has had
 
     def wins(self, reading: Reading, ts: int, latest: Latest | None, now: int) -> bool:
         metric, is_ahead = reading.metric, ts > now + CLOCK_SLACK_MS
-        if latest and ts == latest["ts"]:
-            return self._is_new_value(reading, ts, latest)
+        if reading.is_repeat:
+            return False
         # A reading dated in the future cannot be newer than its arrival, or it would stand for hours.
         if latest and ts < latest["ts"]:
             arrived = self._arrivals.get(metric, now if latest["ts"] > now + CLOCK_SLACK_MS else None)
@@ -40,12 +38,3 @@ class Contest:
 
     def stamped_on_arrival(self, metric: str) -> None:
         self._arrivals.pop(metric, None)
-
-    def _is_new_value(self, reading: Reading, ts: int, latest: Latest) -> bool:
-        tied_at, values = self._tied.get(reading.metric, (None, set()))
-        if tied_at != ts or len(values) >= _MAX_TIED_VALUES:
-            values = {latest["value"]}
-        if reading.value in values:  # a repeat, which the store drops too
-            return False
-        self._tied[reading.metric] = ts, values | {reading.value}
-        return True

@@ -22,14 +22,16 @@ class Reading(Struct, gc=False):
     value: Value
     unit: str | None = None
     ts: int | None = None  # the sender's time in Unix milliseconds; None means the time of arrival
-    serial: int = 0  # keeps an imported reading apart from identical ones in its millisecond
+    serial: int = 0  # keeps it apart from identical ones in its millisecond
+    is_repeat: bool = False  # of one that is stored
+    as_sent: tuple[int | float, str] | None = None  # its value and unit, if they have been converted
 
 
 def storable_number(number: int | float) -> int | float | None:
-    """The number as SQLite can hold it, or None for NaN and infinity."""
+    """The number as it can be stored, or None for NaN and infinity."""
     if isinstance(number, float):
         return number if math.isfinite(number) else None
-    if -(2**63) <= number < 2**63:
+    if -(2**63) <= number < 2**64:
         return int(number)  # True and False become 1 and 0
     return float(number) if number.bit_length() < 1024 else None
 

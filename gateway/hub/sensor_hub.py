@@ -6,6 +6,7 @@ from gateway.hub.diagnostics import DiagnosticMethods
 from gateway.hub.history.methods import HistoryMethods
 from gateway.hub.mcp_methods import McpMethods
 from gateway.hub.sensor_methods import SensorMethods
+from gateway.hub.series_methods import SeriesMethods
 from gateway.hub.token_methods import TokenMethods
 from gateway.hub.topic_methods import TopicMethods
 from gateway.hub.transfer import TransferMethods
@@ -17,6 +18,7 @@ class SensorHub(
     TransferMethods,
     HistoryMethods,
     SensorMethods,
+    SeriesMethods,
     TopicMethods,
     DiagnosticMethods,
     TokenMethods,

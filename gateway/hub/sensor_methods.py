@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gateway.agents import rpc
+from gateway.errors import NotFound
 from gateway.hub.readings import standard_unit
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Unit
@@ -15,7 +16,6 @@ from gateway.hub.sensors import Sensor
 from gateway.mqtt.topics import covers
 from gateway.times import now_ms
 
-_LATEST_UNIT = "SELECT unit FROM readings WHERE sensor_id = ? AND metric = ? AND ts = ?"
 _NAMES_IN_OVERVIEW = 100
 
 
@@ -99,20 +99,16 @@ class SensorMethods(Recorder):
     def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
         """Show all of a metric's numbers with this unit, unconverted. Null goes back to the device's own."""
         self._store.set_user_unit(sensor_id, metric, unit and standard_unit(unit))
-        if sensor_id in self._sensors.by_id and (
-            latest := self._sensors.get(sensor_id)["metrics"].get(metric)
-        ):
-            for row in self.sql(_LATEST_UNIT, sensor_id, metric, latest["ts"]):
-                latest["unit"] = row["unit"]
+        if latest := self._sensors.latest_of(sensor_id, metric):
+            latest["unit"] = self._store.unit_at(sensor_id, metric, latest["ts"])
             self.live_state_changed("sensors", sensor_id)
 
     @rpc
     def delete_sensor(self, sensor_id: str) -> None:
         """Delete a sensor and all its history, for good. It returns if it reports again."""
-        self._store.delete_sensor(sensor_id)
-        self._sensors.delete(sensor_id)
-        self.on_sensor_deleted(sensor_id)
-        self._janitor.wake()
+        if not (metrics := list(self._store.metrics_of(sensor_id))):
+            raise NotFound(f"There is no sensor {sensor_id!r}")
+        self._delete_series(sensor_id, metrics)
 
 
 def _is_found_by(word: str, sensor_id: str, sensor: Sensor) -> bool:

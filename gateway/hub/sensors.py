@@ -52,6 +52,10 @@ class Impressions:
         self.early: set[str] = set()  # said "online" before their first reading
         self.contests: defaultdict[str, Contest] = defaultdict(Contest)
 
+    def latest_of(self, sensor_id: str, metric: str) -> Latest | None:
+        sensor = self.by_id.get(sensor_id)
+        return sensor["metrics"].get(metric) if sensor else None
+
 
 class Sensors:
     def __init__(
@@ -67,6 +71,7 @@ class Sensors:
         self._clock_origin = clock_origin
         self._clock_checked = now
         self.by_id = known.by_id
+        self.latest_of = known.latest_of
         self._database = database
         self._on_change = on_change
         self._pulses = known.pulses
@@ -163,7 +168,7 @@ class Sensors:
         return self._pulses[sensor_id].is_live
 
     def unit_of(self, sensor_id: str, metric: str) -> str | None:
-        latest = self.by_id[sensor_id]["metrics"].get(metric) if sensor_id in self.by_id else None
+        latest = self.latest_of(sensor_id, metric)
         return latest["unit"] if latest else None
 
     def describe(self, sensor_id: str, label: str | None, silent_after: float | None) -> None:
@@ -177,6 +182,11 @@ class Sensors:
                 sensor["clockOff"] = True
             else:
                 sensor.pop("clockOff", None)
+
+    def delete_metrics(self, sensor_id: str, metrics: Iterable[str]) -> None:
+        for metric in metrics:
+            self.by_id[sensor_id]["metrics"].pop(metric, None)
+        self._on_change(sensor_id)
 
     def delete(self, sensor_id: str) -> None:
         self.by_id.pop(sensor_id, None)

@@ -5,54 +5,104 @@ import sqlite3
 from msgspec import Struct
 
 from gateway.agents import Message
+from gateway.errors import NotFound
 from gateway.hub.decoders import redact
-from gateway.storage import Database
+from gateway.storage import Database, Migrations
 
 MAX_MESSAGES = 500
-MAX_PER_TOPIC = 10  # so that one broken device does not push out the others
+MAX_PER_SOURCE = 10  # so that one broken device does not push out the others
+MAX_WHOLE = 20  # too large to store, but acknowledged, since MQTT 3.1.1 has no way to refuse
 KEPT_BYTES = 2048
 
-SCHEMA = f"""
+_FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS unreadable (
     id INTEGER PRIMARY KEY, ts INTEGER, topic TEXT, client_id TEXT, reason TEXT, size INTEGER, payload BLOB
-);
-CREATE INDEX IF NOT EXISTS unreadable_by_topic ON unreadable (topic);
-CREATE TRIGGER IF NOT EXISTS unreadable_is_bounded AFTER INSERT ON unreadable BEGIN
+)
+"""
+# A source is a topic, or a pattern of series where the topics are ever new.
+_BY_SOURCE = f"""
+DROP TRIGGER IF EXISTS unreadable_is_bounded;
+DROP INDEX IF EXISTS unreadable_by_topic;
+ALTER TABLE unreadable ADD COLUMN source TEXT;
+UPDATE unreadable SET source = topic;
+CREATE INDEX unreadable_by_source ON unreadable (source);
+CREATE TABLE unreadable_payloads (id INTEGER PRIMARY KEY, payload BLOB NOT NULL);
+
+CREATE TRIGGER unreadable_is_bounded AFTER INSERT ON unreadable BEGIN
     DELETE FROM unreadable WHERE id IN (
-        SELECT id FROM unreadable WHERE topic = new.topic ORDER BY id DESC LIMIT 1 OFFSET {MAX_PER_TOPIC}
+        SELECT id FROM unreadable WHERE source = new.source ORDER BY id DESC LIMIT 1 OFFSET {MAX_PER_SOURCE}
     );
     DELETE FROM unreadable WHERE id IN (
         SELECT id FROM unreadable ORDER BY id DESC LIMIT 1 OFFSET {MAX_MESSAGES}
     );
+END;
+CREATE TRIGGER unreadable_takes_its_payload AFTER DELETE ON unreadable BEGIN
+    DELETE FROM unreadable_payloads WHERE id = old.id;
+END;
+CREATE TRIGGER unreadable_payloads_are_bounded AFTER INSERT ON unreadable_payloads BEGIN
+    DELETE FROM unreadable_payloads WHERE id IN (
+        SELECT id FROM unreadable_payloads ORDER BY id DESC LIMIT 1 OFFSET {MAX_WHOLE}
+    );
 END
 """
+SCHEMA = Migrations("unreadable", (_FORMAT_1, _BY_SOURCE))
 
 
 class UnreadableMessage(Struct, rename="camel"):
+    id: int
     ts: int
     topic: str
     client_id: str
     reason: str
     size: int
     payload: str  # its start, with bytes that are not UTF-8 written as \\xff
+    is_whole: bool  # all of it is kept
 
 
-def keep_unreadable(database: Database, message: Message, reason: str, now: int) -> None:
-    kept = redact(message.topic, message.payload[: 2 * KEPT_BYTES])[:KEPT_BYTES]
-    row = (
-        now,
-        message.topic[:KEPT_BYTES],
-        message.client_id,
-        reason[:KEPT_BYTES],
-        len(message.payload),
-        kept,
-    )
-    database.write("INSERT INTO unreadable VALUES (NULL, ?, ?, ?, ?, ?, ?)", row, len(kept))
+def keep_unreadable(
+    database: Database, message: Message, reason: str, now: int, source: str, *, whole: bool
+) -> None:
+    payload = redact(message.topic, message.payload if whole else message.payload[: 2 * KEPT_BYTES])
+    texts = (message.topic[:KEPT_BYTES], message.client_id, reason[:KEPT_BYTES])
+    row = (now, *texts, len(message.payload), payload[:KEPT_BYTES], source[:KEPT_BYTES])
+    database.write("INSERT INTO unreadable VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row, KEPT_BYTES)
+    if whole and len(payload) > KEPT_BYTES:
+        keep_whole = "INSERT INTO unreadable_payloads SELECT max(id), ? FROM unreadable"
+        database.write(keep_whole, (payload,), len(payload))
 
 
 def read_unreadable(file: sqlite3.Connection) -> list[UnreadableMessage]:
-    rows = file.execute("SELECT * FROM unreadable ORDER BY id DESC")
+    rows = file.execute(
+        f"""SELECT id, ts, topic, client_id, reason, size, payload,
+            size <= {KEPT_BYTES} OR id IN (SELECT id FROM unreadable_payloads)
+        FROM unreadable ORDER BY id DESC"""
+    )
+    # Format 1 kept secrets in them.
     return [
-        UnreadableMessage(ts, topic, client_id, reason, size, payload.decode(errors="backslashreplace"))
-        for _, ts, topic, client_id, reason, size, payload in rows
+        UnreadableMessage(
+            id, ts, topic, client_id, reason, size, _text(redact(topic, payload)), bool(is_whole)
+        )
+        for id, ts, topic, client_id, reason, size, payload, is_whole in rows
     ]
+
+
+def read_payload(file: sqlite3.Connection, message_id: int) -> str:
+    row = file.execute(
+        """SELECT topic, kept.payload, whole.payload
+        FROM unreadable kept LEFT JOIN unreadable_payloads whole USING (id) WHERE id = ?""",
+        (message_id,),
+    ).fetchone()
+    if row is None:
+        raise NotFound(f"No unreadable message has the id {message_id}: only the newest are kept")
+    topic, start, whole = row
+    return _text(whole or redact(topic, start))
+
+
+def redact_unreadable(database: Database) -> None:
+    for row in database.sql("SELECT id, topic, payload FROM unreadable"):
+        if (payload := redact(row["topic"], row["payload"])) != row["payload"]:
+            database.write("UPDATE unreadable SET payload = ? WHERE id = ?", (payload, row["id"]))
+
+
+def _text(payload: bytes) -> str:
+    return payload.decode(errors="backslashreplace")

@@ -49,12 +49,19 @@ METHODS = {
     "getMcpServers": ([], "viewer"),
     "callMcpTool": (["box", "add"], None),
     "removeMcpServer": (["box"], None),
+    "getUnreadablePayload": ([1], "viewer"),
+    "listRunawayNames": ([], "viewer"),
+    "deleteSeries": (["junk/#", "*", True], None),
+    "listIgnoredSeries": ([], "viewer"),
+    "stopIgnoringSeries": (["junk/#"], None),
+    "deleteSecrets": ([], None),
     "deleteSensor": (["a"], None),
 }
-# These need a server, so getting as far as this error shows that the call was let in.
+# These need a server or a message, so getting as far as this error shows that the call was let in.
 ERRORS = {
     "addMcpServer": "An MCP server's url is written like https://example.com/mcp, or with http",
     "callMcpTool": "There is no MCP server 'box'",
+    "getUnreadablePayload": "No unreadable message has the id 1: only the newest are kept",
 }
 
 # Each route: a request for it, and who gets past its check. `confined` is an admin of the default hub.

@@ -119,16 +119,11 @@ async def test_readings_in_the_same_millisecond_are_separate_rows_even_across_a_
 
 
 @pytest.mark.usefixtures("_in_either_table")
-async def test_only_a_repeat_of_series_time_and_value_is_one_row(gateway):
-    for sensor, value, ts in [
-        ("a", 1, THEN),
-        ("a", 1.0, THEN),
-        ("a", 2, THEN),
-        ("a", 1, THEN - 1),
-        ("b", 1, THEN),
-    ] * 2:
+async def test_only_a_call_that_comes_again_is_one_row(gateway):
+    sent = [("a", 1, THEN), ("a", 1.0, THEN), ("a", 2, THEN), ("a", 1, THEN - 1), ("b", 1, THEN)]
+    for sensor, value, ts in sent + sent[2:]:
         await gateway.call("reportReading", sensor, value, "value", ts)
-    await (await gateway.mqtt()).publish("a", json.dumps([{"ts": THEN, "value": 2}] * 2))
+    await (await gateway.mqtt()).publish("a", json.dumps({"ts": THEN, "value": 2}))
     rows = gateway.rows("SELECT sensor_id, value, ts FROM readings ORDER BY 1, 3, 2")
     assert rows == [("a", 1, THEN - 1), ("a", 1, THEN), ("a", 2, THEN), ("b", 1, THEN)]
 
@@ -139,7 +134,7 @@ async def test_the_latest_value_ignores_late_readings_and_survives_a_restart(sta
     await gateway.call("reportReading", "a", 70, "t", THEN, "F")
     await gateway.call("reportReading", "a", 21, "t", THEN + 2, "C")
     await gateway.call("reportReading", "a", 20, "t", THEN + 1, "C")
-    latest = {"t": {"value": 21, "unit": "°C", "ts": THEN + 2}}
+    latest = {"t": {"value": 69.8, "unit": "°F", "ts": THEN + 2}}
     assert await metrics(gateway, "a") == latest
     gateway = await start_gateway()
     assert await metrics(gateway, "a") == latest
@@ -189,9 +184,9 @@ async def test_one_bad_report_refuses_its_batch_and_names_the_cause(gateway, bad
 async def test_past_the_series_limit_new_series_are_refused_and_old_ones_go_on(start_gateway):
     gateway = await start_gateway(limits={"series": 2})
     device = await gateway.mqtt(version=5)
-    payloads = ['{"x":1}', '{"x":2,"y":2,"z":2}', '{"x":3,"y":3}']
-    assert [(await device.publish("a", payload)).reason for payload in payloads] == [0, 0x97, 0]
-    assert sorted(gateway.readings()) == [("a", "x", 1), ("a", "x", 3), ("a", "y", 3)]
+    payloads = ['{"x":1}', '{"x":2,"y":2,"z":2}', '{"z":3}', '{"y":4}']
+    assert [(await device.publish("a", payload)).reason for payload in payloads] == [0, 0, 0x97, 0]
+    assert sorted(gateway.readings()) == [("a", "x", 1), ("a", "x", 2), ("a", "y", 2), ("a", "y", 4)]
 
 
 async def test_a_will_marks_its_sensor_offline(gateway):

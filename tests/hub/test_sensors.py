@@ -180,7 +180,7 @@ async def test_an_unknown_sensor_or_metric_is_named(gateway, call):
         (b"\xff\xd8\xff", "binary"),
         (b"x" * 5000, "over 255 bytes"),
         (b'{"a":' * 20 + b"1" + b"}" * 20, "nested more than 16 deep"),
-        (json.dumps({f"k{n}": n for n in range(10_001)}).encode(), "more than 10000 readings"),
+        (json.dumps({f"k{n}": n for n in range(50_001)}).encode(), "more than 50000"),
     ],
     ids=["cut", "binary", "long", "deep", "wide"],
 )

@@ -1,6 +1,6 @@
 """Where notifications go. Every method here is for admins alone, and nothing else shows a URL."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
@@ -12,6 +12,7 @@ from gateway.hub.alerts.history import EventId, PageSize
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.rules import DestinationName
 from gateway.hub.recorder import Recorder
+from gateway.storage import Schema
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_destinations (
@@ -23,7 +24,7 @@ Url = Annotated[str, Meta(min_length=1, max_length=4_096)]
 
 
 class DestinationMethods(Recorder):
-    schema = f"{SCHEMA}; {deliveries.SCHEMA}"
+    schema: ClassVar[Schema] = f"{SCHEMA}; {deliveries.SCHEMA}"
 
     def on_start(self) -> None:
         super().on_start()

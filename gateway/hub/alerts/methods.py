@@ -1,6 +1,7 @@
 """The calls for rules and alerts, and the hooks that feed them."""
 
-from typing import Annotated, Any
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta
@@ -26,11 +27,12 @@ from gateway.hub.alerts.rules import (
 )
 from gateway.hub.reports import Name
 from gateway.limits import DAY
+from gateway.storage import Schema
 from gateway.times import now_ms
 
 
 class AlertMethods(DestinationMethods):
-    schema = "; ".join(part.SCHEMA for part in (alerts, history, mutes, rulebook, watches))
+    schema: ClassVar[Schema] = "; ".join(part.SCHEMA for part in (alerts, history, mutes, rulebook, watches))
 
     def on_start(self) -> None:
         super().on_start()
@@ -48,6 +50,10 @@ class AlertMethods(DestinationMethods):
     def on_sensor_deleted(self, sensor_id: str) -> None:
         super().on_sensor_deleted(sensor_id)
         self._rulebook.forget_sensor(sensor_id)
+
+    def _delete_series(self, sensor_id: str, metrics: Collection[str]) -> None:
+        super()._delete_series(sensor_id, metrics)
+        self._rulebook.forget_metrics(sensor_id, metrics)
 
     @rpc(tool=True)
     def set_alert_rule(

@@ -1,7 +1,7 @@
 """A hub's rules, and which of them each reading concerns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -114,6 +114,12 @@ class Rulebook:
             watch.drop(sensor_id, "the sensor was deleted")
         for mute in self._alerts.mutes.matching(sensor_id=sensor_id):
             self._alerts.mutes.remove(mute)
+
+    def forget_metrics(self, sensor_id: str, metrics: Collection[str]) -> None:
+        self._by_series.pop(sensor_id, None)
+        for watch in self._watches.values():
+            if watch.rule.metric in metrics:
+                watch.drop(sensor_id, "the metric was deleted")
 
     def _add_watch(self, rule: Rule) -> Watch:
         parts = (rule, self._hub, self._sensors, self._alerts)

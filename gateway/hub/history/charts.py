@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.errors import NotFound
-from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS
+from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS, exact
 from gateway.hub.readings import Value
 
 
@@ -41,7 +41,7 @@ class History(Struct, rename="camel"):
 
 
 _RAW = """
-    SELECT ts, tie, value FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
+    SELECT ts, tie, value, sent FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
     ORDER BY ts LIMIT :limit
 """
 _FIRST_TIME = f"""
@@ -115,7 +115,8 @@ def read_history(
         start, end = start // FINEST * FINEST, -(-end // FINEST) * FINEST
     if not is_dense and not only_rollups:
         raw.sort(key=lambda row: row[:2])
-        return History(name.sensor_id, name.metric, unit, 0, [Point(ts, value) for ts, _, value in raw])
+        readings = [Point(ts, exact(value, sent)) for ts, _, value, sent in raw]
+        return History(name.sensor_id, name.metric, unit, 0, readings)
 
     widths = _widths_for(max(ideal, FINEST) if only_rollups else ideal)
     grain = widths[0] if widths else 1

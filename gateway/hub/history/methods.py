@@ -46,6 +46,9 @@ class HistoryMethods(Recorder):
             raise OverLimit(f"One call gives at most {MAX_POINTS} points over all its series")
         last = now_ms() + 1 if end is None else parse_range_end(end)
         first = last - DAY_MS if start is None else parse_range_end(start)
+        if end is None:  # a device's clock may be ahead
+            known = filter(None, (self._store.find(name.sensor_id, name.metric) for name in names))
+            last = max([last, *(series.newest_ts + 1 for series in known)])
         if first >= last:
             raise BadRequest("start must be before end")
         units = [self._sensors.unit_of(name.sensor_id, name.metric) for name in names]

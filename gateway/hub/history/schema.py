@@ -5,11 +5,16 @@ are first appended to `recent_points`, in time order. Now and then those of some
 commit they move to `points` and are added to the rollups in `buckets`. Whoever reads takes both parts,
 so the rollups agree with the raw rows at every moment, however late a reading comes.
 
-A point's `serial` is 0, so a repeat of the same series, time and value is one row. The exceptions get a
-number of their own: a reading stamped on arrival that might collide with an earlier one, and the import
-of such a reading. `tie` keeps the order of readings with the same time, as from a clock that counts only
-seconds. It is no part of the key, and 0 for the first.
+A point's `serial` is 0, so a repeat of the same series, time and value is one row. An equal value that is
+no repeat gets a number of its own. `tie` keeps the order of readings with the same time, as from a clock
+that counts only seconds. It is no part of the key, and 0 for the first.
+
+`value` is in the series' unit, and is what rollups and charts take. Where that is not what the device sent,
+`sent` is: a number in another unit, or the digits of an integer that is too large for SQLite.
 """
+
+from gateway.hub.readings import Value
+from gateway.storage import Migrations
 
 MINUTE_MS = 60_000
 # The widths of the rollups. Each is a multiple of the next.
@@ -23,12 +28,17 @@ VIEWS = ("readings", "rollups")
 TABLES_BEHIND_VIEWS = ("series", "points", "recent_points", "buckets")
 
 _WIDTH_ROWS = " UNION ALL ".join(f"SELECT {width} AS width" for width in WIDTHS)
-# An expression over a point `p` and its series `s`.
-POINT_UNIT = "iif(typeof(p.value) = 'text', NULL, nullif(coalesce(s.user_unit, p.unit, s.unit), ''))"
+# Expressions over a point `p` and its series `s`. The owner's unit is that of `value`, and not of `sent`.
+SENT_VALUE = "coalesce(p.sent, p.value)"
+_OWN_UNIT = "coalesce(p.unit, s.unit)"
+_IS_CONVERTED = f"p.sent IS NOT NULL AND {_OWN_UNIT} NOT IN ('', s.common_unit)"
+_UNIT = f"iif(typeof(p.value) = 'text', NULL, nullif(coalesce(s.user_unit, {_OWN_UNIT}), ''))"
+SENT_UNIT = f"iif({_IS_CONVERTED}, {_OWN_UNIT}, {_UNIT})"
+POINT_UNIT = f"iif({_IS_CONVERTED}, coalesce(s.user_unit, s.common_unit), {_UNIT})"
 # An expression over a point, that is greater for a later one.
 POINT_ORDER = "(ts * 1000 + min(tie, 999))"
 
-SCHEMA = f"""
+_FORMAT_1 = f"""
 CREATE TABLE IF NOT EXISTS series (
     id INTEGER PRIMARY KEY AUTOINCREMENT, sensor_id TEXT NOT NULL, metric TEXT NOT NULL,
     unit TEXT,       -- of its first reading
@@ -58,11 +68,6 @@ CREATE TABLE IF NOT EXISTS buckets (
     PRIMARY KEY (series, width, ts)
 ) WITHOUT ROWID;
 
-CREATE VIEW IF NOT EXISTS readings (sensor_id, metric, value, unit, ts) AS
-    SELECT sensor_id, metric, value, {POINT_UNIT}, ts FROM series s JOIN points p ON p.series = s.id
-    UNION ALL
-    SELECT sensor_id, metric, value, {POINT_UNIT}, ts FROM series s JOIN recent_points p ON p.series = s.id;
-
 CREATE VIEW IF NOT EXISTS rollups (sensor_id, metric, width, ts, min, max, mean, count) AS
     SELECT sensor_id, metric, width, ts, min(min), max(max), total(total) / sum(count) * {SCALE},
         sum(count)
@@ -74,6 +79,23 @@ CREATE VIEW IF NOT EXISTS rollups (sensor_id, metric, width, ts, min, max, mean,
         FROM series JOIN recent_points ON series = id JOIN ({_WIDTH_ROWS}) WHERE typeof(value) != 'text'
     ) GROUP BY sensor_id, metric, width, ts
 """
+_VALUES_AS_SENT = f"""
+ALTER TABLE points ADD COLUMN sent;
+ALTER TABLE recent_points ADD COLUMN sent;
+ALTER TABLE series ADD COLUMN common_unit TEXT;  -- of its values, from the first reading that has one
+
+-- Format 1 stored each value in whichever unit it came in.
+CREATE TABLE unconverted_series (id INTEGER PRIMARY KEY);
+INSERT INTO unconverted_series SELECT id FROM series;
+
+DROP VIEW IF EXISTS readings;
+CREATE VIEW readings (sensor_id, metric, value, unit, ts) AS
+    SELECT sensor_id, metric, {SENT_VALUE}, {SENT_UNIT}, ts FROM series s JOIN points p ON p.series = s.id
+    UNION ALL
+    SELECT sensor_id, metric, {SENT_VALUE}, {SENT_UNIT}, ts
+    FROM series s JOIN recent_points p ON p.series = s.id
+"""
+SCHEMA = Migrations("history", (_FORMAT_1, _VALUES_AS_SENT))
 
 _ADD_TO_BUCKETS = """
     INSERT INTO buckets (series, width, ts, count, min, max, total, text, text_order) {select}
@@ -111,7 +133,7 @@ _IS_THOUSANDTHS = (
 _POINTS = f"""
     INSERT OR IGNORE INTO points
     SELECT series, ts, serial, iif({_IS_THOUSANDTHS}, CAST(round(value * 1000) AS INTEGER), value),
-        {_IS_THOUSANDTHS}, unit, tie
+        {_IS_THOUSANDTHS}, unit, tie, sent
     FROM {_SLICE} ORDER BY series, ts, serial
 """
 # For the series with ids from `:first` to `:last`.
@@ -121,3 +143,13 @@ SETTLE = (
     _POINTS,
     f"DELETE FROM {_SLICE}",
 )
+
+
+def as_sent(value: Value, sent: Value | None) -> Value:
+    """From a point's columns."""
+    return value if sent is None else int(sent) if isinstance(sent, str) else sent
+
+
+def exact(value: Value, sent: Value | None) -> Value:
+    """The same, in the series' unit."""
+    return int(sent) if isinstance(sent, str) and float(sent) == value else value

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from operator import itemgetter
 from typing import NamedTuple
 
-from gateway.hub.history.schema import POINT_UNIT
+from gateway.hub.history.schema import SENT_UNIT, as_sent
 from gateway.hub.readings import Value
 from gateway.hub.transfer.records import Record
 from gateway.hub.transfer.selection import Selection
@@ -19,9 +19,9 @@ from gateway.hub.transfer.selection import Selection
 PAGE_POINTS = 5_000
 _PAGE_SERIES = 500
 
-_Point = tuple[int, int, int, Value, str | None]  # series, ts, tie, value, unit
+_Point = tuple[int, int, int, Value, Value | None, str | None]  # series, ts, tie, value, sent, unit
 _POINTS = f"""
-    SELECT series, ts, coalesce(tie, 0), value, {POINT_UNIT}
+    SELECT series, ts, coalesce(tie, 0), value, sent, {SENT_UNIT}
     FROM {{table}} p CROSS JOIN series s ON s.id = series
     WHERE series IN ({{series}}) AND ts >= ? AND ts < ?
 """
@@ -94,7 +94,8 @@ def _recent_points(file: sqlite3.Connection, spans: list[_Span]) -> defaultdict[
 def _to_records(span: _Span, points: list[_Point]) -> list[Record]:
     records = []
     seen: dict[tuple[int, Value], int] = {}
-    for _, ts, _, value, unit in points:
+    for _, ts, _, stored, sent, unit in points:
+        value = as_sent(stored, sent)
         repeat = seen[ts, value] = seen.get((ts, value), -1) + 1
         records.append(Record(span.sensor_id, span.metric, value, ts, unit, repeat))
     return records

@@ -10,15 +10,15 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gateway.hub.history.schema import FINEST
+from gateway.hub.history.schema import FINEST, as_sent
 from gateway.hub.readings import Reading
 from gateway.hub.transfer.records import Imported
 
 _TIMES = "(SELECT value FROM json_each(:times))"
 _STORED = f"""
-    SELECT ts, value FROM points WHERE series = :series AND ts IN {_TIMES}
+    SELECT ts, value, sent FROM points WHERE series = :series AND ts IN {_TIMES}
     UNION ALL
-    SELECT ts, value FROM recent_points WHERE series = :series AND ts IN {_TIMES}
+    SELECT ts, value, sent FROM recent_points WHERE series = :series AND ts IN {_TIMES}
 """
 _SEALED = f"""
     SELECT ts FROM buckets WHERE series = :series AND width = {FINEST} AND sealed
@@ -40,7 +40,7 @@ def sift(file: sqlite3.Connection, readings: Sequence[Reading]) -> tuple[list[Re
             "series": row and row[0],
             "times": msgspec.json.encode([r.ts for r in its_readings]).decode(),
         }
-        stored = Counter(file.execute(_STORED, where))
+        stored = Counter((ts, as_sent(value, sent)) for ts, value, sent in file.execute(_STORED, where))
         sealed = {ts for (ts,) in file.execute(_SEALED, where)}
         taken = set()
         for reading in its_readings:

@@ -21,7 +21,7 @@ async def above(gateway, threshold, **options):
 async def test_a_resent_batch_with_one_time_fires_once(gateway):
     await above(gateway, 30)
     device, ts = await gateway.mqtt(), now_ms()
-    for values in ([35, 20], [35, 20], [35]):
+    for values in ([35, 20], [35, 20], [35, 20]):
         await device.publish("a", json.dumps([{"ts": ts, "value": value} for value in values]))
     assert await events(gateway) == ["fired", "resolved"]
 

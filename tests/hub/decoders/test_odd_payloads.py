@@ -105,7 +105,10 @@ def check_storable(results, database):
                 assert len(reading.value.encode()) <= MAX_TEXT_BYTES and reading.unit is None
             else:
                 assert type(reading.value) in (int, float) and math.isfinite(reading.value)
-            row = (reading.sensor_id, reading.metric, reading.value, reading.unit)
+            value = reading.value
+            if type(value) is int and 2**63 <= value < 2**64:  # the store keeps its digits
+                value = str(value)
+            row = (reading.sensor_id, reading.metric, value, reading.unit)
             assert database.execute("SELECT ?, ?, ?, ?", row).fetchone() == row
 
 

@@ -17,7 +17,6 @@ from gateway.hub.history.charts import SeriesName, read_history
 from gateway.hub.history.schema import FINEST, SCHEMA, WIDTHS
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.readings import DAY_MS, Reading
-from gateway.limits import Limits
 from gateway.storage import Database
 
 START = 20_000 * DAY_MS
@@ -44,12 +43,12 @@ ranges = st.tuples(
 async def store_all(path, steps):
     database = Database(path, SCHEMA, 10**6)
     await database.open()
-    store = ReadingStore(database, Limits())
+    store = ReadingStore(database)
     for step in steps:
         if step == "settle":
             store.settle()
         elif step == "restart":
-            store = ReadingStore(database, Limits())
+            store = ReadingStore(database)
             store.load_newest()
         else:
             store.add([Reading(sensor, "m", value, None, ts) for sensor, ts, value in step], 0)
@@ -176,10 +175,10 @@ async def test_every_series_settles_in_its_turn(tmp_path, monkeypatch, sensors, 
     monkeypatch.setattr("gateway.hub.history.store.SETTLE_POINTS", 80)
     database = Database(tmp_path / "hub.db", SCHEMA, 10**6)
     await database.open()
-    store = ReadingStore(database, Limits())
+    store = ReadingStore(database)
     sent = [(f"s{n % sensors}", START + n * 20_000, n / 4) for n in range(400)]
     for start in range(0, len(sent), each_commit):
-        store = ReadingStore(database, Limits()) if restarts else store
+        store = ReadingStore(database) if restarts else store
         store.add([Reading(s, "m", value, None, ts) for s, ts, value in sent[start : start + each_commit]], 0)
         await database.flush()
         (oldest,) = database.sql("SELECT min(ts) AS ts FROM recent_points")

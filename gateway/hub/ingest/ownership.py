@@ -1,0 +1,67 @@
+"""Which publishers may write which sensor.
+
+Decoders bring many topics to one sensor id, and a token covers only some of them. So a sensor belongs to
+the topic on which it was first heard, and whoever does not cover that topic gets a sensor of their own.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gateway.access import Grant
+from gateway.hub.readings import Reading
+from gateway.storage import Database
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS sensor_topics (
+    sensor_id TEXT PRIMARY KEY, topic TEXT NOT NULL, id_is_topic INTEGER NOT NULL
+) WITHOUT ROWID
+"""
+
+
+class _Claim(NamedTuple):
+    topic: str
+    id_is_topic: bool  # it also belongs to its id, taken as a topic: `house/attic`, but not `chirpstack/…`
+
+
+class Ownership:
+    """A grant of None is the gateway itself, or a bridge."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        rows = database.sql("SELECT * FROM sensor_topics")
+        self._claims = {row["sensor_id"]: _Claim(row["topic"], bool(row["id_is_topic"])) for row in rows}
+
+    def is_own_topic(self, sensor_id: str, topic: str, readings: Sequence[Reading]) -> bool:
+        """Whether anyone who may publish on the topic may write these readings."""
+        if (claim := self._claims.get(sensor_id)) is None:
+            return False
+        if claim.topic == topic:
+            return True
+        # `house/attic/humidity` may have a token of its own, beside that of `house/attic/temperature`.
+        return claim.id_is_topic and len(readings) == 1 and topic == f"{sensor_id}/{readings[0].metric}"
+
+    def may_write(self, sensor_id: str, grant: Grant | None) -> bool:
+        if grant is None or (claim := self._claims.get(sensor_id)) is None:
+            return True
+        return grant.covers(claim.topic) or (claim.id_is_topic and grant.covers(sensor_id))
+
+    def sensor_for(self, sensor_id: str, grant: Grant | None) -> str | None:
+        """Where a publisher's readings for this id go. None if another has even the id made for it."""
+        if grant is None or self.may_write(sensor_id, grant):
+            return sensor_id
+        own = f"{sensor_id}@{grant.name}"
+        return own if self.may_write(own, grant) else None
+
+    def claim(self, sensor_id: str, topic: str, grant: Grant | None) -> None:
+        """Call once the sensor is stored. The first claim stands."""
+        if sensor_id not in self._claims:
+            shorter, longer = sorted((f"{sensor_id}/", f"{topic}/"), key=len)
+            was_granted = grant is not None and "#" not in grant.topics and grant.covers(sensor_id)
+            claim = self._claims[sensor_id] = _Claim(topic, was_granted or longer.startswith(shorter))
+            self._database.write(
+                "REPLACE INTO sensor_topics VALUES (?, ?, ?)", (sensor_id, *claim), len(topic)
+            )
+
+    def forget(self, sensor_id: str) -> None:
+        if self._claims.pop(sensor_id, None):
+            self._database.write("DELETE FROM sensor_topics WHERE sensor_id = ?", (sensor_id,))

@@ -54,7 +54,7 @@ _NEWEST_POINTS = f"""
         UNION ALL
         SELECT series, ts, value, sent, unit, tie FROM recent_points
         WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY series, ts <= :soon)
-    ) p JOIN series s ON series = id ORDER BY ts <= :soon, ts, tie
+    ) p JOIN series s ON series = id ORDER BY series, ts <= :soon, ts, tie
 """
 
 
@@ -107,7 +107,7 @@ class ReadingStore:
         self._is_due = False
 
     def load_newest(self) -> list[Reading]:
-        """Call once, before `add`. Of the readings that it gives for a series, the last is its latest."""
+        """Call once, before `add`. It gives some readings of each series in turn, its latest last."""
         newest, units = [], {}
         for row in self._database.sql(_NEWEST_POINTS, {"soon": now_ms() + CLOCK_SLACK_MS}):
             series, ts = self._sensors[row["sensor_id"]][row["metric"]], row["ts"]

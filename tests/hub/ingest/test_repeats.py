@@ -17,7 +17,7 @@ async def test_a_door_that_opens_twice_in_a_second_is_open(hub):
 
 async def test_a_crash_within_that_second_loses_and_doubles_nothing(hub):
     for state in (1, 0, 0, 1, 0):
-        await (await hub.device()).report("door", {"ts": NOW, "open": state}, dup=True)
+        await (await hub.device()).report("door", {"ts": NOW, "open": state, "shut": 1 - state}, dup=True)
         hub.crash()
         assert hub.latest("door", "open") == state
     assert hub.values("door", "open") == [1, 0, 1, 0]

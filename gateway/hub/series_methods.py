@@ -13,7 +13,7 @@ from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Name
 from gateway.hub.unreadable import redact_unreadable
 
-_EXAMPLES = 20
+_EXAMPLES = 8
 _SERIES_PER_STEP = 2_000
 
 

@@ -1,5 +1,6 @@
 import type { HubClient } from "../api/client";
 import { hubPath } from "../api/socket";
+import { download } from "../download";
 import { exists, type SeriesName } from "./history";
 import type { Span } from "./range";
 
@@ -15,7 +16,5 @@ export async function downloadCsv(client: HubClient, series: SeriesName[], span:
     const headerLength = (await file.slice(0, 200).text()).indexOf("\n") + 1;
     parts.push(parts.length === 0 ? file : file.slice(headerLength));
   }
-  const href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: `readings-${client.name}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(`readings-${client.name}.csv`, new Blob(parts, { type: "text/csv" }));
 }

@@ -19,6 +19,7 @@ export interface Feed {
   error: string | null;
 }
 
+const CLOCK_SLACK_MS = 60_000;
 const SOONEST_RELOAD_MS = 2000;
 const LATEST_RELOAD_MS = 30_000;
 const IDLE_RELOAD_MS = 120_000; // an import changes the history, and not the state
@@ -67,10 +68,13 @@ export function followHistory(
     const before = histories;
     const { start, end } = spanOf(range, gatewayNow() + SOONEST_RELOAD_MS); // our clock may be a little behind
     const joined = before?.map((history) => {
-      const latest = metricOf(client.snapshot.sensors.get(history.sensorId), history.metric);
-      const newest = Math.max(history.samples.at(-1)?.ts ?? 0, start);
-      if (history.step > 0 || !latest || latest.ts <= newest || latest.ts >= end) return history;
-      return { ...history, samples: [...history.samples, { ts: latest.ts, value: latest.value, count: 1 }] };
+      const sensor = client.snapshot.sensors.get(history.sensorId);
+      const latest = metricOf(sensor, history.metric);
+      if (history.step > 0 || !sensor || !latest) return history;
+      // One that is dated in the future counts from its arrival.
+      const ts = latest.ts > gatewayNow() + CLOCK_SLACK_MS ? sensor.lastSeen : latest.ts;
+      if (ts <= Math.max(history.samples.at(-1)?.ts ?? 0, start) || ts >= end) return history;
+      return { ...history, samples: [...history.samples, { ts, value: latest.value, count: 1 }] };
     });
     if (joined?.some((history, index) => history !== before?.[index])) histories = joined;
     return histories !== before;

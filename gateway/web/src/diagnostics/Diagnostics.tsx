@@ -8,6 +8,7 @@ import { Clients } from "./Clients";
 import { Drops } from "./Drops";
 import { Topics } from "./Topics";
 import { Unreadable } from "./Unreadable";
+import { Unwanted } from "./Unwanted";
 
 // In the order in which a message can go astray.
 const TABS = [
@@ -15,6 +16,7 @@ const TABS = [
   { id: "topics", title: "Topics", question: "Do its messages arrive?", Tab: Topics },
   { id: "unreadable", title: "Unreadable", question: "Can its messages be read?", Tab: Unreadable },
   { id: "dropped", title: "Dropped", question: "Did messages get lost on the way?", Tab: Drops },
+  { id: "unwanted", title: "Unwanted", question: "Is junk taking its room?", Tab: Unwanted, adminOnly: true },
 ];
 
 export function Diagnostics() {

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 
-import { useCall } from "../api/hub";
+import { useCall, useHub } from "../api/hub";
+import { download } from "../download";
 import { matches, wordsOf } from "../search";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { LongTable } from "../ui/LongTable";
@@ -8,6 +9,7 @@ import { SearchBox } from "../ui/SearchBox";
 import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
+import { useAction } from "../ui/useAction";
 import { POLL_MS, type UnreadableMessage } from "./answers";
 import { describeSize } from "./payloads";
 
@@ -31,6 +33,7 @@ const COLUMNS: Column<UnreadableMessage>[] = [
         <details class="long-payload">
           <summary>{describeSize(message)}</summary>
           <code>{message.payload}</code>
+          {message.isWhole && <DownloadPayload id={message.id} />}
         </details>
       ) : (
         <code>{message.payload}</code>
@@ -38,6 +41,22 @@ const COLUMNS: Column<UnreadableMessage>[] = [
   },
   { title: "When", cell: ({ ts }) => <Age ts={ts} /> },
 ];
+
+function DownloadPayload({ id }: { id: number }) {
+  const { client } = useHub();
+  const { run, isBusy, error } = useAction();
+  async function save() {
+    download(`message-${id}.txt`, new Blob([await client.call<string>("getUnreadablePayload", id)]));
+  }
+  return (
+    <div>
+      <button aria-busy={isBusy} onClick={() => run(save)}>
+        Download all of it
+      </button>
+      <ErrorNotice error={error} />
+    </div>
+  );
+}
 
 export function Unreadable() {
   const { data, error } = useCall<UnreadableMessage[]>("listUnreadable", [], POLL_MS);
@@ -50,16 +69,11 @@ export function Unreadable() {
   return (
     <Section
       title="Unreadable messages"
-      hint="These arrived, but gave no reading. The newest ten of each topic are kept."
+      hint="These arrived, but gave no reading, or not all of theirs. The newest ten of each topic are kept."
       controls={data.length > 0 && <SearchBox label="Search messages" value={search} onChange={setSearch} />}
       empty={found.length === 0 && (search ? "Nothing matches the search." : "No message was unreadable.")}
     >
-      <LongTable
-        label="Unreadable messages"
-        columns={COLUMNS}
-        rows={found}
-        rowKey={(m) => JSON.stringify(m)}
-      />
+      <LongTable label="Unreadable messages" columns={COLUMNS} rows={found} rowKey={({ id }) => id} />
     </Section>
   );
 }

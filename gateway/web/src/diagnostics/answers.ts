@@ -40,7 +40,19 @@ export interface Payload {
   size: number;
 }
 
+export interface SeriesPattern {
+  sensor: string;
+  metric: string;
+}
+
+export interface FoundSeries {
+  series: number;
+  examples: [sensorId: string, metric: string][];
+}
+
 export interface UnreadableMessage extends Payload {
+  id: number;
+  isWhole: boolean;
   ts: number;
   topic: string;
   clientId: string;

@@ -20,7 +20,7 @@ export function PresenceLabel({ presence }: { presence: Presence }) {
 
 export function ClockWarning() {
   return (
-    <span class="tag warning" title="The time in its messages is more than a day off.">
+    <span class="tag warning" title="The time in its messages is not the gateway’s.">
       Clock wrong
     </span>
   );

@@ -2,7 +2,8 @@
 
 For the first third it is killed again and again. Then it is left alive, because only a long life shows
 whether memory grows, and is killed once more. After each kill, every reading that was ever acknowledged
-must be in its hub's file, once.
+must be in its hub's file, once. Some devices also send duplicates and late readings, and have their clocks
+set wrong, and their latest values, alerts and history must be those of a model.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import psutil
 
 from gateway.testing import GatewayProcess
 from tests.faults.crowd import Crowd
+from tests.faults.modelled import MODELLED_HUB, Door, Thermometer
 
 MIB = 1024 * 1024
 SECONDS_BETWEEN_KILLS = (1, 8)
@@ -31,6 +33,9 @@ class Soak:
         self.server = GatewayProcess(folder, env={"GATEWAY_LIMITS_IDLE_SECONDS": "1"})
         self.chance = random.Random(seed)
         self.crowd = Crowd(self.server, self.chance)
+        self.crowd.modelled = [
+            kind(n, random.Random(seed + n)) for kind in (Door, Thermometer) for n in range(2)
+        ]
         self.failures = []
         self.kills = 0
         self.lost, self.doubled = set(), set()
@@ -68,6 +73,11 @@ class Soak:
             stored = Counter(value for (value,) in self.server.rows("SELECT value FROM readings", hub=hub))
             self.lost |= acknowledged - stored.keys()
             self.doubled |= {value for value, count in stored.items() if count > 1}
+        for device in self.crowd.modelled:
+            query = "SELECT value FROM readings WHERE sensor_id = ?"
+            rows = self.server.rows(query, device.name, hub=MODELLED_HUB) if device.values else []
+            if not device.has_history([value for (value,) in rows]):
+                self.failures.append(f"the history of {device.name} is not what it reported")
 
     def check_files(self):
         for hub in self.crowd.acknowledged:

@@ -5,10 +5,12 @@ import itertools
 import socket
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
+from functools import partial
 
 import aiohttp
 
 from gateway.testing import MqttClient, WebClient, packets
+from tests.faults.modelled import MODELLED_HUB
 
 IN_FLIGHT = 8
 NAPPING_HUBS = [f"nap-{n}" for n in range(3)]
@@ -38,11 +40,13 @@ class Crowd:
         self._server, self._chance = server, chance
         self._token = server.token()
         self._numbers = itertools.count()
+        self.modelled = []  # devices whose latest values and alerts are checked as they report
 
     @asynccontextmanager
     async def at_work(self):
         self._is_ending = False
         roles = [self._publish, self._report, self._churn, self._stall, self._flood, self._garble, self._nap]
+        roles += [partial(self._follow_model, device) for device in self.modelled]
         async with aiohttp.ClientSession(self._server.url) as self._http:
             tasks = [asyncio.create_task(self._repeat(role)) for role in roles]
             try:
@@ -62,7 +66,7 @@ class Crowd:
                 await role()
             except Exception as error:
                 if not self._is_ending:
-                    self.surprises.append(f"{role.__name__.strip('_')}: {error!r}")
+                    self.surprises.append(f"{getattr(role, 'func', role).__name__.strip('_')}: {error!r}")
             await asyncio.sleep(0.05)
 
     @asynccontextmanager
@@ -136,6 +140,15 @@ class Crowd:
         finally:
             await client.close()
         self.counts["malformed packets"] += 2
+
+    async def _follow_model(self, device):
+        path = f"/agents/sensor-hub/{MODELLED_HUB}"
+        async with (
+            self._http.ws_connect(path, protocols=["mqtt"]) as mqtt,
+            self._http.ws_connect(f"{path}?protocol=false&token={self._token}") as web,
+        ):
+            client = await MqttClient(mqtt).connect(device.name, password=self._token)
+            await device.live(client, WebClient(web), self.counts)
 
     async def _nap(self):
         """Each hub is left alone for long enough to fall asleep."""

@@ -7,6 +7,12 @@ async def test_a_short_soak_passes_and_would_notice_a_loss(tmp_path):
     assert soak.report() == []
     assert soak.kills >= 2 and soak.crowd.counts["malformed packets"]
 
+    assert soak.crowd.counts["checks against the model"]
+
     soak.crowd.acknowledged["default"].add(-1)
+    soak.crowd.modelled[0].values += [7]
     soak.check_readings()
-    assert soak.report() == ["acknowledged readings were lost: [-1]"]
+    assert soak.report() == [
+        "the history of door-0 is not what it reported",
+        "acknowledged readings were lost: [-1]",
+    ]

@@ -42,6 +42,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     # Each hub
     sessions: Positive = 100_000
+    session_bytes: Positive = 1024 * MIB
     retained_messages: Positive = 100_000
     retained_bytes: Positive = 256 * MIB
     uncommitted_bytes: Positive = 8 * MIB

@@ -138,6 +138,8 @@ class Instance(HookRunner, Sleeper):
             raise OverLimit(f"A message has at most {self.limits.packet_bytes} bytes")
         try:
             check_topic(message.topic)
+            if message.retain and (no_room := self.broker.retained.lack_of_room(message)):
+                raise no_room
             self.context.copy().run(self.broker.publish, message)
         except MqttError as refusal:
             raise BadRequest(str(refusal)) from None

@@ -106,6 +106,10 @@ class MqttConnection(Connection):
 
     # As the MQTT client's Host
 
+    @property
+    def is_viewer(self) -> bool:
+        return self._scope.is_viewer
+
     def may_publish(self, topic: str) -> bool:
         return self._scope.may_publish(topic)
 

@@ -23,9 +23,13 @@ def is_reserved(topic: str) -> bool:
 class MqttScope(NamedTuple):
     grant: Grant
 
+    @property
+    def is_viewer(self) -> bool:
+        return self.grant.role == Role.VIEWER
+
     def may_publish(self, topic: str) -> bool:
         if is_reserved(topic):
-            return self.grant.role != Role.VIEWER and bool(_BRIDGE_STATE.fullmatch(topic))
+            return not self.is_viewer and bool(_BRIDGE_STATE.fullmatch(topic))
         return self.grant.may_publish(topic)
 
     def may_subscribe(self, topic_filter: str) -> bool:

@@ -13,7 +13,8 @@ from gateway.mqtt.messages import Delivery, Message, Will
 from gateway.mqtt.packets import Publish, Subscription
 from gateway.mqtt.ports import Flight, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.properties import IN_WILL, Properties, read_properties, write_properties
-from gateway.storage import Database, StorageError
+from gateway.mqtt.sent_times import Stamps
+from gateway.storage import Database, Migrations, StorageError
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ PAGE_BYTES = 1024 * 1024
 _READ_RETRY_SECONDS = 1
 
 # Times are Unix seconds, and `properties` are as on the MQTT 5 wire.
-SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS mqtt_sessions (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, client_id TEXT NOT NULL,
     expiry INTEGER NOT NULL, left_at REAL
@@ -60,6 +61,12 @@ CREATE TRIGGER IF NOT EXISTS mqtt_last_delivery AFTER DELETE ON mqtt_deliveries
 WHEN NOT EXISTS (SELECT 1 FROM mqtt_deliveries WHERE message = old.message)
 BEGIN DELETE FROM mqtt_messages WHERE id = old.message; END
 """
+# Whose the earlier retained messages are is not known, so they count against no token.
+_OWNERS_AND_TIMES = """
+ALTER TABLE mqtt_retained ADD COLUMN owner TEXT NOT NULL DEFAULT '$unknown';
+ALTER TABLE mqtt_messages ADD COLUMN sent_at_us INTEGER
+"""
+SCHEMA = Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES))
 
 log = structlog.get_logger()
 
@@ -71,6 +78,7 @@ class MqttStore:
         self._spawn = spawn
         self._last_message: Message | None = None
         self._last_message_id = 0
+        self._stamps = Stamps()
 
     async def load(self) -> Snapshot:
         snapshot, self._last_message_id = await self._database.read(_read_snapshot)
@@ -110,8 +118,10 @@ class MqttStore:
         if message is not self._last_message:
             self._last_message = message
             self._last_message_id += 1
-            row = (self._last_message_id, *_columns(message))
-            self._write("INSERT INTO mqtt_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row, delivery.size)
+            if message.sent_at_us is None:
+                message.sent_at_us = self._stamps.next()
+            row = (self._last_message_id, *_columns(message), message.sent_at_us)
+            self._write("INSERT INTO mqtt_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row, delivery.size)
         self._write(
             "INSERT INTO mqtt_deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
             (
@@ -155,9 +165,8 @@ class MqttStore:
         self._spawn(self._read(lambda file: file.execute(query, (now,)).fetchall(), then))
 
     def save_retained(self, message: Message) -> None:
-        self._write(
-            "REPLACE INTO mqtt_retained VALUES (?, ?, ?, ?, ?, ?, ?)", _columns(message), message.size
-        )
+        row = (*_columns(message), message.owner)
+        self._write("REPLACE INTO mqtt_retained VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row, message.size)
 
     def delete_retained(self, topic: str) -> None:
         self._write("DELETE FROM mqtt_retained WHERE topic = ?", (topic,))
@@ -208,7 +217,7 @@ def _columns(message: Message) -> tuple[Any, ...]:
     )
 
 
-def _message(columns: list[Any]) -> Message:
+def _message(columns: list[Any], **more: Any) -> Message:
     topic, payload, qos, retain, client_id, properties, expires_at = columns
     return Message(
         topic,
@@ -218,6 +227,7 @@ def _message(columns: list[Any]) -> Message:
         client_id,
         properties=_properties(properties),
         expires_at=expires_at,
+        **more,
     )
 
 
@@ -238,9 +248,25 @@ def _read_page(
         (session_id, after, upto, PAGE_MESSAGES),
     )
     page, page_bytes = [], 0
-    for sequence, qos, retain, identifiers, size, expires_at, packet_id, shared, _, *message in rows:
+    for (
+        sequence,
+        qos,
+        retain,
+        identifiers,
+        size,
+        expires_at,
+        packet_id,
+        shared,
+        _,
+        *message,
+        sent_at_us,
+    ) in rows:
         delivery = Delivery(
-            _message(message), qos, bool(retain), tuple(map(int, identifiers.split())), shared
+            _message(message, sent_at_us=sent_at_us),
+            qos,
+            bool(retain),
+            tuple(map(int, identifiers.split())),
+            shared,
         )
         delivery.sequence, delivery.size, delivery.expires_at = sequence, size, expires_at
         page.append((delivery, packet_id))
@@ -271,7 +297,7 @@ def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
     ):
         sessions[session_id].flights[packet_id] = Flight(sequence, qos, size, bool(released))
 
-    retained = [_message(row) for row in file.execute("SELECT * FROM mqtt_retained")]
+    retained = [_message(row, owner=owner) for *row, owner in file.execute("SELECT * FROM mqtt_retained")]
     wills = {
         (owner, client_id): Will(
             Publish(topic, payload, qos, bool(retain), 0, _properties(properties)), due_at

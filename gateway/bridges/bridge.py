@@ -19,12 +19,12 @@ from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
 from gateway.bridges.upstream import Connected, Lost, Published, Received, Subscribed, Upstream
 from gateway.errors import GatewayError, Moved
+from gateway.mqtt.broker import BRIDGE_OWNER
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.session import Session
 from gateway.settings import BridgeSettings
 
-OWNER = "$bridge"  # no token can have this name
 RETRY_SECONDS = (0.5, 1, 2, 5, 10)
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS bridges (name TEXT PRIMARY KEY, client_id TEXT, topics_in TEXT)"
@@ -90,7 +90,7 @@ class Bridge:
 
     @property
     def _key(self) -> tuple[str, str]:
-        return OWNER, self._settings.name
+        return BRIDGE_OWNER, self._settings.name
 
     async def _connect_once(self, instance: Instance) -> str:
         """Gives the reason why the connection ended."""

@@ -13,6 +13,7 @@ from gateway.bridges.upstream import Connected, Lost, Received, Upstream
 from gateway.mqtt.messages import Drop, Message, check_properties
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.sent_times import take_time
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 from gateway.settings import BridgeSettings
@@ -96,6 +97,7 @@ class Inbound:
         broker = self._instance.broker
         message = Message.from_packet(packet, *self._session.key, broker.clock.time())
         message.replayed = replayed
+        take_time(message)
         kept = broker.retained.get(message.topic) if replayed else None
         if (kept and kept.payload == message.payload) or broker.is_echo(message):
             return

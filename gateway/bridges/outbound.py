@@ -8,6 +8,7 @@ from gateway.mqtt import encode
 from gateway.mqtt.messages import Burst, Delivery
 from gateway.mqtt.packets import V5
 from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.sent_times import with_time
 from gateway.mqtt.session import Session
 
 _MAX_IN_FLIGHT = 100
@@ -50,10 +51,13 @@ class Outbound:
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
         message = self._instance.broker.marks.marked(delivery.message)
         message = replace(message, retain=delivery.retain and self._told.retains)
-        size = (
-            len(encode.publish(V5, message.topic, message.payload, message.properties, qos=1)) + _EXPIRY_BYTES
-        )
-        if size > self._told.max_packet_bytes:
+        # Better without its time than not at all.
+        for properties in (with_time(message), message.properties):
+            size = len(encode.publish(V5, message.topic, message.payload, properties, qos=1)) + _EXPIRY_BYTES
+            if size <= self._told.max_packet_bytes:
+                message.properties = properties
+                break
+        else:
             return False
 
         def publish() -> None:

@@ -4,7 +4,10 @@ from msgspec import Struct
 
 from gateway.agents import Agent, get_current_agent, rpc
 from gateway.agents.incidents import Incident
+from gateway.errors import BadRequest
 from gateway.times import now_ms
+
+_SESSIONS_PER_STEP = 20
 
 
 class SessionStatus(Struct, rename="camel"):
@@ -85,3 +88,24 @@ class DiagnosticMethods(Agent):
         return BrokerStatus(
             sessions, len(broker.retained), {drop.value: n for drop, n in broker.drops.items()}
         )
+
+    @rpc
+    async def end_sessions(
+        self, token: str | None = None, client_id: str | None = None, absent_only: bool = False
+    ) -> int:
+        """End the MQTT sessions of a token's name, a client id or both, with their waiting messages.
+
+        Clients that are connected are disconnected, unless `absentOnly`. Gives how many were ended.
+        """
+        if token is None and client_id is None:
+            raise BadRequest("Give the name of a token, a client id, or both")
+        sessions = [
+            s for s in self.broker.sessions if token in (None, s.key[0]) and client_id in (None, s.key[1])
+        ]
+        ended = 0
+        for number, session in enumerate(sessions, 1):
+            if not (absent_only and session.receiver):
+                ended += self.broker.end_session(session)
+            if number % _SESSIONS_PER_STEP == 0:
+                await self.database.flush()
+        return ended

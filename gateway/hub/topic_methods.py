@@ -17,6 +17,7 @@ MAX_RETAINED = 10_000
 TOPICS_PER_CHUNK = 250
 CHUNK_SECONDS = 0.1
 _MAX_WAITING_TOPICS = 5_000
+_CLEARED_PER_STEP = 500
 
 
 class SeenMessage(Struct, rename="camel"):
@@ -36,6 +37,13 @@ def _seen(message: Message, ts: int | None, count: int) -> SeenMessage:
     return SeenMessage(
         topic, payload, len(message.payload), message.qos, message.retain, message.client_id, ts, count
     )
+
+
+def _check_filter(topic_filter: str) -> None:
+    try:
+        check_filter(topic_filter)
+    except MqttError as error:
+        raise BadRequest(str(error)) from None
 
 
 class _Watcher:
@@ -67,13 +75,21 @@ class TopicMethods(MessageIntake):
         """
         self.publish(topic, payload, qos, retain)
 
+    @rpc
+    async def clear_retained(self, filter: str) -> int:
+        """Forget the retained messages that match a filter, and give how many. No subscriber is told."""
+        _check_filter(filter)
+        retained, cleared = self.broker.retained, 0
+        for number, message in enumerate(retained.matching(filter), 1):
+            cleared += retained.clear(message)
+            if number % _CLEARED_PER_STEP == 0:
+                await self.database.flush()
+        return cleared
+
     @rpc(access="read", streaming=True)
     async def watch_messages(self, stream: Stream, filter: str = "#") -> None:
         """Stream lists of MQTT messages: the retained ones, then the newest of each topic as they come."""
-        try:
-            check_filter(filter)
-        except MqttError as error:
-            raise BadRequest(str(error)) from None
+        _check_filter(filter)
         watcher = _Watcher(filter)
         self._message_observers.append(watcher.offer)
         try:

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Collection
+from functools import partial
 
 import structlog
 
@@ -12,6 +13,7 @@ from gateway.mqtt.marks import Marks
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
+from gateway.mqtt.quota import Quota
 from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
@@ -21,7 +23,11 @@ from gateway.mqtt.wills import Wills
 from gateway.tally import Tally
 from gateway.times import Jump
 
+BRIDGE_OWNER = "$bridge"  # no token can have this name
 SWEEP_SECONDS = 60
+# Of a hub's limits, a viewer's token gets one part in this many.
+_VIEWER_SESSION_PARTS = 100
+_VIEWER_MEMORY_PARTS = 10
 
 
 class Broker:
@@ -52,9 +58,13 @@ class Broker:
         self._routes = Routes()
         self._is_routing = False
         self._unrouted: deque[tuple[Message, Session | None]] = deque()
-        self._wills = Wills(store, clock, self._publish_will, snapshot.wills)
+        self._session_count = Quota(limits.sessions)
+        self._session_bytes = Quota(limits.session_bytes)  # of subscriptions and wills
+        self._wills = Wills(store, clock, self._publish_will, snapshot.wills, self._session_bytes)
         self._sessions: dict[SessionKey, Session] = {}
         self._persistent: dict[int, Session] = {}
+        self._persistent_count: Counter[str] = Counter()  # by owner
+        self._demoted: set[Session] = set()  # to viewer, and still connected
         self._last_session_id = max((stored.id for stored in snapshot.sessions), default=0)
         for stored in snapshot.sessions:
             self._restore(stored)
@@ -85,7 +95,14 @@ class Broker:
     # Sessions
 
     def connect(
-        self, key: SessionKey, receiver: Receiver, *, clean_start: bool, expiry: int, will: Publish | None
+        self,
+        key: SessionKey,
+        receiver: Receiver,
+        *,
+        clean_start: bool,
+        expiry: int,
+        will: Publish | None,
+        is_viewer: bool = False,
     ) -> tuple[Session, bool]:
         """Give a client its session, and say whether it is an earlier one. Call `pump` after the CONNACK."""
         if (old := self._sessions.get(key)) and old.receiver:  # [MQTT-3.1.4-3]
@@ -93,8 +110,10 @@ class Broker:
         if clean_start and key in self._sessions:  # [MQTT-3.1.2-4]
             self._end(self._sessions[key])
         resumed = key in self._sessions
-        if not resumed and len(self._sessions) >= self.limits.sessions:
-            raise MqttError(Reason.QUOTA_EXCEEDED, "the hub holds as many MQTT sessions as it may")
+        if not resumed:
+            self._check_room_for_session(key[0], is_persistent_viewer=is_viewer and expiry > 0)
+        if will and not self._wills.has_room_for(key, will):
+            raise MqttError(Reason.QUOTA_EXCEEDED, "this token has as many wills and subscriptions as it may")
         self._wills.client_connected(key, will, resumed=resumed)
 
         session = self._sessions[key] if resumed else self._new_session(key, expiry)
@@ -104,8 +123,16 @@ class Broker:
         if session.id:
             self._store.save_session(session.id, key, expiry, None)
         self._narrow(session, receiver.may_receive)
+        self._set_role(session, is_viewer)
         session.attach(receiver)
         return session, resumed
+
+    def _check_room_for_session(self, owner: str, *, is_persistent_viewer: bool) -> None:
+        if not self._session_count.allows(owner, 1):
+            raise MqttError(Reason.QUOTA_EXCEEDED, "this token has as many MQTT sessions as it may")
+        most = max(1, self.limits.sessions // _VIEWER_SESSION_PARTS)
+        if is_persistent_viewer and self._persistent_count[owner] >= most:
+            raise MqttError(Reason.QUOTA_EXCEEDED, f"a viewer's token has at most {most} persistent sessions")
 
     def disconnect(self, session: Session, *, publish_will: bool) -> None:
         lost, shared = session.detach()
@@ -114,11 +141,27 @@ class Broker:
         else:
             self._end(session)
         self._pass_on(session, shared, lost)
+        if session in self._demoted:
+            self._demoted.remove(session)
+            session.give_back(partial(self._reassign, session))
 
         if not publish_will:  # [MQTT-3.14.4-3]
             self._wills.discard(session.key)
         elif not self._stopped:
             self._wills.client_vanished(session.key, session.expiry)
+
+    def end_session(self, session: Session) -> bool:
+        """As an admin asks. False if it has already ended, or is that of a bridge which is connected."""
+        if self._sessions.get(session.key) is not session:
+            return False
+        if not session.receiver:
+            self._end(session)
+        elif session.key[0] == BRIDGE_OWNER:
+            return False
+        else:
+            session.expiry = 0
+            session.receiver.end(MqttError(Reason.ADMINISTRATIVE_ACTION, "an admin ended the session"))
+        return True
 
     def is_persistent(self, key: SessionKey) -> bool:
         return key in self._sessions and bool(self._sessions[key].id)
@@ -129,6 +172,7 @@ class Broker:
         for session in list(self.sessions):
             if scope := scope_of(session.key[0]):
                 self._narrow(session, scope.may_subscribe)
+                self._set_role(session, scope.is_viewer)
             elif session.receiver:
                 session.expiry = 0  # its connection is about to be closed
             elif session.key in self._sessions:
@@ -137,6 +181,21 @@ class Broker:
     def _narrow(self, session: Session, may_subscribe: Callable[[str], bool]) -> None:
         for topic_filter in [f for f in session.subscriptions if not may_subscribe(split_share(f)[1])]:
             self.unsubscribe(session, topic_filter)
+
+    def _set_role(self, session: Session, is_viewer: bool) -> None:
+        """Move its shared subscriptions to the groups of that role."""
+        if session.is_viewer == is_viewer:
+            return
+        shared = [s for s in session.subscriptions.values() if s.filter.startswith(SHARE_PREFIX)]
+        for subscription in shared:
+            self._routes.remove(session, subscription)
+        session.is_viewer = is_viewer
+        for subscription in shared:
+            self._routes.add(session, subscription)
+        if shared and is_viewer and session.receiver:
+            self._demoted.add(session)
+        elif shared and is_viewer:
+            session.give_back(partial(self._reassign, session))
 
     def keep_session(self, key: SessionKey, expiry: int) -> Session:
         """A persistent session for a client that has yet to connect, so that its backlog can begin."""
@@ -153,7 +212,9 @@ class Broker:
     def _add_session(self, key: SessionKey, stored: StoredSession | None) -> Session:
         session = Session(key, self._store, self.clock, self.limits, self.count_drop, stored)
         self._sessions[key] = session
+        self._session_count.add(key[0], 1)
         if session.id:
+            self._persistent_count[key[0]] += 1
             self._persistent[session.id] = session
         return session
 
@@ -161,7 +222,7 @@ class Broker:
         session = self._add_session(stored.key, stored)
         for subscription in stored.subscriptions:
             session.subscriptions[subscription.filter] = subscription
-            session.subscription_bytes += tree_bytes(subscription.filter)
+            self._count_subscription_bytes(session, tree_bytes(subscription.filter))
             self._routes.add(session, subscription)
         if not stored.expiry:
             self._end(session)
@@ -183,12 +244,15 @@ class Broker:
 
     def _end(self, session: Session) -> None:
         del self._sessions[session.key]
+        self._session_count.add(session.key[0], -1)
+        self._count_subscription_bytes(session, -session.subscription_bytes)
         for subscription in session.subscriptions.values():
             self._routes.remove(session, subscription)
         if session.expiry_timer:
             session.expiry_timer.cancel()
         if session.id:
             del self._persistent[session.id]
+            self._persistent_count[session.key[0]] -= 1
             if session.backlog_messages and any(f.startswith(SHARE_PREFIX) for f in session.subscriptions):
                 self._store.save_session(session.id, session.key, 0, None)  # a restart would end it again
                 self._pass_on_backlog(session, session.id)
@@ -201,11 +265,17 @@ class Broker:
         """Give shared deliveries to other members, and count the rest of the total as dropped."""
         for delivery in deliveries:
             # A QoS 2 message must not go to a second member [MQTT-4.8.2-5].
-            if delivery.qos == 1 and (other := self._routes.reassign(delivery)):
-                other[0].deliver(other[1])
+            if delivery.qos == 1 and self._reassign(ended, delivery):
                 total -= 1
         if total:
             self.count_drop(ended, Drop.SESSION_ENDED, total)
+
+    def _reassign(self, session: Session, delivery: Delivery) -> bool:
+        if delivery.expires_at is not None and delivery.expires_at <= self.clock.time():
+            return False
+        if other := self._routes.reassign(delivery, session.key[0]):
+            other[0].deliver(other[1])
+        return other is not None
 
     def _pass_on_backlog(self, ended: Session, session_id: int) -> None:
         def fetched(page: list[tuple[Delivery, int | None]]) -> None:
@@ -224,12 +294,9 @@ class Broker:
     def subscribe(self, session: Session, subscription: Subscription) -> bool:
         """Add or replace a subscription [MQTT-3.8.4-3], and say whether retained messages are due."""
         is_new = subscription.filter not in session.subscriptions
-        size = session.subscription_bytes + is_new * tree_bytes(subscription.filter)
-        if is_new and (
-            len(session.subscriptions) >= self.limits.subscriptions or size > self.limits.subscription_bytes
-        ):
-            raise MqttError(Reason.QUOTA_EXCEEDED, "the client has as many subscriptions as it may")
-        session.subscription_bytes = size
+        if is_new:
+            self._check_room_for_subscription(session, size := tree_bytes(subscription.filter))
+            self._count_subscription_bytes(session, size)
         session.subscriptions[subscription.filter] = subscription
         self._routes.add(session, subscription)
         if session.id:
@@ -242,39 +309,56 @@ class Broker:
     def unsubscribe(self, session: Session, topic_filter: str) -> bool:
         if (subscription := session.subscriptions.pop(topic_filter, None)) is None:
             return False
-        session.subscription_bytes -= tree_bytes(topic_filter)
+        self._count_subscription_bytes(session, -tree_bytes(topic_filter))
         self._routes.remove(session, subscription)
         if session.id:
             self._store.delete_subscription(session.id, topic_filter)
         return True
 
+    def _check_room_for_subscription(self, session: Session, size: int) -> None:
+        limits, owner = self.limits, session.key[0]
+        if (
+            len(session.subscriptions) >= limits.subscriptions
+            or session.subscription_bytes + size > limits.subscription_bytes
+        ):
+            raise MqttError(Reason.QUOTA_EXCEEDED, "the client has as many subscriptions as it may")
+        if not self._session_bytes.allows(owner, size) or (
+            session.is_viewer
+            and self._session_bytes.held_by(owner) + size > limits.session_bytes // _VIEWER_MEMORY_PARTS
+        ):
+            raise MqttError(Reason.QUOTA_EXCEEDED, "this token has as many subscriptions as it may")
+
+    def _count_subscription_bytes(self, session: Session, growth: int) -> None:
+        session.subscription_bytes += growth
+        self._session_bytes.add(session.key[0], growth)
+
     # Messages
 
     def publish(self, message: Message, sender: Session | None = None) -> None:
-        self.accept(message)
+        self.accept(message, sender)
         self.route(message, sender)
 
-    def accept(self, message: Message) -> NotStoredError | None:
-        """The first half of `publish`: raises MqttError if the message is refused.
+    def accept(self, message: Message, sender: Session | None) -> NotStoredError | None:
+        """The first half of `publish`: store and retain the message, or raise MqttError if it is refused.
 
         Gives an error, for its publisher, if the message is to be routed but was not stored whole.
         """
         self.tally.publishes_received += 1
-        if message.retain:
-            self.retained.check_room_for(message)
+        not_stored = None
         try:
             self._on_message(message)
         except NotStoredError as error:
-            return error
-        return None
+            not_stored = error
+        if message.retain and (no_room := self.retained.update(message)):
+            self.count_drop(sender, Drop.NOT_RETAINED, detail=str(no_room))
+            return not_stored or no_room
+        return not_stored
 
     def route(self, message: Message, sender: Session | None = None, may_wait: bool = False) -> None:
-        """The second half of `publish`: retain the message and give it to its subscribers.
+        """The second half of `publish`: give the message to its subscribers.
 
         One at QoS 0 that `may_wait` for company leaves with the next other, or at `finish_routing`.
         """
-        if message.retain:
-            self.retained.update(message)
         if not self._routes.count:
             return
         self._unrouted.append((message, sender))

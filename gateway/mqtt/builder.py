@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from gateway.mqtt import encode
+from msgspec.structs import replace
+
+from gateway.mqtt import encode, sent_times
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Delivery, Message
 from gateway.mqtt.packets import V5, Connect
@@ -15,7 +17,15 @@ _PROTOCOL_MAX_BYTES = 2**28 + 4
 
 
 class PacketBuilder:
-    __slots__ = ("_aliases", "_broker", "_max_aliases", "_max_bytes", "_version", "_wants_reasons")
+    __slots__ = (
+        "_aliases",
+        "_broker",
+        "_max_aliases",
+        "_max_bytes",
+        "_version",
+        "_wants_reasons",
+        "_wants_times",
+    )
 
     def __init__(self, connect: Connect, broker: Broker) -> None:
         asked = connect.properties
@@ -23,6 +33,7 @@ class PacketBuilder:
         self._version = connect.version
         self._max_bytes: int = asked.get(Property.MAXIMUM_PACKET_SIZE, _PROTOCOL_MAX_BYTES)
         self._wants_reasons = bool(asked.get(Property.REQUEST_PROBLEM_INFORMATION, True))
+        self._wants_times = sent_times.REQUEST in asked.get(Property.USER_PROPERTY, ())
         self._max_aliases: int = min(asked.get(Property.TOPIC_ALIAS_MAXIMUM, 0), broker.limits.topic_aliases)
         self._aliases: dict[str, int] = {}
 
@@ -33,6 +44,11 @@ class PacketBuilder:
 
     def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
+        if self._wants_times and delivery.qos:
+            message = replace(delivery.message, properties=sent_times.with_time(delivery.message))
+            timed = self._publish(replace(delivery, message=message), message.topic, packet_id, dup)
+            if len(timed) <= self._max_bytes:
+                return timed
         packets = delivery.packets
         if packets is not None and not self._max_aliases:
             if (packet := packets.get(self._version)) is None:

@@ -83,6 +83,7 @@ class Client:
             clean_start=connect.clean_start,
             expiry=expiry,
             will=connect.will,
+            is_viewer=self._host.is_viewer,
         )
         self._session.is_bridge = connect.is_bridge
         self._intake = Intake(

@@ -24,6 +24,7 @@ from gateway.mqtt.packets import (
 from gateway.mqtt.ports import Host, Wire
 from gateway.mqtt.properties import Property
 from gateway.mqtt.reasons import MqttError, Reason, protocol_error
+from gateway.mqtt.sent_times import take_time
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 
@@ -90,6 +91,7 @@ class Intake:
         )
         if packet.properties:
             message.take_properties(packet.properties, broker.clock.time())
+            take_time(message)
         try:
             if not is_cleared:
                 if topic.startswith(CALL_PREFIX):
@@ -99,7 +101,7 @@ class Intake:
             if packet.properties and broker.is_echo(message):
                 self._settle(packet, None)
                 return
-            not_stored = broker.accept(message)
+            not_stored = broker.accept(message, session)
         except MqttError as refusal:
             broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(refusal))
             self._settle(packet, refusal)

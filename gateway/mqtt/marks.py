@@ -6,7 +6,7 @@ import secrets
 from msgspec.structs import replace
 
 from gateway.mqtt.messages import Message
-from gateway.mqtt.properties import Property
+from gateway.mqtt.properties import MAX_REPEATS, Property
 
 _NAME = "sensorhub-via"
 
@@ -17,7 +17,9 @@ class Marks:
         self._key = secrets.token_bytes(16)
 
     def marked(self, message: Message) -> Message:
-        pairs = [*message.properties.get(Property.USER_PROPERTY, ()), (_NAME, self._mark(message))]
+        pairs = [*message.properties.get(Property.USER_PROPERTY, ())]
+        if len(pairs) < MAX_REPEATS:  # or another gateway would hang up, and so block the bridge
+            pairs.append((_NAME, self._mark(message)))
         return replace(message, properties={**message.properties, Property.USER_PROPERTY: pairs})
 
     def is_marked(self, message: Message) -> bool:

@@ -11,6 +11,7 @@ from gateway.mqtt.properties import FORWARDED, NO_PROPERTIES, Properties, Proper
 from gateway.mqtt.reasons import Reason, protocol_error
 
 _BYTES_PER_USER_PROPERTY = 200  # in memory
+VIEWER_MARK = "+"
 
 
 class Message(Struct, weakref=True):
@@ -26,7 +27,8 @@ class Message(Struct, weakref=True):
     expires_at: float | None = None
     is_will: bool = False
     replayed: bool = False  # an old retained message that a bridge was given on connecting
-    sent_at_us: int | None = None  # when the first gateway received it, if it came from another
+    # When the first gateway received it. In `on_publish`, only a message from another gateway has this.
+    sent_at_us: int | None = None
 
     @classmethod
     def from_packet(cls, packet: Publish, owner: str, client_id: str, now: float) -> "Message":
@@ -74,7 +76,7 @@ class Delivery(Struct, gc=False):
     qos: int
     retain: bool = False
     subscription_ids: tuple[int, ...] = ()
-    shared_filter: str | None = None
+    shared_filter: str | None = None  # behind VIEWER_MARK if it is a viewer's own copy
     is_replay: bool = False  # of a retained message, to a new subscription
     # Set on a QoS 0 delivery that many sessions have in common: its packet, by protocol version.
     packets: dict[int, bytes] | None = None
@@ -110,4 +112,5 @@ class Drop(StrEnum):
     OUT_OF_SCOPE = "out_of_scope"
     REFUSED_BY_SUBSCRIBER = "refused_by_subscriber"
     PUBLISH_REFUSED = "publish_refused"
+    NOT_RETAINED = "not_retained"
     LOOP = "loop"

@@ -60,6 +60,10 @@ class Wire(Protocol):
 
 
 class Scope(Protocol):
+    @property
+    def is_viewer(self) -> bool:
+        """Whether it may only watch. Any other may publish on all that it may subscribe to."""
+
     def may_publish(self, topic: str) -> bool: ...
 
     def may_subscribe(self, topic_filter: str) -> bool: ...

@@ -1,15 +1,20 @@
-"""Who is subscribed to what, and so who gets a message."""
+"""Who is subscribed to what, and so who gets a message.
+
+A viewer must not take messages from those who act on them. So its shared subscriptions form groups with
+those of its own token alone, which get their own copy of each message.
+"""
 
 from collections import deque
 from itertools import product
 from typing import NamedTuple
 
-from gateway.mqtt.messages import Burst, Delivery, Message
+from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import TopicTree, split_share
 
 Members = dict[Session, Subscription]
+Share = tuple[str, str | None]  # a group's name, and its token if that is a viewer's
 
 _MAX_PLANNED = 300_000  # in units of about 100 bytes. Past it, the plans are worked out afresh.
 
@@ -33,13 +38,13 @@ class Plan(NamedTuple):
 class Routes:
     def __init__(self) -> None:
         self.count = 0  # of subscriptions
-        # Under each filter, its subscribers by share name. Those who do not share are under None.
-        self._tree: TopicTree[dict[str | None, Members]] = TopicTree()
+        # Under each filter, its subscribers by share. Those who do not share are under None.
+        self._tree: TopicTree[dict[Share | None, Members]] = TopicTree()
         self._plans: dict[tuple[object, ...], Plan] = {}
         self._planned = 0
 
     def add(self, session: Session, subscription: Subscription) -> None:
-        share, topic_filter = split_share(subscription.filter)
+        share, topic_filter = _place(session, subscription)
         groups = self._tree[topic_filter] = self._tree.get(topic_filter) or {}
         members = groups.setdefault(share, {})
         self.count += session not in members
@@ -47,7 +52,7 @@ class Routes:
         self._forget_plans()
 
     def remove(self, session: Session, subscription: Subscription) -> None:
-        share, topic_filter = split_share(subscription.filter)
+        share, topic_filter = _place(session, subscription)
         groups = self._tree.get(topic_filter) or {}
         del groups[share][session]
         self.count -= 1
@@ -79,12 +84,13 @@ class Routes:
         for session, delivery in turns:
             session.deliver(delivery)
 
-    def reassign(self, delivery: Delivery) -> tuple[Session, Delivery] | None:
-        """Another member for a shared delivery whose session has ended."""
+    def reassign(self, delivery: Delivery, owner: str) -> tuple[Session, Delivery] | None:
+        """Another member for a shared delivery that a session of this token gives up."""
         if delivery.shared_filter is None:
             return None
-        share, topic_filter = split_share(delivery.shared_filter)
-        members = (self._tree.get(topic_filter) or {}).get(share)
+        name, topic_filter = split_share(delivery.shared_filter.removeprefix(VIEWER_MARK))
+        viewer = owner if delivery.shared_filter.startswith(VIEWER_MARK) else None
+        members = (self._tree.get(topic_filter) or {}).get((name or "", viewer))
         return _take_turn(members, delivery.message) if members else None
 
     def _plan_for(self, message: Message, sender: Session | None) -> Plan:
@@ -127,6 +133,11 @@ class Routes:
         self._planned = 0
 
 
+def _place(session: Session, subscription: Subscription) -> tuple[Share | None, str]:
+    name, topic_filter = split_share(subscription.filter)
+    return (name, session.key[0] if session.is_viewer else None) if name else None, topic_filter
+
+
 def _terms(message: Message, subscription: Subscription) -> Terms:
     return Terms(
         subscription.qos if subscription.upgrades else min(message.qos, subscription.qos),
@@ -143,4 +154,5 @@ def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
         or next(iter(members))
     )
     subscription = members[session] = members.pop(session)
-    return session, Delivery(message, *_terms(message, subscription), subscription.filter)
+    mark = VIEWER_MARK if session.is_viewer else ""
+    return session, Delivery(message, *_terms(message, subscription), mark + subscription.filter)

@@ -10,6 +10,7 @@ Sequence numbers merge the two, so the client sees one order. On disconnect ever
 go, which makes a reconnect and a restart the same thing: both read the backlog from its start.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
@@ -18,7 +19,7 @@ from weakref import ref
 from msgspec.structs import replace
 
 from gateway.limits import Limits
-from gateway.mqtt.messages import Burst, Delivery, Drop, Message
+from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Drop, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.ports import Clock, Flight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.reasons import MqttError, Reason
@@ -65,6 +66,7 @@ class Session:
         self.expiry_timer: Timer | None = None
         self.receiver: Receiver | None = None
         self.is_bridge = False
+        self.is_viewer = False
         self.subscriptions: dict[str, Subscription] = {}
         self.subscription_bytes = 0
         self.received: set[int] = stored.received if stored else set()  # QoS 2 ids awaiting PUBREL
@@ -86,6 +88,7 @@ class Session:
         self._page: list[tuple[Delivery, int | None]] = []  # the next delivery is the last
         self._paged_upto = 0
         self._fetch: object | None = None
+        self._is_giving_back = False
 
     @property
     def waiting(self) -> int:
@@ -141,7 +144,7 @@ class Session:
 
     def pump(self) -> None:
         """Send as much of what is waiting as the receiver can take."""
-        while (receiver := self.receiver) and not receiver.congested:
+        while (receiver := self.receiver) and not receiver.congested and not self._is_giving_back:
             if not self._page and self._paged_upto < self._last_stored:
                 self._fetch_page()
                 return
@@ -192,9 +195,32 @@ class Session:
 
     def expire(self, sequence: int, size: int) -> None:
         """Take an expired delivery from the backlog, unless this connection has already read it."""
-        if sequence > self._paged_upto and self._fetch is None:
+        if sequence > self._paged_upto and self._fetch is None and not self._is_giving_back:
             self._free(sequence, size, stored=True)
             self._drop(Drop.EXPIRED)
+
+    def give_back(self, reassign: Callable[[Delivery], bool]) -> None:
+        """Offer what it took from shared subscriptions to their other members. Call it while it is away."""
+        if self._is_giving_back or not (self.id and self.backlog_messages):
+            return
+        self._is_giving_back = True  # nothing is sent meanwhile
+
+        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+            if not (page and self.id and self.is_viewer):
+                self._is_giving_back = False
+                self.pump()
+                return
+            for delivery, packet_id in page:
+                if (delivery.shared_filter or VIEWER_MARK).startswith(VIEWER_MARK):
+                    continue
+                if packet_id is None:
+                    if reassign(delivery):
+                        self._free(delivery.sequence, delivery.size, stored=True)
+                elif delivery.qos == 1 and packet_id in self._flights and reassign(delivery):
+                    self._land(packet_id)
+            self._store.fetch_deliveries(self.id, page[-1][0].sequence, sys.maxsize, fetched)
+
+        self._store.fetch_deliveries(self.id, 0, sys.maxsize, fetched)
 
     # QoS 2 messages from the client
 

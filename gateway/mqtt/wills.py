@@ -6,6 +6,7 @@ from gateway.mqtt.messages import Message, Will
 from gateway.mqtt.packets import Publish
 from gateway.mqtt.ports import Clock, SessionKey, Store, Timer
 from gateway.mqtt.properties import Property
+from gateway.mqtt.quota import Quota
 
 # A client that was connected when the gateway stopped did not vanish. It gets this long to return.
 RESTART_GRACE_SECONDS = 120
@@ -13,14 +14,21 @@ RESTART_GRACE_SECONDS = 120
 
 class Wills:
     def __init__(
-        self, store: Store, clock: Clock, publish: Callable[[Message], None], stored: dict[SessionKey, Will]
+        self,
+        store: Store,
+        clock: Clock,
+        publish: Callable[[Message], None],
+        stored: dict[SessionKey, Will],
+        memory: Quota,
     ) -> None:
         self._store = store
         self._clock = clock
         self._publish = publish
+        self._memory = memory
         self._wills = dict(stored)
         self._timers: dict[SessionKey, Timer] = {}
         for key, will in stored.items():
+            memory.add(key[0], _size(will.packet))
             if will.due_at is None:
                 self._publish_in(max(RESTART_GRACE_SECONDS, _delay(will)), key)
             else:
@@ -29,6 +37,10 @@ class Wills:
     def __len__(self) -> int:
         return len(self._wills)
 
+    def has_room_for(self, key: SessionKey, packet: Publish) -> bool:
+        old = self._wills.get(key)
+        return self._memory.allows(key[0], _size(packet) - (_size(old.packet) if old else 0))
+
     def client_connected(self, key: SessionKey, packet: Publish | None, *, resumed: bool) -> None:
         old = self._wills.get(key)
         if old and old.due_at is not None and not resumed:  # its session has ended: [MQTT-3.1.2-8]
@@ -36,6 +48,7 @@ class Wills:
         self.discard(key)  # [MQTT-3.1.3-9]
         if packet:
             self._wills[key] = Will(packet)
+            self._memory.add(key[0], _size(packet))
             self._store.save_will(key, self._wills[key])
 
     def client_vanished(self, key: SessionKey, session_expiry: int) -> None:
@@ -56,7 +69,8 @@ class Wills:
     def discard(self, key: SessionKey) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()
-        if self._wills.pop(key, None):
+        if will := self._wills.pop(key, None):
+            self._memory.add(key[0], -_size(will.packet))
             self._store.delete_will(key)
 
     def _publish_in(self, seconds: float, key: SessionKey) -> None:
@@ -67,6 +81,10 @@ class Wills:
         message.is_will = True
         self.discard(key)  # [MQTT-3.1.2-10]
         self._publish(message)
+
+
+def _size(packet: Publish) -> int:
+    return Message.from_packet(packet, "", "", 0).size
 
 
 def _delay(will: Will) -> int:

@@ -22,6 +22,8 @@ METHODS = {
     "watchMessages": ([], "viewer"),
     "listClients": ([], None),
     "publishMessage": (["cmd/a", "1"], None),
+    "clearRetained": (["junk/#"], None),
+    "endSessions": (["nobody"], None),
     "listTokens": ([], None),
     "createToken": (["made", "viewer"], None),
     "setTokenExpiry": (["made", "30d"], None),

@@ -54,7 +54,7 @@ SAMPLES = [sample(version) for version in (3, 4, 5)]
 class Surroundings:
     """A wire and a host, and a store that forgets."""
 
-    congested, acknowledgements_waiting = False, 0
+    congested, acknowledgements_waiting, is_viewer = False, 0, False
 
     def __init__(self):
         self.sent = bytearray()

@@ -1,6 +1,7 @@
 """Steps that many broker tests take."""
 
 from gateway.testing import packets
+from gateway.testing.clients import MqttClient
 from gateway.testing.waiting import eventually
 
 
@@ -8,6 +9,12 @@ async def persistent(gateway, client_id, version=4, **options):
     if version == 5:
         options.setdefault("session_expiry", 3600)
     return await gateway.mqtt(version=version, client_id=client_id, clean=False, **options)
+
+
+async def connect_to(server, token, client_id="", version=4, **options):
+    """To a real process."""
+    client = await MqttClient.over_tcp(server.mqtt_port, version)
+    return await client.connect(client_id, password=token, **options)
 
 
 async def leave(client, *arguments, **properties):

@@ -200,7 +200,7 @@ async def test_a_replay_larger_than_the_queue_arrives_whole(start_gateway):
     assert len({m.topic for m in await take(subscriber, 300)}) == 300
 
 
-async def test_past_the_retained_limit_new_topics_are_refused(start_gateway):
+async def test_past_the_retained_limit_new_topics_are_stored_but_not_retained(start_gateway):
     gateway = await start_gateway(limits={"retained_messages": 1})
     client = await gateway.mqtt(version=5)
     attempts = [("a", "1"), ("b", "2"), ("a", "3"), ("a", ""), ("b", "4")]
@@ -211,7 +211,7 @@ async def test_past_the_retained_limit_new_topics_are_refused(start_gateway):
         0,
         0,
     ]
-    assert sorted(value for *_, value in gateway.readings()) == [1, 3, 4]
+    assert sorted(value for *_, value in gateway.readings()) == [1, 2, 3, 4]
 
 
 async def test_subscriptions_are_limited(start_gateway):

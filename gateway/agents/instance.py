@@ -252,6 +252,11 @@ class Instance(HookRunner, Sleeper):
         if self._end(Close.GOING_AWAY, Unavailable("The instance was destroyed")):
             self._on_end(self, None)
 
+    def restart(self) -> None:
+        """Its clients connect again, to an instance that starts from the file."""
+        if self._end(Close.GOING_AWAY, Unavailable("The hub is starting again")):
+            self._on_end(self, None)
+
     def _fail(self, error: GatewayError) -> None:
         if self._end(Close.GOING_AWAY if isinstance(error, Moved) else Close.INTERNAL_ERROR, error):
             self._on_end(self, error)

@@ -14,6 +14,7 @@ import structlog
 from gateway.access import Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.clock import InstanceClock
+from gateway.agents.damage import Damages
 from gateway.agents.hibernation import Roster
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.incidents import Incidents
@@ -76,6 +77,10 @@ class Registry:
         self.shared = Shared(settings, tokens, Incidents(), roster, dormant)
         self._instances: dict[Address, Instance] = {}
         self._failed: dict[Address, str] = {}  # each with what anyone may be told
+        self.damages = Damages(folder, self._restart)
+        self._salvaging: dict[Address, asyncio.Task[None]] = {}
+        self._salvage_due: dict[Address, float] = {}  # after one that failed
+        self._starts: set[asyncio.Task[None]] = set()
         self._throttle = Throttle()
         self._shaken_until = 0.0
         self.is_closed = False
@@ -122,15 +127,29 @@ class Registry:
                 raise NotFound(f"There is no hub {address}")
 
     async def get(self, address: Address) -> Instance:
-        """It is awake, until the caller next awaits."""
-        while (instance := self._instances.get(address)) and instance.ending and not self.is_closed:
-            await asyncio.wait([instance.ending])
+        """It is awake, until the caller next awaits. A damaged file is salvaged meanwhile."""
+        try:
+            return await self._wake(address)
+        except DamagedFile:
+            if address not in self._salvaging:
+                raise
+        return await self._wake(address)
+
+    async def _wake(self, address: Address) -> Instance:
+        while (ending := self._ending_of(address)) and not self.is_closed:
+            await asyncio.wait([ending])
         if self.is_closed:
             raise Unavailable("The gateway is stopping")
-        instance = instance or self._make(address)
+        instance = self._instances.get(address) or self._make(address)
         await instance.wake()
         self._failed.pop(address, None)
+        if not self.shared.is_dormant:
+            self.damages.resume_copying(instance)
         return instance
+
+    def _ending_of(self, address: Address) -> asyncio.Task[None] | None:
+        instance = self._instances.get(address)
+        return self._salvaging.get(address) or (instance.ending if instance else None)
 
     def review_access(self) -> None:
         """Tokens have changed. An instance that is asleep sees to it when it wakes."""
@@ -147,7 +166,7 @@ class Registry:
             del self._failed[address]
 
     async def keep_stored_running(self) -> None:
-        await asyncio.gather(self._start_stored(), self._follow_date())
+        await asyncio.gather(self._start_stored(), self._follow_date(), self.damages.keep_reminding())
 
     async def _follow_date(self) -> None:
         date = SteadyDate(InstanceClock(contextvars.Context()))
@@ -179,7 +198,9 @@ class Registry:
 
     async def close(self) -> None:
         self.is_closed = True
+        self.damages.close()
         await asyncio.gather(*(instance.stop() for instance in self.instances))
+        await asyncio.gather(*self._salvaging.values())
         self._instances.clear()
 
     def _make(self, address: Address) -> Instance:
@@ -201,23 +222,57 @@ class Registry:
         instance.ending.add_done_callback(lambda _: self._instances.pop(address, None))
         if failure is None or isinstance(failure, Moved):
             return
-        self._failed[address] = _in_public(failure)
         if isinstance(failure, DamagedFile):
-            if self._throttle.allows((address, DamagedFile)):
-                log.error(
-                    "hub_damaged", hub=str(address), file=str(instance.database.path), error=str(failure)
-                )
-        elif instance.is_awake:
+            self._found_damage(instance, failure)
+            return
+        self._failed[address] = _in_public(failure)
+        if instance.is_awake:
             self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
         elif not isinstance(failure, AgentFailed) and self._throttle.allows(address):
             log.error("hub_cannot_open", hub=str(address), error=str(failure))
 
+    def _found_damage(self, instance: Instance, damage: DamagedFile) -> None:
+        address = instance.address
+        if self._throttle.allows((address, DamagedFile)):
+            log.error("hub_damaged", hub=str(address), file=str(instance.database.path), error=str(damage))
+        # A command that only reads changes nothing.
+        if self.shared.is_dormant or self.is_closed or time.monotonic() < self._salvage_due.get(address, 0):
+            self._failed.setdefault(address, _in_public(damage))
+        else:
+            salvage = asyncio.create_task(self._salvage(instance, damage), context=contextvars.Context())
+            self._salvaging[address] = salvage
 
-def _in_public(failure: GatewayError) -> str:
+    async def _salvage(self, instance: Instance, damage: DamagedFile) -> None:
+        address = instance.address
+        try:
+            assert instance.ending
+            await asyncio.wait([instance.ending])
+            await self.damages.salvage(instance, damage)
+            self._start_soon(address)
+        except StorageError as error:
+            self._salvage_due[address] = time.monotonic() + RETRY_SECONDS
+            self._failed[address] = _in_public(error, "cannot salvage its damaged file")
+            if self._throttle.allows((address, "salvage")):
+                log.error("hub_not_salvaged", hub=str(address), error=str(error))
+        finally:
+            del self._salvaging[address]
+
+    def _restart(self, instance: Instance) -> None:
+        instance.restart()
+        self._start_soon(instance.address)
+
+    def _start_soon(self, address: Address) -> None:
+        """Its schedules and alerts must go on, though no client comes."""
+        start = asyncio.create_task(self._try_to_start(address), context=contextvars.Context())
+        self._starts.add(start)
+        start.add_done_callback(self._starts.discard)
+
+
+def _in_public(failure: GatewayError, what: str = "cannot open its file") -> str:
     if isinstance(failure, DamagedFile):
         return "a hub's file is damaged, and the hub has stopped: see the log"
     if isinstance(failure, NotReplicated):
         return str(failure)
     if isinstance(failure, StorageError) and isinstance(cause := failure.__cause__, OSError | sqlite3.Error):
-        return f"a hub cannot open its file: {cause_of(cause)}"
+        return f"a hub {what}: {cause_of(cause)}"
     return "a hub cannot start: see the log"

@@ -1,38 +1,47 @@
 """`gateway status`"""
 
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from gateway.cli.options import Config, Data, Json
-from gateway.cli.output import Table, counted, print_json, printable
+from gateway.cli.output import Table, counted, local_time, print_json, printable
 from gateway.cli.target import Target, Token, Url, run_to_end
 
 
 def status(
-    json: Json = False, url: Url = None, token: Token = None, data: Data = None, config: Config = None
+    acknowledge: Annotated[
+        bool, typer.Option("--acknowledge", help="Show damaged files for the last time.")
+    ] = False,
+    json: Json = False,
+    url: Url = None,
+    token: Token = None,
+    data: Data = None,
+    config: Config = None,
 ) -> None:
-    """Show how a running gateway is doing. Fails if it is unhealthy, or not running."""
+    """Show how a running gateway is doing. Fails if it is unhealthy, found damage, or is not running."""
     target = Target.chosen(url, token, None, data, config)
 
     async def show() -> bool:
         from gateway.cli.status_client import fetch_status  # aiohttp is slow to import
 
-        found = await fetch_status(target)
+        found = await fetch_status(target, acknowledge=acknowledge)
         (print_json if json else _print_tables)(found)
-        return bool(found["problems"])
+        return bool(found["problems"] or (found.get("damage") and not acknowledge))
 
     if run_to_end(show()):
         raise typer.Exit(1)
 
 
 def _print_tables(found: dict[str, Any]) -> None:
-    health = "FAILING" if found["problems"] else "healthy"
+    health = "FAILING" if found["problems"] else "serving after DAMAGE" if found.get("damage") else "healthy"
     uptime = timedelta(seconds=found["uptimeSeconds"])
     print(printable(f"SensorHub Gateway {found['version']} is {health}, and has run for {uptime}."))
     for problem in found["problems"]:
         print(f"  {printable(problem)}")
+    for damage in found.get("damage", []):
+        _print_damage(damage)
 
     commit_ms = 1000 * found["commitSeconds"] / max(found["commits"], 1)
     print()
@@ -59,6 +68,17 @@ def _print_tables(found: dict[str, Any]) -> None:
     if nodes := found.get("nodes"):
         print()
         Table("Node of the cluster", "Hubs").print([(node, f"{hubs:,}") for node, hubs in nodes.items()])
+
+
+def _print_damage(damage: dict[str, Any]) -> None:
+    lines = [
+        f"The file of the hub {damage['hub']} was found damaged at {local_time(damage['foundAt'])}.",
+        f"  It is kept in the data folder, in {damage['id']}",
+        f"  Tables that lost rows: {', '.join(damage['incomplete']) or 'none known'}",
+        *(["  Its history is still being copied."] if damage["isCopying"] else []),
+        "  Check the disk, and see docs/backups.md. `gateway status --acknowledge` ends this warning.",
+    ]
+    print("", *map(printable, lines), sep="\n")
 
 
 def _row(hub: dict[str, Any]) -> list[str]:

@@ -40,6 +40,7 @@ class Scrape(Collector):
     count: Count
     lag: LoopLag
     is_healthy: bool
+    damaged_files: int
     disk_free_bytes: int | None
     refused_logins: int
     refused_connections: int
@@ -57,6 +58,9 @@ class Scrape(Collector):
         count, tally = self.count, self.count.totals.tally
         yield _by_label("build_info", "The gateway's version.", "version", {version(): 1})
         yield GaugeMetricFamily("gateway_healthy", "1 while /healthz answers 200.", self.is_healthy)
+        yield GaugeMetricFamily(
+            "gateway_damaged_files", "Files set aside, that no admin has acknowledged.", self.damaged_files
+        )
         if self.disk_free_bytes is not None:
             yield GaugeMetricFamily("gateway_disk_free_bytes", "Room for the data.", self.disk_free_bytes)
 

@@ -6,27 +6,39 @@ import shutil
 from collections.abc import AsyncIterator
 from importlib import import_module
 
+import msgspec
 import psutil
+import structlog
 from aiohttp import hdrs, web
 
+from gateway.access import Access, Grant
 from gateway.agents.about import uptime_seconds, version
-from gateway.errors import Forbidden
+from gateway.errors import BadRequest, Forbidden, Unavailable
 from gateway.server.census import Census, InstanceFigures
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.credentials import log_in
 from gateway.server.http_endpoint import json_response
 from gateway.server.loop_lag import LoopLag
+from gateway.storage.salvage import Report
 
 LISTED_HUBS = 20
+_DAMAGE_WARNING = "a hub's file was damaged, and has been set aside: an admin should look at the dashboard"
 
 _CENSUS = web.AppKey("census", Census)
 _LAG = web.AppKey("lag", LoopLag)
+
+log = structlog.get_logger()
+
+
+class _Acknowledgement(msgspec.Struct):
+    ids: set[str]
 
 
 def add_monitoring(app: web.Application) -> None:
     app[_CENSUS], app[_LAG] = Census(app[GATEWAY].registry), LoopLag()
     app.cleanup_ctx.append(_measuring_lag)
     app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics), web.get("/status", _status)])
+    app.add_routes([web.get("/damage", _damage), web.post("/damage/acknowledge", _acknowledge)])
 
 
 async def _measuring_lag(app: web.Application) -> AsyncIterator[None]:
@@ -36,9 +48,58 @@ async def _measuring_lag(app: web.Application) -> AsyncIterator[None]:
 
 
 async def _health(request: web.Request) -> web.Response:
-    if problems := request.app[GATEWAY].registry.problems:
-        return json_response({"status": "failing", "problems": problems}, status=503)
-    return json_response({"status": "ok"})
+    """A warning alone is answered with 200, so that no supervisor restarts a gateway that is serving."""
+    registry = request.app[GATEWAY].registry
+    warnings = {"warnings": [_DAMAGE_WARNING]} if registry.damages.unacknowledged else {}
+    if problems := registry.problems:
+        return json_response({"status": "failing", "problems": problems} | warnings, status=503)
+    return json_response({"status": "ok"} | warnings)
+
+
+async def _damage(request: web.Request) -> web.Response:
+    gateway = request.app[GATEWAY]
+    reports = _damage_for(gateway, log_in(request, is_polling=True).grant, "read")
+    return json_response({"damage": [_describe(gateway, report) for report in reports]})
+
+
+async def _acknowledge(request: web.Request) -> web.Response:
+    """Not a hub's method: it must work for any agent, while that is stopped, and on this node's own disk."""
+    gateway, grant = request.app[GATEWAY], log_in(request).grant
+    reports = _damage_for(gateway, grant, "admin")
+    try:
+        ids = msgspec.json.decode(await request.read(), type=_Acknowledgement).ids
+    except ValueError as error:
+        raise BadRequest(f'Send {{"ids": […]}}, as GET /damage lists them: {error}') from None
+    seen = [report for report in reports if _id_of(report) in ids]
+    for report in seen:
+        try:
+            await asyncio.to_thread(report.acknowledge)
+        except OSError as error:
+            raise Unavailable(f"cannot write to disk: {error.strerror}") from None
+        log.info("damage_acknowledged", kept_in=str(report.folder), by=grant.name)
+    return json_response({"acknowledged": len(seen)})
+
+
+def _damage_for(gateway: Gateway, grant: Grant, access: Access) -> list[Report]:
+    if not grant.may_call(access):
+        raise Forbidden("This needs an admin token" if access == "admin" else "This is not for devices")
+    damages = gateway.registry.damages
+    return [report for report in damages.unacknowledged if grant.reaches(damages.address_of(report))]
+
+
+def _id_of(report: Report) -> str:
+    return "/".join(report.folder.parts[-3:])
+
+
+def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
+    return {
+        "id": _id_of(report),  # also its place in the data folder
+        "hub": str(gateway.registry.damages.address_of(report)),
+        "foundAt": report.found_at,
+        "flaw": report.flaw,
+        "incomplete": report.incomplete,
+        "isCopying": report.is_copying,
+    }
 
 
 async def _metrics(request: web.Request) -> web.Response:
@@ -48,7 +109,8 @@ async def _metrics(request: web.Request) -> web.Response:
 
     count, room = await request.app[_CENSUS].take(), await _disk_free_bytes(gateway)
     refusals = gateway.logins.refused, gateway.admission.refused
-    scrape = Scrape(count, request.app[_LAG], not gateway.registry.problems, room, *refusals)
+    damaged = len(gateway.registry.damages.unacknowledged)
+    scrape = Scrape(count, request.app[_LAG], not gateway.registry.problems, damaged, room, *refusals)
     body, content_type = await asyncio.to_thread(scrape.encode, request.headers.get(hdrs.ACCEPT, ""))
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
@@ -68,6 +130,7 @@ async def _status(request: web.Request) -> web.Response:
         {
             "status": "failing" if problems else "ok",
             "problems": problems,
+            "damage": [_describe(gateway, report) for report in gateway.registry.damages.unacknowledged],
             "version": version(),
             "uptimeSeconds": uptime_seconds(),
             "memoryBytes": psutil.Process().memory_info().rss,

@@ -5,12 +5,13 @@ from gateway.storage.durable import make_private_folder
 from gateway.storage.errors import DamagedFile, NotReplicated, StorageError
 from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
-from gateway.storage.migrations import Migrations, Schema
+from gateway.storage.migrations import Bulk, Migrations, Repair, Schema
 from gateway.storage.readers import Readers
 from gateway.storage.writer import Parameters, Replica
 
 __all__ = [
     "FORMAT_VERSION",
+    "Bulk",
     "DamagedFile",
     "DataFolder",
     "Database",
@@ -19,6 +20,7 @@ __all__ = [
     "NotReplicated",
     "Parameters",
     "Readers",
+    "Repair",
     "Replica",
     "Row",
     "Schema",

@@ -17,6 +17,7 @@ from gateway.errors import BadRequest
 from gateway.storage.durable import make_private_folder, new_file
 from gateway.storage.errors import DamagedFile, StorageError, cause_of
 from gateway.storage.files import FORMAT_VERSION, check_every_page, check_format, open_readonly
+from gateway.storage.salvage.bulk import is_being_filled
 from gateway.times import now_ms
 
 MANIFEST = "manifest.json"
@@ -57,6 +58,8 @@ def pack(files: Mapping[str, Path], target: Path) -> Manifest:
         ):
             for name, path in files.items():
                 try:
+                    if is_being_filled(path):
+                        manifest.left_out[f"some of {name}"] = "it is still being copied from a damaged file"
                     manifest.files[name] = _add(archive, name, path, Path(scratch))
                 except StorageError as error:
                     is_destroyed = name != "access.db" and not path.exists()  # since it was listed

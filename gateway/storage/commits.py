@@ -14,7 +14,6 @@ the disk for good, nothing is acknowledged meanwhile, and nobody has to undo any
 
 import asyncio
 import contextvars
-import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -22,7 +21,7 @@ from pathlib import Path
 
 import structlog
 
-from gateway.storage.errors import NotReplicated
+from gateway.storage.errors import NotReplicated, is_passing
 from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Statement, Writer
 from gateway.tally import Tally
@@ -32,16 +31,6 @@ LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 STATEMENT_BYTES = 200
 _CROWD = 100  # connections that wait for one commit
-
-# Failures of the surroundings, which may pass. Any other would only come again.
-_PASSING_FAILURES = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_READONLY,
-}
 
 log = structlog.get_logger()
 
@@ -221,8 +210,7 @@ class CommitCycle(ABC):
             self._schedule()
 
     def _commit_failed(self, error: BaseException) -> None:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if not isinstance(error, NotReplicated) and code not in _PASSING_FAILURES:
+        if not is_passing(error):
             self._commit_impossible(error)
             return
         earlier = self.failure

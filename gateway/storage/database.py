@@ -46,7 +46,7 @@ class Database(CommitCycle):
         self.damage: DamagedFile | None = None  # once found, nothing more is written
         self.moved: Moved | None = None
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
-        self._schema = schema
+        self.schema = schema
         self._lulls = Lulls(path)
 
     # Opening and closing
@@ -57,7 +57,7 @@ class Database(CommitCycle):
         thread, has_old_log = Worker(self._context), log_size(self.path) > 0
         opener = self.replica.open if self.replica else partial(open_file, self.path)
         try:
-            connection = await thread.run(partial(opener, self._schema))
+            connection = await thread.run(partial(opener, self.schema))
         except BaseException:
             thread.stop()
             raise

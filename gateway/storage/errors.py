@@ -6,6 +6,15 @@ from pathlib import Path
 from gateway.errors import Unavailable
 
 _DAMAGE = {"SQLITE_CORRUPT", "SQLITE_CORRUPT_INDEX", "SQLITE_CORRUPT_SEQUENCE", "SQLITE_NOTADB"}
+# Failures of the surroundings, which may pass. Any other would only come again.
+_PASSING_FAILURES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_READONLY,
+}
 
 
 class StorageError(Unavailable):
@@ -18,9 +27,7 @@ class NotReplicated(StorageError):
 
 class DamagedFile(StorageError):
     def __init__(self, path: Path, flaw: str) -> None:
-        super().__init__(
-            f"{path.name} is damaged ({flaw}), and has been left as it is: see docs/backups.md for what to do"
-        )
+        super().__init__(f"{path.name} is damaged ({flaw}), and is kept as it is: see docs/backups.md")
         self.flaw = flaw
 
 
@@ -29,6 +36,11 @@ def damage_behind(error: BaseException | None) -> str | None:
     while error and getattr(error, "sqlite_errorname", None) not in _DAMAGE:
         error = error.__context__
     return str(error) if error else None
+
+
+def is_passing(error: BaseException | None) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return isinstance(error, NotReplicated) or code in _PASSING_FAILURES
 
 
 def cause_of(error: OSError | sqlite3.Error) -> str:

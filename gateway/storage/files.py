@@ -15,6 +15,8 @@ from gateway.storage.reserve import make_room_to_open, size_of
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"SHub")
 
+SALVAGE_REPORT = "report.json"
+
 _SMALLEST_PAGE = 512
 _SUSPECT = "-damaged"  # beside a file, it says that all of the file must be checked before any more use
 
@@ -25,7 +27,7 @@ def open_file(path: Path, schema: Schema, pragmas: str = "") -> sqlite3.Connecti
     The connection starts no transaction by itself, and may move between threads.
     """
     with explaining(path):
-        if not path.exists() and not log_size(path):
+        if not path.exists() and not log_size(path) and not _is_being_set_aside(path):
             _create(path)
         check_format(path)
         _clear_of_suspicion(path)
@@ -61,6 +63,8 @@ def explaining(path: Path) -> Iterator[None]:
 
 
 def check_format(path: Path) -> None:
+    if _is_being_set_aside(path):
+        raise DamagedFile(path, "it is being set aside")
     # Read-only, because merely closing a writable connection would checkpoint into the file.
     with explaining(path), closing(open_readonly(path)) as connection:
         application, version, page_size, objects = connection.execute(
@@ -69,11 +73,15 @@ def check_format(path: Path) -> None:
         ).fetchone()
         if size_of(path) % page_size and not log_size(path):
             raise DamagedFile(path, "its end is cut off")
+    check_is_ours(path, application if objects else APPLICATION_ID, version)
+
+
+def check_is_ours(path: Path, application: int, version: int) -> None:
     if version > FORMAT_VERSION:
         raise StorageError(
             f"{path.name} has format {version}, and this gateway reads up to {FORMAT_VERSION}: upgrade it"
         )
-    if objects and application != APPLICATION_ID:
+    if application != APPLICATION_ID:
         raise StorageError(f"{path.name} is another program's database")
 
 
@@ -88,6 +96,10 @@ def mark_as_suspect(path: Path) -> None:
     """Damage deep in a file does not show on opening it, so it has to be remembered."""
     with suppress(OSError):
         Path(f"{path}{_SUSPECT}").touch(mode=0o600)
+
+
+def salvage_folder(path: Path) -> Path:
+    return Path(f"{path}-salvage")
 
 
 @contextmanager
@@ -115,6 +127,10 @@ def erase_file(path: Path) -> None:
 
 def log_size(path: Path) -> int:
     return size_of(_log_of(path))
+
+
+def _is_being_set_aside(path: Path) -> bool:
+    return (salvage_folder(path) / SALVAGE_REPORT).exists()
 
 
 def _log_of(path: Path) -> Path:

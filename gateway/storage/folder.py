@@ -50,6 +50,9 @@ class DataFolder:
     def instance_file(self, agent: str, instance: str) -> Path:
         return self.path / "agents" / _escape(agent) / f"{_escape(instance)}.db"
 
+    def address_of(self, file: Path) -> tuple[str, str]:
+        return unquote(file.parent.name), unquote(file.stem)
+
     def instances(self, agent: str) -> list[str]:
         """The names of an agent's instances that have a file."""
         return sorted(unquote(file.stem) for file in (self.path / "agents" / _escape(agent)).glob("*.db"))
@@ -72,9 +75,8 @@ class DataFolder:
         try:
             agents = [agent for agent in _entries(self.path / "agents") if agent.is_dir()]
             # A log whose file has gone is a loss to report, not to pass over.
-            found = {
-                f.with_suffix(".db") for a in agents for f in _entries(a) if f.suffix in (".db", ".db-wal")
-            }
+            kinds = (".db", ".db-wal", ".db-salvage")
+            found = {f.with_suffix(".db") for a in agents for f in _entries(a) if f.suffix in kinds}
             if not found and not self.access_file.exists():
                 raise NotFound(f"{self.path} holds no gateway data: name the folder with --data")
         except OSError as error:

@@ -1,9 +1,14 @@
 """Bringing a file's tables up to date, in the transaction that opens it."""
 
 import sqlite3
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
-_APPLIED = "CREATE TABLE IF NOT EXISTS gateway_migrations (feature TEXT PRIMARY KEY, steps INTEGER NOT NULL)"
+T = TypeVar("T")
+
+STEPS_TABLE = "gateway_migrations"
+_APPLIED = f"CREATE TABLE IF NOT EXISTS {STEPS_TABLE} (feature TEXT PRIMARY KEY, steps INTEGER NOT NULL)"
 
 
 class Migrations(NamedTuple):
@@ -16,8 +21,33 @@ class Migrations(NamedTuple):
     steps: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Repair:
+    """Runs once in a salvaged file, which may have lost any rows. `temp.incomplete` names such tables."""
+
+    script: str
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """Tables that may be too large to salvage before the instance serves again. A schema has at most one."""
+
+    owners: str  # an AUTOINCREMENT table
+    column: str  # names an owner, in any table that has it. The rows of a lost owner are left out.
+    tables: tuple[str, ...]
+    rebuild: tuple[str, ...]  # run last, for the owners from `:first` to `:last`
+
+
 # A plain script runs at every opening.
-Schema = str | Migrations | tuple["Schema", ...]
+Schema = str | Migrations | Repair | Bulk | tuple["Schema", ...]
+
+
+def parts_of(schema: Schema, kind: type[T]) -> Iterator[T]:
+    if isinstance(schema, kind):
+        yield schema
+    elif isinstance(schema, tuple) and not isinstance(schema, Migrations):
+        for part in schema:
+            yield from parts_of(part, kind)
 
 
 def pending_script(connection: sqlite3.Connection, schema: Schema) -> str:
@@ -32,6 +62,8 @@ def pending_script(connection: sqlite3.Connection, schema: Schema) -> str:
 def _pending(schema: Schema, applied: dict[str, int]) -> list[str]:
     if isinstance(schema, str):
         return [schema]
+    if isinstance(schema, Repair | Bulk):
+        return []
     if not isinstance(schema, Migrations):
         return [script for part in schema for script in _pending(part, applied)]
     feature, steps = schema

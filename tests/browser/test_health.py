@@ -25,3 +25,23 @@ async def test_a_failing_disk_shows_a_banner_until_it_recovers(server, page, rep
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     await client.expect(packets.PUBACK)
     await expect(banner).to_be_hidden()
+
+
+async def test_a_damaged_file_shows_a_banner_until_an_admin_acknowledges_it(
+    server, visit, report, check_accessibility
+):
+    report("kitchen", {"temperature": 21})
+    server.stop()
+    with server.file().open("r+b") as file:
+        file.write(b"garbage" * 10)
+    server.start()
+    viewer, admin = [await visit(f"{server.url}/?token={server.token(role)}") for role in ("viewer", "admin")]
+    for page in (viewer, admin):
+        await expect(page.get_by_role("alert")).to_contain_text("The file of the hub “default” was damaged.")
+        await expect(page.get_by_role("article")).to_contain_text("kitchen")
+    await expect(viewer.get_by_role("button", name="Acknowledge")).to_be_hidden()
+    await check_accessibility(admin)
+
+    await admin.get_by_role("button", name="Acknowledge").click()
+    for page in (viewer, admin):
+        await expect(page.get_by_role("alert")).to_be_hidden()

@@ -7,10 +7,12 @@ import shlex
 import shutil
 import signal
 import socket
+import sqlite3
 import ssl
 import subprocess
 import tempfile
 import urllib.request
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -195,9 +197,10 @@ async def test_caddy_serves_tls_and_logs_no_token_while_the_gateway_is_down(stac
     assert [sensor["sensorId"] for sensor in sensors(stack, admin, "default")] == ["proxied"]
 
 
-def test_the_health_checks_fail_on_a_damaged_hub(stack):
+def test_the_health_checks_fail_on_a_hub_that_cannot_start(stack):
     stack.stop("gateway")
-    (stack.folder / "data/agents/sensor-hub/damaged.db").write_text("This is no database. " * 100)
+    with closing(sqlite3.connect(stack.folder / "data/agents/sensor-hub/foreign.db")) as file:
+        file.execute("CREATE TABLE theirs (x)")
     stack.start("gateway")
     wait_until(lambda: is_listening(stack.ports[8080]) and health_checks(stack) == [1, 1])
 

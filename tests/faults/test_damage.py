@@ -1,13 +1,17 @@
-"""A damaged file is left as it is, is reported, and stops nothing else."""
+"""A damaged file is set aside as it is, its hub goes on with what can be read, and the owner is told."""
 
+import itertools
 import os
 import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from gateway.testing import run_gateway, wait_until
+from gateway.testing import eventually, packets, run_gateway, wait_until
 from gateway.testing.files import DataFiles
+from gateway.testing.process import GATEWAY
 from gateway.times import now_ms
 from tests.faults.crowd import is_asleep
 from tests.faults.steps import SLEEPY, call, connect, problems, values
@@ -29,6 +33,10 @@ def fill(server, token, hub):
 def with_log(path):
     """The bytes of a file and of its log. An empty log holds as much as none."""
     return [f.read_bytes() if f.exists() else b"" for f in (path, path.with_suffix(".db-wal"))]
+
+
+def set_aside(server, hub):
+    return [folder / f"{hub}.db" for folder in server.file().parent.glob(f"{hub}.damaged-*")]
 
 
 def damage_reports(server):
@@ -65,14 +73,14 @@ def test_damage_that_is_there_at_the_start(serve):
 
     server.start()
     for hub in damage:
-        status, body = call(server, token, "reportReading", "hay", 1, hub=hub)
-        assert status == 503 and f"{hub}.db is damaged" in body["error"], (hub, body)
-    assert problems(server) == "a hub's file is damaged, and the hub has stopped: see the log"
+        server.call(token, "reportReading", "new", -1, hub=hub)
+    assert not problems(server) and server.metric(token, "gateway_damaged_files") == len(damage)
     assert damage_reports(server) == {f"{hub}.db" for hub in damage}
-    server.call(token, "reportReading", "hay", 1, hub="sound")
-    assert values(server, "sound") == [1]
     assert server.stop() == 0 and "Traceback" not in server.log
-    assert [hub for hub in damage if with_log(server.file(hub)) != before[hub]] == []
+    assert [hub for hub in damage if with_log(*set_aside(server, hub)) != before[hub]] == []
+    for hub in ("default", "emptied-beside-its-log", "gone-from-beside-its-log"):
+        assert values(server, hub) == [*range(2000), -1], hub
+    assert values(server, "emptied") == values(server, "all-but-the-header") == [-1]
 
 
 async def read(server, token):
@@ -86,29 +94,26 @@ async def write(server, token):
 
 
 @pytest.mark.parametrize(("table", "use"), [("recent_points", read), ("mqtt_retained", write)])
-async def test_bad_pages_found_later_stop_the_hub_until_its_file_is_replaced(serve, tmp_path, table, use):
+async def test_after_a_bad_page_is_found_in_use_the_lights_go_on_working(serve, table, use):
     server = serve()
-    token, path = server.token(), server.file("barn")
+    token, path, device = server.token(), server.file("barn"), server.token("device", hub="barn")
     fill(server, token, "barn")
+    lamp = await connect(server, device, "lamp", clean=False)
+    await lamp.subscribe("lamp/set", qos=1)
     ((page,),) = server.rows("SELECT rootpage FROM sqlite_master WHERE name = ?", table, hub="barn")
     server.stop()
     server.start().call(token, "listSensors", hub="barn")
-    sound = shutil.copy(path, tmp_path / "sound.db")
     overwrite(path, (page - 1) * PAGE)
     damaged = path.read_bytes()
 
     await use(server, token)
-    assert "damaged" in problems(server) and damage_reports(server) == {"barn.db"}
-    server.call(token, "reportReading", "hay", 1)
-    server.stop()
-    assert call(server.start(), token, "reportReading", "hay", 1, hub="barn")[0] == 503
-    assert path.read_bytes() == damaged
-
-    for file in path.parent.glob("barn.db*"):  # as docs/backups.md says
-        file.rename(tmp_path / file.name)
-    shutil.move(sound, path)
-    server.call(token, "reportReading", "hay", 1, hub="barn")
-    assert len(values(server, "barn")) == 2001 and not problems(server)
+    await eventually(lambda: server.events("hub_salvaged"))
+    await (await connect(server, device)).publish("lamp/set", "ON")
+    lamp = await connect(server, device, "lamp", clean=False)
+    assert (await lamp.expect(packets.PUBLISH)).payload == b"ON"
+    assert [file.read_bytes() for file in set_aside(server, "barn")] == [damaged]
+    assert server.http("/damage", token)[1]["damage"][0]["incomplete"] == [table]
+    assert 1980 < len(set(values(server, "barn")) & set(range(2000))) <= 2000  # from below the bad root
 
 
 def test_damage_during_sleep_is_found_on_waking(serve):
@@ -117,9 +122,160 @@ def test_damage_during_sleep_is_found_on_waking(serve):
     fill(server, token, "barn")
     wait_until(lambda: is_asleep(server, "barn"))
     os.truncate(server.file("barn"), 0)
-    status, body = call(server, token, "reportReading", "hay", 1, hub="barn")
-    assert status == 503 and "barn.db is damaged" in body["error"]
-    assert damage_reports(server) == {"barn.db"} and server.file("barn").read_bytes() == b""
+    server.call(token, "reportReading", "hay", 1, hub="barn")
+    assert damage_reports(server) == {"barn.db"} and values(server, "barn") == [1]
+
+
+@pytest.fixture
+def damaged(serve):
+    """Stopped, with garbage for the header of the hub barn."""
+    server = serve()
+    fill(server, server.token(), "barn")
+    server.stop()
+    overwrite(server.file("barn"), 0, 100)
+    return server
+
+
+def test_the_owner_is_told_until_an_admin_acknowledges_it(damaged):
+    server, admin = damaged, damaged.token()
+    server.start()
+    wait_until(lambda: server.events("hub_salvaged"))  # though no client came
+    server.stop()
+    server.start()
+    wait_until(lambda: server.events("damage_unacknowledged"))
+    status, health = server.http("/healthz")
+    assert status == 200 and "damaged" in health["warnings"][0] and "barn" not in str(health)
+    (report,) = server.http("/damage", server.token("viewer"))[1]["damage"]
+    assert report["hub"] == "barn" and (server.data / report["id"] / "barn.db").exists()
+    shown = run_gateway("status", "--data", server.data)
+    assert shown.returncode == 1 and "DAMAGE" in shown.stdout and report["id"] in shown.stdout
+
+    path, body, neighbour = "/damage/acknowledge", {"ids": [report["id"]]}, server.token(hub="shed")
+    assert server.http("/damage", neighbour) == (200, {"damage": []})
+    assert server.http(path, neighbour, body) == (200, {"acknowledged": 0})
+    assert server.http("/damage", server.token("device", hub="barn"))[0] == 403
+    assert [server.http(path, token, body)[0] for token in (None, server.token("viewer"))] == [401, 403]
+    assert server.http(path, admin, {"ids": "all"})[0] == 400
+    assert server.metric(admin, "gateway_damaged_files") == 1
+
+    assert run_gateway("status", "--acknowledge", "--data", server.data).returncode == 0
+    server.stop()
+    assert server.start().http("/healthz") == (200, {"status": "ok"})
+    assert len(set_aside(server, "barn")) == 1
+
+
+def test_a_command_that_only_reads_salvages_nothing(damaged):
+    refused = run_gateway("query", "SELECT 1", "--hub", "barn", "--data", damaged.data)
+    assert refused.returncode == 1 and "barn.db is damaged" in refused.stderr
+    assert not set_aside(damaged, "barn")
+
+
+def patched(code):
+    """The command of a gateway that runs this first."""
+    return [sys.executable, "-c", f"{code}\nimport runpy; runpy.run_module('gateway', run_name='__main__')"]
+
+
+KILL_AT_STEP = """
+import itertools, os, sys
+steps = itertools.count(1)
+def kill(event, arguments):
+    if event in ("os.rename", "sqlite3.connect") and "-salvage" in str(arguments) and next(steps) == {}:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(kill)
+"""
+
+
+def test_a_kill_at_any_step_loses_nothing_and_makes_one_copy(serve, tmp_path):
+    server = serve()
+    token = server.token()
+    fill(server, token, "default")
+    server.kill()  # which leaves a log
+    os.truncate(server.file(), 0)
+    before, start = with_log(server.file()), shutil.copytree(server.data, tmp_path / "start")
+    for step in itertools.count(1):
+        shutil.rmtree(server.data)
+        shutil.copytree(start, server.data)
+        server.command = patched(KILL_AT_STEP.format(step))
+        with suppress(AssertionError):  # it was killed as it started
+            server.start()
+            break
+        assert server.process.returncode == -9
+        server.command = GATEWAY
+        assert len(server.start().call(token, "query", "SELECT ts FROM readings")) == 2000
+        assert (
+            with_log(*set_aside(server, "default")) == before
+            and len(server.http("/damage", token)[1]["damage"]) == 1
+        )
+        server.kill()
+    assert step > 6
+
+
+def test_a_hub_that_is_damaged_again_and_again_does_not_fill_the_disk_with_copies(serve):
+    server = serve(env=SLEEPY)
+    token, answers = server.token(), []
+    server.call(token, "reportReading", "hay", 1, hub="barn")
+    for _ in range(4):
+        wait_until(lambda: is_asleep(server, "barn"))
+        overwrite(server.file("barn"), 0, 100)
+        answers.append(call(server, token, "reportReading", "hay", 1, hub="barn")[0])
+    assert answers == [200, 200, 200, 503] and len(set_aside(server, "barn")) == 3
+    assert "damaged" in problems(server)
+
+
+@pytest.mark.parametrize(("place", "cause"), [(60, "upgrade it"), (68, "another program's")])
+def test_a_newer_or_foreign_file_that_cannot_be_read_is_not_salvaged(serve, place, cause):
+    server = serve()
+    token = server.token()
+    server.stop()
+    with server.file().open("r+b") as file:
+        file.seek(place)
+        file.write((99).to_bytes(4))
+    overwrite(server.file(), 100, 1000)
+    before = server.file().read_bytes()
+    assert call(server.start(), token, "listSensors")[0] == 503
+    assert cause in server.events("hub_not_salvaged")[0]["error"]
+    assert server.file().read_bytes() == before and not set_aside(server, "default")
+
+
+SLOW_COPY = """
+import os, time
+from gateway.storage.salvage import bulk, rebuilding
+rebuilding.BULK_SECONDS, step = 0, bulk.BulkCopy.next_step
+def wait_then_step(copy):
+    while copy._position >= 3 and not os.path.exists("go-on"):
+        time.sleep(0.01)
+    return step(copy)
+bulk.BulkCopy.next_step = wait_then_step
+"""
+
+
+async def test_a_long_history_is_copied_while_the_hub_serves_and_across_a_crash(serve):
+    server = serve()
+    token, start = server.token(), now_ms() - 6_000_000
+    for first in range(0, 60_000, 10_000):
+        readings = [
+            {"sensorId": f"s{n // 10_000}", "value": n, "ts": start + n * 100}
+            for n in range(first, first + 10_000)
+        ]
+        server.call(token, "reportReadings", readings)
+    rollups = "SELECT width, sum(count), max(max) FROM rollups WHERE sensor_id != 'new' GROUP BY 1"
+    server.stop()
+    before = server.rows(rollups)
+    overwrite(server.file(), 0)
+    server.command = patched(SLOW_COPY)
+
+    assert await (await connect(server.start(), token)).publish("new/value", "-1")
+    await eventually(lambda: server.rows("SELECT position FROM gateway_salvage") == [(3,)])
+    assert server.http("/damage", token)[1]["damage"][0]["isCopying"] and len(values(server)) < 60_000
+    incomplete = run_gateway("backup", server.folder / "backup.zip", "--data", server.data)
+    assert incomplete.returncode == 1 and "still being copied" in incomplete.stderr
+    server.kill()
+    server.start()
+    (server.folder / "go-on").touch()
+    await eventually(lambda: server.events("history_copied"))
+    assert values(server) == [*range(60_000), -1] and server.rows(rollups) == before
+    latest = {s["sensorId"]: s["metrics"]["value"]["value"] for s in server.call(token, "listSensors")}
+    assert latest == {"new": -1} | {f"s{n}": n * 10_000 + 9_999 for n in range(6)}
 
 
 @pytest.mark.parametrize(
@@ -135,15 +291,3 @@ def test_damaged_tokens_keep_the_gateway_from_starting_and_say_why(tmp_path, spo
     assert refused.returncode == 1 and "Traceback" not in refused.stderr
     assert "access.db is damaged" in refused.stderr and "docs/backups.md" in refused.stderr
     assert path.read_bytes() == damaged
-
-
-def test_status_names_a_damaged_hub(serve):
-    server = serve()
-    fill(server, server.token(), "barn")
-    server.stop()
-    overwrite(server.file("barn"), 0, 100)
-    server.start()
-    wait_until(lambda: problems(server))
-    status = run_gateway("status", "--data", server.data)
-    (row,) = [line for line in status.stdout.splitlines() if line.startswith("barn ")]
-    assert status.returncode == 1 and "damaged" in row and "quieter" not in status.stdout

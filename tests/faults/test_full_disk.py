@@ -98,6 +98,26 @@ def test_what_cannot_be_made_on_a_full_disk_says_why_and_leaves_nothing(server, 
     wait_until(lambda: not problems(server))
 
 
+@pytest.mark.parametrize("has_reserve", [True, False])
+def test_damage_on_a_full_disk_is_salvaged_with_the_reserve_or_once_there_is_room(server, has_reserve):
+    token = server.start().token()
+    server.call(token, "reportReading", "a", 1)
+    server.stop()
+    with server.file().open("r+b") as file:
+        file.write(b"garbage" * 10)
+    damaged = server.file().read_bytes()
+    if not has_reserve:
+        os.truncate(server.data / "gateway.reserve", 200_000)
+    make_room = fill_disk(server)
+    server.start()
+    if not has_reserve:
+        assert "cannot salvage" in problems(server) and server.file().read_bytes() == damaged
+        make_room()
+    wait_until(lambda: call(server, token, "query", COUNT) == (200, {"result": [{"n": 1}]}), 30)
+    assert [file.read_bytes() for file in server.data.glob("agents/*/*/default.db")] == [damaged]
+    assert "Traceback" not in server.log
+
+
 def test_an_owner_gets_in_and_shuts_others_out_on_a_full_disk(server):
     owner, lost = server.token(), server.token(name="lost")
     server.start().stop()  # which sets the reserve aside

@@ -23,7 +23,7 @@ export function Dashboard({ session, onLost, onSignOut }: Props) {
   const problem = whyNotShown(hub, session);
   return (
     <>
-      <HealthBanner />
+      <HealthBanner isAdmin={session.role === "admin"} />
       <Header session={session} hub={hub} onSignOut={onSignOut} />
       {problem ? (
         <main class="page">

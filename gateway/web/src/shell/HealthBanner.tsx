@@ -1,19 +1,28 @@
 import { useEffect, useState } from "preact/hooks";
 
+import { listDamage, type Damage } from "../api/damage";
 import { Banner } from "./Banner";
+import { DamageBanner } from "./DamageBanner";
 
 const EVERY_MS = 3000;
 const TIMEOUT_MS = 10_000;
 
+interface Health {
+  /** As sentences. */
+  problems: string;
+  damage: Damage[];
+}
+
 /** Asks over HTTP, because a hub that is in trouble may have no socket to tell it by. */
-export function HealthBanner() {
-  const [problems, setProblems] = useState("");
+export function HealthBanner({ isAdmin }: { isAdmin: boolean }) {
+  const [health, setHealth] = useState<Health>();
+  const [acknowledged, setAcknowledged] = useState<string[]>([]);
 
   useEffect(() => {
     let timer: number | undefined;
     let isShown = true;
     async function check() {
-      if (!document.hidden) setProblems(await fetchProblems());
+      if (!document.hidden) setHealth(await fetchHealth());
       if (isShown) timer = setTimeout(() => void check(), EVERY_MS);
     }
     void check();
@@ -23,21 +32,40 @@ export function HealthBanner() {
     };
   }, []);
 
-  if (!problems) return null;
   return (
-    <Banner title="Readings may not be stored." isGrave>
-      {problems}
-    </Banner>
+    <>
+      {health?.problems && (
+        <Banner title="Readings may not be stored." isGrave>
+          {health.problems}
+        </Banner>
+      )}
+      {health?.damage
+        .filter(({ id }) => !acknowledged.includes(id))
+        .map((damage) => (
+          <DamageBanner
+            key={damage.id}
+            damage={damage}
+            isAdmin={isAdmin}
+            onAcknowledged={() => setAcknowledged((ids) => [...ids, damage.id])}
+          />
+        ))}
+    </>
   );
 }
 
-/** As sentences. None if the gateway does not answer, which has a banner of its own. */
-async function fetchProblems(): Promise<string> {
+/** Nothing if the gateway does not answer, which has a banner of its own. */
+async function fetchHealth(): Promise<Health | undefined> {
   try {
     const response = await fetch("/healthz", { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const { problems = [] } = (await response.json()) as { problems?: string[] };
-    return problems.map((problem) => `${problem.charAt(0).toUpperCase()}${problem.slice(1)}.`).join(" ");
+    const { problems = [], warnings } = (await response.json()) as {
+      problems?: string[];
+      warnings?: string[];
+    };
+    return {
+      problems: problems.map((problem) => `${problem.charAt(0).toUpperCase()}${problem.slice(1)}.`).join(" "),
+      damage: warnings ? await listDamage().catch(() => []) : [],
+    };
   } catch {
-    return "";
+    return undefined;
   }
 }

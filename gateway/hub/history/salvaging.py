@@ -1,0 +1,53 @@
+"""How readings and alerts are made consistent again, after rows were lost from a damaged file."""
+
+from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS
+from gateway.storage import Bulk, Repair
+
+_OF_THESE = "series BETWEEN :first AND :last"
+_POINTS = f"""
+    SELECT series, ts, typeof(value) != 'text' AS count, {{number}} AS min, {{number}} AS max,
+        {{number}} / {SCALE} AS total, iif(typeof(value) = 'text', value, NULL) AS text,
+        {POINT_ORDER} AS text_order
+    FROM points WHERE {_OF_THESE}
+""".format(number="iif(typeof(value) = 'text', NULL, value)")
+_FINEST_BUCKETS = f"SELECT * FROM buckets WHERE {_OF_THESE} AND width = {FINEST}"
+
+# A rollup that counts more than its parts is right: it remembers points that are lost, or were aged out.
+_NUMBERS = """
+    INSERT INTO buckets (series, width, ts, count, min, max, total)
+    SELECT series, {width}, ts / {width} * {width}, sum(count), min(min), max(max), total(total)
+    FROM ({parts}) WHERE true GROUP BY series, ts / {width}
+    ON CONFLICT DO UPDATE
+    SET count = excluded.count, min = excluded.min, max = excluded.max, total = excluded.total
+    WHERE excluded.count > count
+"""
+_TEXTS = """
+    INSERT INTO buckets (series, width, ts, count, total, text, text_order)
+    SELECT series, {width}, ts / {width} * {width}, 0, 0, text, max(text_order)
+    FROM ({parts}) WHERE text IS NOT NULL GROUP BY series, ts / {width}
+    ON CONFLICT DO UPDATE SET text = excluded.text, text_order = excluded.text_order
+    WHERE excluded.text_order > coalesce(text_order, 0)
+"""
+
+SALVAGING = (
+    Bulk(
+        owners="series",
+        column="series",
+        tables=("buckets", "points"),
+        rebuild=tuple(
+            statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)
+            for width in reversed(WIDTHS)
+            for statement in (_NUMBERS, _TEXTS)
+        ),
+    ),
+    Repair(
+        """
+        DELETE FROM deleted_series;  -- their rows are not copied, and their ids may be given out again
+
+        DELETE FROM alert_holds WHERE rule NOT IN (SELECT name FROM alert_rules);
+        -- An alert has the id of its event, which the next one would get again. It fires anew.
+        DELETE FROM alerts_firing WHERE id > (SELECT coalesce(max(id), 0) FROM alert_events)
+            OR json_extract(json, '$.alert.rule') NOT IN (SELECT name FROM alert_rules)
+        """
+    ),
+)

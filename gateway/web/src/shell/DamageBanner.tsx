@@ -1,0 +1,37 @@
+import { acknowledgeDamage, type Damage } from "../api/damage";
+import { Time } from "../ui/Time";
+import { useAction } from "../ui/useAction";
+
+interface Props {
+  damage: Damage;
+  isAdmin: boolean;
+  onAcknowledged: () => void;
+}
+
+const TABLES_NAMED = 6;
+
+export function DamageBanner({ damage, isAdmin, onAcknowledged }: Props) {
+  const { isBusy, error, run } = useAction();
+  const acknowledge = () => run(() => acknowledgeDamage(damage.id).then(onAcknowledged));
+  return (
+    <div class="damage-banner" role="alert">
+      <p>
+        <strong>The file of the hub “{damage.hub}” was damaged.</strong> This was found on{" "}
+        <Time ts={damage.foundAt} />, and the hub goes on with what could be read. {losses(damage)} The
+        damaged file is kept in <code>{damage.id}</code>. Check the disk. {error && <strong>{error}</strong>}
+      </p>
+      {isAdmin && (
+        <button type="button" disabled={isBusy} onClick={acknowledge}>
+          Acknowledge
+        </button>
+      )}
+    </div>
+  );
+}
+
+function losses({ incomplete, isCopying }: Damage): string {
+  const more = incomplete.length - TABLES_NAMED;
+  const tables = incomplete.slice(0, TABLES_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  const lost = tables ? `Rows were lost from: ${tables}.` : "Nothing is known to be lost.";
+  return isCopying ? `${lost} Its history is still being copied, so charts have gaps.` : lost;
+}

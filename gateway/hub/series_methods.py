@@ -14,7 +14,7 @@ from gateway.hub.reports import Name
 from gateway.hub.unreadable import redact_unreadable
 
 _EXAMPLES = 8
-_SERIES_PER_STEP = 2_000
+_SERIES_PER_STEP = 250
 
 
 class Deleted(Struct):
@@ -72,8 +72,9 @@ class SeriesMethods(Recorder):
                 deleted.examples += [(sensor_id, m) for m in unwanted[: _EXAMPLES - len(deleted.examples)]]
                 if not dry_run:
                     self._delete_series(sensor_id, unwanted)
-            if looked_at >= _SERIES_PER_STEP:  # other clients get their turn
+            if looked_at >= _SERIES_PER_STEP:  # other clients get their turn, and their commits stay small
                 looked_at = 0
                 await asyncio.sleep(0)
-                await self.database.pause()
+                if deleted.series and not dry_run:
+                    await self.database.flush()
         return deleted

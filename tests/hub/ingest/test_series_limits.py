@@ -148,3 +148,19 @@ async def test_deleting_a_metric_ends_its_alert(hub):
     await (await hub.device()).report("a", {"x": 1, "y": 1})
     hub.call("deleteSeries", "a", "x")
     assert hub.alert_events() == ["fired", "resolved"] and hub.sensor("a")["metrics"].keys() == {"y"}
+
+
+def test_a_deletion_of_many_steps_is_whole_after_a_crash(hub):
+    hub.call("reportReadings", [{"sensorId": f"junk/{n}", "value": n} for n in range(1000)])
+    hub.call("reportReading", "good", 1)
+    assert hub.call("deleteSeries", "junk/#", dryRun=True)["series"] == 1000
+    assert hub.call("deleteSeries", "junk/#")["series"] == 1000
+    hub.crash()
+    assert [sensor["sensorId"] for sensor in hub.call("listSensors")] == ["good"]
+
+
+def test_a_call_stores_no_secret(hub):
+    values = {"pin_code": "4711", "password": "hunter2", "battery": 90}
+    readings = [{"sensorId": "lock", "metric": metric, "value": value} for metric, value in values.items()]
+    assert hub.call("reportReadings", readings) == {"accepted": 1}
+    assert hub.sensor("lock")["metrics"].keys() == {"battery"} and hub.count() == 1

@@ -153,7 +153,7 @@ async def test_deleting_a_metric_ends_its_alert(hub):
 def test_a_deletion_of_many_steps_is_whole_after_a_crash(hub):
     hub.call("reportReadings", [{"sensorId": f"junk/{n}", "value": n} for n in range(1000)])
     hub.call("reportReading", "good", 1)
-    assert hub.call("deleteSeries", "junk/#", dryRun=True)["series"] == 1000
+    assert hub.call("deleteSeries", sensor="junk/#", dryRun=True)["series"] == 1000
     assert hub.call("deleteSeries", "junk/#")["series"] == 1000
     hub.crash()
     assert [sensor["sensorId"] for sensor in hub.call("listSensors")] == ["good"]

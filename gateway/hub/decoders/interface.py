@@ -5,6 +5,7 @@ from typing import Any, Protocol, Self
 
 from msgspec import Struct
 
+from gateway.hub.decoders.numerals import Latest
 from gateway.hub.decoders.results import Result
 
 COMMAND_LEVELS = frozenset({"set", "get", "cmd", "cmnd", "command", "commands"})
@@ -51,6 +52,7 @@ class Context(Struct, gc=False):
     may_speak_for: Callable[[str], bool]  # whether the publisher's token covers a topic or sensor id
     now: int  # the time of arrival, in Unix milliseconds
     facts: Mapping[str, Any]  # what earlier `Fact` results taught
+    latest: Latest = lambda sensor_id, metric: None  # gives a series' latest value, or None
 
     def confine(self, sensor_id: str, otherwise: str) -> str:
         """For an id that the publisher was free to choose, and that may be someone else's."""

@@ -7,8 +7,8 @@ _MAX_LEVELS = 24  # any before these count as one level, which bounds the work f
 _find_words = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+").findall
 
 
-def levels_of(sensor_id: str, metric: str) -> list[str]:
-    return f"{sensor_id}/{metric}".replace(".", "/").rsplit("/", _MAX_LEVELS)
+def levels_of(path: str) -> list[str]:
+    return path.replace(".", "/").rsplit("/", _MAX_LEVELS)
 
 
 def words_of(level: str) -> list[str]:

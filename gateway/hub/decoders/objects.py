@@ -5,10 +5,11 @@ from math import isfinite
 from typing import Any
 
 from gateway.hub.decoders.results import Sample, TooLarge, Unreadable, check_name
-from gateway.hub.decoders.values import clean_text, parse_json, parse_value
+from gateway.hub.decoders.values import MAX_VALUES, clean_text, parse_json, read_value, too_many_values
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 MAX_DEPTH = 16
+_MAX_VALUES_AND_LABELS = 4 * MAX_VALUES
 
 DEVICE_KEYS = ("device_id", "deviceid", "sensor_id", "sensorid")  # in any case
 _TIME_KEYS = ("ts", "time", "timestamp", "last_seen")
@@ -20,6 +21,22 @@ def parse_object(payload: bytes) -> dict[str, Any]:
     document = parse_json(clean_text(payload) or "{}")
     if not isinstance(document, dict):
         raise Unreadable("the payload is not a JSON object")
+    return document
+
+
+def parse_rows(text: str, labels: Container[str] = NEVER_METRICS, by_device: bool = False) -> Any:
+    """JSON that may be a batch: a list of rows, or `by_device` an object of such lists.
+
+    A row's labels, such as its time, give no readings, so they do not count as values.
+    """
+    document = parse_json(text, _MAX_VALUES_AND_LABELS)
+    if len(text) > MAX_VALUES and (values := text.count(",") + 1) > MAX_VALUES:
+        batches = as_object(document).values() if by_device else [document]
+        rows = [row for batch in batches for row in as_list(batch)]
+        if len(rows) <= MAX_VALUES:
+            values -= sum(key.lower() in labels for row in rows for key in as_object(row))
+        if values > MAX_VALUES:
+            raise too_many_values()
     return document
 
 
@@ -37,11 +54,12 @@ def read_object(
 ) -> Sample:
     """A message's top-level object, with its time. The keys in `without` are left out at any depth."""
     sample = Sample(sensor_id, [])
-    if not NEVER_METRICS.isdisjoint(map(str.lower, document)):
-        times = {key.lower(): value for key, value in document.items() if key.lower() in _TIME_KEYS}
-        sample.time = next((times[key] for key in _TIME_KEYS if times.get(key) is not None), None)
-        document = {key: value for key, value in document.items() if key.lower() not in NEVER_METRICS}
+    rank = len(_TIME_KEYS)  # of the key that has given the time so far
     for key, value in document.items():
+        if (lowered := key.lower()) in NEVER_METRICS:
+            if value is not None and lowered in _TIME_KEYS[: rank + 1]:
+                sample.time, rank = value, _TIME_KEYS.index(lowered)
+            continue
         if key in without:
             continue
         metric = f"{prefix}.{key}" if prefix else key or "value"
@@ -60,8 +78,8 @@ def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (
         check_name(metric, "a metric's name")
     kind = type(value)
     if kind is not dict and kind is not list:
-        if (stored := parse_value(value)) is not None:
-            sample.readings.append(Reading(sample.sensor_id, metric or "value", stored))
+        if (reading := read_value(sample.sensor_id, metric or "value", value)) is not None:
+            sample.readings.append(reading)
     elif depth >= MAX_DEPTH:
         raise TooLarge(f"the JSON is nested more than {MAX_DEPTH} deep")
     else:

@@ -9,7 +9,23 @@ import msgspec
 
 from gateway.errors import ANY_FAILURE
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, Unreadable
+from gateway.hub.decoders.numerals import Numeral
+from gateway.hub.decoders.redaction import redact, redact_text
+from gateway.hub.decoders.results import (
+    Availability,
+    Fact,
+    Result,
+    Sample,
+    Skipped,
+    TooLarge,
+    Unreadable,
+    check_name,
+    parse_unit,
+)
+from gateway.hub.decoders.secret_names import has_hint, is_secret
+from gateway.hub.decoders.values import parse_value
+
+_MAX_REASON_CHARACTERS = 2048
 
 
 class OwnDecoder:
@@ -23,23 +39,54 @@ class OwnDecoder:
         try:
             reader = self._decoder.reader_for(topic)
         except ANY_FAILURE as error:
-            raise self._failure(error) from error
-        return None if reader is None else partial(self._read, reader)
+            raise Unreadable(self._failure(error)) from error
+        return None if reader is None else partial(self._read, topic.name, reader)
 
-    def _read(self, reader: Reader, payload: bytes, context: Context) -> list[Result] | None:
+    def _read(self, topic: str, reader: Reader, payload: bytes, context: Context) -> list[Result] | None:
         try:
             if (results := reader(payload, context)) is None:
                 return None
             checked = [_checked(result) for result in results]
             msgspec.json.encode(checked)  # finds broken text, and facts that are not JSON
-        except Unreadable:
-            raise
+            checked = [safe for result in checked for safe in _without_secret_facts(result)]
         except ANY_FAILURE as error:
-            raise self._failure(error) from error
+            kind = TooLarge if isinstance(error, TooLarge) else Unreadable
+            reason = str(error) if isinstance(error, Unreadable) else self._failure(error)
+            brief = f"the decoder {self._name} failed: {type(error).__name__}"
+            raise kind(_without_secrets(reason, brief, topic, payload)) from None
+        if reasons := [str(result.reason) for result in checked if isinstance(result, Skipped)]:
+            brief = f"the decoder {self._name} left something out"
+            checked = [result for result in checked if not isinstance(result, Skipped)]
+            checked.append(Skipped(_without_secrets("; ".join(reasons), brief, topic, payload)))
         return checked
 
-    def _failure(self, error: BaseException) -> Unreadable:
-        return Unreadable(f"the decoder {self._name} failed: {error!r:.200}")
+    def _failure(self, error: BaseException) -> str:
+        return f"the decoder {self._name} failed: {error!r:.200}"
+
+
+def _without_secrets(reason: str, brief: str, topic: str, payload: bytes) -> str:
+    """A user's reason may quote any part of the payload, in any form."""
+    if redact(topic, payload) != payload:
+        return f"{brief} (no details, because the message may hold a secret)"
+    return redact_text(topic, reason[:_MAX_REASON_CHARACTERS].encode(errors="backslashreplace").decode())
+
+
+def _without_secret_facts(result: Result) -> list[Result]:
+    if not isinstance(result, Fact) or not has_hint(f"{result.key} {result.value}"):
+        return [result]
+    value = msgspec.to_builtins(result.value)
+    if (safe := _without_secret_values(result.key, value)) == value:
+        return [result]
+    return [Fact(result.key, safe), Skipped("a secret was left out of a fact")]
+
+
+def _without_secret_values(path: str, value: object) -> object:
+    """The same JSON, with None for each secret."""
+    if isinstance(value, dict):
+        return {key: _without_secret_values(f"{path}/{key}", child) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_without_secret_values(f"{path}/{n}", child) for n, child in enumerate(value))
+    return None if is_secret(path, "", value) else value
 
 
 def _checked(result: object) -> Result:
@@ -49,5 +96,17 @@ def _checked(result: object) -> Result:
         raise TypeError(f"{type(result).__name__} is not a Sample, Availability, Fact or Skipped")
     sample = Sample(result.sensor_id, time=result.time)
     for reading in result.readings:
-        sample.add(reading.metric, reading.value, reading.unit)
+        if isinstance(reading, Numeral) and _is_unchanged(reading):
+            check_name(reading.metric, "a metric's name")
+            unit = parse_unit(reading.unit)
+            sample.readings.append(
+                Numeral(sample.sensor_id, reading.metric, reading.value, unit, text=reading.text)
+            )
+        else:
+            sample.add(reading.metric, reading.value, reading.unit)
     return sample
+
+
+def _is_unchanged(numeral: Numeral) -> bool:
+    """One from `read_object` that the decoder has scaled is a number for certain."""
+    return numeral.value == parse_value(numeral.text)

@@ -7,47 +7,71 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.hub.decoders.interface import Context
-from gateway.hub.decoders.objects import DEVICE_KEYS, flatten, read_object
+from gateway.hub.decoders.numerals import names_text
+from gateway.hub.decoders.objects import DEVICE_KEYS, flatten, parse_rows, read_object
 from gateway.hub.decoders.presence import PRESENCE_KEYS, PRESENCE_WORDS
 from gateway.hub.decoders.results import Availability, Result, Sample, check_name
-from gateway.hub.decoders.values import clean_text, parse_json, parse_json_bytes, parse_scalar
-from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading, Value
+from gateway.hub.decoders.review import PlainNumbers
+from gateway.hub.decoders.secret_names import may_lead_to_secret
+from gateway.hub.decoders.values import clean_text, parse_json_bytes, read_scalar
+from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 _DEVICE_KEY_SET = frozenset(DEVICE_KEYS)
 # Needs no cleaning, and always fits.
-_simple_number = re.compile(rb"-?[0-9]{1,18}(\.[0-9]{1,18})?").fullmatch
+_simple_number = re.compile(rb"-?(?:[1-9][0-9]{0,17}+|0)(\.[0-9]{1,18}+)?").fullmatch
 _simple_words = re.compile(rb"[-0-9A-Za-z][^=]{0,32}").fullmatch
 
 
-class Plain(Struct, frozen=True):
+class Plain(Struct):
     sensor_id: str  # of a bare value or an array
     metric: str
     object_sensor_id: str | None = None  # of an object, if that differs; a `device_id` in it is then added
     prefix: str = ""  # of an object's metrics
     without: Container[str] = ()
+    is_numeric: bool = False  # the bare values' series is known to hold numbers, so the next needs no review
+
+    def read(self, payload: bytes, context: Context) -> list[Result]:
+        results = self.read_commonest(payload, context)
+        return self._read_any(payload) if results is None else results
+
+    def read_as_text(self, payload: bytes, context: Context) -> list[Result]:
+        """For a value that is declared to be text, so that digits keep their spelling."""
+        if payload[:1].isdigit() and read_scalar(self.sensor_id, self.metric, text := clean_text(payload)):
+            sample = Sample(self.sensor_id)
+            sample.add(self.metric, text)
+            return [sample]
+        return self.read(payload, context)
 
     def read_commonest(self, payload: bytes, context: Context) -> list[Result] | None:
         """The short way for a tidy object, number or word. None for what might be in another format."""
         if payload[:1] == b"{":
             return self._from_document(parse_json_bytes(payload))
-        if number := _simple_number(payload):
-            return self._one(float(payload) if number[1] else int(payload), None)
-        return self.read(payload, context) if _simple_words(payload) else None
+        if (number := _simple_number(payload)) and (self.is_numeric or self._learn_if_numeric(context)):
+            reading = Reading(self.sensor_id, self.metric, float(payload) if number[1] else int(payload))
+            return PlainNumbers((Sample(self.sensor_id, [reading]),))
+        self.is_numeric = False
+        return self._read_any(payload) if _simple_words(payload) else None
 
-    def read(self, payload: bytes, context: Context) -> list[Result]:
+    def _learn_if_numeric(self, context: Context) -> bool:
+        self.is_numeric = (
+            isinstance(context.latest(self.sensor_id, self.metric), int | float)
+            and not names_text(self.sensor_id, self.metric)
+            and not may_lead_to_secret(f"{self.sensor_id}/{self.metric}")
+        )
+        return self.is_numeric
+
+    def _read_any(self, payload: bytes) -> list[Result]:
         text = clean_text(payload)
         if text.startswith(("{", "[")):
-            document = parse_json(text)
+            document = parse_rows(text)
             return self._from_array(document) if isinstance(document, list) else self._from_document(document)
         if (word := text.lower()) in PRESENCE_WORDS:
             return [Availability(self.sensor_id, PRESENCE_WORDS[word])]
-        value, unit = parse_scalar(text)
-        return [] if value is None else self._one(value, unit)
-
-    def _one(self, value: Value, unit: str | None) -> list[Result]:
+        if (reading := read_scalar(self.sensor_id, self.metric, text)) is None:
+            return []
         if len(self.metric) > MAX_NAME_CHARACTERS:
             check_name(self.metric, "a metric's name")
-        return [Sample(self.sensor_id, [Reading(self.sensor_id, self.metric, value, unit)])]
+        return [Sample(self.sensor_id, [reading])]
 
     def _from_array(self, items: list[Any]) -> list[Result]:
         if all(isinstance(item, dict) for item in items):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.hub.decoders.secret_names import HINTS, is_secret, may_name_secret
+from gateway.hub.readings import MAX_NAME_CHARACTERS
 
 MASK = b"***"
 
@@ -15,6 +16,9 @@ _MAX_NAME_BYTES = 64  # on each side of a hint
 _MAX_BRACKETS = 200  # in a secret's value; past them, it runs to the end
 
 _HINT = re.compile(rf"{HINTS}|://".encode())  # in lower case
+_SUSPECT = re.compile(
+    rf"""(?:{HINTS})(?=[\w ./-]{{0,64}}+\\*+["']?\]?\s*+[:=>%]|[\w./-]*+\W++[0-9]{{4}})|://\S*?@"""
+)
 _NAME = re.compile(rb"[\w./-]{0,%d}" % _MAX_NAME_BYTES)
 _QUOTED_NAME = re.compile(rb"""[\w ./-]{0,%d}+(?=\\*+["'])""" % _MAX_NAME_BYTES)
 _SEPARATOR = re.compile(rb"""(?P<quote>\\*+["'])?\]?\s*+(?P<sign>=>|[:=>]|%3[Dd])?\s*+""")
@@ -37,13 +41,18 @@ def redact(topic: str, payload: bytes) -> bytes:
         return MASK
     if _is_binary(payload):  # nothing says where a value ends
         return MASK if _names_secret(payload.replace(b"\0", b"")) else payload
-    masked = _masked(payload, eager=True)
+    masked = _masked(payload, topic[-MAX_NAME_CHARACTERS:], eager=True)
     return _DIGITS.sub(MASK, masked) if is_secret(topic, "input", "0000") else masked
 
 
-def redact_text(text: str) -> str:
+def count_suspects(text: str) -> int:
+    """How many names in a short text hint at a secret, and have something like a value after them."""
+    return len(_SUSPECT.findall(text.lower()))
+
+
+def redact_text(path: str, text: str) -> str:
     """A reading's text, which may be a form, a URL or JSON. Only names that leave no doubt count here."""
-    return _masked(text.encode(), eager=False).decode()
+    return _masked(text.encode(), path, eager=False).decode()
 
 
 def _is_secret_topic(topic: str, payload: bytes) -> bool:
@@ -62,15 +71,15 @@ def _names_secret(payload: bytes) -> bool:
     return any(len(hint[0]) > 3 or hint.start() < 4096 for hint in _HINT.finditer(lowered))
 
 
-def _masked(payload: bytes, eager: bool) -> bytes:
+def _masked(payload: bytes, path: str, eager: bool) -> bytes:
     parts, done = [], 0
-    for start, end in _secrets(payload, eager):
+    for start, end in _secrets(payload, path, eager):
         parts += [payload[done:start], MASK]
         done = end
     return b"".join([*parts, payload[done:]])
 
 
-def _secrets(payload: bytes, eager: bool) -> Iterator[tuple[int, int]]:
+def _secrets(payload: bytes, path: str, eager: bool) -> Iterator[tuple[int, int]]:
     """Where each one starts and ends, in order."""
     lowered, done, at = payload.lower(), 0, 0
     for _ in range(_MAX_NAMES):
@@ -80,14 +89,14 @@ def _secrets(payload: bytes, eager: bool) -> Iterator[tuple[int, int]]:
         if login := _LOGIN.match(payload, hint.start()):
             span: tuple[int, int] | None = login.span(1)
         else:
-            span = _value_named_at(payload, hint.start(), done, eager)
+            span = _value_named_at(payload, hint.start(), done, path, eager)
         if span and span[0] < span[1]:
             yield span
             done = at = max(at, span[1])
     yield at, len(payload)
 
 
-def _value_named_at(payload: bytes, at: int, done: int, eager: bool) -> tuple[int, int] | None:
+def _value_named_at(payload: bytes, at: int, done: int, path: str, eager: bool) -> tuple[int, int] | None:
     before = payload[max(0, at - _MAX_NAME_BYTES - 1) : at][::-1]
     head, tail = _QUOTED_NAME.match(before), _QUOTED_NAME.match(payload, at)
     if not (head and tail):
@@ -102,8 +111,10 @@ def _value_named_at(payload: bytes, at: int, done: int, eager: bool) -> tuple[in
     if separator["sign"]:
         end = _end_of_value(payload, start)
         value = payload[start:end].strip(b"\\\"' ").decode(errors="replace")
-        return (start, end) if eager or is_secret("", name, value) else None
-    if not (eager and is_secret("", name, "0000")):
+        return (start, end) if eager or is_secret(path, name, value) else None
+    if (digits := _DIGITS.match(payload, start)) and is_secret(path, name, digits[0].decode()):
+        return digits.span()  # `unlocked with code 7391`
+    if not (eager and is_secret(path, name, "0000")):
         return None
     if not separator["quote"]:  # `password hunter2`, or the head of a column
         return start, len(payload)

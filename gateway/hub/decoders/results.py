@@ -1,4 +1,4 @@
-"""What a decoder makes of a message. Nothing that the hub could not store gets into these."""
+"""What a decoder makes of a message. `review` takes out what the hub must not store."""
 
 from collections.abc import Callable
 
@@ -6,9 +6,9 @@ from msgspec import Struct, field
 
 from gateway.hub.readings import (
     MAX_NAME_CHARACTERS,
-    MAX_TEXT_BYTES,
     MAX_UNIT_CHARACTERS,
     Reading,
+    Value,
     standard_unit,
     storable_number,
 )
@@ -34,16 +34,15 @@ class Sample(Struct, gc=False):
             check_name(self.sensor_id, "the sensor's id")
 
     def add(self, metric: str, value: object, unit: object = None) -> None:
-        """Text stays text. What is neither a finite number nor short text is left out."""
+        """Text stays text. What is neither a finite number nor text is left out."""
         check_name(metric, "a metric's name")
-        if isinstance(value, str):
-            if 0 < len(value.encode()) <= MAX_TEXT_BYTES:
-                self.readings.append(Reading(self.sensor_id, metric, value))
-        elif isinstance(value, int | float) and (number := storable_number(value)) is not None:
-            has_unit = unit is not None and not isinstance(value, bool)
+        if isinstance(value, int | float) and (number := exact_value(value)) is not None:
+            has_unit = unit is not None and not isinstance(value, bool) and not isinstance(number, str)
             self.readings.append(
                 Reading(self.sensor_id, metric, number, parse_unit(unit) if has_unit else None)
             )
+        elif isinstance(value, str) and value:
+            self.readings.append(Reading(self.sensor_id, metric, str.__str__(value)))
 
     def fill_units(self, unit_of: Callable[[str], object]) -> None:
         """Give each number that has no unit the one that goes with its metric."""
@@ -52,7 +51,8 @@ class Sample(Struct, gc=False):
                 reading.unit = parse_unit(unit_of(reading.metric))
 
     def drop_text(self) -> None:
-        self.readings = [reading for reading in self.readings if not isinstance(reading.value, str)]
+        """Digits stay: they are a whole number that is too long to store as one."""
+        self.readings = [r for r in self.readings if not isinstance(r.value, str) or r.value.isdigit()]
 
 
 class Availability(Struct):
@@ -78,6 +78,12 @@ class Skipped(Struct):
 
 
 Result = Sample | Availability | Fact | Skipped
+
+
+def exact_value(number: int | float) -> Value | None:
+    """A whole number that is too long to store keeps its digits, as text. None for NaN and infinity."""
+    stored = storable_number(number)
+    return str(number) if isinstance(number, int) and not isinstance(stored, int) else stored
 
 
 def check_name(name: str, what: str) -> None:

@@ -12,6 +12,8 @@ from gateway.hub.decoders.interface import COMMAND_LEVELS, Context, Reader, Topi
 from gateway.hub.decoders.plain import Plain
 from gateway.hub.decoders.presence import presence_reader
 from gateway.hub.decoders.results import Result, Sample, check_name
+from gateway.hub.decoders.review import holds_secret
+from gateway.hub.decoders.secret_names import has_hint
 from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_filter, covers
@@ -75,7 +77,7 @@ class TopicMap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return presence_reader(sensor_id)
         metric = fill(self.metric or "").replace("/", ".")
         plain = Plain(sensor_id, metric or topic.last, sensor_id, prefix="" if self.key else metric)
-        return partial(self._read, plain, metric)
+        return partial(self._read, topic.path, has_hint(f"{topic.path}/{self.key}"), plain, metric)
 
     def _captures(self, levels: list[str]) -> list[str]:
         return [
@@ -84,11 +86,18 @@ class TopicMap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             if level in ("+", "#")
         ]
 
-    def _read(self, plain: Plain, metric: str, payload: bytes, context: Context) -> list[Result]:
+    def _read(
+        self, topic: str, is_doubtful: bool, plain: Plain, metric: str, payload: bytes, context: Context
+    ) -> list[Result]:
         results = plain.read(payload, context)
         for sample in (result for result in results if isinstance(result, Sample)):
             if self.key:
                 sample.readings = [reading for reading in sample.readings if reading.metric == self.key]
+            if is_doubtful:  # by the names that the device gave, before they are replaced
+                prefix = f"{plain.prefix}."
+                sample.readings = [
+                    r for r in sample.readings if not holds_secret(topic, r.metric.removeprefix(prefix), r)
+                ]
             for reading in sample.readings:
                 if metric and reading.metric in (self.key, f"{metric}.value"):
                     check_name(metric, "a metric's name")

@@ -7,13 +7,17 @@ reading's. Those count only if the value has a secret's shape, and `code` only n
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import takewhile
 
 from msgspec import Struct
 
 from gateway.hub.decoders.names import is_filler, levels_of, words_of
+from gateway.hub.readings import MAX_NAME_CHARACTERS
 
 # Every name that can be a secret's has one of these in it, in lower case.
 HINTS = "pass|pw|psk|pin|puk|code|key|secret|token|credential|auth|otp|bearer|cookie|entry.?control|class_111"
+
+_MAX_PATH_CHARACTERS = 2 * MAX_NAME_CHARACTERS + 1
 
 _WHOSE = "user|admin|master|guest|installer|duress|access|security|unlock|disarm|keypad|pairing|setup"
 _WHICH_KEY = (
@@ -24,7 +28,7 @@ _WHICH_KEY = (
 _WHICH_PASS = "wifi|wi_fi|wlan|ap|sta|ssid|mqtt|broker|user|admin|web|http|ftp|smtp|db|ota|auth|login|apn"
 _SECRET = (
     r"(?:pass_?(?:word|wd|wort|phrase|key|code)s?|(?:^|_)(?:"
-    rf"pin_?codes?|(?:{_WHOSE}|action|arm|entry|key|secret|auth|install)_?codes?|(?:{_WHOSE}|sim)_?pins?"
+    rf"pin_?codes?|(?:{_WHOSE}|action|arm|entry|secret|auth|install)_?codes?|(?:{_WHOSE}|sim)_?pins?"
     rf"|(?:{_WHICH_KEY})_?keys?|(?:{_WHICH_PASS})_?(?:pass|pwd?)|(?:access|auth|api|refresh)_?token"
     r"|(?:client|api|app)_?secret|(?:wifi|wpa)?psk|credentials?))"
 )
@@ -53,7 +57,7 @@ _OTHER_CODES = {
 _LOCKS = {"lock", "locks", "smartlock", "doorlock", "deadbolt", "keypad", "pinpad", "nuki", "alarmo"}
 _ENTRANCES = {
     *("door", "frontdoor", "gate", "garage", "safe", "intercom", "entrance", "entry", "access", "security"),
-    *("panel", "user", "users", "entered", "unlock", "disarm"),
+    *("user", "users", "entered", "unlock", "disarm"),
 }
 _TYPED = {"keypad", "pinpad", "input", "entered", "entry", "data", "digits", "keys", "sequence"}
 _VERDICTS = {"pass", "passed", "fail", "failed", "good", "true", "false", "none"}
@@ -82,29 +86,32 @@ def has_hint(name: str) -> bool:
     return _has_hint(name.lower()) is not None
 
 
+def may_lead_to_secret(path: str) -> bool:
+    """Whether a topic or series can make a secret of a value, or of a key that is none elsewhere."""
+    if not has_hint(path):
+        return False
+    return any(
+        level.kind not in (_Kind.FILLER, _Kind.OTHER, _Kind.ABOUT)
+        or not level.words.isdisjoint(("keypad", "pinpad", "entry"))
+        for level in map(_level, levels_of(path[-_MAX_PATH_CHARACTERS:]))
+    )
+
+
 def may_name_secret(name: str) -> bool:
     """Whether some value under this key would be a secret, on some topic."""
-    kinds = [_level(level).kind for level in levels_of("", name)]
+    kinds = [_level(level).kind for level in levels_of(name)]
     last = next((kind for kind in reversed(kinds) if kind is not _Kind.FILLER), _Kind.OTHER)
     return last is not _Kind.ABOUT and (_Kind.SECRET_TREE in kinds or last not in (_Kind.OTHER, _Kind.TYPED))
 
 
 def is_secret(sensor_id: str, metric: str, value: object = None) -> bool:
     """Whether this is a PIN, password or key. Give the value if there is one: it settles doubtful names."""
-    if not has_hint(f"{sensor_id}/{metric}"):
+    path = f"{sensor_id}/{metric}"
+    if not has_hint(path):
         return False
-    levels = [*map(_level, levels_of(sensor_id, metric))]
-    named = [level for level in levels if level.kind is not _Kind.FILLER]
-    if not named or (kind := named[-1].kind) is _Kind.ABOUT:
-        return False
-    if kind is _Kind.SECRET or any(level.kind is _Kind.SECRET_TREE for level in named):
-        return True
-    words = frozenset().union(*(level.words for level in named))
-    parent = named[-2].words if len(named) > 1 else frozenset()
-    if kind is _Kind.CODE and not parent.isdisjoint(_OTHER_CODES - {"alarm", "state", "status", "event"}):
-        return False
-    if kind in (_Kind.KEY, _Kind.PASS) and not parent.isdisjoint(("wifi", "wlan", "api")):
-        return True
+    kind, words, is_numbered = _name(path[-_MAX_PATH_CHARACTERS:])
+    if kind is _Kind.SECRET or kind is _Kind.ABOUT:
+        return kind is _Kind.SECRET
     if value is None:
         return kind in (_Kind.PIN, _Kind.CODE) and not words.isdisjoint(_LOCKS)
     if kind is _Kind.KEY:
@@ -112,8 +119,29 @@ def is_secret(sensor_id: str, metric: str, value: object = None) -> bool:
     if kind is _Kind.PASS:  # as a number it is a count, or a pulse width
         is_text = isinstance(value, str) and len(value) > 3 and value.lower() not in _VERDICTS
         return is_text or (isinstance(value, int) and value >= 10**7)
-    is_numbered = any(level.isdigit() for level in levels_of(sensor_id, metric)[-2:])
     return bool(_is_pin(str(value))) and _holds_pins(kind, words, is_numbered, isinstance(value, str))
+
+
+@lru_cache(maxsize=4096)
+def _name(path: str) -> tuple[_Kind, frozenset[str], bool]:
+    """What the whole name says, its words, and whether it ends in a number."""
+    names = levels_of(path)
+    named = [level for level in map(_level, names) if level.kind is not _Kind.FILLER]
+    if not named or (kind := named[-1].kind) is _Kind.ABOUT:
+        return _Kind.ABOUT, frozenset(), False
+    parent = named[-2].words if len(named) > 1 else frozenset()
+    if any(level.kind is _Kind.SECRET_TREE for level in named):
+        kind = _Kind.SECRET
+    elif kind is _Kind.CODE and not parent.isdisjoint(_OTHER_CODES - {"alarm", "state", "status", "event"}):
+        kind = _Kind.OTHER
+    elif kind in (_Kind.KEY, _Kind.PASS) and not parent.isdisjoint(("wifi", "wlan", "api")):
+        kind = _Kind.SECRET
+    words = frozenset().union(*(level.words for level in named))
+    return kind, words, any(map(str.isdigit, takewhile(_is_filler, reversed(names))))
+
+
+def _is_filler(level: str) -> bool:
+    return _level(level).kind is _Kind.FILLER
 
 
 def _holds_pins(kind: _Kind, words: frozenset[str], is_numbered: bool, is_text: bool) -> bool:
@@ -126,7 +154,7 @@ def _holds_pins(kind: _Kind, words: frozenset[str], is_numbered: bool, is_text: 
     if kind is _Kind.PIN and not is_numbered:
         return True
     # A machine's alarm has a code too, which is a number.
-    return not words.isdisjoint(_LOCKS | _ENTRANCES) or (is_text and "alarm" in words)
+    return not words.isdisjoint(_LOCKS | _ENTRANCES) or ("alarm" in words and (is_text or "panel" in words))
 
 
 @lru_cache(maxsize=4096)
@@ -149,7 +177,7 @@ def _kind(level: str, words: list[str]) -> _Kind:
         return _Kind.SECRET
     if level in ("pin", "PIN") or name in ("pin_number", "new_pin", "old_pin"):  # `Pin` is often input power
         return _Kind.PIN
-    if last in ("pin", "pins", "code", "codes") or name in ("doorcode", "lockcode", "gatecode"):
+    if last in ("pin", "pins", "code", "codes") or name in ("doorcode", "lockcode", "gatecode", "keycode"):
         return _Kind.CODE if _OTHER_CODES.isdisjoint(words[-2:]) else _Kind.OTHER
     if last in ("key", "auth", "cookie"):
         return _Kind.KEY

@@ -2,19 +2,22 @@
 
 import re
 from codecs import BOM_UTF8
+from math import isfinite
 from typing import Any
 
 import msgspec
 
-from gateway.hub.decoders.results import TooLarge, Unreadable
-from gateway.hub.readings import MAX_TEXT_BYTES, Value, standard_unit, storable_number
+from gateway.hub.decoders.known_units import is_known_unit
+from gateway.hub.decoders.numerals import Numeral
+from gateway.hub.decoders.results import TooLarge, Unreadable, exact_value
+from gateway.hub.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit, storable_number
 
 MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
 
 _DIGITS = r"[+-]?(?:[0-9]+,[0-9]{1,2}|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
-_NUMBER = re.compile(_DIGITS)
+_NUMBER = re.compile(rf"(?P<whole>[+-]?[0-9]+)|{_DIGITS}")
 _NUMBER_AND_UNIT = re.compile(
-    rf"(?!0[xX])(?:({_DIGITS})\s*|[+-]?(?i:nan|inf|ovf)\s+)([^\s0-9.,][^\s0-9]{{0,7}})"
+    rf"(?:(?P<number>{_DIGITS})(?P<space>\s*)|[+-]?(?i:nan|inf|ovf)\s+)(?P<unit>[^\s0-9.,][^\s0-9]{{0,7}})"
 )
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 # What printf makes of a failed measurement. Strings match first, so that their insides are left alone.
@@ -44,10 +47,14 @@ def opens_with(payload: bytes, characters: str) -> bool:
     return bool(first) and first in characters.encode()
 
 
-def parse_json(text: str) -> Any:
+def too_many_values() -> TooLarge:
+    return TooLarge(f"the message holds more than {MAX_VALUES} values")
+
+
+def parse_json(text: str, most_values: int = MAX_VALUES) -> Any:
     """An unquoted `nan` or `inf` costs only its own key."""
-    if len(text) > MAX_VALUES and text.count(",") >= MAX_VALUES:  # before any work is spent on it
-        raise TooLarge(f"the JSON holds more than {MAX_VALUES} values")
+    if len(text) > most_values and text.count(",") >= most_values:  # before any work is spent on it
+        raise too_many_values()
     try:
         try:
             return _decode_strictly(text)
@@ -76,20 +83,31 @@ def parse_number(text: str) -> int | float | None:
 
 
 def parse_value(value: object) -> Value | None:
-    """A JSON scalar, or a bare word, as it is stored. None is no reading."""
+    """A JSON scalar, or a bare word, with numeric text as a number. None is no reading."""
     if isinstance(value, int | float):
-        return storable_number(value)
+        return exact_value(value)
     if not isinstance(value, str):
         return None
     text = value.strip()
-    if len(text.encode()) > MAX_TEXT_BYTES or (word := text.lower()) in _NO_READING_WORDS:
+    if len(text) <= MAX_TEXT_BYTES and (number := _NUMBER.fullmatch(text)):
+        if number["whole"]:
+            return whole if isinstance(whole := exact_value(int(text)), int) else text
+        # What overflows, as `12E45678` does, is hexadecimal.
+        return fraction if isfinite(fraction := float(text.replace(",", "."))) else text
+    word = text.lower()
+    return None if word in _NO_READING_WORDS else _SWITCH_WORDS.get(word, text)
+
+
+def read_value(sensor_id: str, metric: str, value: object) -> Reading | None:
+    """The same, but numeric text keeps its spelling, in case it turns out to be no number."""
+    if (parsed := parse_value(value)) is None:
         return None
-    if word in _SWITCH_WORDS:
-        return _SWITCH_WORDS[word]
-    return parse_number(text) if _NUMBER.fullmatch(text) else text
+    if isinstance(value, str) and not isinstance(parsed, str) and not (text := value.strip()).isalpha():
+        return Numeral(sensor_id, metric, parsed, text=text)
+    return Reading(sensor_id, metric, parsed)
 
 
-def parse_scalar(text: str) -> tuple[Value | None, str | None]:
+def read_scalar(sensor_id: str, metric: str, text: str) -> Reading | None:
     """A whole payload that is one value, perhaps with a unit."""
     if _CONTROL_CHARACTER.search(text):
         raise Unreadable("the payload is binary")
@@ -97,9 +115,17 @@ def parse_scalar(text: str) -> tuple[Value | None, str | None]:
         raise Unreadable(f"the payload is text of over {MAX_TEXT_BYTES} bytes")
     if len(text) > 1 and text[0] == text[-1] == '"':
         try:
-            return parse_value(_decode_strictly(text)), None
+            return read_value(sensor_id, metric, _decode_strictly(text))
         except ValueError:
-            return text, None
-    if match := _NUMBER_AND_UNIT.fullmatch(text):
-        return parse_number(match[1] or ""), standard_unit(match[2])
-    return parse_value(text), None
+            return Reading(sensor_id, metric, text)
+    match = _NUMBER_AND_UNIT.fullmatch(text)
+    if not match or (match["space"] == "" and not is_known_unit(match["unit"])):
+        return read_value(sensor_id, metric, text)
+    number, unit = parse_value(match["number"]), standard_unit(match["unit"])
+    if number is None:
+        return None
+    if isinstance(number, str):
+        return Reading(sensor_id, metric, text)
+    if text.isalnum():  # `0A` is a current, or a boiler's code
+        return Numeral(sensor_id, metric, number, unit, text=text)
+    return Reading(sensor_id, metric, number, unit)

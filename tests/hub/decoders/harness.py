@@ -52,9 +52,18 @@ class Hub:
         return {result.sensor_id: result.online for result in results if isinstance(result, Availability)}
 
 
+class Always:
+    def __init__(self, read):
+        self.read, self.asked = read, []
+
+    def reader_for(self, topic):
+        self.asked.append(topic.name)
+        return self.read
+
+
 def protobuf(*fields):
     """(number, value) pairs on the wire, written with no help from the library under test."""
-    encoded = b""
+    encoded = bytearray()
     for number, value in fields:
         if isinstance(value, float):
             encoded += varint(number << 3 | 5) + struct.pack("<f", value)
@@ -63,7 +72,7 @@ def protobuf(*fields):
         else:
             data = value.encode() if isinstance(value, str) else value
             encoded += varint(number << 3 | 2) + varint(len(data)) + data
-    return encoded
+    return bytes(encoded)
 
 
 NAME, ALIAS, TIME, DATATYPE, PROPERTIES, INT, LONG, FLOAT, BOOLEAN, STRING = 1, 2, 3, 4, 9, 10, 11, 12, 14, 15

@@ -8,18 +8,9 @@ import pytest
 
 from gateway.hub.decoders import Fact, Sample, Unreadable, routing
 from gateway.hub.readings import Reading
-from tests.hub.decoders.harness import Hub
+from tests.hub.decoders.harness import Always, Hub
 
 DOCS = Path(__file__).parents[3] / "docs/decoders.md"
-
-
-class Always:
-    def __init__(self, read):
-        self.read, self.asked = read, []
-
-    def reader_for(self, topic):
-        self.asked.append(topic.name)
-        return self.read
 
 
 def test_the_example_in_the_docs_works(serve, tmp_path):

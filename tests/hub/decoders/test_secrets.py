@@ -2,7 +2,9 @@
 
 import pytest
 
-from gateway.hub.decoders import is_secret, redact
+from gateway.hub.decoders import Fact, Skipped, Unreadable, is_secret, parse_object, read_object, redact
+from tests.hub.decoders.harness import Always, Hub
+from tests.hub.decoders.secret_messages import KEY, PASSWORD, PIN, WITH_SECRETS, WITHOUT_SECRETS
 
 SECRET_NAMES = """
     password Password2 wifiPassword WIFI_PASS wifipassword passwd pwd passphrase PASSKEY passcode psk wpa_psk
@@ -92,3 +94,50 @@ def test_all_is_masked_under_a_secrets_topic(topic):
 @pytest.mark.parametrize("part", [b"pin", b'"password":', b"pin=1&", b"://a:", b'"token":[', b"\\", b"key "])
 def test_the_end_of_a_huge_payload_is_masked_too(part):
     assert b"hunter2" not in redact("a", part * (2**22 // len(part)) + b' "password":"hunter2"')
+
+
+def test_no_format_gives_a_secret_and_each_gives_the_rest():
+    hub = Hub()
+    for topic, payload, values in WITH_SECRETS * 2:  # the second time, names are known
+        shown = repr(hub.send(topic, payload))
+        assert not any(secret in shown for secret in (PIN, PASSWORD, KEY)), topic
+        assert [reading[2] for reading in hub.readings(topic, payload)] == values, topic
+
+
+@pytest.mark.parametrize(("topic", "payload"), WITHOUT_SECRETS)
+def test_real_measurements_stay(topic, payload):
+    assert len(Hub().readings(topic, payload)) == (len(payload) if isinstance(payload, dict) else 1)
+
+
+def test_a_series_of_numbers_is_no_way_in_for_a_pin():
+    hub = Hub()
+    for _ in range(3):
+        assert hub.readings("a/pin", "4") and hub.readings("b", {"pin": 4})
+    assert hub.readings("a/pin", PIN) == hub.readings("b", {"pin": int(PIN)}) == []
+
+
+def test_a_map_cannot_rename_a_secret():
+    by_key = {"topic": "a", "sensor": "s", "metric": "m", "key": "password"}
+    hub = Hub(map=[by_key, {"topic": "a/password", "sensor": "s", "metric": "m"}])
+    assert hub.readings("a", {"password": PASSWORD}) == hub.readings("a/password", PASSWORD) == []
+
+
+def test_stations_that_differ_only_in_their_key_stay_apart():
+    sensors = {Hub().readings("a", f"m,PASSKEY={key} t=1")[0][0] for key in (KEY, KEY[::-1])}
+    assert len(sensors) == 2
+
+
+def test_a_users_decoder_gives_none_either():
+    def read(payload, context):
+        document = parse_object(payload)
+        return [read_object("a", document), Fact("mine", document), Skipped(f"saw {document['wifi']['psk']}")]
+
+    hub = Hub(Always(read))
+    assert PASSWORD not in repr(hub.send("a", {"t": 1, "wifi": {"psk": PASSWORD}}))
+    assert (hub.latest, hub.facts) == ({("a", "t"): 1}, {"mine": {"t": 1, "wifi": {"psk": None}}})
+
+
+def test_nor_does_its_failure():
+    with pytest.raises(Unreadable, match="Always failed: ValueError") as failure:
+        Hub(Always(lambda payload, context: int(parse_object(payload)["psk"]))).send("a", {"psk": PASSWORD})
+    assert PASSWORD not in str(failure.value)

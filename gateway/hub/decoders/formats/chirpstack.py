@@ -17,4 +17,4 @@ def reader_for(topic: Topic) -> Reader | None:
 
 def _read(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
     event = parse_object(payload)
-    return [uplink(sensor_id, event.get("object"), event.get("rxInfo"), event.get("time"))]
+    return uplink(sensor_id, event.get("data"), event.get("object"), event.get("rxInfo"), event.get("time"))

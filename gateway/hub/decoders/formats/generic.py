@@ -10,12 +10,18 @@ from gateway.hub.decoders.objects import NEVER_METRICS
 from gateway.hub.decoders.plain import Plain
 from gateway.hub.decoders.presence import presence_reader
 from gateway.hub.decoders.results import Result, Sample
+from gateway.hub.decoders.review import PlainNumbers
+from gateway.hub.decoders.secret_names import has_hint, may_name_secret
 from gateway.hub.decoders.values import MAX_VALUES
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 _Metric = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
 _Whole = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 _decode_numbers = json.Decoder(dict[_Metric, _Whole | float]).decode
+
+_MAX_KEYS = 50_000
+_MAX_KEY_CHARACTERS = 64
+_metric_keys: set[str] = set()  # that have been found to be plain metrics
 
 
 def reader_for(topic: Topic) -> Reader:
@@ -48,11 +54,24 @@ class _NumbersFirst:
                 numbers = _decode_numbers(payload)
             except ValueError:
                 numbers = None
-            if numbers and NEVER_METRICS.isdisjoint(map(str.lower, numbers)):
+            if numbers and (_metric_keys.issuperset(numbers) or _learn_keys(numbers)):
                 sensor_id = self._sensor_id
-                return [Sample(sensor_id, [*map(Reading, repeat(sensor_id), numbers, numbers.values())])]
+                readings = [*map(Reading, repeat(sensor_id), numbers, numbers.values())]
+                return PlainNumbers((Sample(sensor_id, readings),))
             self._is_worth_trying = False
         return self._plain.read_commonest(payload, context)
+
+
+def _learn_keys(numbers: dict[str, int | float]) -> bool:
+    """Whether each is a metric, and no secret's."""
+    if not NEVER_METRICS.isdisjoint(map(str.lower, numbers)):
+        return False
+    if has_hint(" ".join(numbers)) and any(map(may_name_secret, numbers)):
+        return False
+    if len(_metric_keys) > _MAX_KEYS:
+        _metric_keys.clear()
+    _metric_keys.update(key for key in numbers if len(key) <= _MAX_KEY_CHARACTERS)
+    return True
 
 
 def _plain(topic: Topic) -> Plain:

@@ -26,6 +26,8 @@ def reader_for(topic: Topic) -> Reader | None:
             return partial(_read_description, sensor_id)
         case [node, name, "$unit"]:
             return partial(_read_unit, _unit_key(sensor_id, f"{node}.{name}"))
+        case [node, name, "$datatype"]:
+            return partial(_read_datatype, _text_key(sensor_id, f"{node}.{name}"))
         case [node, name] if not (topic.is_command or topic.is_metadata):
             if topic.is_presence:
                 return presence_reader(sensor_id)
@@ -35,6 +37,14 @@ def reader_for(topic: Topic) -> Reader | None:
 
 def _unit_key(sensor_id: str, metric: str) -> str:
     return f"homie unit {sensor_id}/{metric}"
+
+
+def _text_key(sensor_id: str, metric: str) -> str:
+    return f"homie text {sensor_id}/{metric}"
+
+
+def _texts_key(sensor_id: str) -> str:
+    return f"homie texts {sensor_id}"
 
 
 def _description_key(sensor_id: str) -> str:
@@ -50,17 +60,26 @@ def _read_unit(key: str, payload: bytes, context: Context) -> list[Result]:
     return [Fact(key, parse_unit(clean_text(payload)))]
 
 
+def _read_datatype(key: str, payload: bytes, context: Context) -> list[Result]:
+    return [Fact(key, clean_text(payload) == "string" or None)]
+
+
 def _read_description(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
-    units = {}
+    units, texts = {}, {}
     for node, described in as_object(parse_object(payload).get("nodes")).items():
         for name, details in as_object(as_object(described).get("properties")).items():
             if unit := parse_unit(as_object(details).get("unit")):
                 check_name(metric := f"{node}.{name}", "a property's name")
                 units[metric] = unit
-    return [Fact(_description_key(sensor_id), units or None)]
+            elif as_object(details).get("datatype") == "string":
+                check_name(metric := f"{node}.{name}", "a property's name")
+                texts[metric] = True
+    return [Fact(_description_key(sensor_id), units or None), Fact(_texts_key(sensor_id), texts or None)]
 
 
 def _read_value(plain: Plain, payload: bytes, context: Context) -> list[Result]:
-    described = context.facts.get(_description_key(plain.sensor_id), {})
-    unit = described.get(plain.metric) or context.facts.get(_unit_key(plain.sensor_id, plain.metric))
-    return with_units(plain.read(payload, context), {plain.metric: unit}.get)
+    facts, sensor_id, metric = context.facts, plain.sensor_id, plain.metric
+    unit = facts.get(_description_key(sensor_id), {}).get(metric) or facts.get(_unit_key(sensor_id, metric))
+    if not unit and (metric in facts.get(_texts_key(sensor_id), ()) or _text_key(sensor_id, metric) in facts):
+        return plain.read_as_text(payload, context)
+    return with_units(plain.read(payload, context), {metric: unit}.get)

@@ -2,10 +2,12 @@
 
 import re
 from functools import partial
+from hashlib import sha256
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
-from gateway.hub.decoders.results import Result, Sample, TooLarge
-from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, parse_number
+from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
+from gateway.hub.decoders.secret_names import has_hint, is_secret
+from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, parse_value, too_many_values
 
 _MEASUREMENT = r"(?:[^\\, =]++|\\.)++"  # with an = it would be plain text such as `temp=21.5 hum=40`
 _NAME = r"(?:[^\\,= ]++|\\.)++"
@@ -21,7 +23,9 @@ _LINE = re.compile(
 )
 _unescape_name = partial(re.compile(r"\\([,= \\])").sub, r"\1")
 _unescape_text = partial(re.compile(r'\\(["\\])').sub, r"\1")
+_FIRST_LINE = re.compile(r"(?<![^\n])[^\S\n]*+([^#\s].*)")
 _EQUALS_SIGN = ord("=")
+_UNGUESSABLE_CHARACTERS = 16
 
 
 def reader_for(topic: Topic) -> Reader | None:
@@ -32,17 +36,49 @@ def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
     if _EQUALS_SIGN not in payload or opens_with(payload, "{["):
         return None
     text = clean_text(payload)
-    if max(text.count("="), text.count("\n"), text.count("\\")) > MAX_VALUES:
-        raise TooLarge(f"the text holds more than {MAX_VALUES} lines, values or escapes")
-    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
-    if not lines or not _LINE.fullmatch(lines[0]):
+    first = _FIRST_LINE.search(text)
+    is_huge = max(text.count("=") // 4, text.count("\n"), text.count("\\")) > MAX_VALUES
+    # Of a huge text only the start is looked at, to tell whether it was meant as readings.
+    if not first or not (_LINE.match(first[1][:4096]) if is_huge else _LINE.fullmatch(first[1].rstrip())):
         return None
-    return [_sample(topic, line) for line in map(_LINE.fullmatch, lines) if line]
+    if is_huge:
+        raise TooLarge(f"the text holds more than {MAX_VALUES} lines, values or escapes")
+    results: list[Result] = []
+    sensor_ids: dict[str, str] = {}  # by their tags, which a backfill repeats
+    values = tag_count = 0
+    for number, content in enumerate(map(str.strip, text.split("\n")), 1):
+        if not content or content.startswith("#"):
+            continue
+        if line := _LINE.fullmatch(content):
+            tags, fields = line["tags"], line["fields"]
+            values += fields.count("=")
+            tag_count += 0 if tags in sensor_ids else tags.count("=")
+            if max(values, tag_count) > MAX_VALUES:
+                raise too_many_values()
+            if tags not in sensor_ids:
+                sensor_ids[tags] = _sensor_id(topic, tags)
+            results.append(_sample(sensor_ids[tags], line))
+        else:
+            results.append(Skipped(f"line {number} was left out: it is not line protocol"))
+    return results
 
 
-def _sample(topic: str, line: re.Match[str]) -> Sample:
-    tags = sorted((_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(line["tags"]))
-    sample = Sample("/".join([topic, *(value for _, value in tags)]), time=line["time"])
+def _sensor_id(topic: str, tags: str) -> str:
+    levels = [topic]
+    is_doubtful = has_hint(tags)
+    check_name(topic, "the sensor's id")
+    for key, value in sorted(
+        (_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(tags)
+    ):
+        if not (is_doubtful and is_secret(topic, key, value)):
+            levels.append(value)
+        elif len(value) >= _UNGUESSABLE_CHARACTERS:  # a station's key may be all that tells it from another
+            levels.append(sha256(value.encode()).hexdigest()[:8])
+    return "/".join(levels)
+
+
+def _sample(sensor_id: str, line: re.Match[str]) -> Sample:
+    sample = Sample(sensor_id, time=line["time"])
     measurement = _unescape_name(line["measurement"])
     for key, value in _FIELD.findall(line["fields"]):
         if key.lower() != "id":
@@ -55,4 +91,4 @@ def _value(text: str) -> object:
         return _unescape_text(text[1:-1])
     if text[0] in "tTfF":
         return text[0] in "tT"
-    return parse_number(text.rstrip("iu"))
+    return parse_value(text.rstrip("iu"))

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, NoReturn
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
-from gateway.hub.decoders.results import Result, Sample, TooLarge, check_name
-from gateway.hub.decoders.values import clean_text, parse_json
+from gateway.hub.decoders.objects import NEVER_METRICS, parse_rows
+from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
+from gateway.hub.decoders.values import clean_text
 from gateway.hub.readings import storable_number
 
 MAX_CBOR_BYTES = 512 * 1024  # one byte of CBOR can make a whole object
@@ -29,10 +30,14 @@ _CBOR_LABELS = {
     8: "vd",
 }
 _VALUE_LABELS = ("v", "vs", "vb", "vd", "s")
+_LABELS = NEVER_METRICS | {"bn", "bt", "bu", "bv", "n", "t", "u"}
 _FIRST_ABSOLUTE_TIME = 2**28  # section 4.5.3
 
 # No UTF-8 text starts with the byte that opens a CBOR array.
 _opens_array = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[|((?:\xd9\xd9\xf7)?[\x81-\x9f])").match
+_opens_cbor_pack = re.compile(
+    rb"(?:\xd9\xd9\xf7)?(?:[\x81-\x97\x9f]|\x98.|\x99..|\x9a.{4}|\x9b.{8})[\xa0-\xbf]", re.DOTALL
+).match
 
 
 def reader_for(topic: Topic) -> Reader | None:
@@ -45,7 +50,7 @@ def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
     if opening[1]:
         records = _parse_cbor(payload)
     elif b'"n"' in payload or b'"bn"' in payload:
-        records = parse_json(clean_text(payload))
+        records = parse_rows(clean_text(payload), _LABELS)
     else:
         return None
     return _samples(topic, records, context) if _is_pack(records) else None
@@ -77,7 +82,17 @@ def _samples(topic: str, records: list[dict[str, Any]], context: Context) -> lis
         metric = record["n"] if isinstance(record.get("n"), str) else None
         sample.add(metric or "value", _value(record, base), record.get("u", base.get("bu")))
         samples.append(sample)
+        if why := _omission(record):
+            samples.append(Skipped(f"{metric or 'value'!r} {why}"))
     return samples
+
+
+def _omission(record: dict[str, Any]) -> str | None:
+    if "vd" in record:
+        return "was left out: it is binary data"
+    if not isinstance(record.get("v"), int | float | None):
+        return "was left out: its v is not a number"
+    return "has a sum, which was left out" if "s" in record else None
 
 
 def _value(record: dict[str, Any], base: dict[str, Any]) -> object:
@@ -89,6 +104,8 @@ def _value(record: dict[str, Any], base: dict[str, Any]) -> object:
 def _sum(base: object, own: object) -> int | float | None:
     if not isinstance(base, int | float) or not isinstance(own, int | float):
         return None
+    if isinstance(base, int) and isinstance(own, int):
+        return base + own
     first, second = storable_number(base), storable_number(own)
     return None if first is None or second is None else storable_number(first + second)
 
@@ -104,6 +121,8 @@ def _parse_cbor(payload: bytes) -> list[Any]:
     """The records with JSON's labels, or none if it is not a CBOR array of maps."""
     import cbor2
 
+    if not _opens_cbor_pack(payload):  # a PNG also starts like an array
+        return []
     if len(payload) > MAX_CBOR_BYTES:
         raise TooLarge(f"the payload is binary, and over the {MAX_CBOR_BYTES} bytes that SenML CBOR may be")
     # SenML uses one tag. The others would have the library compile patterns and expand shared values.

@@ -8,7 +8,7 @@ from typing import Any
 
 from gateway.hub.decoders.formats.sparkplug_payload import Metric, parse_metrics
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, check_name, parse_unit
+from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, check_name, parse_unit
 
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by data type
 _NOT_MEASUREMENTS = ("Node Control/", "Device Control/", "Properties/")
@@ -40,8 +40,8 @@ def _read_birth(sensor_id: str, payload: bytes, context: Context) -> list[Result
         if _is_measurement(metric.name):
             check_name(metric.name, "a metric's name")
             birth["details"][metric.name] = [metric.datatype, parse_unit(metric.unit)]
-            if metric.alias is not None:
-                birth["names"][str(metric.alias)] = metric.name
+        if metric.alias is not None:
+            birth["names"][str(metric.alias)] = metric.name if _is_measurement(metric.name) else ""
     samples = _samples(sensor_id, metrics, birth)
     return [Fact(_birth_key(sensor_id), birth), *samples, Availability(sensor_id, True)]
 
@@ -61,11 +61,19 @@ def _is_measurement(name: str) -> bool:
 
 def _samples(sensor_id: str, metrics: list[Metric], birth: dict[str, Any]) -> list[Result]:
     by_time: dict[int | None, Sample] = {}
+    skipped: list[Result] = []
     for metric in metrics:
-        name = metric.name or birth["names"].get(str(metric.alias), "")
+        name = metric.name or birth["names"].get(str(metric.alias))
+        if name is None:
+            skipped.append(Skipped(f"alias {metric.alias} was left out: no birth has named it"))
+            continue
         if not _is_measurement(name):
             continue
         datatype, unit = birth["details"].get(name, (0, None))
+        if metric.is_compound:
+            check_name(name, "a metric's name")
+            skipped.append(Skipped(f"{name!r} was left out: it is bytes, an array, a data set or a template"))
+            continue
         value = metric.value
         if isinstance(value, int) and (bits := _SIGNED_BITS.get(metric.datatype or datatype)):
             half = 1 << (bits - 1)
@@ -73,4 +81,4 @@ def _samples(sensor_id: str, metrics: list[Metric], birth: dict[str, Any]) -> li
         if metric.time not in by_time:
             by_time[metric.time] = Sample(sensor_id, time=metric.time)
         by_time[metric.time].add(name.replace("/", "."), value, metric.unit or unit)
-    return list(by_time.values())
+    return [*by_time.values(), *skipped]

@@ -25,6 +25,9 @@ _SCHEMA = {
         "double_value": (13, "double"),
         "boolean_value": (14, "bool"),
         "string_value": (15, "bytes"),
+        "bytes": (16, "bytes"),  # also arrays
+        "dataset": (17, "bytes"),
+        "template": (18, "bytes"),
     },
     "PropertySet": {"keys": (1, "repeated bytes"), "values": (2, "repeated PropertyValue")},
     "PropertyValue": {"string_value": (8, "bytes")},
@@ -38,6 +41,7 @@ class Metric(Struct):
     datatype: int  # 0 if the message leaves it to the birth
     value: int | float | str | None  # a signed integer is still unsigned here
     unit: str | None
+    is_compound: bool
 
 
 def parse_metrics(payload: bytes) -> list[Metric]:
@@ -55,13 +59,15 @@ def parse_metrics(payload: bytes) -> list[Metric]:
 
 def _metric(message: Any, payload_time: int) -> Metric:
     properties = zip(message.properties.keys, message.properties.values, strict=False)
+    value = None if message.is_null else _value(message)
     return Metric(
         name=message.name.decode(),
         alias=message.alias if message.HasField("alias") else None,
         time=message.timestamp or payload_time or None,
         datatype=message.datatype,
-        value=None if message.is_null else _value(message),
-        unit=next((value.string_value.decode() for key, value in properties if key == b"engUnit"), None),
+        value=value,
+        unit=next((unit.string_value.decode() for key, unit in properties if key == b"engUnit"), None),
+        is_compound=value is None and any(map(message.HasField, ("bytes", "dataset", "template"))),
     )
 
 

@@ -20,4 +20,5 @@ def reader_for(topic: Topic) -> Reader | None:
 def _read(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
     event = parse_object(payload)
     up = as_object(event.get("uplink_message"))
-    return [uplink(sensor_id, up.get("decoded_payload"), up.get("rx_metadata"), event.get("received_at"))]
+    raw, decoded = up.get("frm_payload"), up.get("decoded_payload")
+    return uplink(sensor_id, raw, decoded, up.get("rx_metadata"), event.get("received_at"))

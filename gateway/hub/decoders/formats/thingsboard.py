@@ -3,9 +3,9 @@
 from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.objects import flatten, parse_object, read_object
+from gateway.hub.decoders.objects import flatten, parse_rows, read_object
 from gateway.hub.decoders.results import Result, Sample, Unreadable, check_name
-from gateway.hub.decoders.values import clean_text, parse_json
+from gateway.hub.decoders.values import clean_text
 
 
 def reader_for(topic: Topic) -> Reader | None:
@@ -21,11 +21,14 @@ def reader_for(topic: Topic) -> Reader | None:
 
 def _read_device(topic: str, payload: bytes, context: Context) -> list[Result]:
     # The client id, because in ThingsBoard the user name is a secret.
-    return _samples(topic, context.client_id, parse_json(clean_text(payload) or "[]"), context)
+    return _samples(topic, context.client_id, parse_rows(clean_text(payload) or "[]"), context)
 
 
 def _read_gateway(topic: str, payload: bytes, context: Context) -> list[Result]:
-    devices = parse_object(payload).items()
+    document = parse_rows(clean_text(payload) or "{}", by_device=True)
+    if not isinstance(document, dict):
+        raise Unreadable("the payload is not a JSON object")
+    devices = document.items()
     return [sample for name, telemetry in devices for sample in _samples(topic, name, telemetry, context)]
 
 

@@ -18,10 +18,10 @@ __all__ = ["as_declared", "reader_for", "topic_key"]
 def reader_for(topic: Topic) -> Reader | None:
     match topic.levels:
         case ["homeassistant", component, _, "config"] | ["homeassistant", component, _, _, "config"]:
-            return partial(_read, topic.path, component == "device")
+            return partial(_read, topic.path, component)
     return None
 
 
-def _read(config_topic: str, is_device: bool, payload: bytes, context: Context) -> list[Result]:
-    claims = claims_in(parse_object(payload), is_device, context.may_speak_for)
+def _read(config_topic: str, component: str, payload: bytes, context: Context) -> list[Result]:
+    claims = claims_in(parse_object(payload), component, context.may_speak_for)
     return replace_claims(config_topic, claims, context)

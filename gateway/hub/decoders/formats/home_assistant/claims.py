@@ -13,6 +13,7 @@ from gateway.hub.decoders.interface import Context
 from gateway.hub.decoders.results import Fact, Result
 
 STATE, COMMAND, AVAILABILITY = "state", "command", "availability"
+NUMBER, TEXT, SECRET = "number", "text", "secret"  # what a value is, where no unit says so
 MAX_CLAIMS = 1_000  # slots of a topic, and claims in a slot; further ones are passed over
 
 Declared = dict[str, list[list[Any]]]  # the details in each slot
@@ -25,7 +26,7 @@ class Claim(NamedTuple):
 
 
 def value_slot(key: str) -> str:
-    """The slot for a JSON key's unit and words. The key of a bare value is empty."""
+    """The slot for a JSON key's unit, words and perhaps kind. The key of a bare value is empty."""
     return f"value {key}"
 
 

@@ -5,10 +5,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gateway.hub.decoders.formats import esphome
-from gateway.hub.decoders.formats.home_assistant.claims import AVAILABILITY, COMMAND, STATE, Claim, value_slot
+from gateway.hub.decoders.formats.home_assistant.claims import (
+    AVAILABILITY,
+    COMMAND,
+    NUMBER,
+    SECRET,
+    STATE,
+    TEXT,
+    Claim,
+    value_slot,
+)
 from gateway.hub.decoders.interface import Topic
 from gateway.hub.decoders.objects import as_list, as_object
+from gateway.hub.decoders.redaction import redact_text
 from gateway.hub.decoders.results import TooLarge, parse_unit
+from gateway.hub.decoders.secret_names import is_secret
 from gateway.hub.readings import MAX_NAME_CHARACTERS
 
 MAX_ENTITIES = 1_000
@@ -20,6 +31,9 @@ _LONG_KEYS = {
     "avty_tpl": "availability_template",
     "cmd_t": "command_topic",
     "cmps": "components",
+    "dev_cla": "device_class",
+    "p": "platform",
+    "stat_cla": "state_class",
     "pl_avail": "payload_available",
     "pl_not_avail": "payload_not_available",
     "pl_off": "payload_off",
@@ -51,9 +65,9 @@ _PLAIN_TEMPLATE = re.compile(
 )
 
 
-def claims_in(config: dict[str, Any], is_device: bool, may_speak_for: Callable[[str], bool]) -> list[Claim]:
-    entities = [root := _spelt_out(config)]
-    if is_device:
+def claims_in(config: dict[str, Any], component: str, may_speak_for: Callable[[str], bool]) -> list[Claim]:
+    entities = [root := _spelt_out(config) | {"platform": component}]
+    if component == "device":
         shared = {key: root[key] for key in _INHERITED if key in root}
         entities = [shared | _spelt_out(entity) for entity in as_object(root.get("components")).values()]
     if len(entities) > MAX_ENTITIES:
@@ -76,8 +90,12 @@ def _entity_claims(entity: dict[str, Any], may_speak_for: Callable[[str], bool])
         template = entity.get("value_template") or entity.get("state_value_template")
         on, off = (_word(entity.get(f"state_{end}", entity.get(f"payload_{end}"))) for end in ("on", "off"))
         unit = parse_unit(entity.get("unit_of_measurement"))
-        if (key := _picked_key(template)) is not None and (unit or on or off):
-            yield Claim(topic, value_slot(key), (unit, on, off))
+        if (key := _picked_key(template)) is not None:
+            on, off = (_unless_secret(word, topic, key) for word in (on, off))
+            if not unit and (kind := _kind(entity)):
+                yield Claim(topic, value_slot(key), (unit, on, off, kind))
+            elif unit or on or off:
+                yield Claim(topic, value_slot(key), (unit, on, off))
         is_json = "value_json" in _short_text(template) or entity.get("schema") == "json"
         state = Topic.parse(topic)
         sensor_id = (state.path if is_json else esphome.sensor_of(state) or state.parent) or None
@@ -100,7 +118,25 @@ def _availability_claims(entity: dict[str, Any], sensor_id: str | None) -> Itera
         up = _word(source.get("payload_available", entity.get("payload_available"))) or "online"
         down = _word(source.get("payload_not_available", entity.get("payload_not_available"))) or "offline"
         key = _picked_key(source.get("value_template"))
-        yield Claim(topic, AVAILABILITY, (key, up, down, sensor_id, len(sources) <= 1))
+        if _unless_secret(up, topic, key or "") and _unless_secret(down, topic, key or ""):
+            yield Claim(topic, AVAILABILITY, (key, up, down, sensor_id, len(sources) <= 1))
+
+
+def _kind(entity: dict[str, Any]) -> str | None:
+    platform, device_class = entity.get("platform"), entity.get("device_class")
+    if platform == "text":
+        return SECRET if entity.get("mode") == "password" else TEXT
+    if platform == "update" or device_class == "enum":
+        return TEXT
+    is_measured = entity.get("state_class") or device_class not in (None, "date", "timestamp")
+    return NUMBER if platform == "number" or (platform == "sensor" and is_measured) else None
+
+
+def _unless_secret(word: str | None, topic: str, key: str) -> str | None:
+    """An entity may watch for one PIN."""
+    if word is None or is_secret(topic, key, word) or redact_text(topic, word) != word:
+        return None
+    return word
 
 
 def _short_text(value: object) -> str:

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from gateway.hub.decoders.formats.home_assistant.claims import (
     AVAILABILITY,
+    NUMBER,
+    SECRET,
     STATE,
+    TEXT,
     Declared,
     topic_key,
     value_slot,
 )
 from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.objects import as_object, parse_object
 from gateway.hub.decoders.results import Availability, Result, Sample
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
@@ -40,6 +46,11 @@ def _read(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Cont
         return results + _no_samples(read_as_usual(b"online" if online else b"offline"))
     if STATE not in declared:  # a topic that is both for commands and for state has readings
         return _no_samples(read_as_usual(payload)) if AVAILABILITY in declared else []
+    bare_kinds = _kinds(declared.get(value_slot(""), ()))
+    if SECRET in bare_kinds:
+        return results
+    if TEXT in bare_kinds and not is_json and payload[:1].isdigit():
+        payload = msgspec.json.encode(clean_text(payload))  # in quotes, it keeps its spelling
     results += read_as_usual(payload)
     for result in results:
         if isinstance(result, Sample):
@@ -70,7 +81,8 @@ def _presence(claims: list[list[Any]], payload: bytes) -> tuple[bool | None, lis
 
 def _annotate(sample: Sample, declared: Declared, last_level: str, is_json: bool) -> None:
     metrics = {reading.metric for reading in sample.readings}
-    for reading in sample.readings:
+    readings, sample.readings = sample.readings, []
+    for reading in readings:
         keys = [""]
         if is_json:
             # Some formats put the topic's last level before the key, and some leave an envelope out.
@@ -79,14 +91,26 @@ def _annotate(sample: Sample, declared: Declared, last_level: str, is_json: bool
                 *(e + reading.metric for e in _ENVELOPES),
             ]
             keys = [reading.metric, *(key for key in others if key and key not in metrics)]
-        if claims := next(filter(None, (declared.get(value_slot(key)) for key in keys)), None):
-            _apply(claims[:_MAX_CLAIMS_PER_VALUE], reading)
+        claims = next(filter(None, (declared.get(value_slot(key)) for key in keys)), None)
+        if not claims:
+            sample.readings.append(reading)
+        elif SECRET not in (kinds := _kinds(claims)):
+            sample.readings.append(_apply(claims[:_MAX_CLAIMS_PER_VALUE], kinds, reading))
 
 
-def _apply(claims: list[list[Any]], reading: Reading) -> None:
-    words = {(on, off) for _, on, off in claims if on or off}
+def _kinds(claims: Sequence[list[Any]]) -> list[str]:
+    return [claim[3] for claim in claims[:_MAX_CLAIMS_PER_VALUE] if len(claim) > 3] if claims else []
+
+
+def _apply(claims: list[list[Any]], kinds: list[str], reading: Reading) -> Reading:
+    words = {(on, off) for _, on, off, *_ in claims if on or off}
+    unit = next((unit for unit, *_ in claims if unit), None)
+    value = reading.value
     if len(words) == 1:  # entities that each watch for another word leave the text as it is
         [(on, off)] = words
-        reading.value = {parse_value(off): 0, parse_value(on): 1}.get(reading.value, reading.value)
-    if reading.unit is None and not isinstance(reading.value, str):
-        reading.unit = next((unit for unit, _, _ in claims if unit), None)
+        value = {parse_value(off): 0, parse_value(on): 1}.get(value, value)
+    if isinstance(reading, Numeral) and value is reading.value and not unit and NUMBER not in kinds:
+        return Reading(reading.sensor_id, reading.metric, reading.text) if TEXT in kinds else reading
+    return Reading(
+        reading.sensor_id, reading.metric, value, None if isinstance(value, str) else reading.unit or unit
+    )

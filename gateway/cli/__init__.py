@@ -21,6 +21,7 @@ from gateway.cli import (
     tail,
     token,
 )
+from gateway.cli.repeats import refuse_repeated_options
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ app.command()(mcp.mcp)
 app.command()(simulate.simulate)
 app.command()(report_host.report_host)
 app.add_typer(token.app, name="token")
+refuse_repeated_options(app)
 
 
 def _print_version(asked: bool) -> None:

@@ -73,11 +73,13 @@ class GatewayProcess(DataFiles):
         return match[1] if match else None
 
     def start(self) -> Self:
-        ports = ["--port", str(self.port), "--mqtt-port", str(self.mqtt_port)]
+        given = {argument.partition("=")[0] for argument in self.arguments}
+        usual = {"--data": self.data, "--port": self.port, "--mqtt-port": self.mqtt_port}
+        options = [f"{name}={value}" for name, value in usual.items() if name not in given]
         output = self.folder / "stdout"
         with output.open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
             self.process = process = subprocess.Popen(
-                [*self.command, "serve", "--data", str(self.data), *ports, *self.arguments],
+                [*self.command, "serve", *options, *self.arguments],
                 stdout=stdout,
                 stderr=stderr,
                 cwd=self.folder,

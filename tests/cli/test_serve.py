@@ -27,7 +27,8 @@ def one_line(*arguments, **options):
 def test_a_busy_port(tmp_path, flag):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        line = one_line("--data", tmp_path, *FREE_PORTS, flag, port)
+        other = "--mqtt-port" if flag == "--port" else "--port"
+        line = one_line("--data", tmp_path, other, 0, flag, port)
     assert f"port {port}: it is in use" in line and flag in line
 
 
@@ -124,7 +125,7 @@ def test_the_log_is_readable_on_a_terminal_and_device_text_cannot_steer_it():
     [(["--host", "127.0.0..1"], "no such address"), (["--data", "~nobody-here/x"], "no home folder")],
 )
 def test_a_mistyped_flag(tmp_path, arguments, cause):
-    assert cause in one_line("--data", tmp_path, *FREE_PORTS, *arguments)
+    assert cause in one_line(*FREE_PORTS, *arguments, env={"GATEWAY_DATA": str(tmp_path)})
 
 
 def test_a_hub_that_cannot_start_shows_in_health_and_one_that_hangs_can_be_stopped(serve, tmp_path):

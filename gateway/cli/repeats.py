@@ -1,0 +1,31 @@
+"""An option that takes one value is refused if it is given twice. The parser would keep only the last."""
+
+from collections import Counter
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperOption
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and _has_one_value(option):
+                names = "/".join([*option.opts, *option.secondary_opts])
+                ctx.fail(f"{names} takes one value, and was given {times} times.")
+        return super().parse_args(ctx, args)
+
+
+def _has_one_value(option: TyperOption) -> bool:
+    is_plain_flag = option.is_flag and not option.secondary_opts  # which cannot contradict itself
+    return not (option.multiple or option.count or is_plain_flag)
+
+
+def refuse_repeated_options(app: typer.Typer) -> None:
+    """For all the commands that `app` and its groups have so far."""
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance:
+            refuse_repeated_options(group.typer_instance)

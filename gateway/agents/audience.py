@@ -2,6 +2,15 @@
 
 A client gets the whole state on every change, as the protocol has it. One that connects with
 `?patches=true` gets it whole once, and from then on only the parts that changed.
+
+A writer shows its write at once, and a frame that was already on its way can then replace it. So that
+every client ends with the stored state:
+
+- A client that takes patches gets the patch of its own write too. That covers each key in which the
+  write differs from the state before it, which is all that an earlier frame can have changed.
+- The protocol has no echo for other clients, and one would undo a quick writer's next write. So one
+  that has been sent a change is sent the whole state once it has stopped writing.
+- So is any client whose write was refused.
 """
 
 from __future__ import annotations
@@ -20,22 +29,25 @@ Path = tuple[str, ...]
 # Live values are broadcast at most this often, and less often once a frame is over 1 MB.
 COALESCE_SECONDS = 0.1
 LIVE_BYTES_PER_SECOND = 10_000_000
+# A writer that needs the state again gets it after one to two such pauses in its writing.
+RESYNC_SECONDS = 0.2
 
 
 class _Feed:
     """Some clients, and the pace at which they are sent live values."""
 
-    def __init__(self, clock: WakingClock, make_frame: Callable[[], bytes]) -> None:
+    def __init__(self, clock: WakingClock, make_frame: Callable[[], bytes], *, is_whole: bool) -> None:
         self.clients: dict[WebConnection, None] = {}
         self._clock = clock
         self._make_frame = make_frame
+        self._is_whole = is_whole
         self.is_due = False
         self._not_before = 0.0
 
-    def send(self, frame: bytes, without: object = None) -> None:
+    def send(self, frame: bytes, *, is_whole: bool, without: object = None) -> None:
         for client in list(self.clients):
             if client is not without:
-                client.send_state(frame)
+                client.send_state(frame, is_whole=is_whole)
 
     def send_soon(self) -> None:
         self.is_due = True
@@ -45,7 +57,34 @@ class _Feed:
         self.is_due = False
         frame = self._make_frame()
         self._not_before = self._clock.monotonic() + max(COALESCE_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND)
-        self.send(frame)
+        self.send(frame, is_whole=self._is_whole)
+
+
+class _Resyncs:
+    """Writers that wait for the whole state. They share a frame, so many cost little more than one."""
+
+    def __init__(self, clock: WakingClock, whole_frame: Callable[[], bytes]) -> None:
+        self.has_paused: dict[WebConnection, bool] = {}
+        self._clock = clock
+        self._whole_frame = whole_frame
+        self._is_due = False
+
+    def add(self, client: WebConnection) -> None:
+        self.has_paused[client] = False
+        if not self._is_due:
+            self._is_due = True
+            self._clock.call_later(RESYNC_SECONDS, self._send)
+
+    def _send(self) -> None:
+        due = [client for client, has_paused in self.has_paused.items() if has_paused]
+        self.has_paused = {client: True for client, has_paused in self.has_paused.items() if not has_paused}
+        self._is_due = False
+        frame = self._whole_frame() if due else b""
+        for client in due:
+            client.send_state(frame, is_whole=True)
+        if self.has_paused:
+            self._is_due = True
+            self._clock.call_later(max(RESYNC_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND), self._send)
 
 
 class Audience:
@@ -57,8 +96,9 @@ class Audience:
     ) -> None:
         self._whole_frame = whole_frame
         self._live_state = live_state
-        self._whole = _Feed(clock, whole_frame)
-        self._patched = _Feed(clock, self._take_live_patch)
+        self._whole = _Feed(clock, whole_frame, is_whole=True)
+        self._patched = _Feed(clock, self._take_live_patch, is_whole=False)
+        self._resyncs = _Resyncs(clock, whole_frame)
         self._changed: set[Path] = set()
 
     def add(self, client: WebConnection, *, wants_patches: bool) -> None:
@@ -67,19 +107,27 @@ class Audience:
     def remove(self, client: WebConnection) -> None:
         self._whole.clients.pop(client, None)
         self._patched.clients.pop(client, None)
+        self.cancel_resync(client)
+
+    def resync(self, writer: WebConnection) -> None:
+        if writer in self._whole.clients or writer in self._patched.clients:
+            self._resyncs.add(writer)
+
+    def cancel_resync(self, client: WebConnection) -> None:
+        self._resyncs.has_paused.pop(client, None)
 
     def stored_changed(self, old_json: bytes | None, new: Any, source: object) -> None:
         if self._whole.clients:
-            self._whole.send(self._whole_frame(), without=source)
+            self._whole.send(self._whole_frame(), is_whole=True, without=source)
         if not self._patched.clients:
             return
         old = msgspec.json.decode(old_json) if old_json else None
         if isinstance(old, dict) and isinstance(new, dict):
             encode = msgspec.json.encode  # to Python, 1 and True are equal
             keys = [k for k in old | new if (k in old) != (k in new) or encode(old[k]) != encode(new[k])]
-            self._patched.send(_patch(new, [(key,) for key in keys]), without=source)
+            self._patched.send(_patch(new, [(key,) for key in keys]), is_whole=False)
         else:
-            self._patched.send(self._whole_frame(), without=source)
+            self._patched.send(self._whole_frame(), is_whole=True)
 
     def live_changed(self, *path: str) -> None:
         if self._whole.clients and not self._whole.is_due:

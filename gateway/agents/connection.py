@@ -30,6 +30,7 @@ class Close:
     NO_CODE = 1005
     DROPPED = 1006
     POLICY = 1008
+    TOO_BIG = 1009
     INTERNAL_ERROR = 1011
     TRY_AGAIN_LATER = 1013
 

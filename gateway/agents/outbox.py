@@ -82,6 +82,15 @@ class Outbox:
         if self._admit(data):
             self._barrier = self._hold(data)
 
+    def wait_for_commit(self) -> None:
+        """Hold each later `send` behind the changes made so far."""
+        database = self._database
+        if not self.closed and database.ticket > database.committed:
+            if not self._held or self._held[-1].ticket != database.ticket:
+                self._held.append(_Held(database.ticket, []))
+                database.after_commit(self._release)
+            self._barrier = self._held[-1]
+
     def acknowledge(self, data: bytes) -> None:
         """Send after commit, without holding up a later `send`."""
         self._bytes += len(data)

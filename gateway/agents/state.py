@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, Raw
 
 from gateway.agents.audience import Audience
 from gateway.agents.depth import check_depth
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from gateway.agents.instance import Instance
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
+
+_split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class State:
@@ -47,6 +49,15 @@ class State:
 
     def frame(self) -> bytes:
         return msgspec.json.encode({"type": "cf_agent_state", "state": self.value})
+
+    def set_from_json(self, json: Raw, source: Source) -> None:
+        """A client sends the live keys back. They can be many megabytes, so they are never decoded."""
+        stored: Raw | bytes = json
+        if live := self._instance.agent.live_state():
+            stored = msgspec.json.encode({k: v for k, v in _split_object(json).items() if k not in live})
+        if len(stored) > self._instance.limits.packet_bytes:
+            raise OverLimit(f"The state is over the limit of {self._instance.limits.packet_bytes} bytes")
+        self.set(msgspec.json.decode(stored), source)
 
     def set(self, state: Any, source: Source) -> None:
         instance, agent = self._instance, self._instance.agent

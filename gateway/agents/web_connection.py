@@ -55,6 +55,9 @@ class WebConnection(Connection):
         # Until `on_connect` has returned: each message, and whether a client that is turned away gets it.
         self._early: list[tuple[bytes, bool]] | None = []
         self._missed_state = False
+        self._wants_patches = False
+        self._was_sent_change = False  # which it may not have read when it writes
+        self._state_bytes = 0  # at most this much of our JSON is in its copy of the state
         self._missed_mcp_servers = False
         self._running_hooks = 0
         self._wants_statuses = False
@@ -74,16 +77,20 @@ class WebConnection(Connection):
     def receive(self, message: str | bytes) -> None:
         if not self.is_open:
             return
-        if isinstance(message, str):
-            frame = _read_frame(message)
-            is_call = frame.type == "rpc" and isinstance(frame.id, str) and isinstance(frame.method, str)
-            if is_call and (arguments := bytes(frame.args)).startswith(b"["):
-                _WebCall(self, frame.id).run(self.grant, frame.method, arguments)
-                return
-            if frame.type == "cf_agent_state" and frame.state:
-                self._on_state(frame.state)
-                return
-        self._on_message(message)
+        frame = _read_frame(message) if isinstance(message, str) else _Frame()
+        is_call = frame.type == "rpc" and isinstance(frame.id, str) and isinstance(frame.method, str)
+        if frame.type == "cf_agent_state" and frame.state:
+            self._on_state(frame.state)
+        elif self._state_bytes and _is_over(message, self._instance.limits.packet_bytes):
+            self.close(Close.TOO_BIG)  # the socket let it in because it might have been a state
+        elif is_call and (arguments := bytes(frame.args)).startswith(b"["):
+            _WebCall(self, frame.id).run(self.grant, frame.method, arguments)
+        else:
+            self._on_message(message)
+
+    def returnable_bytes(self) -> int:
+        """How much of what it was sent a write of the state may hold."""
+        return 0 if self._readonly else self._state_bytes
 
     def closed(self, code: int, reason: str) -> None:
         self._instance.state.audience.remove(self)
@@ -96,11 +103,18 @@ class WebConnection(Connection):
         self._send_early(turned_away=True)
         self._outbox.close(code, reason)
 
-    def send_state(self, frame: bytes) -> None:
+    def send_state(self, frame: bytes, *, is_whole: bool) -> None:
         """A client that is behind skips frames, and gets the whole state when it has caught up."""
         self._missed_state |= self._outbox.congested or self._early is not None
-        if not self._missed_state:
-            self._send_behind_state(frame)
+        if self._missed_state:
+            return
+        self._was_sent_change = True
+        if is_whole:
+            self._state_bytes = max(self._state_bytes, len(frame))
+            self._instance.state.audience.cancel_resync(self)
+        else:
+            self._state_bytes += len(frame)
+        self._send_behind_state(frame)
 
     def send_mcp_servers(self) -> None:
         """A client that is behind gets only the latest list, when it has caught up."""
@@ -118,7 +132,7 @@ class WebConnection(Connection):
     def _drained(self) -> None:
         if self._missed_state:
             self._missed_state = False
-            self.send_state(self._instance.state.frame())
+            self.send_state(self._instance.state.frame(), is_whole=True)
         if self._missed_mcp_servers:
             self.send_mcp_servers()
 
@@ -139,6 +153,7 @@ class WebConnection(Connection):
             return
         instance = self._instance
         greeting = [instance.state.frame()] if instance.state.exists else []
+        self._state_bytes = sum(map(len, greeting))
         greeting.append(instance.mcp.frame())
         if instance.agent.send_identity_on_connect:
             identity = {
@@ -150,7 +165,8 @@ class WebConnection(Connection):
                 0, _encode(identity | {"stateFollows": True} if instance.state.exists else identity)
             )
         self._early = [(frame, False) for frame in greeting] + (self._early or [])
-        instance.state.audience.add(self, wants_patches=ctx.query.get("patches") == "true")
+        self._wants_patches = ctx.query.get("patches") == "true"
+        instance.state.audience.add(self, wants_patches=self._wants_patches)
 
     def _send_early(self, *, turned_away: bool) -> None:
         early, self._early = self._early or [], None
@@ -164,14 +180,20 @@ class WebConnection(Connection):
         if self._readonly or self.grant.role == Role.DEVICE:
             self._refuse_state("Connection is readonly")
             return
+        # First, so that a frame that a hook's own write sends to this client can take its place.
+        if self._was_sent_change and not self._wants_patches:
+            self._instance.state.audience.resync(self)
         try:
-            self._instance.state.set(msgspec.json.decode(state), self)
+            self._instance.state.set_from_json(state, self)
         except ANY_FAILURE as error:
             self._instance.log.debug("state_rejected", connection=self.id, error=str(error))
             self._refuse_state("State update rejected")
+        else:
+            self._outbox.wait_for_commit()  # so the reply to a later call says that the write is on disk
 
     def _refuse_state(self, error: str) -> None:
         self._outbox.send(_encode({"type": "cf_agent_state_error", "error": error}))
+        self._instance.state.audience.resync(self)
 
     def _on_message(self, message: str | bytes) -> None:
         instance = self._instance
@@ -224,6 +246,10 @@ def _read_frame(text: str) -> _Frame:
         return _Frame()
     unreadable = Raw(f"[{text}]")
     return replace(frame, args=frame.args and unreadable, state=frame.state and unreadable)
+
+
+def _is_over(message: str | bytes, max_bytes: int) -> bool:
+    return len(message) > max_bytes // 4 and len(_payload(message)) > max_bytes  # UTF-8 takes up to 4
 
 
 def error_frame(message: str) -> bytes:

@@ -37,6 +37,8 @@ class Client:
         self._link: Link | None = None
         self._ending: GatewayError | None = None  # why there will be no further link
         self._messages: Inbox[str | bytes] = Inbox()
+        self._writing = asyncio.Lock()  # a refusal does not say which write it is for
+        self._refusal: str | None = None
         self._news = asyncio.Event()  # of the state, the link or the ending
         self._running: asyncio.Task[None] | None = None
 
@@ -86,22 +88,15 @@ class Client:
 
     async def set_state(self, state: object) -> None:
         """Replace the whole state. Once this returns it is on disk, and `state` shows the outcome."""
-        frame, refusals = encode({"type": "cf_agent_state", "state": state}), []
-
-        def note_refusal(frame: Frame, _: object) -> None:
-            if frame.get("type") == "cf_agent_state_error":
-                refusals.append(str(frame.get("error")))
-
-        # A writer is never told what became of its write: which keys the server kept for itself, or who
-        # wrote last. So another socket writes, and this one hears of it like any other client.
-        async with self._attempt("the write") as link:
-            async with open_link(self._remote, self._query, note_refusal, self.timeout) as writer:
-                await writer.send(frame)
-                await writer.catch_up()
-            if not refusals:
+        frame = encode({"type": "cf_agent_state", "state": state})
+        async with self._writing:
+            async with self._attempt("the write") as link:
+                await link.catch_up()  # with the refusal of a write that was cancelled
+                self._refusal = None
+                await link.send(frame)
                 await link.catch_up()
-        if refusals:
-            raise from_state_error(refusals[0])
+            if self._refusal is not None:
+                raise from_state_error(self._refusal)
 
     async def call(self, method: str, /, *arguments: object) -> Any:
         """The method's result. By then, `state` shows what it stored. A call is never sent twice."""
@@ -207,6 +202,8 @@ class Client:
             case {"type": "state_patch", "changes": list(changes)}:
                 self._state = patched(self._state, changes)
                 self._announce()
+            case {"type": "cf_agent_state_error", "error": error}:
+                self._refusal = str(error)
             case {"type": "cf_agent_identity" | "cf_agent_mcp_servers"}:
                 pass
             case _:

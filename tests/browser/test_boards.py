@@ -1,6 +1,6 @@
 from playwright.async_api import expect
 
-from gateway.testing import packets
+from gateway.testing import eventually, packets
 from gateway.testing.clients import MqttClient
 
 FAN = {"kind": "switch", "title": "Fan", "topic": "fan/set", "payload": "ON", "offPayload": "OFF"}
@@ -139,3 +139,35 @@ async def test_a_change_that_the_hub_refuses_is_undone(serve, visit):
     await page.keyboard.type("A name that the state has no room for\n")
     await expect(page.get_by_role("alert")).to_contain_text("did not store that change")
     await expect(page.get_by_text("No boards yet")).to_be_visible()
+
+
+async def test_a_browser_whose_write_crosses_anothers_shows_what_is_stored(server, page, visit):
+    held, is_holding = [], False
+
+    def slow_link(browser):
+        def from_gateway(message):
+            held.append((browser, message)) if is_holding else browser.send(message)
+
+        browser.connect_to_server().on_message(from_gateway)
+
+    def stored(text):
+        return eventually(lambda: text in server.rows("SELECT json FROM agent_state")[0][0])
+
+    await write_state(page, {"boards": [{"id": "a", "name": "First", "tiles": []}]})
+    slow = await visit(f"{server.url}/?view=boards&token={server.token()}")
+    await slow.route_web_socket("**/*patches=true", slow_link)
+    await slow.reload()
+    await click(slow, "Edit", "Rename")
+
+    is_holding = True
+    await write_state(page, {"boards": [{"id": "a", "name": "Theirs", "tiles": []}]})
+    await stored("Theirs")
+    await slow.get_by_label("Name", exact=True).fill("Mine")
+    await slow.keyboard.press("Enter")
+    await stored("Mine")
+    is_holding = False
+    for browser, message in held:
+        browser.send(message)
+
+    await click(slow, "Add a tile")  # which comes after all that was held
+    await expect(slow.locator("h1")).to_have_text("Mine")

@@ -37,8 +37,9 @@ export class HubClient {
   private listeners = new Set<() => void>();
   private waiting = new Map<string, { resolve: (result: unknown) => void; reject: (error: Error) => void }>();
   private calls = 0;
-  /** For the last write, which the hub may yet refuse. */
-  private undoWrite: Change[] = [];
+  /** The state as the hub has sent it. The snapshot shows the writes that it has yet to answer on top. */
+  private received = this.snapshot.state;
+  private unanswered: Change[] = [];
 
   constructor(readonly name: string) {}
 
@@ -90,14 +91,21 @@ export class HubClient {
     return socket.stop;
   }
 
-  /** Sets one of the clients' keys of the state. The hub sends no echo, so it shows here at once. */
+  /** Sets one of the clients' keys of the state. It shows here at once, and then as the hub stored it. */
   write(key: string, value: unknown): void {
-    const { state } = this.snapshot;
-    const next = applyChanges(state, [{ path: [key], value }]);
+    const change = { path: [key], value };
+    const next = applyChanges(this.snapshot.state, [change]);
     const ours = Object.entries(next).filter(([name]) => !SERVER_KEYS.includes(name));
     this.send({ type: "cf_agent_state", state: Object.fromEntries(ours) });
-    this.undoWrite = [{ path: [key], value: state[key] }];
-    this.setState(next, { writeError: null });
+    this.unanswered.push(change);
+    this.setState(this.received, { writeError: null });
+
+    // The write's patch, or its refusal, comes before the reply to any later call.
+    const answered = () => {
+      this.unanswered = this.unanswered.filter((other) => other !== change);
+      this.setState(this.received);
+    };
+    this.call("getTime").then(answered, answered);
   }
 
   private send(frame: object) {
@@ -106,13 +114,13 @@ export class HubClient {
   }
 
   private receive(frame: Frame) {
-    const { state, link, connections } = this.snapshot;
+    const { link, connections } = this.snapshot;
     if (frame.type === "cf_agent_state") {
       this.setState(frame.state, { link: "live", connections: connections + Number(link !== "live") });
     } else if (frame.type === "state_patch") {
-      this.setState(applyChanges(state, frame.changes));
+      this.setState(applyChanges(this.received, frame.changes));
     } else if (frame.type === "cf_agent_state_error") {
-      this.setState(applyChanges(state, this.undoWrite), { writeError: frame.error });
+      this.update({ writeError: frame.error });
     } else if (frame.type === "cf_agent_mcp_servers") {
       this.update({ mcp: frame.mcp });
     } else if (frame.type === "rpc") {
@@ -127,7 +135,9 @@ export class HubClient {
     else call?.reject(new Error(reply.error));
   }
 
-  private setState(state: HubState, also?: Partial<Snapshot>) {
+  private setState(received: HubState, also?: Partial<Snapshot>) {
+    this.received = received;
+    const state = applyChanges(received, this.unanswered);
     const { state: before, sensors, alerts } = this.snapshot;
     this.update({
       ...also,

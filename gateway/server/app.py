@@ -22,7 +22,7 @@ from gateway.server.mqtt_endpoint import MqttConversation
 from gateway.server.openapi import describe_api
 from gateway.server.origins import ORIGINS, Origins
 from gateway.server.web_endpoint import serve_web_client
-from gateway.server.websocket import WebSocket, offered_mqtt_subprotocol, offered_subprotocols
+from gateway.server.websocket import MAY_SET_STATE, WebSocket, offered_mqtt_subprotocol, offered_subprotocols
 
 
 def make_app(gateway: Gateway) -> web.Application:
@@ -103,6 +103,7 @@ async def _serve_agent(
     gateway, grant = request.app[GATEWAY], credential.grant
     gateway.registry.check_may_use(grant, address)
     is_upgrade = _is_upgrade(request)
+    request[MAY_SET_STATE] = grant.may_call("admin")
     if gateway.cluster and VOUCHED not in request:
         relayed = await gateway.cluster.pass_on_request(request, address, credential, is_upgrade=is_upgrade)
         if relayed is not None:

@@ -15,7 +15,7 @@ from gateway.agents.instance import Instance
 from gateway.agents.web_connection import WebConnection, error_frame
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
-from gateway.server.websocket import WebSocket
+from gateway.server.websocket import MAY_SET_STATE, WebSocket
 
 # After this much of one client's input, other clients and its own async calls get a turn.
 _TURN_SECONDS = 0.005
@@ -40,6 +40,8 @@ async def serve_web_client(
             socket = await WebSocket.accept(request, instance.limits.packet_bytes, is_mqtt=False)
             stack.enter_context(gateway.tracking(socket))
             connection = WebConnection(instance, connection_id, grant, socket)
+            if request[MAY_SET_STATE]:
+                socket.allow_back(connection.returnable_bytes)
             stack.callback(
                 instance.when_awake, lambda: connection.closed(socket.close_code, socket.close_reason)
             )

@@ -6,6 +6,7 @@ import asyncio
 import base64
 import hashlib
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self
@@ -17,10 +18,17 @@ from aiohttp.http import WS_KEY
 from gateway.agents.connection import Close
 from gateway.agents.web_connection import Binary
 from gateway.errors import BadRequest
+from gateway.limits import MIB
 from gateway.mqtt.encode import grouped
+from gateway.server.frame_headers import FrameHeaders
 from gateway.server.sockets import BaseSocket, wait_in_line
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
+
+# A client that sets the state sends all of it back, however large its live part has grown.
+MAY_SET_STATE = web.RequestKey("may_set_state", bool)
+MAX_RETURNED_BYTES = 256 * MIB
+_REENCODING_GROWTH = 2  # its JSON may have spaces and escapes that ours has not
 
 _MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its reason code
 _MAX_CLOSE_REASON_BYTES = 123
@@ -61,7 +69,14 @@ class WebSocket(BaseSocket):
         self._last_word: WSMessage | BaseException | None = None
         self._hung_up: asyncio.Event | None = None  # while lingering
         self._parsed = _Parsed()
-        self._parser = WebSocketReader(self._parsed, limit, compress=False, decode_text=True)
+        self._headers = FrameHeaders()
+        self._limit = limit
+        self._json_bytes_sent = 0
+        if not is_mqtt and request.get(MAY_SET_STATE):
+            self.allow_back(lambda: self._json_bytes_sent)  # all that a node which only relays can know
+            limit += MAX_RETURNED_BYTES
+        # aiohttp's limit is exclusive.
+        self._parser = WebSocketReader(self._parsed, limit + 1, compress=False, decode_text=True)
         request.protocol.set_parser(self)  # type: ignore[arg-type]  # it needs only the two methods below
         _forget_http(request, response)
 
@@ -79,15 +94,22 @@ class WebSocket(BaseSocket):
             response.headers[hdrs.SEC_WEBSOCKET_PROTOCOL] = subprotocol
         response.force_close()
         await response.prepare(request)
-        # aiohttp's limit is exclusive.
-        return cls(request, response, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 1), is_mqtt)
+        return cls(request, response, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 0), is_mqtt)
+
+    def allow_back(self, state_bytes: Callable[[], int]) -> None:
+        """Let a message pass the limit by the state that it may hold. Only with `MAY_SET_STATE`."""
+        self._headers.max_bytes = lambda: self._limit + _REENCODING_GROWTH * state_bytes()
+
+    def release(self) -> None:
+        self._headers.max_bytes = None  # which refers back to this socket
+        super().release()
 
     # Reading, as aiohttp's parser of this connection
 
     def feed_data(self, data: bytes) -> tuple[bool, bytes]:
         if self._has_ended:
             return False, b""
-        has_failed, _ = self._parser.feed_data(data)
+        has_failed, _ = self._parser.feed_data(self._headers.check(data))
         messages, self._parsed.messages = self._parsed.messages, []
         if len(messages) == 1 and (messages[0].type is _BINARY or messages[0].type is _TEXT):
             self.input_arrived(messages[0].data)
@@ -97,8 +119,8 @@ class WebSocket(BaseSocket):
         else:
             for message in messages:
                 self._take(message)
-        if has_failed:
-            self._end_with(self._parsed.error)
+        if has_failed or self._headers.error:
+            self._end_with(self._parsed.error or self._headers.error)
         return False, b""
 
     def feed_eof(self) -> None:
@@ -158,6 +180,7 @@ class WebSocket(BaseSocket):
         else:
             for message in messages:
                 parts += _frame_header(_BINARY if type(message) is Binary else _TEXT, len(message)), message
+                self._json_bytes_sent += len(message)
         self._transport.write(b"".join(parts))
 
     async def drain(self) -> None:

@@ -1,10 +1,12 @@
 """The WebSocket layer, frame by frame, as clients other than ours send them."""
 
+import random
 import socket
 
 import pytest
 from aiohttp import WSMsgType as Opcode
 
+from gateway.server.frame_headers import FrameHeaders
 from gateway.server.logins import FREE_FAILURES
 from gateway.testing import GatewayProcess, packets
 from tests.support.websocket import HANDSHAKE, frame
@@ -74,3 +76,27 @@ def test_a_flood_that_begins_with_the_handshake_is_not_read_while_its_login_is_h
             link.sendall(HANDSHAKE + frame(Opcode.BINARY, packets.connect(4, password="wrong")) + megabyte)
             for _ in range(100):
                 link.sendall(megabyte)
+
+
+@pytest.mark.parametrize("opcode", [Opcode.BINARY, Opcode.TEXT, Opcode.PING, Opcode.CLOSE])
+@pytest.mark.parametrize("path", ["/mqtt", "/", "/agents/sensor-hub/default"])
+def test_an_unmasked_frame_is_a_protocol_error(server, path, opcode):
+    target = f"{path}?protocol=false&token={server.token()}".encode()
+    with dial(server) as link:
+        link.sendall(HANDSHAKE.replace(b"/mqtt", target))
+        answer = past_headers(link)
+        link.sendall(frame(Opcode.PING, b"hi") + frame(opcode, masked=False) + frame(Opcode.PING))
+        assert answer.read() == b"\x8a\x02hi" + b"\x88\x02" + (1002).to_bytes(2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_unmasked_frame_is_found_however_the_input_is_cut(seed):
+    chance, headers = random.Random(seed), FrameHeaders()
+    sizes = chance.choices([0, 1, 125, 126, 300, 2**16], k=12)
+    good = b"".join(frame(Opcode.BINARY, chance.randbytes(size)) for size in sizes)
+    data, passed = good + frame(Opcode.BINARY, b"bad", masked=False), b""
+    while not headers.error:
+        assert data
+        size = chance.choice([1, 2, 3, 7, 200] if seed % 2 else [1, 9, 100_000])
+        passed, data = passed + headers.check(data[:size]), data[size:]
+    assert passed in (good, good + b"\x82")  # the first byte of a header does not tell

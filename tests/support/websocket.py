@@ -6,8 +6,9 @@ HANDSHAKE = (
 )
 
 
-def frame(opcode, payload=b"", fin=True):
+def frame(opcode, payload=b"", fin=True, masked=True):
     """With a mask of zeros, which leaves the payload as it is."""
     size = len(payload)
-    length = bytes([0x80 | size]) if size < 126 else b"\xff" + size.to_bytes(8)
-    return bytes([fin << 7 | opcode]) + length + bytes(4) + payload
+    code, length = (size, 0) if size < 126 else (126, 2) if size < 2**16 else (127, 8)
+    header = bytes([fin << 7 | opcode, masked << 7 | code]) + (size.to_bytes(length) if length else b"")
+    return header + bytes(4 * masked) + payload

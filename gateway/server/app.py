@@ -87,6 +87,8 @@ async def _agent(request: web.Request) -> web.StreamResponse:
 
     grant = None
     try:
+        if rest == ["mcp"] and VOUCHED not in request:
+            request.app[ORIGINS].check_for_mcp(request)
         credential = log_in(request)
         grant = credential.grant
         return await _serve_agent(request, address, rest, credential)

@@ -25,7 +25,7 @@ from gateway.server.mcp_tools import offered_tools, tool_error, tool_result
 SERVER_NAME = "sensorhub-gateway"
 SERVER_VERSION = version(SERVER_NAME)
 
-# That check protects servers that trust whoever reaches them. A page that rebinds a name has no token.
+# That check needs a list of our host names. `Origins.check_for_mcp` has been made in its place.
 _ANY_HOST = TransportSecuritySettings(enable_dns_rebinding_protection=False)
 
 

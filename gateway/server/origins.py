@@ -1,8 +1,10 @@
-"""Which pages may use a browser's sign-in, and the CORS answers that let other sites' pages in."""
+"""Which pages may use a browser's sign-in or MCP, and the CORS answers that let other sites' pages in."""
 
+import re
 from collections.abc import Iterable
 
 from aiohttp import hdrs, web
+from aiohttp.helpers import is_ip_address
 from aiohttp.typedefs import Handler
 
 from gateway.errors import Forbidden
@@ -17,14 +19,19 @@ class Origins:
         self._allowed = {parse_origin(origin) for origin in allowed}
 
     def check(self, request: web.Request) -> None:
-        origin = request.headers.get(hdrs.ORIGIN)
-        if origin is None or origin in self._allowed:
-            return
-        scheme, _, host = origin.lower().partition("://")
-        if host != request.host.lower().removesuffix(_DEFAULT_PORTS.get(scheme, "")):
+        if not (self._is_absent_or_listed(request) or _is_same_origin(request)):
             raise Forbidden(
                 "A page from another origin may not use this browser's sign-in: see allowed_origins"
             )
+
+    def check_for_mcp(self, request: web.Request) -> None:
+        """MCP demands this whatever the token, against pages that point their own DNS name at a server."""
+        if not (self._is_absent_or_listed(request) or (_is_same_origin(request) and _is_our_host(request))):
+            raise Forbidden("A page from this origin may not use MCP: see allowed_origins")
+
+    def _is_absent_or_listed(self, request: web.Request) -> bool:
+        origin = request.headers.get(hdrs.ORIGIN)
+        return origin is None or origin in self._allowed
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -51,6 +58,17 @@ class Origins:
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_CREDENTIALS] = "true"
             response.headers[hdrs.ACCESS_CONTROL_EXPOSE_HEADERS] = "Content-Disposition, Retry-After"
+
+
+def _is_same_origin(request: web.Request) -> bool:
+    scheme, _, host = request.headers[hdrs.ORIGIN].lower().partition("://")
+    return host == request.host.lower().removesuffix(_DEFAULT_PORTS.get(scheme, ""))
+
+
+def _is_our_host(request: web.Request) -> bool:
+    """Anyone can point a name at us, but not an address, nor a name that we have a certificate for."""
+    host = re.sub(r":\d+$", "", request.host.lower())
+    return request.secure or host == "localhost" or is_ip_address(host)
 
 
 ORIGINS = web.AppKey("origins", Origins)

@@ -198,3 +198,22 @@ def test_mcp_is_imported_on_first_use_and_off_the_event_loop(serve, tmp_path):
         server.url + MCP, json=LIST_TOOLS, headers=headers, trust_env=False, timeout=30
     ).is_success
     assert "MainThread" not in imports.read_text()
+
+
+@pytest.mark.parametrize(
+    ("origin", "host", "status"),
+    [
+        ("http://127.0.0.1:8080", "127.0.0.1:8080", 200),
+        ("http://[::1]:8080", "[::1]:8080", 200),
+        ("http://localhost", "localhost", 200),
+        ("https://panel.example", "sensors.example", 200),
+        ("http://elsewhere.example", "127.0.0.1:8080", 403),
+        ("http://127.0.0.1:9000", "127.0.0.1:8080", 403),
+        ("null", "127.0.0.1:8080", 403),
+        ("http://rebound.example:8080", "rebound.example:8080", 403),
+    ],
+)
+async def test_a_foreign_origin_is_refused_whatever_its_token(start_gateway, origin, host, status):
+    gateway = await start_gateway(allowed_origins=("https://panel.example",))
+    headers = {"Authorization": f"Bearer {gateway.admin}", "Origin": origin, "Host": host}
+    assert (await gateway.http.post(MCP, json=LIST_TOOLS, headers=headers)).status == status

@@ -1,7 +1,10 @@
 """Tokens and imported users, kept hashed in a file that the command line and a running server share.
 
-All that is known of one is in one row. Rows are added by `_add`, altered by `_update`, and deleted by
-`revoke`.
+All that is known of one is in one row. Every change is made inside `_changing`.
+
+Browsers' sessions and the sign-in link are rows too, so that whatever copies tokens copies them. Their
+names start with `$`, as no token's can. A session is named `$session/<its token's key>/<a number>`, and
+has no rights but that token's. The numbers are used again, because a cluster never forgets a name.
 """
 
 import hashlib
@@ -25,6 +28,8 @@ from gateway.times import now_ms
 # Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
 TOKEN_LENGTH = 32
 MAX_TOKENS = 100_000
+MAX_SESSIONS = 100  # of one token
+LINK_SECONDS = 15 * 60
 _ALPHABET = string.ascii_letters + string.digits
 
 _SCHEMA = """
@@ -42,6 +47,9 @@ CREATE TABLE IF NOT EXISTS tokens (
 CREATE INDEX IF NOT EXISTS expiring ON tokens (expires_at) WHERE NOT expired AND expires_at IS NOT NULL
 """
 _COLUMNS = "key, grant, password_hash, expires_at, expired"
+_IS_TOKEN = "name NOT GLOB '$*'"
+_IS_LINK = "name GLOB '$link/*' AND key = ? AND expires_at > ? AND NOT expired"
+_PUT_SECRET = "REPLACE INTO tokens (name, key, grant, created_at, expires_at) VALUES (?, ?, '', ?, ?)"
 _decode_grant = msgspec.json.Decoder(Grant).decode
 
 
@@ -51,6 +59,15 @@ class Credential(NamedTuple):
     password_hash: str | None = None
     expires_at: int | None = None
     has_expired: bool = False
+    session_of: bytes | None = None  # for a browser's session: the key of its token
+
+    @property
+    def is_session(self) -> bool:
+        return self.session_of is not None
+
+    @property
+    def token_key(self) -> bytes:
+        return self.session_of or self.key
 
 
 class TokenInfo(msgspec.Struct, rename="camel"):
@@ -76,6 +93,10 @@ def _hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def _session_pattern(token_key: bytes) -> str:
+    return f"$session/{token_key.hex()}/*"
+
+
 def _credential(
     key: bytes, grant: str, hashed: str | None, expires_at: int | None, expired: int
 ) -> Credential:
@@ -94,6 +115,8 @@ class Tokens:
         self._reader = open_shared(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
         self._temporary: dict[bytes, Credential] = {}
+        self._temporary_sessions: dict[bytes, bytes] = {}  # to their tokens' keys
+        self._temporary_ends = 0
         self._used: dict[bytes, int] = {}
         self._unsaved: set[bytes] = set()
 
@@ -110,7 +133,7 @@ class Tokens:
         return self.with_key(_hash(token))
 
     def with_key(self, key: bytes) -> Credential | None:
-        return next(self._select("key = ?", key), None) or self._temporary.get(key)
+        return next(self._select("key = ?", key), None) or self._temporary.get(key) or self._session(key)
 
     def named(self, name: str) -> Credential | None:
         return next(self._select("name = ?", name), None)
@@ -122,13 +145,23 @@ class Tokens:
         return next((c.grant for c in reversed(self._temporary.values()) if c.grant.name == name), None)
 
     def describe_all(self) -> list[TokenInfo]:
-        rows = self._reader.execute(f"SELECT created_at, last_used, {_COLUMNS} FROM tokens ORDER BY name")
+        rows = self._reader.execute(
+            f"SELECT created_at, last_used, {_COLUMNS} FROM tokens WHERE {_IS_TOKEN} ORDER BY name"
+        )
         return [self._describe(_credential(*row), created_at, used) for created_at, used, *row in rows]
+
+    def is_temporary(self, token: Credential) -> bool:
+        return token.key in self._temporary
+
+    def is_link(self, code: str) -> bool:
+        return bool(
+            self._reader.execute(f"SELECT 1 FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())).fetchall()
+        )
 
     @property
     def version(self) -> int:
         """A number that changes whenever any process changes the tokens."""
-        return int(self._reader.execute("PRAGMA data_version").fetchone()[0])
+        return int(self._reader.execute("PRAGMA data_version").fetchone()[0]) + self._temporary_ends
 
     @property
     def newly_expired(self) -> list[bytes]:
@@ -167,35 +200,95 @@ class Tokens:
     def revoke(self, name: str) -> None:
         self._folder.make_room_for_small_write()
         with self._changing() as file:
-            if not file.execute("DELETE FROM tokens WHERE name = ?", (name,)).rowcount:
+            if not _delete(file, name):
                 raise _no_such_token(name)
 
     def set_expiry(self, name: str, expires_at: int | None) -> None:
         self._folder.make_room_for_small_write()
-        if not self._update("expires_at = ?, expired = 0 WHERE name = ?", [(expires_at, name)]):
+        if not self._update(
+            f"expires_at = ?, expired = 0 WHERE name = ? AND {_IS_TOKEN}", [(expires_at, name)]
+        ):
             raise _no_such_token(name)
 
     def mark_expired(self, keys: Iterable[bytes]) -> None:
         self._folder.make_room_for_small_write()
         self._update("expired = 1 WHERE key = ? AND expires_at <= ?", [(key, now_ms()) for key in keys])
 
-    def note_sign_in(self, token: str) -> None:
-        self._update("signed_in = 1 WHERE key = ? AND NOT signed_in", [(_hash(token),)])
+    def create_session(self, token: Credential) -> str:
+        """Gives its secret. Past `MAX_SESSIONS`, it takes the place of the one unused the longest."""
+        secret, pattern = new_token(), _session_pattern(token.key)
+        self._folder.make_room_for_small_write()
+        with self._changing() as file:
+            rows = file.execute(
+                "SELECT name, key, coalesce(last_used, created_at) FROM tokens WHERE name GLOB ?", (pattern,)
+            )
+            used = {name: self._used.get(key, stored_use) for name, key, stored_use in rows}
+            names = (pattern.replace("*", str(number)) for number in range(MAX_SESSIONS))
+            name = min(names, key=lambda name: used.get(name, -1))
+            file.execute(_PUT_SECRET, (name, _hash(secret), now_ms(), None))
+            if token.grant.role == Role.ADMIN:
+                file.execute("UPDATE tokens SET signed_in = 1 WHERE key = ? AND NOT signed_in", (token.key,))
+        return secret
 
-    def note_use(self, key: bytes, *, is_news: bool = True) -> None:
+    def create_temporary_session(self, token: Credential) -> str:
+        """One that ends with this process."""
+        others = [key for key, token_key in list(self._temporary_sessions.items()) if token_key == token.key]
+        if len(others) >= MAX_SESSIONS:
+            self._end_temporary_session(min(others, key=lambda key: self._used.get(key, 0)))
+        secret = new_token()
+        self._temporary_sessions[_hash(secret)] = token.key
+        return secret
+
+    def end_session(self, session: Credential) -> None:
+        if not self._end_temporary_session(session.key):
+            self._folder.make_room_for_small_write()
+            with self._changing() as file:
+                file.execute("DELETE FROM tokens WHERE key = ?", (session.key,))
+
+    def create_link(self) -> str:
+        """Gives the code of a sign-in link, which replaces any earlier one."""
+        code, name = new_token(), f"$link/{secrets.token_hex(8)}"  # no clash when a folder joins a cluster
+        self._folder.make_room_for_small_write()
+        with self._changing() as file:
+            file.execute("DELETE FROM tokens WHERE name GLOB '$link/*'")
+            file.execute(_PUT_SECRET, (name, _hash(code), now_ms(), now_ms() + LINK_SECONDS * 1000))
+        return code
+
+    def use_link(self, code: str) -> bool:
+        self._folder.make_room_for_small_write()
+        with self._changing() as file:
+            return bool(
+                file.execute(f"DELETE FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())).rowcount
+            )
+
+    def note_use(self, credential: Credential, *, is_news: bool = True) -> None:
         """Staying connected, or scraping again, is no news: only the first use since the start is written."""
-        if is_news or key not in self._used:
-            self._unsaved.add(key)
-        self._used[key] = now_ms()
+        for key in {credential.key, credential.token_key}:
+            if is_news or key not in self._used:
+                self._unsaved.add(key)
+            self._used[key] = now_ms()
 
     def save_uses(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()
         if uses := [(self._used[key], key) for key in list(unsaved) if key not in self._temporary]:
             self._update("last_used = ? WHERE key = ?", uses)
 
+    def _session(self, key: bytes) -> Credential | None:
+        token_key = self._temporary_sessions.get(key)
+        query = "SELECT name FROM tokens WHERE key = ? AND name GLOB '$session/*'"
+        for (name,) in self._reader.execute(query, (key,)).fetchall():
+            token_key = bytes.fromhex(name.split("/")[1])
+        token = self.with_key(token_key) if token_key else None
+        return token._replace(key=key, session_of=token.key) if token else None
+
+    def _end_temporary_session(self, key: bytes) -> bool:
+        existed = self._temporary_sessions.pop(key, None) is not None
+        self._temporary_ends += existed
+        return existed
+
     def _select(self, condition: str, *values: object) -> Iterator[Credential]:
-        rows = self._reader.execute(f"SELECT {_COLUMNS} FROM tokens WHERE {condition}", values).fetchall()
-        return (_credential(*row) for row in rows)
+        query = f"SELECT {_COLUMNS} FROM tokens WHERE {condition} AND {_IS_TOKEN}"
+        return (_credential(*row) for row in self._reader.execute(query, values).fetchall())
 
     def _describe(self, credential: Credential, created_at: int, stored_use: int | None) -> TokenInfo:
         grant = credential.grant
@@ -212,11 +305,12 @@ class Tokens:
         )
 
     def _add(self, credentials: list[Credential], replace: bool) -> None:
-        verb = "REPLACE" if replace else "INSERT"
-        statement = f"{verb} INTO tokens (name, created_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        statement = f"INSERT INTO tokens (name, created_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._folder.make_room_for_small_write()
         with self._changing() as file:
-            for key, grant, *rest in credentials:
+            for key, grant, *rest, _ in credentials:
+                if replace:
+                    _delete(file, grant.name)
                 row = (grant.name, now_ms(), key, msgspec.json.encode(grant).decode(), *rest)
                 try:
                     file.execute(statement, row)
@@ -224,7 +318,7 @@ class Tokens:
                     raise BadRequest(
                         f"a token named {grant.name!r} exists: choose another name, or use --replace"
                     ) from None
-            if file.execute("SELECT count(*) FROM tokens").fetchone()[0] > MAX_TOKENS:
+            if file.execute(f"SELECT count(*) FROM tokens WHERE {_IS_TOKEN}").fetchone()[0] > MAX_TOKENS:
                 raise OverLimit(f"there can be {MAX_TOKENS} tokens: revoke some first")
 
     def _update(self, change: str, values: Iterable[tuple[object, ...]]) -> int:
@@ -245,6 +339,15 @@ class Tokens:
         except sqlite3.OperationalError as error:
             raise StorageError(f"cannot store the token: {error}") from error
         checkpoint_shared(self._folder.access_file, self._writer)
+
+
+def _delete(file: sqlite3.Connection, name: str) -> bool:
+    """A token, with its sessions. False if there is none."""
+    found = file.execute(f"SELECT key FROM tokens WHERE name = ? AND {_IS_TOKEN}", (name,)).fetchone()
+    if found:
+        file.execute("DELETE FROM tokens WHERE name = ?", (name,))
+        file.execute("DELETE FROM tokens WHERE name GLOB ?", (_session_pattern(found[0]),))
+    return bool(found)
 
 
 def _no_such_token(name: str) -> NotFound:

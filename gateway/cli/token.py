@@ -10,7 +10,7 @@ import typer
 
 from gateway.access import Grant, Role, Tokens, parse_expiry
 from gateway.access.password_files import read_password_file
-from gateway.cli.options import Cluster, Config, Data, Json
+from gateway.cli.options import DEFAULT_URL, Cluster, Config, Data, Json
 from gateway.cli.output import Table, counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
@@ -65,6 +65,18 @@ def import_users(
     with _open_tokens(data, config, cluster) as tokens:
         tokens.import_users(users, expires_at=expires_at, replace=replace)
     print(f"Imported {counted(len(users), 'user')}")
+
+
+@app.command()
+def link(
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="The dashboard's address.")] = DEFAULT_URL,
+    data: Data = None,
+    config: Config = None,
+    cluster: Cluster = None,
+) -> None:
+    """Print a link that signs one browser in as an admin. It works once, for 15 minutes."""
+    with _open_tokens(data, config, cluster) as tokens:
+        print(f"{url.rstrip('/')}/?token={tokens.create_link()}")
 
 
 @app.command()

@@ -23,6 +23,7 @@ from gateway.server.in_flight import InFlight
 from gateway.server.links import SignInLinks
 from gateway.server.logins import Logins
 from gateway.server.proxies import Proxies
+from gateway.server.sessions import Sessions
 from gateway.server.sockets import BaseSocket
 from gateway.settings import Settings
 from gateway.storage import DataFolder, StorageError
@@ -56,6 +57,7 @@ class Gateway:
         self.tokens = tokens
         self.registry = registry
         self.links = SignInLinks(tokens)
+        self.sessions = Sessions(tokens)
         self.proxies = Proxies(settings.trusted_proxies)
         self.logins = Logins(tokens)
         self.admission = Admission(settings.limits, self.proxies)
@@ -64,7 +66,7 @@ class Gateway:
         self.listeners: list[Listener] = []
         self.sockets: set[BaseSocket] = set()
         self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
-        self._on_revoked: dict[Callable[[str], object], bytes] = {}
+        self._on_revoked: dict[Callable[[str], object], Credential] = {}
 
     @contextmanager
     def tracking(self, socket: BaseSocket) -> Iterator[None]:
@@ -77,16 +79,16 @@ class Gateway:
 
     @contextmanager
     def watching_token(self, credential: Credential | None, end: Callable[[str], object]) -> Iterator[None]:
-        """`end` is told why, when the token is revoked or expires."""
-        if credential and (reason := self._why_ended(credential.key)):  # while its hub was opening
+        """`end` is told why, when the token is revoked or expires, or its browser signs out."""
+        if credential and (reason := self._why_ended(credential)):  # while its hub was opening
             end(reason)
         elif credential:
-            self._on_revoked[end] = credential.key
+            self._on_revoked[end] = credential
         try:
             yield
         finally:
-            if key := self._on_revoked.pop(end, None):
-                self.tokens.note_use(key)
+            if watched := self._on_revoked.pop(end, None):
+                self.tokens.note_use(watched)
 
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
@@ -104,8 +106,8 @@ class Gateway:
     async def _record_token_use(self) -> None:
         while True:
             await asyncio.sleep(TOKEN_USE_SECONDS)
-            for key in set(self._on_revoked.values()):
-                self.tokens.note_use(key, is_news=False)
+            for credential in self._watched():
+                self.tokens.note_use(credential, is_news=False)
             with suppress(StorageError):  # only a time on a page is at stake
                 await asyncio.to_thread(self.tokens.save_uses)
 
@@ -124,17 +126,22 @@ class Gateway:
 
     async def _follow_tokens(self, expired: list[bytes]) -> None:
         self.registry.review_access()  # first, so that no will slips out
-        reasons = {key: self._why_ended(key) for key in set(self._on_revoked.values())}
-        for end, key in list(self._on_revoked.items()):
-            if reason := reasons[key]:
+        reasons = {credential.key: self._why_ended(credential) for credential in self._watched()}
+        for end, credential in list(self._on_revoked.items()):
+            if reason := reasons[credential.key]:
                 end(reason)
         if expired:
             with suppress(StorageError):  # they stay expired for as long as the clock is right
                 await asyncio.to_thread(self.tokens.mark_expired, expired)
 
-    def _why_ended(self, key: bytes) -> str | None:
-        if credential := self.tokens.with_key(key):
-            return "The token has expired" if credential.has_expired else None
+    def _watched(self) -> Iterable[Credential]:
+        return {credential.key: credential for credential in self._on_revoked.values()}.values()
+
+    def _why_ended(self, credential: Credential) -> str | None:
+        if current := self.tokens.with_key(credential.key):
+            return "The token has expired" if current.has_expired else None
+        if credential.is_session and self.tokens.with_key(credential.token_key):
+            return "The browser has signed out"
         return "The token was revoked"
 
 

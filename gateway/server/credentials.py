@@ -26,6 +26,11 @@ def cookie_name(request: web.Request) -> str:
     return f"gateway_token_{port}" if port.isascii() and port.isdigit() else "gateway_token"
 
 
+def cookie_credential(request: web.Request) -> Credential | None:
+    secret = request.cookies.get(cookie_name(request))
+    return request.app[GATEWAY].tokens.find(secret) if secret else None
+
+
 def request_token(request: web.Request) -> str | None:
     scheme, _, bearer = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
     if scheme.lower() == "bearer":

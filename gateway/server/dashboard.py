@@ -10,14 +10,13 @@ import msgspec
 import psutil
 from aiohttp import hdrs, web
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Grant, Role
-from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Role
+from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, Unavailable
 from gateway.server.core import GATEWAY, Listener
-from gateway.server.credentials import cookie_name, log_in
+from gateway.server.credentials import cookie_credential, cookie_name, log_in
 from gateway.server.http_endpoint import json_response
 from gateway.server.logins import WrongSecret
 from gateway.server.origins import ORIGINS
-from gateway.storage import StorageError
 
 STATIC = Path(__file__).with_name("static")
 
@@ -45,7 +44,16 @@ async def serve_page(request: web.Request) -> web.StreamResponse:
 
 
 async def get_session(request: web.Request) -> web.Response:
-    return _describe(request, _for_dashboard(log_in(request).grant))
+    credential = log_in(request)
+    response = _describe(request, _for_dashboard(credential.grant))
+    if not credential.is_session and credential == cookie_credential(request):  # as data format 1 set it
+        with suppress(GatewayError):
+            _set_cookie(
+                request,
+                response,
+                await request.app[GATEWAY].sessions.start(credential, may_be_temporary=False),
+            )
+    return response
 
 
 async def post_session(request: web.Request) -> web.Response:
@@ -54,12 +62,14 @@ async def post_session(request: web.Request) -> web.Response:
         offered = msgspec.json.decode(await _read_small_body(request), type=_SignIn).token.strip()
     except (ValueError, RecursionError):
         raise BadRequest('The body must be {"token": "…"}') from None
-    token, grant = await _sign_in(request, offered)
-    return _with_cookie(request, _describe(request, grant), token)
+    token = await _offered_token(request, offered)
+    return await _signed_in(request, _describe(request, token.grant), token)
 
 
 async def delete_session(request: web.Request) -> web.Response:
     request.app[ORIGINS].check(request)
+    if cookie := cookie_credential(request):
+        await request.app[GATEWAY].sessions.end(cookie)
     response = web.Response(status=204)
     response.del_cookie(cookie_name(request))
     return response
@@ -69,31 +79,43 @@ async def _sign_in_by_link(request: web.Request) -> web.Response:
     clean = request.rel_url.without_query_params("token")
     response = web.Response(status=303, headers={hdrs.LOCATION: str(clean), hdrs.CACHE_CONTROL: "no-store"})
     gateway = request.app[GATEWAY]
-    earlier = gateway.tokens.find(request.cookies.get(cookie_name(request), ""))
+    earlier = cookie_credential(request)
     signed_in = earlier.grant if earlier and not earlier.has_expired else None
     try:
-        token, grant = await _sign_in(request, request.query["token"])
+        token = await _offered_token(request, request.query["token"])
+        # A link to one hub, such as the demo's, must not cost the owner a sign-in that may have no spare.
+        if signed_in and signed_in.role == Role.ADMIN and not signed_in.hub and token.grant.hub:
+            response.headers[hdrs.LOCATION] = str(clean.update_query(hub=token.grant.hub.instance))
+            return response
+        return await _signed_in(request, response, token)
     except GatewayError as error:
         if isinstance(error, WrongSecret):
             await gateway.logins.slow_down(request.remote or "?")
         if not signed_in:
             response.headers[hdrs.LOCATION] = str(clean.update_query(signin="failed"))
         return response
-    # A link to one hub, such as the demo's, must not cost the owner a sign-in that may have no spare.
-    if signed_in and signed_in.role == Role.ADMIN and not signed_in.hub and grant.hub:
-        response.headers[hdrs.LOCATION] = str(clean.update_query(hub=grant.hub.instance))
-        return response
-    return _with_cookie(request, response, token)
 
 
-async def _sign_in(request: web.Request, offered: str) -> tuple[str, Grant]:
+async def _offered_token(request: web.Request, offered: str) -> Credential:
     gateway = request.app[GATEWAY]
-    token = await gateway.links.redeem(offered) or offered
-    grant = _for_dashboard(gateway.logins.by_token(token).grant)
-    if grant.role == Role.ADMIN:
-        with suppress(StorageError):  # the dashboard is where an owner learns that the disk is full
-            await asyncio.to_thread(gateway.tokens.note_sign_in, token)
-    return token, grant
+    token = gateway.logins.by_token(await gateway.links.redeem(offered) or offered)
+    if token.is_session:  # or a copy of a cookie could outlive its sign-out
+        raise Forbidden("That is a browser's session: sign in with a token")
+    _for_dashboard(token.grant)
+    return token
+
+
+async def _signed_in(request: web.Request, response: web.Response, token: Credential) -> web.Response:
+    sessions, earlier = request.app[GATEWAY].sessions, cookie_credential(request)
+    if earlier and earlier.session_of == token.key:
+        secret = request.cookies[cookie_name(request)]
+    else:
+        secret = await sessions.start(token)
+        if earlier and earlier.token_key != token.key:  # which nobody could sign out of any more
+            with suppress(Unavailable):
+                await sessions.end(earlier)
+    _set_cookie(request, response, secret)
+    return response
 
 
 async def _read_small_body(request: web.Request) -> bytes:
@@ -146,13 +168,12 @@ def _describe_listener(listener: Listener) -> dict[str, object]:
     }
 
 
-def _with_cookie(request: web.Request, response: web.Response, token: str) -> web.Response:
+def _set_cookie(request: web.Request, response: web.Response, secret: str) -> None:
     response.set_cookie(
         cookie_name(request),
-        token,
+        secret,
         max_age=_COOKIE_SECONDS,
         httponly=True,
         samesite="Strict",
         secure=request.secure,
     )
-    return response

@@ -8,13 +8,13 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 import structlog
 
+from gateway.access import LINK_SECONDS
 from gateway.agents import Agent
 from gateway.agents.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit
 from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway
 from gateway.server.demo import running_demo
-from gateway.server.links import LINK_SECONDS
 from gateway.server.listeners import Addresses, listening
 from gateway.server.local import offering_local_access
 from gateway.server.stopping import cancel_on_signals

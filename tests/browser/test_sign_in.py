@@ -68,3 +68,17 @@ async def test_a_failed_sign_out_is_not_passed_off_as_done(server, page):
     server.stop()
     await page.get_by_role("button", name="Sign out").click()
     await expect(page.get_by_text("You are still signed in")).to_be_visible()
+
+
+async def test_signing_out_ends_every_tab_and_the_page_leads_back_in(server, visit):
+    page = await visit(server.link("Sign in"))
+    await expect(page.get_by_role("banner")).to_contain_text("admin")
+    other_tab = await visit(server.url, storage_state=await page.context.storage_state())
+    await expect(other_tab.get_by_role("banner")).to_contain_text("admin")
+
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(other_tab.get_by_role("alert")).to_have_text("You have been signed out.")
+
+    _, *command = (await page.get_by_text("gateway token link").inner_text()).split()
+    await page.goto(run_gateway(*command, "--data", server.data).stdout.strip())
+    await expect(page.get_by_role("banner")).to_contain_text("admin")

@@ -1,4 +1,4 @@
-/** Who this browser is signed in as. The token lives in an HttpOnly cookie, which no script can read. */
+/** Who this browser is signed in as. The session lives in an HttpOnly cookie, which no script can read. */
 
 import { gatewayNow, setGatewayTime } from "../clock";
 
@@ -39,7 +39,7 @@ export async function deleteSession(): Promise<void> {
 
 async function request(method: string, body?: string): Promise<Response> {
   const response = await fetch("/session", { method, body, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (response.status === 401 || response.status === 403) {
+  if ([401, 403, 429].includes(response.status)) {
     throw new Refused(((await response.json()) as { error: string }).error);
   }
   if (!response.ok) throw new Error(`The gateway answered ${response.status}`);

@@ -46,10 +46,12 @@ export function SignIn({ expired, onSignIn }: Props) {
         </button>
       </form>
       <section class="muted">
-        <p>No token yet? Run this on the gateway’s machine:</p>
+        <p>No token? For a new sign-in link, run this on the gateway’s machine:</p>
+        <pre>gateway token link --url {location.origin}</pre>
+        <p>Or make a token that you can keep:</p>
         <pre>gateway token create me --role admin</pre>
         <p>
-          If the gateway runs with <code>--data</code>, add the same here.
+          If the gateway runs with <code>--data</code> or <code>--config</code>, add the same here.
         </p>
       </section>
     </main>

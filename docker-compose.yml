@@ -7,16 +7,18 @@
 #   SENSORHUB_ADDRESS=0.0.0.0            let devices on your network connect
 #   COMPOSE_PROFILES=proxy,prometheus    add HTTPS, and Prometheus
 #
-# Or a cluster of three gateways, with none of the above:
-#
-#   docker compose --profile cluster up --build --detach balancer
-#   docker compose run --rm cluster-sign-in
+# For a cluster of three gateways, see sensorhub-cluster/docker-compose.yml.
 
 x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging:
     driver: local # which rotates
+
+# The host's time zone, unless TZ names another. In the image /etc/localtime is a link to the zone UTC,
+# so a mount there would change what UTC means.
+x-zone: &zone ${TZ:-/etc/host-timezone}
+x-host-zone: &host-zone /etc/localtime:/etc/host-timezone:ro
 
 # A job that ends at once. It hands a service a token, so that the service needs no access to the data.
 x-token-maker: &token-maker
@@ -36,13 +38,15 @@ services:
       GATEWAY_CONFIG: /etc/sensorhub/gateway.toml
       GATEWAY_TRUSTED_PROXIES: &proxy-address ${SENSORHUB_NETWORK:-10.213.87}.2
       GATEWAY_TLS_KEEP_PLAIN: "true" # the other services need the plain port, and `ports` decides who else gets it
+      TZ: *zone
     ports:
       - ${SENSORHUB_ADDRESS:-127.0.0.1}:${SENSORHUB_PORT:-8080}:8080
       - ${SENSORHUB_ADDRESS:-127.0.0.1}:${SENSORHUB_MQTT_PORT:-1883}:1883
     volumes:
       - data:/data
       - ./config:/etc/sensorhub:ro
-    healthcheck: &gateway-health
+      - *host-zone
+    healthcheck:
       test:
         - CMD
         - python3
@@ -64,8 +68,10 @@ services:
     build: .
     network_mode: none
     healthcheck: { disable: true }
+    environment: { TZ: *zone }
     volumes:
       - data:/data
+      - *host-zone
     command:
       - sh
       - -ec
@@ -94,8 +100,10 @@ services:
     healthcheck: { disable: true }
     environment:
       GATEWAY_URL: http://gateway:8080
+      TZ: *zone
     volumes:
       - fleet-token:/token:ro
+      - *host-zone
     command:
       - sh
       - -ec
@@ -149,128 +157,6 @@ services:
       - prometheus-token:/token:ro
       - prometheus:/prometheus
 
-  # The cluster. Starting `balancer` starts all of it.
-
-  nats-password: # made once, and kept
-    <<: *confined
-    profiles: [cluster]
-    build: .
-    network_mode: none
-    healthcheck: { disable: true }
-    volumes:
-      - nats-password:/token
-    command:
-      - sh
-      - -ec
-      - |
-        [ ! -s /token/value ] || exit 0
-        # A letter first, or NATS would read it as a number.
-        python3 -c 'import secrets; print("p" + secrets.token_hex(24))' > /token/new
-        mv /token/new /token/value
-
-  nats-1: &nats
-    <<: *confined
-    profiles: [cluster]
-    image: nats:2.15-alpine
-    user: "65534:65534"
-    restart: unless-stopped
-    depends_on:
-      nats-password: { condition: service_completed_successfully }
-    networks: [nats]
-    environment: { NATS_NAME: nats-1 }
-    # A new volume is like the folder that it covers, and in this image an ordinary user can write to /var/tmp.
-    volumes: ["nats-1:/var/tmp", &password "nats-password:/token:ro", &nats-conf "./config/nats.conf:/etc/nats.conf:ro"]
-    command:
-      - sh
-      - -ec
-      - |
-        export NATS_PASSWORD="$$(cat /token/value)"
-        at="nats://gateway:$$NATS_PASSWORD@"
-        export NATS_ROUTES="[$${at}nats-1:6222, $${at}nats-2:6222, $${at}nats-3:6222]"
-        exec nats-server --config /etc/nats.conf
-    healthcheck:
-      test: [CMD, wget, -q, -Y, "off", -O, "-", "http://127.0.0.1:8222/healthz"]
-      interval: 15s
-      start_period: 60s
-
-  nats-2:
-    <<: *nats
-    environment: { NATS_NAME: nats-2 }
-    volumes: ["nats-2:/var/tmp", *password, *nats-conf]
-
-  nats-3:
-    <<: *nats
-    environment: { NATS_NAME: nats-3 }
-    volumes: ["nats-3:/var/tmp", *password, *nats-conf]
-
-  node-1: &node
-    <<: *confined
-    profiles: [cluster]
-    build: .
-    restart: unless-stopped
-    depends_on: [nats-1, nats-2, nats-3]
-    networks: [balanced, nats]
-    environment:
-      GATEWAY_CONFIG: /etc/sensorhub/gateway.toml
-      GATEWAY_TRUSTED_PROXIES: &balancer-address ${SENSORHUB_CLUSTER_NETWORK:-10.213.88}.2
-      GATEWAY_TLS_KEEP_PLAIN: "true"
-    volumes: ["node-1:/data", *password, &config "./config:/etc/sensorhub:ro"]
-    entrypoint: &in-the-cluster
-      - sh
-      - -ec
-      - |
-        at="nats://gateway:$$(cat /token/value)@"
-        GATEWAY_CLUSTER="$${at}nats-1:4222,$${at}nats-2:4222,$${at}nats-3:4222" exec "$$@"
-      - sh
-    command: [gateway, serve]
-    healthcheck: *gateway-health
-
-  node-2:
-    <<: *node
-    volumes: ["node-2:/data", *password, *config]
-
-  node-3:
-    <<: *node
-    volumes: ["node-3:/data", *password, *config]
-
-  balancer:
-    <<: *confined
-    profiles: [cluster]
-    image: haproxy:3.2-alpine
-    user: "65534:65534"
-    restart: unless-stopped
-    depends_on:
-      node-1: { condition: service_healthy }
-      node-2: { condition: service_healthy }
-      node-3: { condition: service_healthy }
-    networks:
-      balanced:
-        ipv4_address: *balancer-address
-    ports:
-      - ${SENSORHUB_CLUSTER_ADDRESS:-127.0.0.1}:${SENSORHUB_CLUSTER_PORT:-8081}:8080
-      - ${SENSORHUB_CLUSTER_ADDRESS:-127.0.0.1}:${SENSORHUB_CLUSTER_MQTT_PORT:-1884}:1883
-    volumes:
-      - ./config/haproxy.cfg:/etc/haproxy.cfg:ro
-    command: [haproxy, -db, -f, /etc/haproxy.cfg]
-    healthcheck:
-      test: [CMD, wget, -q, -Y, "off", -O, "-", "http://127.0.0.1:8080/healthz"]
-      interval: 15s
-
-  cluster-sign-in:
-    <<: *confined
-    profiles: [sign-in]
-    build: .
-    networks: [nats]
-    healthcheck: { disable: true }
-    volumes: [*password]
-    entrypoint: *in-the-cluster
-    command:
-      - sh
-      - -ec
-      - |
-        token=$$(gateway token create "browser-$$(date +%Y%m%d-%H%M%S)" --role admin)
-        echo "http://127.0.0.1:${SENSORHUB_CLUSTER_PORT:-8081}/?token=$$token"
-
 networks:
   # The proxy has a fixed address, outside the range that others get, so that the gateway trusts it alone.
   default:
@@ -279,26 +165,10 @@ networks:
         - subnet: ${SENSORHUB_NETWORK:-10.213.87}.0/24
           gateway: ${SENSORHUB_NETWORK:-10.213.87}.1
           ip_range: ${SENSORHUB_NETWORK:-10.213.87}.128/25
-  # The same for the cluster's balancer.
-  balanced:
-    ipam:
-      config:
-        - subnet: ${SENSORHUB_CLUSTER_NETWORK:-10.213.88}.0/24
-          gateway: ${SENSORHUB_CLUSTER_NETWORK:-10.213.88}.1
-          ip_range: ${SENSORHUB_CLUSTER_NETWORK:-10.213.88}.128/25
-  nats:
-    internal: true
 
 volumes:
   data:
   certificates:
   fleet-token:
-  nats-1:
-  nats-2:
-  nats-3:
-  nats-password:
-  node-1:
-  node-2:
-  node-3:
   prometheus:
   prometheus-token:

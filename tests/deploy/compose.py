@@ -21,15 +21,22 @@ _NOBODY = "65534:65534"  # as in Prometheus's image
 _PATH = f"{os.environ['PATH']}:/usr/sbin"
 
 
-def read_services(*profiles, **variables):
-    """Those that `up` would start, with ports and volumes in the short form whichever Compose this is."""
+CLUSTER = ROOT / "sensorhub-cluster"
+
+
+def read_project(folder, *profiles, **variables):
     chosen = [argument for profile in profiles for argument in ("--profile", profile)]
     with tempfile.NamedTemporaryFile() as empty:  # in place of the checkout's own .env
         command = [require("docker-compose"), "--env-file", empty.name, *chosen, "config"]
         env = {"PATH": os.defpath, **variables}
-        result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
-    services = yaml.safe_load(result.stdout.replace("$$", "$"))["services"]
+    return yaml.safe_load(result.stdout.replace("$$", "$"))
+
+
+def read_services(*profiles, folder=ROOT, **variables):
+    """Those that `up` would start, with ports and volumes in the short form whichever Compose this is."""
+    services = read_project(folder, *profiles, **variables)["services"]
     for service in services.values():
         service["ports"] = [_short_port(port) for port in service.get("ports", [])]
         service["volumes"] = dict(map(_source_and_target, service.get("volumes", [])))
@@ -105,7 +112,7 @@ class Stack:
         }
         localized = partial(self._localized, name, mounts)
         for target, path in mounts.items():
-            if path.is_file():
+            if path.is_file() and target != "/etc/host-timezone":
                 source = next(s for s, t in service["volumes"].items() if t == target)
                 mounts[target] = path.with_stem(name)  # its own, since its addresses may be
                 mounts[target].write_text(localized(Path(source).read_text()))
@@ -156,7 +163,7 @@ class ClusterStack(Stack):
         super().__init__(image, folder, services)
         self.ports = {port: reserved_port() for port in (8080, 1883, 4222, 6222, 8222)}
         self.hosts = {name: f"127.0.1.{number}" for number, name in enumerate(services, 1)}
-        self.hosts["balancer"] = self.hosts["cluster-sign-in"] = "127.0.0.1"
+        self.hosts["balancer"] = self.hosts["sign-in"] = "127.0.0.1"
 
     def is_healthy(self, name):
         return self.run(name, *self.services[name]["healthcheck"]["test"][1:])[0] == 0
@@ -167,7 +174,7 @@ class ClusterStack(Stack):
         # On loopback, every connection comes from 127.0.0.1 unless it asks otherwise.
         text = text.replace(self.services["balancer"]["networks"]["balanced"]["ipv4_address"], "127.0.0.1")
         text = re.sub(r"\b(8080|1883|[468]222)\b", lambda found: str(self.ports[int(found[1])]), text)
-        if "sync_interval" in text and _nats_version() < (2, 10):  # as Debian 12's, which would refuse it
+        if "sync_interval" in text and _nats_version() < (2, 10, 23):  # Debian 12's would refuse it
             text = text.replace("sync_interval: always", "")
         return text
 

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import urllib.request
 from contextlib import closing
+from importlib import resources
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -20,7 +21,7 @@ import pytest
 
 from gateway.testing import GatewayProcess, MqttClient, WebClient, wait_until
 from gateway.testing.waiting import PATIENCE
-from tests.deploy.compose import ClusterStack, Stack, read_services
+from tests.deploy.compose import CLUSTER, ClusterStack, Stack, read_project, read_services
 from tests.deploy.image import CHANGES_USER, Image
 from tests.deploy.proxies import CLIENT_ADDRESS, HUB, check_signing_in_and_websockets, client_of, is_listening
 from tests.support.building import ROOT
@@ -118,7 +119,8 @@ def test_variables_lead_from_the_demo_to_real_sensors():
 
 
 def test_the_manual_lists_every_variable():
-    texts = [(ROOT / "docker-compose.yml").read_text(), (DOCS / "deploy.md").read_text()]
+    files = "".join((folder / "docker-compose.yml").read_text() for folder in (ROOT, CLUSTER))
+    texts = [files, (DOCS / "deploy.md").read_text()]
     used, listed = (set(re.findall(r"SENSORHUB_\w+", text)) for text in texts)
     assert used == listed
 
@@ -205,15 +207,42 @@ def test_the_health_checks_fail_on_a_hub_that_cannot_start(stack):
     wait_until(lambda: is_listening(stack.ports[8080]) and health_checks(stack) == [1, 1])
 
 
-def test_the_cluster_stands_apart_and_publishes_only_its_balancer():
-    services = read_services("cluster")
-    cluster = {name: services[name] for name in services.keys() - DEMO}
+def test_no_command_on_the_cluster_reaches_the_real_gateway():
+    """`down --volumes` removes the services, networks and volumes that its file names."""
+    for variables in ({}, {"COMPOSE_PROJECT_NAME": "shared"}):
+        real = read_project(ROOT, "proxy", "prometheus", "cluster", **variables)
+        cluster = read_project(CLUSTER, **variables)
+        for kind in ("services", "networks", "volumes"):
+            assert not real[kind].keys() & cluster[kind].keys() - {"sign-in"}
+    assert (
+        read_project(CLUSTER).get("name", "sensorhub-cluster") == "sensorhub-cluster"
+    )  # version 1 gives none
+
+
+def test_the_cluster_can_use_the_volumes_of_another_project():
+    volumes = read_project(CLUSTER, SENSORHUB_CLUSTER_VOLUMES="old")["volumes"]
+    assert {v["name"] for v in volumes.values()} == {f"old_{n}" for n in [*NODES, *NATS, "nats-password"]}
+
+
+@pytest.mark.parametrize(("variables", "offset"), [({}, "+0545"), ({"TZ": "Asia/Tokyo"}, "+0900")])
+@pytest.mark.parametrize(("folder", "name"), [(ROOT, "gateway"), (ROOT, "fleet"), (CLUSTER, "node-2")])
+def test_containers_have_the_hosts_time_zone(public_folder, image, folder, name, variables, offset):
+    services = read_services(folder=folder, **variables)
+    volumes = services[name]["volumes"]
+    volumes[str(resources.files("tzdata") / "zoneinfo/Asia/Kathmandu")] = volumes.pop("/etc/localtime")
+    (place := Path(tempfile.mkdtemp(dir=public_folder))).chmod(0o755)
+    stack = (Stack if folder == ROOT else ClusterStack)(image, place, services)
+    assert stack.run(name, "python3", "-c", "import time; print(time.strftime('%z'))") == (0, f"{offset}\n")
+
+
+def test_the_cluster_publishes_only_its_balancer():
+    cluster = read_services(folder=CLUSTER)
     assert cluster.keys() == {"balancer", "nats-password", *NODES, *NATS}
     needed = {name for service in cluster.values() for name in service.get("depends_on", [])}
     assert needed == cluster.keys() - {"balancer"}
     published = [port for service in cluster.values() for port in service["ports"]]
     assert published == cluster["balancer"]["ports"] == ["127.0.0.1:8081:8080", "127.0.0.1:1884:1883"]
-    on_nats = {name for name, service in services.items() if "nats" in service.get("networks", [])}
+    on_nats = {name for name, service in cluster.items() if "nats" in service.get("networks", [])}
     assert on_nats == {*NODES, *NATS}
     assert all(list(cluster[name]["networks"]) == ["nats"] for name in NATS)
     assert all(name in cluster[name]["volumes"] for name in [*NODES, *NATS])
@@ -224,7 +253,7 @@ def cluster(public_folder, image):
     """Started in the order of `up`, and healthy."""
     require("nats-server"), require("haproxy"), require("wget")
     (public_folder / "cluster").mkdir()
-    services = read_services("cluster", "sign-in", SENSORHUB_CLUSTER_PORT="8080")
+    services = read_services("sign-in", folder=CLUSTER, SENSORHUB_CLUSTER_PORT="8080")
     stack = ClusterStack(image, public_folder / "cluster", services)
     try:
         assert stack.run("nats-password") == (0, "")
@@ -241,7 +270,7 @@ def cluster(public_folder, image):
 async def test_the_balancer_serves_a_reading_after_its_node_is_killed(cluster):
     password = (cluster.folder / "nats-password/value").read_text().strip()
     assert cluster.run("nats-password") == (0, "")  # as every `up` does, and it must change nothing
-    status, link = cluster.run("cluster-sign-in")
+    status, link = cluster.run("sign-in")
     assert status == 0, link
     url, admin = link.strip().split("/?token=")
 

@@ -5,6 +5,10 @@ founding, membership     a cluster's streams and identity, and a data folder tha
 leases                   which nodes live, and which of them owns each instance
 wal, commit_log          a commit as pages, and the fenced stream that accepts it
 snapshots, replica       whole files in the object store, and the hook in the commit path
+versions, copies         which history is longer, and a node's own files put back into the stream
+roster, recovery         after a power cut: waiting for every node, and each node's part
+diverged                 the readings of a copy that came back too late
+disk                     whether this node is fit to hold hubs
 sweeper                  deleting snapshots that nothing names
 tokens                   credentials, shared
 relay, peers             passing a client to the owner, and taking one from another node

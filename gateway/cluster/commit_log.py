@@ -8,7 +8,7 @@ file, and a snapshot takes effect through the same fence as a commit.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -21,6 +21,7 @@ from gateway.cluster import snapshots
 from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS
 from gateway.cluster.jetstream import JetStream, Stored, key_of
+from gateway.cluster.versions import Version
 from gateway.cluster.wal import Part, write_commit
 from gateway.errors import Moved
 
@@ -30,11 +31,25 @@ class Base(Struct, array_like=True, frozen=True):
     after: int  # the sequence number of an entry. The snapshot holds at least all commits up to it.
 
 
-class Entry(Struct, array_like=True):
+class Author(Struct, array_like=True):
     writer: str  # one owner, for as long as it holds the instance
+    version: Version  # of the file, after the last whole commit
+
+
+class Entry(Struct, array_like=True):
+    # Format 1 had only the writer. Its nodes cannot decode an Author, and so cannot write after one.
+    author: Author | str
     previous: int  # the sequence number of the entry before it
     base: Base | None  # None: the instance has been erased
     part: Part | None  # None: a new owner, or a commit that changed nothing
+
+    @property
+    def writer(self) -> str:
+        return self.author if isinstance(self.author, str) else self.author.writer
+
+    @property
+    def version(self) -> Version:
+        return () if isinstance(self.author, str) else self.author.version
 
 
 _decode = msgspec.msgpack.Decoder(Entry).decode
@@ -50,26 +65,58 @@ class CommitLog:
         self.writer = writer or secrets.token_hex(8)
         self.sequence = 0  # of the last entry that is known here
         self.base: Base | None = None
+        self.version: Version = ()
+        self._last_writer = ""
+        self._server_id = nats.server_id  # the server that told of the last entry
         self._nats = nats
         self._subject = f"{COMMIT_SUBJECTS}.{self.key}"
 
     def read_last(self) -> Entry | None:
-        stored = self._nats.last(COMMITS, self._subject)
+        server_id, stored = self._nats.server_id, self._nats.last(COMMITS, self._subject)
         entry = _decode(stored.data) if stored else None
-        self.sequence, self.base = stored.sequence if stored else 0, entry.base if entry else None
+        self.sequence, self._server_id = stored.sequence if stored else 0, server_id
+        self.base, self.version, self._last_writer = (
+            (entry.base, entry.version, entry.writer) if entry else (None, (), "")
+        )
         return entry
 
-    def append(self, base: Base | None, part: Part | None = None) -> None:
-        """After Unreachable, call it again with the same. Raises Moved if another owner has written."""
-        data = msgspec.msgpack.encode(Entry(self.writer, self.sequence, base, part))
+    def append(self, base: Base | None, part: Part | None = None, version: Version | None = None) -> None:
+        """After Unreachable, call it again with the same. Raises Moved if the last entry is another."""
+        author = Author(self.writer, version or self.version)
+        data = msgspec.msgpack.encode(Entry(author, self.sequence, base, part))
         try:
+            self._check_after_reconnecting()
             self.sequence = self._nats.append(self._subject, data, after=self.sequence)
         except Conflict:
             last = self._nats.last(COMMITS, self._subject)
             if last is None or last.data != data:  # else it arrived before, and only the answer was lost
                 raise Moved("The hub has moved to another node") from None
             self.sequence = last.sequence
-        self.base = base
+        self.base, self.version, self._last_writer = base, author.version, self.writer
+
+    def _check_after_reconnecting(self) -> None:
+        """If NATS has lost data, another owner's entry can have the very number that is expected."""
+        if (server_id := self._nats.server_id) != self._server_id:
+            last = self._nats.last(COMMITS, self._subject)
+            if (_decode(last.data).writer if last else "") != self._last_writer:
+                raise Conflict
+            self._server_id = server_id
+
+    def erase(self, version: Version, then: Callable[[], object]) -> None:
+        """`then` runs once it has taken effect, before the slow deleting."""
+        base = self.base
+        self.append(None, version=version)
+        then()
+        if base:
+            self.discard_before(self.sequence, base.snapshot)
+
+    def can_be_rebuilt(self) -> bool:
+        """In a power cut each stream loses its own end, so an entry can outlast its snapshot."""
+        if not self.base:
+            return True
+        first = self._nats.next(COMMITS, self._subject, self.base.after)
+        follows_snapshot = first is not None and _decode(first.data).previous == self.base.after
+        return follows_snapshot and snapshots.exists(self._nats, self.base.snapshot)
 
     def upload(self, database: Path, after: int) -> Base:
         """A snapshot, for an entry to name."""

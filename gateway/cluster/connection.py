@@ -78,6 +78,11 @@ class NatsConnection:
             raise Unreachable("NATS is unreachable")
         return url.hostname or "", url.port or 4222
 
+    @property
+    def server_id(self) -> str:
+        """Of the process that it is, or last was, connected to. Only when this changes can data be lost."""
+        return str(self._client._server_info.get("server_id", ""))  # the library does not publish it
+
     def run(self, request: Coroutine[Any, Any, T]) -> T:
         if not self._client.is_connected or self._connecting.cancelled():
             request.close()  # or it would be sent whenever the link returns
@@ -104,15 +109,16 @@ class NatsConnection:
         self.run(self._client.subscribe(subject, cb=reply))
         self._answerers[subject] = reply
 
-    def ask(self, subjects: list[str], seconds: float) -> None:
-        """Wait this long at most for an answer from each."""
+    def ask(self, subjects: list[str], seconds: float) -> bool:
+        """Wait this long at most for an answer from each. Says whether there was any."""
 
-        async def ask_all() -> None:
+        async def ask_all() -> bool:
             asked: list[Awaitable[Msg]] = [self._client.request(s, timeout=seconds) for s in subjects]
-            await asyncio.gather(*asked, return_exceptions=True)
+            return any(isinstance(a, Msg) for a in await asyncio.gather(*asked, return_exceptions=True))
 
         with suppress(Unreachable):
-            self.run(ask_all())
+            return self.run(ask_all())
+        return False
 
     def _no_link(self) -> Unreachable:
         return Unreachable(f"NATS is unreachable: {_explain(self._last_error)}")

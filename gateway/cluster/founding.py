@@ -21,9 +21,10 @@ SNAPSHOTS = "gateway-snapshots"  # an object store
 NODES = "gateway-nodes"
 OWNERS = "gateway-owners"
 TOKENS = "gateway-tokens"
-_CLUSTER = "gateway-cluster"
+CLUSTER = "gateway-cluster"
 
 LEASE_SECONDS = 4.0
+_IDENTITY = f"$KV.{CLUSTER}.identity"
 _REPLICAS = 3
 _NOT_CLUSTERED = 10074
 
@@ -35,7 +36,7 @@ class Identity(msgspec.Struct):
 
 
 def found(nats: JetStream) -> Identity:
-    stream, subject = f"KV_{_CLUSTER}", f"$KV.{_CLUSTER}.identity"
+    stream, subject = f"KV_{CLUSTER}", _IDENTITY
     if not nats.run(_exists(nats, stream)) or not nats.last(stream, subject):
         _make_streams(nats)
         with suppress(Conflict):
@@ -50,6 +51,12 @@ def found(nats: JetStream) -> Identity:
     return msgspec.json.decode(stored.data, type=Identity)
 
 
+def upgrade(nats: JetStream, identity: Identity) -> None:
+    """Before a node writes anything in its format, so that older nodes and commands refuse to start."""
+    if identity.format < FORMAT_VERSION:
+        nats.append(_IDENTITY, msgspec.json.encode(msgspec.structs.replace(identity, format=FORMAT_VERSION)))
+
+
 def _make_streams(nats: JetStream) -> None:
     api = nats.api
     makers: dict[str, Callable[[int], Coroutine[Any, Any, object]]] = {
@@ -57,7 +64,7 @@ def _make_streams(nats: JetStream) -> None:
         f"OBJ_{SNAPSHOTS}": lambda n: api.create_object_store(SNAPSHOTS, replicas=n),
         f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=2 * LEASE_SECONDS, replicas=n),
     }
-    for bucket in (OWNERS, TOKENS, _CLUSTER):
+    for bucket in (OWNERS, TOKENS, CLUSTER):
         makers[f"KV_{bucket}"] = partial(
             lambda name, n: api.create_key_value(bucket=name, replicas=n), bucket
         )

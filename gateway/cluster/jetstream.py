@@ -4,6 +4,7 @@ import asyncio
 import base64
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,12 +19,20 @@ from gateway.limits import MIB
 _LANES = 8
 _PER_LANE = 8  # messages, on average
 _NO_MESSAGE = 10037
+_NOTE = "Gateway-Note"
 
 
 class Stored(NamedTuple):
     subject: str
     sequence: int
     data: bytes
+    time: str  # by the server's clock, in RFC 3339
+    headers: str  # in base64
+
+    @property
+    def note(self) -> str:
+        found = re.search(rf"^{_NOTE}: (\S+)", base64.b64decode(self.headers).decode(), re.MULTILINE)
+        return found[1] if found else ""
 
 
 class JetStream(NatsConnection):
@@ -31,10 +40,12 @@ class JetStream(NatsConnection):
     def api(self) -> JetStreamContext:
         return self._client.jetstream(timeout=PATIENCE_SECONDS)
 
-    def append(self, subject: str, data: bytes, after: int | None = None) -> int:
+    def append(self, subject: str, data: bytes, after: int | None = None, note: str = "") -> int:
         """Gives its sequence number. Raises Conflict unless the subject's last was `after`, or 0 for none."""
-        headers = None if after is None else {Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(after)}
-        return self.run(self.api.publish(subject, data, headers=headers)).seq
+        headers = {_NOTE: note} if note else {}
+        if after is not None:
+            headers[Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value] = str(after)
+        return self.run(self.api.publish(subject, data, headers=headers or None)).seq
 
     def last(self, stream: str, subject: str) -> Stored | None:
         return self.run(self._get(stream, {"last_by_subj": subject}))
@@ -96,7 +107,8 @@ class JetStream(NatsConnection):
     async def _get(self, stream: str, request: dict[str, object]) -> Stored | None:
         # Asked of the stream's leader. A consumer could be placed on a server that lags, or has just died.
         if message := (await self._request("GET", stream, request)).get("message"):
-            return Stored(message["subject"], message["seq"], base64.b64decode(message.get("data", "")))
+            data = base64.b64decode(message.get("data", ""))
+            return Stored(message["subject"], message["seq"], data, message["time"], message.get("hdrs", ""))
         return None
 
     async def _request(self, verb: str, stream: str, request: dict[str, object]) -> dict[str, Any]:

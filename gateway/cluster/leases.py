@@ -16,7 +16,7 @@ from gateway.access import Address
 from gateway.cluster.bucket import Bucket
 from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import LEASE_SECONDS, NODES, OWNERS
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream import JetStream, Stored
 from gateway.errors import Unavailable
 
 RENEW_SECONDS = 0.5
@@ -36,13 +36,19 @@ class Node(msgspec.Struct, frozen=True):
     port: int
 
 
+class _Lease(Node, frozen=True):
+    is_unfit: bool = False
+
+
 class Leases:
     def __init__(self, nats: JetStream, max_per_node: int) -> None:
         self.owners: dict[Address, str] = {}  # every instance there is, with the id of a node
+        self.has_lost_data = False  # NATS has, as it can in a power cut. Whoever acts on that clears it.
         self._max_per_node = max_per_node
         self._nodes: dict[str, tuple[Node | None, float]] = {}  # None if it has left; when it was last seen
+        self._unfit: set[str] = set()  # nodes whose disk is failing
         self._node_bucket = Bucket(nats, NODES, self._node_changed)
-        self._owner_bucket = Bucket(nats, OWNERS, self._owner_changed)
+        self._owner_bucket = Bucket(nats, OWNERS, self._owner_changed, self._owner_lost)
         self._placing = threading.Lock()
         self._own_revision = 0
         self._in_touch_since = self._last_in_touch = 0.0
@@ -57,20 +63,23 @@ class Leases:
     def owner(self, address: Address) -> Node | None:
         return self._alive(self.owners.get(address, ""))
 
+    @property
+    def fit_nodes(self) -> list[Node]:
+        return [node for node in self.nodes if node.id not in self._unfit]
+
     # From NATS
 
     def refresh(self) -> None:
         self._owner_bucket.refresh()
         self._node_bucket.refresh()  # second, so that every owner is a node that is known
 
-    def renew(self, me: Node) -> bool:
-        """Says whether NATS has lost what it had stored, as it can in a power cut."""
+    def renew(self, me: Node, *, is_unfit: bool) -> None:
         started = time.monotonic()
-        revision = self._node_bucket.put(me.id, msgspec.json.encode(me))
+        revision = self._node_bucket.put(
+            me.id, msgspec.json.encode(_Lease(me.id, me.host, me.port, is_unfit))
+        )
         has_gone_back, self._own_revision = revision <= self._own_revision, revision
-        if has_gone_back:
-            self._node_bucket.start_over()
-            self._owner_bucket.start_over()
+        self.has_lost_data |= has_gone_back
         self.refresh()
         if not self._last_in_touch:  # a lease that is found on arriving may be a dead node's
             for node_id, (node, _) in list(self._nodes.items()):
@@ -81,7 +90,7 @@ class Leases:
         for node_id, (_, seen) in list(self._nodes.items()):
             if started - seen > _FORGET_SECONDS:
                 del self._nodes[node_id]
-        return has_gone_back
+                self._unfit.discard(node_id)
 
     def leave(self, me: Node) -> None:
         self._node_bucket.put(me.id, b"")
@@ -96,7 +105,8 @@ class Leases:
                     return node
                 if not self._is_vacant(address):
                     raise Unreachable("NATS has only just become reachable, and the hub's node may return")
-                node = self._least_busy()
+                if not (node := self._least_busy()):
+                    raise Unavailable(f"Every node has reached its limit of {self._max_per_node} hubs")
                 with suppress(Conflict):
                     self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
                     log.info("hub_placed", hub=str(address), node=node.id)
@@ -105,13 +115,32 @@ class Leases:
     def place_orphans(self, seconds: float) -> None:
         """For this long at most, since the caller has its own lease to renew."""
         deadline = time.monotonic() + seconds
-        vacant = {node_id for node_id in set(self.owners.values()) if self._has_gone(node_id)}
+        vacant = {node_id for node_id in set(self.owners.values()) if self.has_gone(node_id)}
         for address, node_id in list(self.owners.items()) if vacant else ():
             if node_id in vacant and time.monotonic() < deadline:
                 self.place(address)
 
+    def hand_over(self, me: Node, seconds: float) -> None:
+        """Give this node's instances to fit nodes, while there are any with room. For this long at most."""
+        deadline = time.monotonic() + seconds
+        with self._placing, suppress(Conflict):
+            for address in [address for address, node_id in list(self.owners.items()) if node_id == me.id]:
+                node, revision = self._least_busy(), self._owner_bucket.revision(_name_of(address))
+                if (
+                    not node
+                    or node.id in self._unfit
+                    or self._is_overdue(node)
+                    or time.monotonic() > deadline
+                ):
+                    return
+                if self.owners.get(address) == me.id != node.id:
+                    self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
+                    self._owner_bucket.refresh()
+                    log.warning("hub_handed_over", hub=str(address), node=node.id)
+
     def announce(self, address: Address) -> None:
-        """An instance that has moved in, and needs an owner."""
+        """An instance that has moved in or been restored, and needs an owner."""
+        self._owner_bucket.refresh()
         with suppress(Conflict):
             revision = self._owner_bucket.revision(_name_of(address))
             if address not in self.owners:
@@ -123,22 +152,24 @@ class Leases:
             self._owner_bucket.put(name, b"", replacing=self._owner_bucket.revision(name))
         self._owner_bucket.refresh()
 
-    def _least_busy(self) -> Node:
-        counts = Counter(list(self.owners.values()))
-        node = min(self.nodes, key=lambda node: (self._is_overdue(node), counts[node.id]), default=None)
-        if node is None:
+    def _least_busy(self) -> Node | None:
+        """Of those with room."""
+        if not (nodes := self.nodes):
             raise Unreachable("NATS holds no node's lease")
-        if counts[node.id] >= self._max_per_node:
-            raise Unavailable(f"Every node has reached its limit of {self._max_per_node} hubs")
-        return node
+        counts = Counter(list(self.owners.values()))
+        return min(
+            (node for node in nodes if counts[node.id] < self._max_per_node),
+            key=lambda node: (node.id in self._unfit, self._is_overdue(node), counts[node.id]),
+            default=None,
+        )
 
     def _is_overdue(self, node: Node) -> bool:
         return self._last_in_touch - self._nodes[node.id][1] >= _OVERDUE_SECONDS
 
     def _is_vacant(self, address: Address) -> bool:
-        return self._has_gone(self.owners.get(address, _NOBODY))
+        return self.has_gone(self.owners.get(address, _NOBODY))
 
-    def _has_gone(self, node_id: str) -> bool:
+    def has_gone(self, node_id: str) -> bool:
         node, seen = self._nodes.get(node_id, (None, None))
         if node_id == _NOBODY or (seen is not None and node is None):
             return True
@@ -146,17 +177,21 @@ class Leases:
         return is_sure and (seen is None or self._last_in_touch - seen > LEASE_SECONDS)
 
     def _alive(self, node_id: str) -> Node | None:
-        return None if self._has_gone(node_id) else self._nodes.get(node_id, (None, None))[0]
+        return None if self.has_gone(node_id) else self._nodes.get(node_id, (None, None))[0]
 
-    def _node_changed(self, node_id: str, value: bytes) -> None:
-        self._nodes[node_id] = msgspec.json.decode(value, type=Node) if value else None, time.monotonic()
+    def _node_changed(self, node_id: str, stored: Stored) -> None:
+        lease = msgspec.json.decode(stored.data, type=_Lease) if stored.data else None
+        (self._unfit.add if lease and lease.is_unfit else self._unfit.discard)(node_id)
+        self._nodes[node_id] = lease and Node(lease.id, lease.host, lease.port), time.monotonic()
 
-    def _owner_changed(self, name: str, value: bytes) -> None:
-        address = Address(*name.split("/"))
-        if value:
-            self.owners[address] = value.decode()
+    def _owner_changed(self, name: str, stored: Stored) -> None:
+        if stored.data:
+            self.owners[Address(*name.split("/"))] = stored.data.decode()
         else:
-            self.owners.pop(address, None)
+            self._owner_lost(name)
+
+    def _owner_lost(self, name: str) -> None:
+        self.owners.pop(Address(*name.split("/")), None)
 
 
 def _name_of(address: Address) -> str:

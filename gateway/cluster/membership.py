@@ -2,24 +2,22 @@
 
 import os
 import secrets
-import shutil
-from pathlib import Path
+from contextlib import closing
 
 import msgspec
 import structlog
 
-from gateway.access import Address, Tokens
+from gateway.access import Address
+from gateway.cluster import versions
 from gateway.cluster.commit_log import CommitLog, log_key
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
 from gateway.cluster.snapshots import Origin
 from gateway.cluster.tokens import SharedTokens
 from gateway.errors import BadRequest, Moved
-from gateway.storage import DataFolder
-from gateway.storage.durable import make_private_folder, sync_folder
-from gateway.storage.files import check_every_page, check_format, erase_file, explaining
-
-_PREVIOUS = "previous"
+from gateway.storage import DataFolder, open_file
+from gateway.storage.durable import sync_folder
+from gateway.storage.files import check_every_page, check_format, explaining
 
 log = structlog.get_logger()
 
@@ -31,7 +29,8 @@ class Membership(msgspec.Struct):
     has_joined: bool = False
 
 
-def join(folder: DataFolder, nats: JetStream, cluster_id: str, leases: Leases, tokens: SharedTokens) -> None:
+def join(folder: DataFolder, nats: JetStream, cluster_id: str, leases: Leases, tokens: SharedTokens) -> str:
+    """Gives the folder's id."""
     path = folder.membership_file
     if path.exists():
         membership = msgspec.json.decode(path.read_bytes(), type=Membership)
@@ -43,34 +42,7 @@ def join(folder: DataFolder, nats: JetStream, cluster_id: str, leases: Leases, t
         )
     if not membership.has_joined:
         _move_in(folder, nats, membership, leases, tokens)
-    for address in folder.addresses():
-        set_aside(folder, folder.instance_file(*address))
-    for leftover in folder.path.glob("agents/*/.snapshot*"):
-        shutil.rmtree(leftover)
-    for leftover in folder.path.glob("agents/*/.*.partial"):
-        leftover.unlink()
-
-
-def set_aside(folder: DataFolder, file: Path) -> None:
-    """The stream is the truth. But should NATS ever lose commits, this file may be all that has them."""
-    if not file.exists():
-        return
-    previous = folder.path / _PREVIOUS
-    kept = previous / file.relative_to(folder.path)
-    make_private_folder(kept.parent)
-    if not DataFolder(previous).access_file.exists():
-        Tokens(DataFolder(previous)).close()  # which makes it a data folder that commands can read
-    erase_file(kept)
-    for suffix in ("-wal", ""):
-        if (source := Path(f"{file}{suffix}")).exists():
-            source.rename(f"{kept}{suffix}")
-    sync_folder(kept.parent)
-    erase_file(file)
-
-
-def erase_previous(folder: DataFolder, file: Path) -> None:
-    if (kept := folder.path / _PREVIOUS / file.relative_to(folder.path)).exists():
-        erase_file(kept)
+    return membership.folder
 
 
 def _move_in(
@@ -96,15 +68,18 @@ def _move_in(
     for address, commits in logs.items():
         if not commits.base:
             with explaining(file := folder.instance_file(*address)):
+                # In place of any that it has from a backup, which older copies could outrank.
+                version = versions.after_commit(commits.version, secrets.token_hex(8))
+                with closing(open_file(file, versions.SCHEMA)) as connection:
+                    versions.write(connection, version)
                 base = commits.upload(file, commits.sequence)
             try:
-                commits.append(base)
+                commits.append(base, version=version)
             except Moved:
                 raise BadRequest(f"a client has just made the hub {address} in the cluster") from None
             log.info("hub_moved_in", hub=str(address))
     membership.brought = addresses
     _save(folder, membership)
-    leases.refresh()
     for address in addresses:
         leases.announce(address)
     tokens.move_in()  # last, or its devices could make a hub anew before it has arrived

@@ -11,25 +11,32 @@ from typing import TypeVar
 import structlog
 from aiohttp import web
 
-from gateway.access import ANONYMOUS, Address, Credential
+from gateway.access import ANONYMOUS, Address, Credential, Grant, Role
 from gateway.agents import Agent
+from gateway.agents.instance import Instance
 from gateway.cluster.connection import Unreachable
-from gateway.cluster.founding import Identity, found
+from gateway.cluster.copies import Copies
+from gateway.cluster.disk import STUCK_SECONDS, Disk
+from gateway.cluster.diverged import merge_diverged
+from gateway.cluster.founding import Identity, found, upgrade
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import RENEW_SECONDS, Leases, Node
 from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
+from gateway.cluster.recovery import Recovery
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
+from gateway.cluster.roster import Roster
 from gateway.cluster.sweeper import sweep
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
 from gateway.errors import GatewayError, Moved, Unavailable
+from gateway.hub.transfer.records import Record
 from gateway.logs import Throttle
 from gateway.server.core import GATEWAY, Gateway, run_gateway
 from gateway.server.sockets import BaseSocket
 from gateway.server.websocket import WebSocket
 from gateway.settings import Settings
-from gateway.storage import DataFolder
+from gateway.storage import DataFolder, StorageError
 
 T = TypeVar("T")
 
@@ -37,6 +44,7 @@ WAIT_FOR_OWNER_SECONDS = 12  # a client that comes during a failover is held, no
 SWEEP_SECONDS = 600
 _ASK_AGAIN_SECONDS = 0.1
 _RESTART_SECONDS = 10  # between attempts to start an instance whose agent or file fails
+_MERGE_SECONDS = 2  # between looks for a diverged copy
 _STARTS_AT_ONCE = 4
 
 log = structlog.get_logger()
@@ -53,25 +61,27 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
         leases = Leases(nats, settings.limits.instances)
         tokens = stack.enter_context(closing(SharedTokens(folder, nats, leases)))
 
-        def arrive() -> tuple[Identity, tuple[str, int]]:
+        def arrive() -> tuple[Identity, str, tuple[str, int]]:
             nats.wait_until_connected()
             identity = found(nats)
-            join(folder, nats, identity.id, leases, tokens)
+            folder_id = join(folder, nats, identity.id, leases, tokens)
+            upgrade(nats, identity)
             tokens.refresh()
-            return identity, nats.server
+            return identity, folder_id, nats.server
 
-        identity, server = await _patiently(arrive)
+        identity, folder_id, server = await _patiently(arrive)
         accepting, connecting = tls_contexts(identity.certificate, folder.path)
         port = stack.enter_context(bind_peer_port(settings.cluster_address, server))
         me = Node(secrets.token_hex(4), *port.getsockname()[:2])
         relay = Relay(leases, connecting)
         stack.push_async_callback(relay.close)
-        node = ClusterNode(me, folder, nats, leases, tokens, relay)
+        node = ClusterNode(me, folder, nats, leases, Roster(nats, folder_id, me.id), tokens, relay)
         stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
         await _patiently(node.begin)  # first, since a bridge asks for its hub at once
         gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
         await stack.enter_async_context(serving_peers(gateway, port, accepting, node.is_mine))
-        stack.callback(asyncio.create_task(node.follow_leases(gateway)).cancel)
+        for chore in (node.follow_leases(gateway), node.recover(gateway), node.merge_diverged_copies()):
+            stack.callback(asyncio.create_task(chore).cancel)
         log.info("node_joined", node=me.id, host=me.host, port=me.port)
         yield gateway
 
@@ -87,6 +97,21 @@ async def _patiently(work: Callable[[], T]) -> T:
             await asyncio.sleep(RENEW_SECONDS)
 
 
+def _disk_failure(instance: Instance) -> str | None:
+    """Why its commits fail, if that is this node's disk and not NATS."""
+    database, replica = instance.database, instance.database.replica
+    if instance.ending or not isinstance(replica, Replica):
+        return None
+    if database.failure:
+        return database.failure if database.failure.startswith("cannot write to disk") else None
+    since = replica.writing_since
+    return (
+        "cannot write to disk: it does not answer"
+        if since and time.monotonic() - since > STUCK_SECONDS
+        else None
+    )
+
+
 class ClusterNode:
     def __init__(
         self,
@@ -94,6 +119,7 @@ class ClusterNode:
         folder: DataFolder,
         nats: JetStream,
         leases: Leases,
+        roster: Roster,
         tokens: SharedTokens,
         relay: Relay,
     ) -> None:
@@ -102,6 +128,11 @@ class ClusterNode:
         self._folder = folder
         self._nats = nats
         self._leases = leases
+        self._roster = roster
+        self._copies = Copies(folder, nats, leases, roster)
+        self._disk = Disk(folder.path)
+        self._nats_problem: str | None = None
+        self._key = secrets.token_bytes(16)  # of the calls that this node makes itself
         self._tokens = tokens
         self._relay = relay
         self._leaving = threading.Event()
@@ -112,9 +143,15 @@ class ClusterNode:
     # The lease, on a thread, so that a busy event loop does not lose it
 
     def begin(self) -> None:
-        self._leases.renew(self._me)
+        self._copies.tidy()
+        # A running node notices a loss at its next renewal, but only if nobody has renewed before it.
+        self._leases.refresh()
+        if not tell_nodes(self._nats, self._leases) and not self._roster.knows_server():
+            self._roster.raise_alarm()
+        self._renew()
         self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._renew_and_catch_up)
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
+        threading.Thread(target=self._watch_disk, name="disk", daemon=True).start()
         threading.Thread(target=self._keep_tidy, name="sweeper", daemon=True).start()
         tell_nodes(self._nats, self._leases)  # those that are alive renew, and so can be told from the dead
         with suppress(Unreachable):
@@ -125,10 +162,11 @@ class ClusterNode:
             with suppress(Unreachable):
                 with self._renewing:
                     self._leases.leave(self._me)
+                    self._roster.leave()
                 tell_nodes(self._nats, self._leases)
 
         self._leaving.set()
-        if not self.problem:
+        if not self._nats_problem:
             await asyncio.to_thread(give_up_lease)
 
     def _keep_lease(self) -> None:
@@ -145,9 +183,15 @@ class ClusterNode:
 
     def _renew(self) -> None:
         with self._renewing:
-            if not self._leaving.is_set() and self._leases.renew(self._me):
+            if self._leaving.is_set():
+                return
+            server_id = self._nats.server_id
+            self._leases.renew(self._me, is_unfit=bool(self._disk.problem))
+            if self._leases.has_lost_data:
+                self._roster.raise_alarm()
+                self._leases.has_lost_data = False
                 log.error("nats_lost_data")
-                self._tokens.start_over()
+            self._roster.update(self._leases.has_gone, server_id)
 
     def _renew_and_catch_up(self) -> None:
         self._renew()
@@ -156,10 +200,24 @@ class ClusterNode:
     def _catch_up(self) -> None:
         if self._leaving.is_set():
             return
-        self._tokens.refresh()
+        try:
+            self._tokens.refresh()
+        except StorageError as error:
+            if isinstance(error, Unreachable):
+                raise
+            self._disk.note_error(error.__cause__)
+            if self._throttle.allows("tokens_not_copied"):
+                log.error("tokens_not_copied", error=str(error))
         self._leases.refresh()
+        if self._disk.problem:
+            self._leases.hand_over(self._me, RENEW_SECONDS)
         if self._does_chores:
             self._leases.place_orphans(RENEW_SECONDS)
+
+    def _watch_disk(self) -> None:
+        """On a thread of its own, which a disk that hangs can hold."""
+        while not self._leaving.wait(RENEW_SECONDS):
+            self._disk.check()
 
     def _keep_tidy(self) -> None:
         while not self._leaving.wait(SWEEP_SECONDS):
@@ -170,21 +228,21 @@ class ClusterNode:
     @property
     def _does_chores(self) -> bool:
         """Any node could, and this only spares the others the work."""
-        return self._leases.nodes[:1] == [self._me]
+        return (self._leases.fit_nodes or self._leases.nodes)[:1] == [self._me]
 
     def _note_problem(self, problem: str | None) -> None:
-        if problem and not self.problem:
+        if problem and not self._nats_problem:
             log.error("nats_failing", reason=problem)
-        elif self.problem and not problem:
+        elif self._nats_problem and not problem:
             log.info("nats_recovered")
-        self.problem = problem
+        self._nats_problem, self.problem = problem, problem or self._disk.problem
 
     # This node's instances
 
     def replica_of(self, address: Address) -> Replica:
         if self._is_anothers(address):  # spares the file, thread and room that opening it would take
             raise Moved("The hub is on another node")
-        return Replica(self._nats, self._leases, self._me.id, self._folder, address)
+        return Replica(self._nats, self._leases, self._roster, self._copies, self._disk, address)
 
     def addresses(self) -> Collection[Address]:
         return self._leases.owners
@@ -225,8 +283,29 @@ class ClusterNode:
                 for address in mine - starting - {instance.address for instance in registry.instances}:
                     starting.add(address)
                     tasks.create_task(start(address))
+                running = {instance.address for instance in registry.instances}
+                for address in filter(self._is_anothers, self._copies.served.keys() - running):
+                    self._copies.served.pop(address, None)
+                self._disk.note_commits(next(filter(None, map(_disk_failure, registry.instances)), None))
                 self._relay.cut_off_former_owners()
                 await asyncio.sleep(RENEW_SECONDS / 2)
+
+    async def recover(self, gateway: Gateway) -> None:
+        await Recovery(self._leases, self._roster, self._copies, gateway.registry).run()
+
+    async def merge_diverged_copies(self) -> None:
+        async def import_readings(address: Address, records: list[Record]) -> None:
+            if address in self._leases.owners:  # else it has been destroyed since
+                hop = Hop(address, self._key, Grant("$recovery", Role.ADMIN), self._me.host, True, False)
+                await self._relay.call(await self._place(address), hop, "importReadings", records)
+
+        while True:
+            try:
+                await merge_diverged(self._folder, import_readings)
+            except (GatewayError, OSError) as error:
+                if self._throttle.allows("diverged_readings_waiting"):
+                    log.warning("diverged_readings_waiting", reason=str(error))
+            await asyncio.sleep(_MERGE_SECONDS)
 
     # Clients of other nodes' instances
 
@@ -285,7 +364,7 @@ class ClusterNode:
             except NotThere:
                 problem = "The node that has the hub cannot be reached from this one"
             except Unreachable as error:
-                if self.problem:
+                if self._nats_problem:
                     raise
                 problem = str(error)
             await asyncio.sleep(_ASK_AGAIN_SECONDS)

@@ -11,6 +11,7 @@ from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import found
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
+from gateway.cluster.roster import check_nobody_is_awaited
 from gateway.cluster.tokens import SharedTokens
 from gateway.storage import DataFolder
 from gateway.storage.durable import make_private_folder
@@ -28,6 +29,7 @@ def cluster_tokens(urls: str) -> Iterator[Tokens]:
 def copy_of_cluster(urls: str, beside: Path) -> Iterator[DataFolder]:
     """A single node's data folder, with all that was acknowledged before the call. No owner is disturbed."""
     with _visiting(urls, beside) as (folder, nats, leases, _):
+        check_nobody_is_awaited(nats)
         leases.refresh()
         for address in leases.owners:
             _copy(nats, address, folder.instance_file(*address))

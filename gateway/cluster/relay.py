@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import aiohttp
+import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType, hdrs, web
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
@@ -15,7 +16,7 @@ from gateway.agents.connection import Close
 from gateway.agents.web_connection import Binary
 from gateway.cluster.leases import Leases, Node
 from gateway.cluster.peers import HOP_HEADER, NOT_HERE_HEADER, Hop
-from gateway.errors import Unavailable
+from gateway.errors import BadRequest, Unavailable
 from gateway.server.sockets import BaseSocket
 
 _CONNECT_SECONDS = 2
@@ -56,6 +57,22 @@ class Relay:
         for deadline, (address, node) in list(self._open.items()):
             if deadline.when() is None and self._leases.owner(address) != node:
                 deadline.reschedule(asyncio.get_running_loop().time() + 0.5)  # its goodbye may be on its way
+
+    async def call(self, node: Node, hop: Hop, method: str, *arguments: object) -> None:
+        """On this node's own behalf. Raises Unavailable if it is worth trying again."""
+        url = _url(node, f"/agents/{hop.address.agent}/{hop.address.instance}/rpc/{method}")
+        try:
+            async with (
+                self._while_owned(hop.address, node),
+                self._http.post(
+                    url, data=msgspec.json.encode(arguments), headers=_headers(hop, None)
+                ) as answer,
+            ):
+                if not answer.ok:
+                    is_passing = answer.status == Unavailable.status or NOT_HERE_HEADER in answer.headers
+                    raise (Unavailable if is_passing else BadRequest)(await answer.text())
+        except (aiohttp.ClientError, TimeoutError):
+            raise Unavailable(_OWNER_LOST) from None
 
     async def request(self, node: Node, hop: Hop, request: web.Request) -> web.StreamResponse:
         body, headers, response = await request.read(), _headers(hop, request), web.StreamResponse()

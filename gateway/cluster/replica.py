@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,14 +10,18 @@ from pathlib import Path
 import structlog
 
 from gateway.access import Address
+from gateway.cluster import versions
 from gateway.cluster.commit_log import Base, CommitLog, log_key
+from gateway.cluster.copies import Copies
+from gateway.cluster.disk import Disk
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.membership import erase_previous, set_aside
+from gateway.cluster.roster import Roster
+from gateway.cluster.versions import Version
 from gateway.cluster.wal import LogReader, Part
 from gateway.errors import Moved
 from gateway.limits import MIB
-from gateway.storage import DataFolder, Schema, StorageError, open_file
+from gateway.storage import DamagedFile, NotReplicated, Schema, StorageError, open_file
 from gateway.storage.durable import make_private_folder, new_file
 from gateway.storage.files import explaining
 from gateway.storage.reserve import size_of
@@ -34,44 +39,71 @@ log = structlog.get_logger()
 
 class Replica:
     def __init__(
-        self, nats: JetStream, leases: Leases, node_id: str, folder: DataFolder, address: Address
+        self, nats: JetStream, leases: Leases, roster: Roster, copies: Copies, disk: Disk, address: Address
     ) -> None:
-        self._nats = nats
+        self.writing_since: float | None = None  # while a commit waits for this node's disk
         self._leases = leases
-        self._node_id = node_id
-        self._folder = folder
+        self._existed = address in leases.owners
+        self._roster = roster
+        self._copies = copies
+        self._disk = disk
         self._address = address
-        self._path = folder.instance_file(*address)
+        self._path = copies.folder.instance_file(*address)
         self._log = CommitLog(nats, log_key(address))
         self._reader = LogReader(self._path, min(_PART_BYTES, nats.max_message_bytes // 2))
         self._data_version: int | None = None
         self._as_closed: object = None
-        self._unsent: deque[tuple[Base | None, Part | None]] = deque()
+        self._unsent: deque[tuple[Base | None, Part | None, Version]] = deque()
+        self._version: Version = ()  # of the last commit that has been read from the log
+        self._next_version: Version | None = None  # written in the commit that is under way
+        self._changes = (0, 0)  # the connection's counts, as of the last version
+        self._damage: DamagedFile | None = None  # found in taking a snapshot
         self._replay_bytes = 0
         self._snapshot: threading.Thread | None = None
         self._new_base: Base | None = None  # uploaded, and named in no entry yet
 
     def open(self, schema: Schema) -> sqlite3.Connection:
-        with explaining(self._path):
-            if self._data_version is None:
-                self._take_over()
-            elif _edition(self._path) != self._as_closed:
-                raise StorageError(_TAMPERED)
-        connection = open_file(self._path, schema)
-        self._data_version = _data_version(connection)
-        self._unsent += ((self._log.base, part) for part in self._reader.read_commit())
+        try:
+            with explaining(self._path):
+                if self._data_version is None:
+                    with self._copies.locks[self._address]:
+                        self._take_over()
+                        self._version, self._copies.served[self._address] = self._log.version, self._log
+                elif _edition(self._path) != self._as_closed:
+                    raise StorageError(_TAMPERED)
+            connection = open_file(self._path, (schema, versions.SCHEMA))
+        except StorageError as error:
+            if not isinstance(error, NotReplicated):
+                self._disk.note_error(error.__cause__)
+            raise
+        self._data_version, self._changes = _data_version(connection), _changes(connection)
+        self._unsent += ((self._log.base, part, self._version) for part in self._reader.read_commit())
         return connection
 
+    def before_commit(self, connection: sqlite3.Connection) -> None:
+        if self._damage:
+            raise self._damage
+        self._check_untouched(
+            connection
+        )  # first, or the change would be in a copy that is ahead of the stream
+        self.writing_since = self.writing_since or time.monotonic()
+        if _changes(connection) != self._changes:
+            self._next_version = versions.after_commit(self._version, self._log.writer)
+            versions.write(connection, self._next_version)
+
     def replicate(self, connection: sqlite3.Connection) -> None:
-        if _data_version(connection) != self._data_version:
-            raise StorageError(_TAMPERED)
+        self.writing_since = None
+        self._check_untouched(connection)
         # Read first, so that it can hold no commit that comes after the entry that names it.
         new_base, self._new_base = self._new_base, None
         parts = self._reader.read_commit()
+        before = self._version
+        if self._next_version:
+            self._version, self._next_version, self._changes = self._next_version, None, _changes(connection)
         base = self._unsent[-1][0] if self._unsent else self._log.base
         if parts or new_base or not self._unsent:  # even a commit of nothing must pass the fence
-            self._unsent += ((base, part) for part in parts[:-1])
-            self._unsent.append((new_base or base, parts[-1] if parts else None))
+            self._unsent += ((base, part, before) for part in parts[:-1])
+            self._unsent.append((new_base or base, parts[-1] if parts else None, self._version))
         while self._unsent:
             self._send(*self._unsent[0])
             self._unsent.popleft()
@@ -85,15 +117,18 @@ class Replica:
                 self._as_closed = _edition(self._path)
 
     def erase(self) -> None:
-        if base := self._log.base:
-            self._log.append(None)
-            self._leases.remove(self._address)
-            self._log.discard_before(self._log.sequence, base.snapshot)
-        erase_previous(self._folder, self._path)
+        version = versions.after_commit(self._version, self._log.writer)
+        if self._log.base:
+            self._log.erase(version, then=lambda: self._leases.remove(self._address))
+        self._copies.note_erased(self._address, version)
 
-    def _send(self, base: Base | None, part: Part | None) -> None:
+    def _check_untouched(self, connection: sqlite3.Connection) -> None:
+        if _data_version(connection) != self._data_version:
+            raise StorageError(_TAMPERED)
+
+    def _send(self, base: Base | None, part: Part | None, version: Version) -> None:
         old = self._log.base
-        self._log.append(base, part)
+        self._log.append(base, part, version)
         self._replay_bytes += _BYTES_PER_ENTRY + (len(part.pages) if part else 0)
         if old and base and base != old:
             tidy = threading.Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot))
@@ -105,11 +140,14 @@ class Replica:
     def _take_over(self) -> None:
         make_private_folder(self._path.parent)
         for attempts_left in reversed(range(_CLAIM_ATTEMPTS)):
-            if self._leases.place(self._address).id != self._node_id:
-                raise Moved("The hub is on another node")
-            set_aside(self._folder, self._path)
-            self._log.read_last()
+            self._check_lease()
+            if self._address not in self._copies.served:  # else no other node can have anything newer
+                self._roster.check_nobody_is_awaited()
             try:
+                self._copies.reconcile(self._address)
+                self._check_lease()  # it may have erased the instance again
+                self._copies.set_aside(self._address)
+                self._log.read_last()
                 if not self._log.base:
                     with closing(open_file(self._path, "")):
                         self._log.append(self._log.upload(self._path, self._log.sequence))
@@ -121,6 +159,12 @@ class Replica:
                     raise
         with new_file(self._path) as draft, Path(draft).open("r+b") as file:
             self._replay_bytes = sum(_BYTES_PER_ENTRY + len(e.data) for e in self._log.rebuild(file))
+
+    def _check_lease(self) -> None:
+        if self._existed and self._address not in self._leases.owners:
+            raise Moved("The hub has been destroyed")
+        if self._leases.place(self._address).id != self._roster.me.node:
+            raise Moved("The hub is on another node")
 
     # Keeping the stream short
 
@@ -139,6 +183,8 @@ class Replica:
         try:
             with _snapshotting, explaining(self._path):
                 self._new_base = self._log.upload(self._path, after)
+        except DamagedFile as damage:
+            self._damage = damage  # the next commit ends the instance, which then starts from the stream
         except StorageError as error:
             log.warning("snapshot_failed", hub=str(self._address), error=str(error))
 
@@ -147,6 +193,10 @@ def _edition(path: Path) -> object:
     """Changes when the database is written to. A reader may make an empty log."""
     files = [file.stat() for file in (path, Path(f"{path}-wal")) if size_of(file)]
     return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
+
+
+def _changes(connection: sqlite3.Connection) -> tuple[int, int]:
+    return connection.total_changes, connection.execute("PRAGMA schema_version").fetchone()[0]
 
 
 def _data_version(connection: sqlite3.Connection) -> int:

@@ -22,6 +22,7 @@ from nats.js.api import ObjectInfo
 from gateway.cluster.connection import Unreachable
 from gateway.cluster.founding import SNAPSHOTS
 from gateway.cluster.jetstream import JetStream, key_of, name_of
+from gateway.storage import DamagedFile
 from gateway.storage.files import open_readonly
 
 STREAM = f"OBJ_{SNAPSHOTS}"
@@ -50,11 +51,18 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
         with closing(open_readonly(database)) as source, closing(sqlite3.connect(copy)) as target:
             target.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
             source.backup(target)
+            # Or damage on this node's disk would take the place of the stream's good copy.
+            if (verdict := target.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise DamagedFile(database, verdict.splitlines()[-1])
         with copy.open("rb") as plain, packed.open("wb") as compressed:
             zstandard.ZstdCompressor(level=1, write_checksum=True).copy_stream(plain, compressed)
         with packed.open("rb") as file:
             _put(nats, name, file)
     return name
+
+
+def exists(nats: JetStream, name: str) -> bool:
+    return nats.last(STREAM, _subjects(name)[1]) is not None
 
 
 def download(nats: JetStream, name: str, file: BinaryIO) -> None:

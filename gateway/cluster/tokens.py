@@ -1,36 +1,63 @@
-"""Tokens in a bucket, with a copy in each node's own file, so that a login asks nobody."""
+"""Tokens in a bucket, with a copy in each node's own file, so that a login asks nobody.
+
+Each change has a version, which the copies keep too, also for a revoked token. A node that finds an older
+version in the bucket than in its file knows that NATS has lost a change, and puts it back.
+"""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import msgspec
+import structlog
 
 from gateway.access import Tokens
 from gateway.cluster.bucket import Bucket
 from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import TOKENS
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream import JetStream, Stored
 from gateway.cluster.leases import Leases
-from gateway.errors import Unavailable
 from gateway.storage import DataFolder
+from gateway.times import now_ms
 
 REFRESH_SUBJECT = "gateway.refresh"
 
 # All but `last_used`, which changes too often to share.
 _SHARED = "name, key, grant, password_hash, expires_at, expired, created_at, signed_in"
 _NOTE_CHANGES = f"""
-CREATE TEMP TABLE changed (name TEXT);
-CREATE TEMP TRIGGER added AFTER INSERT ON tokens BEGIN INSERT INTO changed VALUES (new.name); END;
+CREATE TABLE IF NOT EXISTS token_versions (name TEXT PRIMARY KEY, issued INTEGER, edited INTEGER);
+CREATE TEMP TABLE changed (name TEXT, is_edit INTEGER);
+CREATE TEMP TRIGGER added AFTER INSERT ON tokens BEGIN INSERT INTO changed VALUES (new.name, 0); END;
 CREATE TEMP TRIGGER altered AFTER UPDATE OF {_SHARED} ON tokens
-    BEGIN INSERT INTO changed VALUES (new.name); END;
-CREATE TEMP TRIGGER removed AFTER DELETE ON tokens BEGIN INSERT INTO changed VALUES (old.name); END;
+    BEGIN INSERT INTO changed VALUES (new.name, 1); END;
+CREATE TEMP TRIGGER removed AFTER DELETE ON tokens BEGIN INSERT INTO changed VALUES (old.name, 0); END;
 """
+_KEEP_VERSION = "REPLACE INTO token_versions VALUES (?, ?, ?)"
 _COPY = f"""
     REPLACE INTO tokens ({_SHARED}, last_used)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT last_used FROM tokens WHERE key = ?2))
 """
+
+
+log = structlog.get_logger()
+
+
+class _Version(NamedTuple):
+    """Unix milliseconds, or more if the clock is behind. So no edit of a token outranks its revoking."""
+
+    issued: int = 0  # when the name was given to a token, or taken from it
+    edited: int = 0
+
+    def next(self, *, is_edit: bool) -> "_Version":
+        now = max(now_ms(), self.edited + 1)
+        return _Version(self.issued if is_edit else now, now)
+
+
+class _Change(NamedTuple):
+    row: bytes = b""  # empty if there is no such token
+    version: _Version = _Version()
 
 
 class SharedTokens(Tokens):
@@ -41,9 +68,9 @@ class SharedTokens(Tokens):
         self._writer.executescript(_NOTE_CHANGES)
         self._nats = nats
         self._leases = leases
-        self._news: dict[str, bytes] = {}
-        self._bucket = Bucket(nats, TOKENS, self._news.__setitem__)
-        self._is_whole = False  # whether the file has ever been made to match the bucket
+        self._news: dict[str, _Change] = {}
+        self._bucket = Bucket(nats, TOKENS, self._note_change, self._note_loss)
+        self._is_whole = False  # whether the names that the bucket lacks have been looked for
 
     def refresh(self) -> None:
         """Gives up if a long change is under way, so that the caller can renew its lease."""
@@ -53,20 +80,18 @@ class SharedTokens(Tokens):
             finally:
                 self._writing.release()
 
-    def start_over(self) -> None:
-        with self._writing:
-            self._bucket.start_over()
-            self._is_whole = False
-
     def clashes(self) -> list[str]:
         """Before the first `refresh`: the names of this file's tokens that the cluster has for others."""
         self._bucket.refresh()
-        return [name for name, row in self._rows("1").items() if self._news.get(name, b"") not in (b"", row)]
+        rows = self._rows("1").items()
+        return [name for name, row in rows if self._news.get(name, _Change()).row not in (b"", row)]
 
     def move_in(self) -> None:
+        with self._transaction() as file:
+            file.execute("DELETE FROM token_versions")  # a backup's, of another cluster
         for name, row in self._rows("1").items():
-            if not self._news.get(name):
-                self._put(name, row)
+            if not (theirs := self._news.get(name, _Change())).row:
+                self._put(name, _Change(row, theirs.version.next(is_edit=False)))
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
@@ -74,43 +99,72 @@ class SharedTokens(Tokens):
             self._catch_up()
             with self._transaction() as file:
                 yield file
-                names = [name for (name,) in file.execute("SELECT DISTINCT name FROM changed")]
-                rows = self._rows("name IN changed")
-                for name in names:
-                    self._put(name, rows.get(name, b""))
+                names = file.execute("SELECT name, min(is_edit) FROM changed GROUP BY name").fetchall()
+                rows = self._rows("name IN (SELECT name FROM changed)")
+                for name, is_edit in names:
+                    version = self._version_of(name).next(is_edit=is_edit)
+                    file.execute(_KEEP_VERSION, (name, *version))
+                    self._put(name, _Change(rows.get(name, b""), version))
                 file.execute("DELETE FROM changed")
         if names:
             with suppress(Unreachable):  # the change is made, and its caller must learn of it
                 self._leases.refresh()
             tell_nodes(self._nats, self._leases)
 
-    def _put(self, name: str, row: bytes) -> None:
-        try:
-            self._bucket.put(name, row, replacing=self._bucket.revision(name))
-        except Conflict:
-            raise Unavailable(f"the token {name!r} has just been changed elsewhere: try again") from None
+    def _note_change(self, name: str, stored: Stored) -> None:
+        if stored.note:
+            version = _Version(*map(int, stored.note.split(".")))
+        else:  # format 1 had no versions
+            stored_at = int(datetime.fromisoformat(stored.time).timestamp() * 1000)
+            version = _Version(stored_at, stored_at)
+        self._news[name] = _Change(stored.data, version)
 
-    def _rows(self, condition: str) -> dict[str, bytes]:
-        rows = self._writer.execute(f"SELECT {_SHARED} FROM tokens WHERE {condition}")
+    def _note_loss(self, name: str) -> None:
+        self._news[name] = _Change()
+
+    def _version_of(self, name: str) -> _Version:
+        row = self._writer.execute("SELECT issued, edited FROM token_versions WHERE name = ?", [name])
+        return _Version(*row.fetchone() or ())
+
+    def _put(self, name: str, change: _Change) -> None:
+        note = "{}.{}".format(*change.version)
+        try:
+            self._bucket.put(name, change.row, replacing=self._bucket.revision(name), note=note)
+        except Conflict:
+            raise Unreachable(f"the token {name!r} has just been changed elsewhere: try again") from None
+
+    def _rows(self, condition: str, *values: object) -> dict[str, bytes]:
+        rows = self._writer.execute(f"SELECT {_SHARED} FROM tokens WHERE {condition}", values)
         return {row[0]: msgspec.msgpack.encode(row) for row in rows}
 
     def _catch_up(self) -> None:
         self._bucket.refresh()
-        if self._is_whole and not self._news:
+        if not self._is_whole:
+            for (name,) in self._writer.execute(
+                "SELECT name FROM tokens UNION SELECT name FROM token_versions"
+            ):
+                self._news.setdefault(name, _Change())
+            self._is_whole = True
+        if not self._news:
             return
+        for name, theirs in list(self._news.items()):
+            if (version := self._version_of(name)) > theirs.version:
+                self._put(name, _Change(self._rows("name = ?", name).get(name, b""), version))
+                del self._news[name]
+                log.warning("token_restored", name=name)
+        self._folder.make_room_for_small_write()
         with self._transaction() as file:
-            gone = [] if self._is_whole else [n for (n,) in file.execute("SELECT name FROM tokens")]
-            for name in {*gone, *self._news}:
-                if packed := self._news.get(name):
+            for name, (packed, version) in self._news.items():
+                file.execute(_KEEP_VERSION, (name, *version))
+                if packed:
                     row: list[Any] = msgspec.msgpack.decode(packed)
                     file.execute(_COPY, row)
                 else:
                     file.execute("DELETE FROM tokens WHERE name = ?", (name,))
             file.execute("DELETE FROM changed")
         self._news.clear()
-        self._is_whole = True
 
 
-def tell_nodes(nats: JetStream, leases: Leases) -> None:
-    """Have every node catch up now, so that a change works at once. Any that misses it does so soon."""
-    nats.ask([f"{REFRESH_SUBJECT}.{node.id}" for node in leases.nodes], seconds=1)
+def tell_nodes(nats: JetStream, leases: Leases) -> bool:
+    """Have every node catch up now, so that a change works at once. Says whether any answered."""
+    return nats.ask([f"{REFRESH_SUBJECT}.{node.id}" for node in leases.nodes], seconds=1)

@@ -27,6 +27,9 @@ class Replica(Protocol):
 
     def open(self, schema: Schema) -> sqlite3.Connection: ...
 
+    def before_commit(self, connection: sqlite3.Connection) -> None:
+        """Called last in each transaction."""
+
     def replicate(self, connection: sqlite3.Connection) -> None:
         """Called after each commit, and again after NotReplicated. Nothing is acknowledged before it."""
 
@@ -55,6 +58,8 @@ class Writer:
     def commit(self) -> None:
         try:
             self._catch_up()
+            if self._replica:
+                self._replica.before_commit(self._connection)
             self._connection.execute("COMMIT")
         except BaseException:
             self._connection.rollback()

@@ -1,0 +1,67 @@
+"""Putting back what NATS has lost, at a node's start and whenever NATS may have lost power."""
+
+import asyncio
+from contextlib import suppress
+
+import structlog
+
+from gateway.access import Address
+from gateway.agents.registry import Registry
+from gateway.cluster.connection import Unreachable
+from gateway.cluster.copies import Copies
+from gateway.cluster.leases import RENEW_SECONDS, Leases
+from gateway.cluster.roster import Roster
+from gateway.errors import Moved
+from gateway.logs import Throttle
+from gateway.storage import StorageError
+
+log = structlog.get_logger()
+
+
+class Recovery:
+    def __init__(self, leases: Leases, roster: Roster, copies: Copies, registry: Registry) -> None:
+        self._leases = leases
+        self._roster = roster
+        self._copies = copies
+        self._registry = registry
+        self._throttle = Throttle()
+
+    async def run(self) -> None:
+        done, left = None, set[Address]()
+        while True:
+            me = self._roster.me
+            if (me.server, me.alarm or self._roster.answered) != done:
+                with suppress(OSError):
+                    left = await asyncio.to_thread(self._copies.addresses)
+                    done = me.server, me.alarm or self._roster.answered
+            left = {address for address in left if not await self._try_to_recover(address)}
+            if done and not left:
+                self._roster.answered = done[1]
+            await asyncio.sleep(RENEW_SECONDS / 2 if not left else RENEW_SECONDS * 2)
+
+    async def _try_to_recover(self, address: Address) -> bool:
+        try:
+            await self._recover(address)
+        except (StorageError, Moved) as error:
+            if not isinstance(error, Unreachable | Moved) and self._throttle.allows(address):
+                log.error("hub_not_restored", hub=str(address), error=str(error))
+            return False
+        return True
+
+    async def _recover(self, address: Address) -> None:
+        copies = self._copies
+        if served := copies.served.get(address):
+            if await asyncio.to_thread(copies.is_in_stream, address, served.version):
+                if served.base:
+                    await asyncio.to_thread(self._leases.announce, address)
+                return
+            self._registry.give_up(lambda each: each == address and copies.served.get(each) is served)
+            if ending := [i.ending for i in self._registry.instances if i.address == address and i.ending]:
+                await asyncio.wait(ending)
+
+        def reconcile() -> None:
+            with copies.locks[address]:
+                if copies.served.get(address) in (served, None):  # else its new start has seen to it
+                    copies.reconcile(address)
+
+        await asyncio.to_thread(reconcile)

@@ -1,0 +1,104 @@
+"""The data folders that may hold commits which NATS has lost, and the wait for them.
+
+A folder is listed while its node runs, and removed when the node leaves or another sees it die. After a
+power cut nobody saw who died, or what they had acknowledged. So the first node to suspect a loss marks
+every listed folder as awaited, and no hub changes hands until each has compared its copies with the stream.
+"""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from gateway.cluster.connection import Conflict, Unreachable
+from gateway.cluster.founding import CLUSTER
+from gateway.cluster.jetstream import JetStream
+
+WAIT_SECONDS = 300.0  # for a machine to boot. One that the power cut broke must not stop the rest for good.
+_SUBJECT = f"$KV.{CLUSTER}.roster"
+
+log = structlog.get_logger()
+
+
+class Member(msgspec.Struct, frozen=True):
+    node: str
+    server: str  # the NATS process that it is connected to
+    alarm: str = ""  # while it is awaited, the id of the suspicion that it has yet to answer
+    was_missed: bool = False  # the others went on without it
+
+
+class Roster:
+    def __init__(self, nats: JetStream, folder_id: str, node_id: str) -> None:
+        self.me = Member(node_id, server="")  # as last stored
+        self.answered = ""  # the alarm after which this folder's copies were last compared
+        self._nats = nats
+        self._folder_id = folder_id
+        self._awaited_since: dict[str, float] = {}
+
+    def knows_server(self) -> bool:
+        """Then that server has run since a node last did, and so NATS has not lost power."""
+        return any(member.server == self._nats.server_id for member in _read(self._nats)[0].values())
+
+    def raise_alarm(self) -> None:
+        alarm = secrets.token_hex(4)
+        self._change(lambda members: {f: replace(member, alarm=alarm) for f, member in members.items()})
+
+    def update(self, has_gone: Callable[[str], bool], server_id: str) -> None:
+        """List this folder, and stop waiting for those that are dead or overdue."""
+
+        def updated(members: dict[str, Member]) -> dict[str, Member]:
+            me = replace(members.get(self._folder_id, self.me), node=self.me.node, server=server_id)
+            if me.alarm == self.answered:
+                me = Member(me.node, me.server)
+            return {
+                folder: replace(member, was_missed=True) if self._is_overdue(member) else member
+                for folder, member in members.items()
+                if member.alarm or not has_gone(member.node)
+            } | {self._folder_id: me}
+
+        before, after = self._change(updated)
+        self.me = after[self._folder_id]
+        for folder, member in before.items():
+            if folder in after and after[folder].was_missed and not member.was_missed:
+                log.error("node_never_returned", node=member.node)
+
+    def leave(self) -> None:
+        """A folder that has yet to answer an alarm stays listed."""
+        done = {(self._folder_id, ""), (self._folder_id, self.answered)}
+        self._change(lambda members: {f: m for f, m in members.items() if (f, m.alarm) not in done})
+
+    def check_nobody_is_awaited(self) -> None:
+        if self.me.server != self._nats.server_id:
+            raise Unreachable("NATS has only just become reachable")
+        check_nobody_is_awaited(self._nats, but=self._folder_id)
+
+    def _is_overdue(self, member: Member) -> bool:
+        now = time.monotonic()
+        return bool(member.alarm) and now - self._awaited_since.setdefault(member.alarm, now) > WAIT_SECONDS
+
+    def _change(
+        self, change: Callable[[dict[str, Member]], dict[str, Member]]
+    ) -> tuple[dict[str, Member], dict[str, Member]]:
+        while True:
+            before, revision = _read(self._nats)
+            with suppress(Conflict):
+                if (after := change(before)) != before:
+                    self._nats.append(_SUBJECT, msgspec.json.encode(after), after=revision)
+                return before, after
+
+
+def check_nobody_is_awaited(nats: JetStream, but: str = "") -> None:
+    if any(m.alarm and not m.was_missed for folder, m in _read(nats)[0].items() if folder != but):
+        raise Unreachable(
+            "NATS may have lost commits in a power cut: waiting up to "
+            f"{WAIT_SECONDS / 60:g} minutes for a node that may have them"
+        )
+
+
+def _read(nats: JetStream) -> tuple[dict[str, Member], int]:
+    stored = nats.last(f"KV_{CLUSTER}", _SUBJECT)
+    return (msgspec.json.decode(stored.data, type=dict[str, Member]), stored.sequence) if stored else ({}, 0)

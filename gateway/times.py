@@ -6,6 +6,8 @@ from typing import NamedTuple
 YEAR_2000_MS = 946_684_800_000  # anything earlier is an unset clock or an uptime, not a date
 YEAR_2020_MS = 1_577_836_800_000
 NOTICEABLE_JUMP_SECONDS = 1
+OUTAGE_SECONDS = 3 * 86_400  # a start that is later than this after the last may have the wrong date
+RESTART_SECONDS = 300  # what such an outage counts as, so that no short-lived command outlasts it
 
 _YEAR_2100_MS = 4_102_444_800_000
 _DAY_MS = 86_400_000
@@ -32,8 +34,12 @@ class Jump(NamedTuple):
         return self.after - self.before
 
     @property
+    def is_leap(self) -> bool:
+        return abs(self.seconds) > OUTAGE_SECONDS
+
+    @property
     def reach(self) -> float:
-        """Later deadlines stay: they were set by the right date, before a boot in 1970."""
+        """Later deadlines stay: a file with no stored date got them before a boot in 1970."""
         return self.before + _TEN_YEARS_SECONDS
 
     def moved(self, deadline: float) -> float:

@@ -39,17 +39,24 @@ CREATE TABLE IF NOT EXISTS tokens (
     grant TEXT NOT NULL,
     password_hash TEXT,  -- an imported user's
     expires_at INTEGER,
-    expired INTEGER NOT NULL DEFAULT 0,  -- so that a clock which starts in the past revives nothing
+    expired INTEGER NOT NULL DEFAULT 0,  -- 1: found expired, perhaps by a wrong date. 2: seen to expire.
     created_at INTEGER NOT NULL,
     last_used INTEGER,
     signed_in INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX IF NOT EXISTS expiring ON tokens (expires_at) WHERE NOT expired AND expires_at IS NOT NULL
+CREATE INDEX IF NOT EXISTS expiring ON tokens (expires_at) WHERE NOT expired AND expires_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS found_expired ON tokens (expires_at) WHERE expired = 1
 """
-_COLUMNS = "key, grant, password_hash, expires_at, expired"
+_COLUMNS = "key, grant, password_hash, expires_at, expired, created_at"
 _IS_TOKEN = "name NOT GLOB '$*'"
 _IS_LINK = "name GLOB '$link/*' AND key = ? AND expires_at > ? AND NOT expired"
 _PUT_SECRET = "REPLACE INTO tokens (name, key, grant, created_at, expires_at) VALUES (?, ?, '', ?, ?)"
+# A clock that starts in the past must revive nothing, and one that was wrongly ahead must end nothing.
+_REVIVED = "expired = 1 AND expires_at > :now AND created_at <= :now"
+_MARK = f"""
+    expired = CASE WHEN expires_at > :now THEN 0 WHEN expires_at > :now - 5000 THEN 2 ELSE 1 END
+    WHERE key = :key AND (NOT expired AND expires_at <= :now OR {_REVIVED})
+"""
 _decode_grant = msgspec.json.Decoder(Grant).decode
 
 
@@ -98,9 +105,12 @@ def _session_pattern(token_key: bytes) -> str:
 
 
 def _credential(
-    key: bytes, grant: str, hashed: str | None, expires_at: int | None, expired: int
+    key: bytes, grant: str, hashed: str | None, expires_at: int | None, expired: int, created_at: int
 ) -> Credential:
-    has_expired = bool(expired) or (expires_at is not None and expires_at <= now_ms())
+    now = now_ms()
+    has_expired = expired == 2 or (
+        expires_at is not None and (expires_at <= now or (expired == 1 and now < created_at))
+    )
     return Credential(key, _decode_grant(grant), hashed, expires_at, has_expired)
 
 
@@ -165,8 +175,12 @@ class Tokens:
 
     @property
     def newly_expired(self) -> list[bytes]:
-        """The keys that `mark_expired` has yet to be given."""
-        due = self._reader.execute("SELECT key FROM tokens WHERE NOT expired AND expires_at <= ?", [now_ms()])
+        """The keys that `mark_expired` has yet to be given, also of those that the right date has revived."""
+        due = self._reader.execute(
+            f"""SELECT key FROM tokens WHERE NOT expired AND expires_at <= :now
+                UNION ALL SELECT key FROM tokens WHERE {_REVIVED}""",
+            {"now": now_ms()},
+        )
         return [key for (key,) in due]
 
     @property
@@ -212,7 +226,7 @@ class Tokens:
 
     def mark_expired(self, keys: Iterable[bytes]) -> None:
         self._folder.make_room_for_small_write()
-        self._update("expired = 1 WHERE key = ? AND expires_at <= ?", [(key, now_ms()) for key in keys])
+        self._update(_MARK, [{"key": key, "now": now_ms()} for key in keys])
 
     def create_session(self, token: Credential) -> str:
         """Gives its secret. Past `MAX_SESSIONS`, it takes the place of the one unused the longest."""
@@ -321,7 +335,7 @@ class Tokens:
             if file.execute(f"SELECT count(*) FROM tokens WHERE {_IS_TOKEN}").fetchone()[0] > MAX_TOKENS:
                 raise OverLimit(f"there can be {MAX_TOKENS} tokens: revoke some first")
 
-    def _update(self, change: str, values: Iterable[tuple[object, ...]]) -> int:
+    def _update(self, change: str, values: Iterable[tuple[object, ...] | Mapping[str, object]]) -> int:
         with self._changing() as file:
             return file.executemany(f"UPDATE tokens SET {change}", values).rowcount
 

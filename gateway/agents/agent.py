@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import sqlite3
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
@@ -69,6 +70,11 @@ class Agent(Scheduling, McpClient):
                 raise TypeError(f"{cls.__name__}.{camel_case(name)} must be named {name}")
         if not hasattr(cls.state, "__get__"):
             raise TypeError(f"{cls.__name__}.state must be named initial_state")
+
+    @staticmethod
+    def _last_date_in(file: sqlite3.Connection, upto: float) -> float | None:
+        """Of a file with no stored date: the latest time in the agent's own tables, in Unix seconds."""
+        return None
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import copy
 import math
 import sqlite3
 from collections.abc import Awaitable, Callable
@@ -13,11 +14,12 @@ from typing import Any, cast
 import structlog
 
 from gateway.access import Address, Grant
-from gateway.agents import mqtt_store, state
+from gateway.agents import mqtt_store, state, steady_date
 from gateway.agents.agent import Agent
 from gateway.agents.clock import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
 from gateway.agents.context import Caller, current
+from gateway.agents.date_log import DateLog
 from gateway.agents.hibernation import Sleeper
 from gateway.agents.hooks import AgentFailed, HookRunner
 from gateway.agents.mcp import servers
@@ -27,14 +29,16 @@ from gateway.agents.mqtt_scope import is_reserved, scope_of
 from gateway.agents.mqtt_store import MqttStore
 from gateway.agents.shared import Shared
 from gateway.agents.state import State
-from gateway.agents.steady_date import SteadyDate, move_stored_deadlines
+from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks import runner
 from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
+from gateway.limits import DAY
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.messages import Message
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
 from gateway.storage import Database, Replica, Schema, StorageError
+from gateway.times import Jump
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
@@ -43,7 +47,14 @@ ON_START_SECONDS = 60
 
 def schema_of(agent_class: type[Agent]) -> Schema:
     own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
-    return (state.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
+    return (state.SCHEMA, steady_date.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
+
+
+def _modified_at(path: Path) -> float | None:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return None
 
 
 class _Departed:
@@ -87,7 +98,7 @@ class Instance(HookRunner, Sleeper):
         self.kept: dict[str, Any] = {}
         self.context.run(current.set, Caller(self))
         self.clock = self._new_clock()
-        self.date = SteadyDate(self.clock)
+        self.date = StoredDate(self.clock, database)
         self.waking_clock = WakingClock(self.clock, self.date.time, self._unless_ended)
         self.tasks = runner.TaskRunner(self)
         self.mcp = servers.McpServers(self)
@@ -99,6 +110,7 @@ class Instance(HookRunner, Sleeper):
         self._is_loaded = False
         self._is_destroyed = False
         self._alarm: WakingTimer | None = None
+        self._expiry_alarm: WakingTimer | None = None
         self._all_gone = asyncio.Event()
         self._takes_background = not shared.is_dormant
         database.on_broken = self._broke
@@ -115,7 +127,17 @@ class Instance(HookRunner, Sleeper):
 
     def review_access(self, grant_of: Callable[[str], Grant | None]) -> None:
         """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
-        self.broker.review(partial(scope_of, grant_of, self.address))
+        owners = cache(lambda name: grant_of(name) or self._grant_if_date_is_wrong(name))
+        self.broker.review(partial(scope_of, owners, self.address))
+
+    def _grant_if_date_is_wrong(self, name: str) -> Grant | None:
+        """A token whose expiry the clock leapt over is refused, but its sessions wait for the right date."""
+        token = self.shared.tokens.named(name)
+        if not token or token.expires_at is None:
+            return None
+        log = copy.deepcopy(self.date.log)
+        log.step_to(self.clock.time())  # the clock may just have been set
+        return token.grant if log.doubts(token.expires_at / 1000) else None
 
     def follow_date(self) -> None:
         """The system's date has been set. With nothing that can fall due, it sleeps on."""
@@ -125,11 +147,12 @@ class Instance(HookRunner, Sleeper):
             # As a timer, so that a fault is logged and keeps no other instance from following.
             self.waking_clock.call_later(0, self._move_deadlines)
 
-    def _move_deadlines(self) -> None:
+    def _move_deadlines(self) -> Jump:
         jump = self.date.catch_up()
-        move_stored_deadlines(self.database, jump)
+        steady_date.move_stored_deadlines(self.database, jump)
         self.broker.move_deadlines(jump)
         self.tasks.move_deadlines(jump)
+        return jump
 
     def publish(self, message: Message) -> None:
         if is_reserved(message.topic) or message.qos not in (0, 1, 2):
@@ -171,9 +194,10 @@ class Instance(HookRunner, Sleeper):
         if self._alarm:
             self._alarm.cancel()
         try:
+            written_at = None if self._is_loaded else _modified_at(self.database.path)
             await self.database.open(create=not self._is_loaded)
             if not self._is_loaded:
-                await self._load()
+                await self._load(written_at)
         except sqlite3.Error as error:
             raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
         self.review_access(cache(self.shared.tokens.find_by_name))
@@ -192,7 +216,9 @@ class Instance(HookRunner, Sleeper):
         for connection in self.connections:
             connection._woke()
 
-    async def _load(self) -> None:
+    async def _load(self, written_at: float | None) -> None:
+        stored_log = await self.database.read(steady_date.read_log)
+        log = stored_log or await self._first_log(written_at)
         snapshot = await self._store.load()
         await self.tasks.load()
         await self.mcp.load()
@@ -200,6 +226,7 @@ class Instance(HookRunner, Sleeper):
             lambda file: file.execute("SELECT json FROM agent_state").fetchone()
         )
         self.state = State(self, stored[0] if stored else None)
+        must_move = self.date.resume(log, is_stored=log is stored_log)
         self.broker = Broker(
             self._store,
             self.waking_clock,
@@ -210,6 +237,27 @@ class Instance(HookRunner, Sleeper):
             self.database.tally,
         )
         self._is_loaded = True
+        if must_move and (jump := self._move_deadlines()).is_leap:
+            self.log.warning("date_doubted", days=round(jump.seconds / DAY))
+        if not self.shared.is_dormant:
+            self.date.save()
+        if not self.shared.dates:
+            self.shared.dates.append(self.date)
+
+    async def _first_log(self, written_at: float | None) -> DateLog:
+        """For a new file, or for one of format 1, whose contents tell when it was last in use."""
+        now = self.clock.time()
+
+        def read(file: sqlite3.Connection) -> list[float | None]:
+            of_broker = steady_date.last_broker_date(file, now, self.limits.backlog_seconds)
+            return [of_broker, self._agent_class._last_date_in(file, now)]
+
+        date = max(filter(None, await self.database.read(read)), default=written_at)
+        if date is None:
+            known = [copy.copy(other) for first in self.shared.dates for other in first.log.others]
+            return DateLog(date=now, first_date=now, others=known)
+        date = min(date, now)
+        return DateLog(date=date, first_date=date, is_estimated=True)
 
     def _lie_down(self) -> Awaitable[None]:
         try:
@@ -218,6 +266,7 @@ class Instance(HookRunner, Sleeper):
         except ANY_FAILURE as error:
             self.log_failure("hook_failed", error, "wake_after")
         self.agent_clock.stop()
+        self.date.on_jump.clear()
         self._cancel_background()
         self.agent._instance = cast(Instance, _Departed(self))
         del self.agent
@@ -226,10 +275,20 @@ class Instance(HookRunner, Sleeper):
     async def _release_file(self) -> None:
         try:
             await self.database.flush()  # `wake_after` may have used it
+            await self._wake_at_next_expiry()
         except StorageError as error:
             self._fail(error)
         else:
             await self.database.release()
+
+    async def _wake_at_next_expiry(self) -> None:
+        """To store the date. A start after a long idle time would otherwise give the message new life."""
+        if self._expiry_alarm:
+            self._expiry_alarm.cancel()
+        if self.broker.has_deadlines:
+            with suppress(sqlite3.Error):
+                if due := await self.database.read(partial(steady_date.next_expiry, now=self.date.time())):
+                    self._expiry_alarm = self.waking_clock.call_later(due - self.date.time(), self.date.save)
 
     def _unless_ended(self, callback: Callable[[], object]) -> None:
         self.when_awake(lambda: self.ending or callback())
@@ -278,6 +337,8 @@ class Instance(HookRunner, Sleeper):
         self._cancel_background()
         if not self.is_awake:
             self._store.detach()  # it is not woken merely to note when its clients left
+        elif not (self.shared.is_dormant or self.database.failure):
+            self.date.save()
         if self.connections:
             self.broker.stop()
             for connection in list(self.connections):

@@ -74,7 +74,9 @@ class Registry:
         self._folder = folder
         self._limits = limits = settings.limits
         roster = Roster(room_for_awake_instances(limits), limits.idle_seconds)
-        self.shared = Shared(settings, tokens, Incidents(), roster, dormant)
+        self.shared = Shared(settings, tokens, Incidents(), roster, dormant, [])
+        # From before any instance loads: the clock is often set in the first moments after a boot.
+        self._date = SteadyDate(InstanceClock(contextvars.Context()))
         self._instances: dict[Address, Instance] = {}
         self._failed: dict[Address, str] = {}  # each with what anyone may be told
         self.damages = Damages(folder, self._restart)
@@ -169,11 +171,10 @@ class Registry:
         await asyncio.gather(self._start_stored(), self._follow_date(), self.damages.keep_reminding())
 
     async def _follow_date(self) -> None:
-        date = SteadyDate(InstanceClock(contextvars.Context()))
         while True:
             await asyncio.sleep(_DATE_CHECK_SECONDS)
-            if date.has_fallen_out:
-                log.warning("clock_jumped", seconds=round(date.catch_up().seconds))
+            if self._date.has_fallen_out:
+                log.warning("clock_jumped", seconds=round(self._date.catch_up().seconds))
                 for instance in self.instances:
                     instance.follow_date()
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from gateway.access import Tokens
     from gateway.agents.hibernation import Roster
     from gateway.agents.incidents import Incidents
+    from gateway.agents.steady_date import StoredDate
     from gateway.settings import Settings
 
 
@@ -18,3 +19,4 @@ class Shared(NamedTuple):
     roster: Roster
     # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
     is_dormant: bool
+    dates: list[StoredDate]  # of the first instance to load: a new one takes over what it knows of leaps

@@ -1,13 +1,24 @@
 """The date by which an instance's sessions, messages and schedules fall due.
 
 When the system's date is set, as it is soon after a Raspberry Pi boots, no time has passed and nothing
-should expire. So this date runs on steadily, until it and every deadline can be moved in one step.
+should expire. So this date runs on steadily, until it and every deadline can be moved in one step. A start
+with a date that may be wrong is the same: the instance loads by the date that it stored last, and then moves.
 """
 
-from gateway.agents.clock import InstanceClock
-from gateway.storage import Database
-from gateway.times import NOTICEABLE_JUMP_SECONDS, Jump
+import copy
+import sqlite3
+from collections.abc import Callable
 
+import msgspec
+
+from gateway.agents.clock import InstanceClock
+from gateway.agents.date_log import DateLog
+from gateway.storage import Database
+from gateway.times import NOTICEABLE_JUMP_SECONDS, RESTART_SECONDS, Jump
+
+SCHEMA = "CREATE TABLE IF NOT EXISTS agent_date (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
+
+_SAVE_SECONDS = 60  # the stored date is at most this much older than the last commit
 _STORED_TIMES = {
     "mqtt_sessions": "left_at",
     "mqtt_wills": "due_at",
@@ -15,6 +26,18 @@ _STORED_TIMES = {
     "mqtt_messages": "expires_at",
     "mqtt_deliveries": "expires_at",
 }
+_NEXT_EXPIRY = """
+    SELECT min(moment) FROM (
+        SELECT min(expires_at) AS moment FROM mqtt_deliveries WHERE packet_id IS NULL AND expires_at > :now
+        UNION ALL SELECT min(expires_at) FROM mqtt_retained WHERE expires_at > :now
+    )
+"""
+_LAST_DATE = """
+    SELECT max(moment) FROM (
+        SELECT left_at AS moment FROM mqtt_sessions
+        UNION ALL SELECT expires_at - :backlog FROM mqtt_deliveries
+    ) WHERE moment <= :now
+"""
 
 
 class SteadyDate:
@@ -34,6 +57,86 @@ class SteadyDate:
         jump = Jump(self.time(), self._clock.time())
         self._origin += jump.seconds
         return jump
+
+
+class StoredDate(SteadyDate):
+    """Keeps its log in the instance's file. The log joins other commits, so an idle hub writes nothing."""
+
+    def __init__(self, clock: InstanceClock, database: Database) -> None:
+        super().__init__(clock)
+        self.on_jump: list[Callable[[], object]] = []  # of the agent object, and so emptied by sleep
+        self._database = database
+        self._log = DateLog(date=self.time(), first_date=self.time())
+        self._logged_at = clock.monotonic()
+        self._saved: DateLog | None = None
+        self._revision = 0
+
+    @property
+    def log(self) -> DateLog:
+        moment = self._clock.monotonic()
+        self._log.run_for(moment - self._logged_at)
+        self._logged_at = moment
+        return self._log
+
+    def unmoved(self) -> float:
+        """A date that goes on through a short outage and never jumps, for deadlines that nobody moves."""
+        return self.time() - self._log.shift
+
+    def uptime(self) -> float:
+        """The seconds that the instance has existed in a running gateway."""
+        return self.log.uptime
+
+    def resume(self, log: DateLog, *, is_stored: bool) -> bool:
+        """Go on from an earlier run. True if the date must yet `catch_up`, once all deadlines are loaded."""
+        now = self._clock.time()
+        self._saved = copy.copy(log) if is_stored else None
+        self._log, self._logged_at = log, self._clock.monotonic()
+        outage = Jump(log.date, now)
+        is_believed = not outage.is_leap and outage.seconds > -NOTICEABLE_JUMP_SECONDS
+        log.step_to(now if is_believed else log.date + (RESTART_SECONDS if outage.seconds > 0 else 0))
+        self._origin = log.date - self._logged_at
+        self._database.before_commit(self._join_commit)
+        return not is_believed
+
+    def catch_up(self) -> Jump:
+        jump, log = super().catch_up(), self.log
+        log.step_to(jump.after)
+        log.shift += jump.seconds
+        for callback in self.on_jump:
+            callback()
+        return jump
+
+    def save(self) -> None:
+        """Unless the stored one is as good."""
+        log, saved = self.log, self._saved
+        if not saved or log.shift != saved.shift or log.date - saved.date >= _SAVE_SECONDS:
+            json = msgspec.json.encode(log).decode()
+            self._database.write("REPLACE INTO agent_date VALUES (0, ?)", (json,))
+            self._saved = copy.copy(log)
+
+    def _join_commit(self) -> None:
+        self._database.before_commit(self._join_commit)
+        if self._database.revision != self._revision:  # or else the batch has only read
+            self._revision = self._database.revision
+            self.save()
+            self._database.revision = self._revision  # the log is a part of that change, not another
+
+
+def read_log(file: sqlite3.Connection) -> DateLog | None:
+    row = file.execute("SELECT json FROM agent_date").fetchone()
+    return msgspec.json.decode(row[0], type=DateLog) if row else None
+
+
+def last_broker_date(file: sqlite3.Connection, now: float, backlog_seconds: float) -> float | None:
+    """The latest date up to `now` at which, by its sessions and messages, the broker was running."""
+    moment: float | None = file.execute(_LAST_DATE, {"now": now, "backlog": backlog_seconds}).fetchone()[0]
+    return moment
+
+
+def next_expiry(file: sqlite3.Connection, now: float) -> float | None:
+    """Of the queued and retained messages."""
+    moment: float | None = file.execute(_NEXT_EXPIRY, {"now": now}).fetchone()[0]
+    return moment
 
 
 def move_stored_deadlines(database: Database, jump: Jump) -> None:

@@ -37,6 +37,7 @@ class Recorder(Agent):
     schema: ClassVar[Schema] = tuple(
         part.SCHEMA for part in (history, ageing, sensors, clock_offsets, ignored, ownership)
     )
+    _last_date_in = staticmethod(ageing.newest_reading)
 
     def on_start(self) -> None:
         self._most_readings = self.limits.readings_per_message
@@ -54,8 +55,7 @@ class Recorder(Agent):
             lambda: self.clock.time() - self.clock.monotonic(),
         )
         self._start_ingest(newest)
-        date = self.keep("retention_date", lambda: ageing.RetentionDate(self.database, self.clock.monotonic))
-        self._janitor = Janitor(self.database, self._store, self.settings.retention, date)
+        self._janitor = Janitor(self.database, self._store, self.settings.retention, self._instance.date)
         self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
         self.run_in_background(self._watch_for_silence, keeps_awake=False)
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from gateway import Agent, rpc
@@ -44,6 +45,18 @@ class Timekeeper(Agent):
         self.schedule(1800, self.note, "in half an hour")
         self.schedule_every(1800, self.note, "every half hour")
         self.schedule("0 * * * *", self.note, "on the hour")
+
+    @rpc
+    def plan(self) -> dict[str, int]:
+        self.schedule(3600, self.note, "in an hour")
+        self.schedule(datetime.now(UTC) + timedelta(days=20), self.note, "in 20 days")
+        self.schedule(200 * 86_400, self.note, "in 200 days")
+        self.schedule(f"0 0 1 {(datetime.now(UTC).month + 1) % 12 + 1} *", self.note, "yearly")
+        return self.times()
+
+    @rpc
+    def times(self) -> dict[str, int]:
+        return {schedule.payload: schedule.time for schedule in self.list_schedules()}
 
     @rpc
     def notes(self) -> list[str]:

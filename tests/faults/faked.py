@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+from gateway.testing import eventually, wait_until
 from tests.support.programs import missing
+
+HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
+KEEP_30_DAYS = {"GATEWAY_RETENTION_RAW_DAYS": "30", "GATEWAY_RETENTION_ROLLUP_DAYS": "30"}
 
 
 class FakedDate:
@@ -28,3 +32,28 @@ class FakedDate:
         draft = self._file.with_suffix(".new")
         draft.write_text(f"{seconds:+.0f}\n")
         draft.replace(self._file)
+
+
+def restart(server, date, ahead):
+    """After a power cut."""
+    server.kill()
+    date.set_ahead(ahead)
+    return server.start()
+
+
+async def jump(server, date, ahead):
+    seen = len(server.events("clock_jumped"))
+    date.set_ahead(ahead)
+    await eventually(lambda: len(server.events("clock_jumped")) > seen)
+
+
+def notes(server, token):
+    return server.http("/agents/timekeeper/one/rpc/notes", token, [])[1]["result"]
+
+
+def tidy(server, token, hub="default"):
+    """Deleting a sensor starts a round of retention. Rounds take turns, so a second shows the first's end."""
+    for _ in range(2):
+        server.call(token, "reportReading", "doomed", 0, hub=hub)
+        server.call(token, "deleteSensor", "doomed", hub=hub)
+        wait_until(lambda: not server.rows("SELECT * FROM deleted_series", hub=hub))

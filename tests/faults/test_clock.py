@@ -5,37 +5,11 @@ import time
 
 import pytest
 
-from gateway.testing import WebClient, eventually, packets, wait_until
+from gateway.testing import WebClient, eventually, packets
 from gateway.testing.in_process import HUB
 from gateway.times import now_ms
-from tests.faults.faked import FakedDate
+from tests.faults.faked import DAY, HOUR, KEEP_30_DAYS, YEAR, jump, notes, tidy
 from tests.faults.steps import AWKWARD, connect, problems, values
-
-HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
-KEEP_30_DAYS = {"GATEWAY_RETENTION_RAW_DAYS": "30", "GATEWAY_RETENTION_ROLLUP_DAYS": "30"}
-
-
-@pytest.fixture
-def date(tmp_path):
-    return FakedDate(tmp_path)
-
-
-async def jump(server, date, ahead):
-    seen = len(server.events("clock_jumped"))
-    date.set_ahead(ahead)
-    await eventually(lambda: len(server.events("clock_jumped")) > seen)
-
-
-def notes(server, token):
-    return server.http("/agents/timekeeper/one/rpc/notes", token, [])[1]["result"]
-
-
-def tidy(server, token):
-    """Deleting a sensor starts a round of retention. Rounds take turns, so a second shows the first's end."""
-    for _ in range(2):
-        server.call(token, "reportReading", "doomed", 0)
-        server.call(token, "deleteSensor", "doomed")
-        wait_until(lambda: not server.rows("SELECT * FROM deleted_series"))
 
 
 async def check_an_hour_is_left(server, token, client_id):
@@ -125,7 +99,6 @@ async def test_retention_still_deletes_what_is_old(serve, date):
     server = serve(env=date.env | KEEP_30_DAYS)
     token = server.token()
     ages = [{"sensorId": "shed", "value": days, "ts": now_ms() - days * DAY * 1000} for days in (40, 20)]
-    await eventually(lambda: server.rows("SELECT * FROM retention_date"))  # a new hub believes any date
     await jump(server, date, YEAR)
     server.call(token, "reportReadings", ages)
     tidy(server, token)

@@ -19,7 +19,7 @@ import msgspec
 from gateway.agents.tasks.callbacks import bind_call
 from gateway.agents.tasks.task import Task
 from gateway.agents.tasks.timetable import Timetable
-from gateway.agents.tasks.timing import due_after_jump, next_run
+from gateway.agents.tasks.timing import due_at_start, follow_jump, next_run
 from gateway.errors import BadRequest, GatewayError, OverLimit
 from gateway.times import Jump
 
@@ -67,8 +67,7 @@ class TaskRunner:
             return
         self._started = True
         for task in self.schedules.values():
-            if task.timing and task.timing.interval_seconds:  # the date may have gone back meanwhile
-                task.due = min(task.due, next_run(task.timing, self._instance.date.time()))
+            task.due = due_at_start(task, self._instance.date.time())
             self._line_up(task)
         for name in self.queues:
             self._line_up_first_of(name)
@@ -76,7 +75,8 @@ class TaskRunner:
     def move_deadlines(self, jump: Jump) -> None:
         for task in [*self.schedules.values(), *self.queued.values()]:
             if task.due and task.id not in self._running:
-                self._run_again(task, due_after_jump(task, jump))
+                follow_jump(task, jump, was_running=self._started)
+                self._run_again(task, task.due)
         self._timetable.follow_clock()
 
     def add(self, task: Task) -> None:
@@ -186,7 +186,7 @@ class TaskRunner:
         return None
 
     def _settle(self, task: Task, error: Exception | None) -> None:
-        now = self._instance.date.time()
+        now, task.original = self._instance.date.time(), None
         if error and task.failures + 1 < task.retry.attempts:
             task.failures += 1
             self._run_again(task, now + task.retry.pause_after(task.failures))

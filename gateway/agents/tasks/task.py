@@ -55,6 +55,13 @@ class Schedule(Struct, frozen=True, rename="camel", omit_defaults=True):
     timezone: str | None = None
 
 
+class Original(Struct, frozen=True):
+    """When a task was due before the clock jumped, and the date that the clock jumped from."""
+
+    due: float
+    date: float
+
+
 class Task(Struct, kw_only=True):
     """Has a `timing` if it is a schedule, and otherwise a `queue`."""
 
@@ -66,6 +73,7 @@ class Task(Struct, kw_only=True):
     queue: str | None = None
     due: float = 0.0
     failures: int = 0
+    original: Original | None = None  # until it next runs, in case the clock comes back
 
     def as_schedule(self) -> Schedule:
         assert self.timing

@@ -3,10 +3,10 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from gateway.agents.tasks.task import Task, Timing
+from gateway.agents.tasks.task import Original, Task, Timing
 from gateway.errors import BadRequest
 from gateway.limits import DAY
-from gateway.times import Jump
+from gateway.times import OUTAGE_SECONDS, RESTART_SECONDS, YEAR_2020_MS, Jump
 
 MAX_DELAY_SECONDS = 100 * 365 * DAY
 MIN_INTERVAL_SECONDS = 0.01
@@ -53,16 +53,49 @@ def next_run(timing: Timing, now: float) -> float:
         raise BadRequest(f"The cron expression {timing.cron[:100]!r} is never due") from None
 
 
-def due_after_jump(task: Task, jump: Jump) -> float:
-    """A wait keeps what is left of it, and a date stays a date."""
-    delay = task.timing.delay_in_seconds if task.timing and not task.failures else None
-    if delay is not None and task.due > jump.before + delay:  # set by the right date, before this boot
+def follow_jump(task: Task, jump: Jump, *, was_running: bool) -> None:
+    """A wait keeps what is left of it, and a date stays a date. A wrong date uses up no single run.
+
+    Across a stop, nobody knows what is left of a wait, so it is a date unless the clock has gone back.
+    """
+    timing, left = task.timing, task.due - jump.before
+    is_wait = not timing or task.failures > 0 or timing.type in ("delayed", "interval")
+    if task.original and _comes_back(jump, task.original.date):
+        task.due, task.original = task.original.due, None
+    elif not task.original and not (is_wait and was_running):
+        task.original = Original(task.due, jump.before)
+        task.due = _due_after(task, jump, is_wait and jump.seconds < 0)
+    else:
+        task.due = _due_after(task, jump, is_wait and (was_running or jump.seconds < 0))
+    if timing and not timing.repeats and jump.after - task.due > OUTAGE_SECONDS:
+        task.original = task.original or Original(task.due, jump.before)
+        task.due = jump.after + min(max(left, 0), OUTAGE_SECONDS)
+
+
+def due_at_start(task: Task, now: float) -> float:
+    """A schedule that repeats may have been put far ahead by a wrong date, in a file with no stored date."""
+    timing = task.timing
+    if timing and timing.interval_seconds:
+        return min(task.due, next_run(timing, now))
+    if not timing or not timing.cron or task.failures or now * 1000 < YEAR_2020_MS:
         return task.due
-    if not task.timing or task.failures or task.timing.type in ("delayed", "interval"):
+    return next_run(timing, now) if task.due > next_run(timing, now + _CORRECTION_SECONDS) else task.due
+
+
+def _due_after(task: Task, jump: Jump, keeps_time_left: bool) -> float:
+    if keeps_time_left:
         return jump.moved(task.due)
-    if task.timing.cron and jump.seconds < -_CORRECTION_SECONDS:
+    if task.timing and task.timing.cron and jump.seconds < -_CORRECTION_SECONDS:
         return next_run(task.timing, jump.after)
+    if task.timing and task.timing.type == "scheduled" and task.original:
+        return task.original.due
     return task.due
+
+
+def _comes_back(jump: Jump, date: float) -> bool:
+    """Whether the jump takes back most of the one that left this date."""
+    is_nearer = jump.before < date or jump.after - date < (jump.before - date) / 2
+    return is_nearer and jump.after >= date - 2 * RESTART_SECONDS
 
 
 def _zone(name: str) -> ZoneInfo:

@@ -54,6 +54,8 @@ class Alerts:
         self._throttle = Throttle()
         for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Firing))
+        self._show_moved_mutes()
+        hub._instance.date.on_jump.append(self._show_moved_mutes)
 
     def fire(self, rule: Rule, sensor_id: str, reading: Reading | None, depth: int) -> None:
         """With no reading, the cause is silence. `depth` is explained in the publisher."""
@@ -128,6 +130,13 @@ class Alerts:
     def unmute(self, mute: Mute, by: str | None = None) -> None:
         self.mutes.remove(mute)
         self._mutes_changed(Event("unmuted", mute.rule, mute.sensor_id, by=by))
+
+    def _show_moved_mutes(self) -> None:
+        for alert in self.by_id.values():
+            mute = self.mutes.over(alert["rule"], alert["sensorId"])
+            if mute and mute.until != alert["mutedUntil"]:
+                alert["mutedUntil"] = mute.until
+                self._hub.live_state_changed("alerts", str(alert["id"]))
 
     def _mutes_changed(self, event: Event) -> None:
         self._history.add(event)

@@ -21,22 +21,27 @@ from gateway.hub.alerts.actions import ToolCall
 from gateway.hub.alerts.history import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.tool_caller import call_tool
-from gateway.hub.readings import DAY_MS
+from gateway.limits import DAY
 from gateway.logs import Throttle
+from gateway.storage import Migrations
 from gateway.times import now_ms
 
-SCHEMA = """
+_TABLE = """
 CREATE TABLE IF NOT EXISTS alert_deliveries (
     id INTEGER PRIMARY KEY, destination TEXT NOT NULL, status TEXT NOT NULL, json TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS alert_deliveries_done ON alert_deliveries (id) WHERE status != 'waiting'
 """
+# `uptime` is the instance's, when the delivery was made.
+SCHEMA = Migrations(
+    "alert_deliveries", (_TABLE, "ALTER TABLE alert_deliveries ADD COLUMN uptime REAL NOT NULL DEFAULT 0")
+)
 _PAGE = """
     SELECT json FROM alert_deliveries WHERE id < :before AND (:name IS NULL OR destination = :name)
     ORDER BY id DESC LIMIT :limit
 """
 
-GIVE_UP_AFTER_MS = DAY_MS
+GIVE_UP_SECONDS = DAY  # of running, so that neither an outage nor a wrong date ends the attempts
 KEPT = 10_000
 RETRY = Retry(attempts=1_000_000, first_seconds=1, longest_seconds=300)  # it is age that ends a delivery
 CALL_RETRY = replace(RETRY, longest_seconds=30)  # trying a server that is known to be down costs nothing
@@ -77,10 +82,12 @@ class Deliveries:
         self._task = task
         self._throttle = Throttle()
         self._waiting: dict[int, Delivery] = {}
+        self._uptime = hub._instance.date.uptime
+        self._made_at: dict[int, float] = {}  # by uptime, of those that wait
         self._lines: defaultdict[tuple[str, ...], list[Delivery]] = defaultdict(list)
         self._last_id: int = hub.sql("SELECT max(id) AS id FROM alert_deliveries")[0]["id"] or 0
-        for row in hub.sql("SELECT json FROM alert_deliveries WHERE status = 'waiting' ORDER BY id"):
-            self._remember(msgspec.json.decode(row["json"], type=Delivery))
+        for row in hub.sql("SELECT json, uptime FROM alert_deliveries WHERE status = 'waiting' ORDER BY id"):
+            self._remember(msgspec.json.decode(row["json"], type=Delivery), row["uptime"])
 
     def waiting_for(self, destination: str) -> list[Delivery]:
         return [delivery for delivery in self._waiting.values() if delivery.destination == destination]
@@ -123,7 +130,7 @@ class Deliveries:
         delivery.error = str(failure) if failure else None
         if failure is None:
             self._finish(delivery, "delivered")
-        elif _is_hopeless(delivery, failure):
+        elif _is_hopeless(delivery, failure, age=self._uptime() - self._made_at[delivery.id]):
             self._finish(delivery, "failed")
         else:
             self._save(delivery)
@@ -140,7 +147,7 @@ class Deliveries:
             self._save(last)
             return
         self._last_id = delivery.id
-        self._remember(delivery)
+        self._remember(delivery, self._uptime())
         if delivery.error:
             self._finish(delivery, "failed")
         else:
@@ -171,7 +178,8 @@ class Deliveries:
             delivery.error = str(error)
             self._finish(delivery, "failed")
 
-    def _remember(self, delivery: Delivery) -> None:
+    def _remember(self, delivery: Delivery, made_at: float) -> None:
+        self._made_at[delivery.id] = made_at
         self._waiting[delivery.id] = delivery
         self._lines[delivery.line].append(delivery)
 
@@ -182,6 +190,7 @@ class Deliveries:
             del self._lines[key]
         delivery.status, delivery.finished_at = status, now_ms()
         self._save(delivery)
+        del self._made_at[delivery.id]
         self._hub.database.write(
             "DELETE FROM alert_deliveries WHERE status != 'waiting' AND id <= ?", (self._last_id - KEPT,)
         )
@@ -190,8 +199,8 @@ class Deliveries:
 
     def _save(self, delivery: Delivery) -> None:
         json = msgspec.json.encode(delivery).decode()
-        row = (delivery.id, delivery.destination, delivery.status, json)
-        self._hub.database.write("REPLACE INTO alert_deliveries VALUES (?, ?, ?, ?)", row, len(json))
+        row = (delivery.id, delivery.destination, delivery.status, json, self._made_at[delivery.id])
+        self._hub.database.write("REPLACE INTO alert_deliveries VALUES (?, ?, ?, ?, ?)", row, len(json))
 
     def _log(self, event: str, delivery: Delivery) -> None:
         if self._throttle.allows((event, delivery.destination)):
@@ -213,6 +222,6 @@ def _queue_of(destination: str) -> str:
     return f"alerts/notify/{destination}"
 
 
-def _is_hopeless(delivery: Delivery, failure: NotDelivered) -> bool:
+def _is_hopeless(delivery: Delivery, failure: NotDelivered, age: float) -> bool:
     is_rejected = failure.is_rejection and delivery.attempts >= ATTEMPTS_IF_REJECTED
-    return is_rejected or now_ms() - delivery.created_at >= GIVE_UP_AFTER_MS
+    return is_rejected or age >= GIVE_UP_SECONDS

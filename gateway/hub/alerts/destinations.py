@@ -24,7 +24,7 @@ Url = Annotated[str, Meta(min_length=1, max_length=4_096)]
 
 
 class DestinationMethods(Recorder):
-    schema: ClassVar[Schema] = f"{SCHEMA}; {deliveries.SCHEMA}"
+    schema: ClassVar[Schema] = (SCHEMA, deliveries.SCHEMA)
 
     def on_start(self) -> None:
         super().on_start()

@@ -28,7 +28,6 @@ from gateway.hub.alerts.rules import (
 from gateway.hub.reports import Name
 from gateway.limits import DAY
 from gateway.storage import Schema
-from gateway.times import now_ms
 
 
 class AlertMethods(DestinationMethods):
@@ -168,7 +167,8 @@ class AlertMethods(DestinationMethods):
             self._sensors.get(sensor_id)
             if not muted.covers(sensor_id):
                 raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
-        mute = Mute(rule, sensor_id, None if seconds is None else now_ms() + round(seconds * 1000))
+        until = None if seconds is None else int((self._instance.date.time() + seconds) * 1000)
+        mute = Mute(rule, sensor_id, until)
         self._alerts.mute(mute, _token_name())
         return mute
 

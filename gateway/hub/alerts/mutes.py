@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.agents.tasks import Timetable
 
+# `until` is by the instance's unmoved date, so a mute keeps the time that it has left when the clock jumps.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_mutes (
     rule TEXT, sensor_id TEXT, until INTEGER, PRIMARY KEY (rule, sensor_id)
@@ -23,8 +25,9 @@ class Mute(Struct, frozen=True, rename="camel"):
 class Mutes:
     def __init__(self, hub: Agent, on_expired: Callable[[Mute], object]) -> None:
         self._database = hub.database
-        self._mutes: dict[tuple[str, str | None], Mute] = {}
-        self._ends = Timetable(hub.clock, hub.clock.time, on_expired)
+        self._date = hub._instance.date
+        self._mutes: dict[tuple[str, str | None], Mute] = {}  # as they are stored
+        self._ends = Timetable(hub.clock, self._date.unmoved, on_expired)
         for row in hub.sql("SELECT * FROM alert_mutes"):
             self._remember(Mute(row["rule"], row["sensor_id"] or None, row["until"]))
 
@@ -34,28 +37,34 @@ class Mutes:
 
     def matching(self, rule: str | None = None, sensor_id: str | None = None) -> list[Mute]:
         return [
-            mute
+            self._moved(mute, 1)
             for mute in self._mutes.values()
             if rule in (None, mute.rule) and sensor_id in (None, mute.sensor_id)
         ]
 
     def over(self, rule: str, sensor_id: str) -> Mute | None:
         """The mute that keeps this alert quiet the longest."""
-        mutes = [mute for key in ((rule, None), (rule, sensor_id)) if (mute := self._mutes.get(key))]
+        keys = (rule, None), (rule, sensor_id)
+        mutes = [self._moved(mute, 1) for key in keys if (mute := self._mutes.get(key))]
         return max(mutes, key=lambda mute: mute.until or float("inf"), default=None)
 
     def add(self, mute: Mute) -> None:
         if earlier := self._mutes.get((mute.rule, mute.sensor_id)):
             self._ends.discard(earlier)
+        mute = self._moved(mute, -1)
         self._remember(mute)
         row = (mute.rule, mute.sensor_id or "", mute.until)
         self._database.write("REPLACE INTO alert_mutes VALUES (?, ?, ?)", row)
 
     def remove(self, mute: Mute) -> None:
-        del self._mutes[mute.rule, mute.sensor_id]
-        self._ends.discard(mute)
+        self._ends.discard(self._mutes.pop((mute.rule, mute.sensor_id)))
         key = (mute.rule, mute.sensor_id or "")
         self._database.write("DELETE FROM alert_mutes WHERE rule = ? AND sensor_id = ?", key)
+
+    def _moved(self, mute: Mute, direction: int) -> Mute:
+        """From the unmoved date to the system's, or back."""
+        shift = direction * round(self._date.log.shift * 1000)
+        return replace(mute, until=mute.until + shift) if mute.until else mute
 
     def _remember(self, mute: Mute) -> None:
         self._mutes[mute.rule, mute.sensor_id] = mute

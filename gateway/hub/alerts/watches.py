@@ -27,7 +27,7 @@ RULE_CHANGED = "the rule was changed"
 class Hold(NamedTuple):
     """A condition that is met, but not yet for long enough."""
 
-    since: int
+    since: int  # in milliseconds, by the instance's unmoved date
     depth: int
 
 
@@ -133,14 +133,14 @@ class ValueWatch(Watch):
         if not self.rule.hold_seconds:
             self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
             return
-        hold = Hold(now_ms(), depth)
+        hold = Hold(int(self._hub._instance.date.unmoved() * 1000), depth)
         self._hold(reading.sensor_id, hold)
         row = (self.rule.name, reading.sensor_id, *hold)
         self._hub.database.write("REPLACE INTO alert_holds VALUES (?, ?, ?, ?)", row)
 
     def _hold(self, sensor_id: str, hold: Hold) -> None:
         self._holds[sensor_id] = hold
-        held = max(now_ms() - hold.since, 0) / 1000
+        held = max(self._hub._instance.date.unmoved() - hold.since / 1000, 0)
         self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
 
     def _deadline_passed(self, sensor_id: str) -> None:

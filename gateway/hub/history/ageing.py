@@ -1,40 +1,59 @@
-"""The date by which readings grow old. A clock that leaps ahead by mistake must not erase the history."""
+"""Which readings are old. No date alone says so, as it may be wrong, and what is deleted does not come back.
 
-import math
-from collections.abc import Callable
+A reading is old when it is so by the system's date, and by each date that the clock has leapt from.
+"""
 
+import sqlite3
+
+from gateway.agents.date_log import DateLog
+from gateway.hub.history.schema import FINEST
 from gateway.limits import DAY
-from gateway.storage import Database
-from gateway.times import YEAR_2020_MS
+from gateway.storage import Migrations
+from gateway.times import OUTAGE_SECONDS, YEAR_2000_MS
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS retention_date (id INTEGER PRIMARY KEY, ts INTEGER NOT NULL)"
+SCHEMA = Migrations("ageing", ("DROP TABLE IF EXISTS retention_date",))
 
-_PACE = 2  # times that of real time, at most
-_PROOF_SECONDS = 7 * DAY  # a date that stays ahead for this long is right
+# The clock may have leapt before the date log began. A history that ends this long before then suggests it.
+# A new hub may well be given an old export, so there it takes more.
+_SUSPECT_GAP_SECONDS = 60 * DAY
+_SUSPECT_GAP_OF_NEW_HUB_SECONDS = 5 * 365 * DAY
+
+_NEWEST = f"""
+    SELECT max(ts) / 1000.0 FROM (
+        SELECT (SELECT max(ts) FROM buckets WHERE series = id AND width = {FINEST} AND ts <= :upto) AS ts
+        FROM series UNION ALL SELECT max(ts) FROM recent_points WHERE ts <= :upto
+    ) WHERE ts >= {YEAR_2000_MS}
+"""
+
+Span = tuple[int, int]  # from, and before, in Unix milliseconds
 
 
-class RetentionDate:
-    """Follows the system's date at a limited pace, from where it was last stored. It outlasts sleep."""
+def newest_reading(file: sqlite3.Connection, upto: float) -> float | None:
+    """Its time, to five minutes. Both are Unix seconds."""
+    moment: float | None = file.execute(_NEWEST, {"upto": int(upto * 1000)}).fetchone()[0]
+    return moment
 
-    def __init__(self, database: Database, monotonic: Callable[[], float]) -> None:
-        self._database = database
-        self._monotonic = monotonic
-        rows = database.sql("SELECT ts FROM retention_date")
-        self._date: int | None = rows[0]["ts"] if rows else None
-        self._read_at = monotonic()
-        self._lagging_since = math.inf
-        self._saved_revision = database.revision if rows else None
 
-    def read(self, now: int) -> int:
-        moment = self._monotonic()
-        elapsed, self._read_at = moment - self._read_at, moment
-        if now < YEAR_2020_MS:
-            return now
-        paced = now if self._date is None else self._date + int(_PACE * elapsed * 1000)
-        self._lagging_since = min(self._lagging_since, moment) if paced < now else math.inf
-        believed = now if moment - self._lagging_since > _PROOF_SECONDS else min(now, paced)
-        self._date = max(believed, self._date or 0)
-        if self._database.revision != self._saved_revision:  # an idle hub writes nothing
-            self._database.write("REPLACE INTO retention_date VALUES (0, ?)", (self._date,))
-            self._saved_revision = self._database.revision
-        return believed
+def old_spans(file: sqlite3.Connection, log: DateLog, now: float, keep: float, width: int) -> list[Span]:
+    """What is older than `keep` seconds, in whole multiples of `width` milliseconds.
+
+    Readings that were stamped before the clock had been set are of unknown age, and stay.
+    """
+    keep += log.unconfirmed
+    young = [(now - keep, now)]
+    for other in log.others:
+        date = now - other.behind
+        if date - keep < other.left_at:
+            young.append((date - keep, now if other.covers_gap else date + OUTAGE_SECONDS))
+    if (known_for := now - log.shift - log.first_date) < keep:
+        gap = _SUSPECT_GAP_SECONDS if log.is_estimated else _SUSPECT_GAP_OF_NEW_HUB_SECONDS
+        newest = newest_reading(file, log.first_date - OUTAGE_SECONDS)
+        if newest and log.first_date - newest > gap:
+            young.append((newest + known_for - keep, now))
+
+    spans, since = [], YEAR_2000_MS
+    for first, last in sorted(span for span in young if span[0] <= now - keep):
+        if (before := int(first * 1000) // width * width) > since:
+            spans.append((since, before))
+        since = max(since, (int(max(first, last) * 1000) // width + 1) * width)
+    return spans

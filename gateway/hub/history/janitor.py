@@ -1,6 +1,7 @@
 """Removing what has been deleted or has outlived its retention, in steps that never hold up a commit long."""
 
 import asyncio
+import copy
 import math
 import sqlite3
 from collections.abc import Callable
@@ -8,13 +9,14 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from gateway.hub.history.ageing import RetentionDate
+from gateway.agents.steady_date import StoredDate
+from gateway.hub.history.ageing import Span, old_spans
 from gateway.hub.history.schema import FINEST, WIDTHS
 from gateway.hub.history.store import ReadingStore
-from gateway.hub.readings import DAY_MS
 from gateway.hub.settings import Retention
+from gateway.limits import DAY
 from gateway.storage import Database, StorageError
-from gateway.times import YEAR_2000_MS, now_ms
+from gateway.times import now_ms
 
 ROUND_SECONDS = 3600
 _RESUME_SECONDS = 60  # after sleep has cut a round short
@@ -46,7 +48,7 @@ _BUCKETS = [_Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS]
 
 class Janitor:
     def __init__(
-        self, database: Database, store: ReadingStore, retention: Retention, date: RetentionDate
+        self, database: Database, store: ReadingStore, retention: Retention, date: StoredDate
     ) -> None:
         self._date = date
         self._database = database
@@ -79,18 +81,16 @@ class Janitor:
     async def tidy(self) -> None:
         await self._database.flush()
         removed = await self._remove_deleted_series()
-        if self._retention.raw_days:
-            horizon = self._horizon(self._retention.raw_days)
+        for span in await self._old(self._retention.raw_days, FINEST):
             unsettled = "SELECT 1 FROM recent_points WHERE ts >= ? AND ts < ? LIMIT 1"
-            if await self._value(unsettled, YEAR_2000_MS, horizon):
+            if await self._value(unsettled, *span):
                 await self._settle()  # so that they are in the rollups before they go
-            removed |= await self._remove(_POINTS, await self._ids("series"), horizon)
-        if self._retention.rollup_days:
-            # Whole days at every width: the sealed buckets must last as long as the day that they guard.
-            horizon = self._horizon(self._retention.rollup_days) // WIDTHS[0] * WIDTHS[0]
+            removed |= await self._remove(_POINTS, await self._ids("series"), span)
+        # Whole days at every width: the sealed buckets must last as long as the day that they guard.
+        for span in await self._old(self._retention.rollup_days, WIDTHS[0]):
             series = await self._ids("series")
             for buckets in _BUCKETS:
-                removed |= await self._remove(buckets, series, horizon)
+                removed |= await self._remove(buckets, series, span)
         if removed:
             await self._give_space_back()
 
@@ -99,14 +99,14 @@ class Janitor:
             return False
         await self._settle()
         for rows in (_POINTS, *_BUCKETS):
-            await self._remove(rows, series, _END_OF_TIME, since=-_END_OF_TIME)
+            await self._remove(rows, series, (-_END_OF_TIME, _END_OF_TIME))
         for series_id in series:
             self._database.write("DELETE FROM deleted_series WHERE id = ?", (series_id,))
         await self._database.flush()
         return True
 
-    async def _remove(self, rows: _Rows, series: list[int], before: int, since: int = YEAR_2000_MS) -> bool:
-        """Readings that were stamped before the clock had been set are of unknown age, and stay."""
+    async def _remove(self, rows: _Rows, series: list[int], span: Span) -> bool:
+        since, before = span
         waiting, removed = list(series), False
         while waiting:
             for series_id, cut in await self._database.read(partial(_plan, rows, waiting, since, before)):
@@ -138,8 +138,12 @@ class Janitor:
         row = await self._database.read(lambda file: file.execute(query, parameters).fetchone())
         return int(row[0]) if row else 0
 
-    def _horizon(self, days: float) -> int:
-        return (self._date.read(now_ms()) - int(days * DAY_MS)) // FINEST * FINEST
+    async def _old(self, days: float | None, width: int) -> list[Span]:
+        if not days:
+            return []
+        log = copy.deepcopy(self._date.log)  # for another thread
+        now = min(now_ms() / 1000, log.date)  # the clock may just have been set
+        return await self._database.read(lambda file: old_spans(file, log, now, days * DAY, width))
 
 
 def _plan(

@@ -47,7 +47,7 @@ CREATE TABLE IF NOT EXISTS tokens (
 CREATE INDEX IF NOT EXISTS expiring ON tokens (expires_at) WHERE NOT expired AND expires_at IS NOT NULL;
 CREATE INDEX IF NOT EXISTS found_expired ON tokens (expires_at) WHERE expired = 1
 """
-_COLUMNS = "key, grant, password_hash, expires_at, expired, created_at"
+_COLUMNS = "key, grant, password_hash, expires_at, expired"
 _IS_TOKEN = "name NOT GLOB '$*'"
 _IS_LINK = "name GLOB '$link/*' AND key = ? AND expires_at > ? AND NOT expired"
 _PUT_SECRET = "REPLACE INTO tokens (name, key, grant, created_at, expires_at) VALUES (?, ?, '', ?, ?)"
@@ -156,9 +156,9 @@ class Tokens:
 
     def describe_all(self) -> list[TokenInfo]:
         rows = self._reader.execute(
-            f"SELECT created_at, last_used, {_COLUMNS} FROM tokens WHERE {_IS_TOKEN} ORDER BY name"
+            f"SELECT last_used, {_COLUMNS}, created_at FROM tokens WHERE {_IS_TOKEN} ORDER BY name"
         )
-        return [self._describe(_credential(*row), created_at, used) for created_at, used, *row in rows]
+        return [self._describe(_credential(*row), created_at=row[-1], stored_use=used) for used, *row in rows]
 
     def is_temporary(self, token: Credential) -> bool:
         return token.key in self._temporary
@@ -301,7 +301,7 @@ class Tokens:
         return existed
 
     def _select(self, condition: str, *values: object) -> Iterator[Credential]:
-        query = f"SELECT {_COLUMNS} FROM tokens WHERE {condition} AND {_IS_TOKEN}"
+        query = f"SELECT {_COLUMNS}, created_at FROM tokens WHERE {condition} AND {_IS_TOKEN}"
         return (_credential(*row) for row in self._reader.execute(query, values).fetchall())
 
     def _describe(self, credential: Credential, created_at: int, stored_use: int | None) -> TokenInfo:

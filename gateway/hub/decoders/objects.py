@@ -77,7 +77,9 @@ def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (
     if len(metric) > MAX_NAME_CHARACTERS:
         check_name(metric, "a metric's name")
     kind = type(value)
-    if kind is not dict and kind is not list:
+    if isfinite(value) if kind is float else kind is int and value.bit_length() < 64:
+        sample.readings.append(Reading(sample.sensor_id, metric or "value", value))
+    elif kind is not dict and kind is not list:
         if (reading := read_value(sample.sensor_id, metric or "value", value)) is not None:
             sample.readings.append(reading)
     elif depth >= MAX_DEPTH:

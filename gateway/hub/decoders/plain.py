@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Container
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct, json
 
 from gateway.hub.decoders.interface import Context
-from gateway.hub.decoders.numerals import names_text
+from gateway.hub.decoders.numerals import Numeral, names_text
 from gateway.hub.decoders.objects import DEVICE_KEYS, flatten, parse_rows, read_object
 from gateway.hub.decoders.presence import PRESENCE_KEYS, PRESENCE_WORDS
 from gateway.hub.decoders.results import Availability, Result, Sample, check_name
@@ -17,8 +17,8 @@ from gateway.hub.decoders.values import clean_text, parse_json_bytes, read_scala
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 _DEVICE_KEY_SET = frozenset(DEVICE_KEYS)
-# Needs no cleaning, and always fits.
-_simple_number = re.compile(rb"-?(?:[1-9][0-9]{0,17}+|0)(\.[0-9]{1,18}+)?").fullmatch
+WholeNumber = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
+_decode_number = json.Decoder(WholeNumber | float).decode
 _simple_words = re.compile(rb"[-0-9A-Za-z][^=]{0,32}").fullmatch
 
 
@@ -44,21 +44,30 @@ class Plain(Struct):
 
     def read_commonest(self, payload: bytes, context: Context) -> list[Result] | None:
         """The short way for a tidy object, number or word. None for what might be in another format."""
+        if self.is_numeric:
+            try:
+                reading = Reading(self.sensor_id, self.metric, _decode_number(payload))
+                return PlainNumbers((Sample(self.sensor_id, [reading]),))
+            except ValueError:
+                self.is_numeric = False
         if payload[:1] == b"{":
             return self._from_document(parse_json_bytes(payload))
-        if (number := _simple_number(payload)) and (self.is_numeric or self._learn_if_numeric(context)):
-            reading = Reading(self.sensor_id, self.metric, float(payload) if number[1] else int(payload))
-            return PlainNumbers((Sample(self.sensor_id, [reading]),))
-        self.is_numeric = False
-        return self._read_any(payload) if _simple_words(payload) else None
+        if not _simple_words(payload):
+            return None
+        results = self._read_any(payload)
+        if payload[-1:].isdigit():
+            self.is_numeric = self._stays_numeric(results, context)
+        return results
 
-    def _learn_if_numeric(self, context: Context) -> bool:
-        self.is_numeric = (
-            isinstance(context.latest(self.sensor_id, self.metric), int | float)
-            and not names_text(self.sensor_id, self.metric)
-            and not may_lead_to_secret(f"{self.sensor_id}/{self.metric}")
-        )
-        return self.is_numeric
+    def _stays_numeric(self, results: list[Result], context: Context) -> bool:
+        match results:
+            case [Sample(readings=[Numeral()])]:
+                return (
+                    isinstance(context.latest(self.sensor_id, self.metric), int | float)
+                    and not names_text(self.sensor_id, self.metric)
+                    and not may_lead_to_secret(f"{self.sensor_id}/{self.metric}")
+                )
+        return False
 
     def _read_any(self, payload: bytes) -> list[Result]:
         text = clean_text(payload)

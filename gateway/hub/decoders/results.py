@@ -1,6 +1,7 @@
 """What a decoder makes of a message. `review` takes out what the hub must not store."""
 
 from collections.abc import Callable
+from math import isfinite
 
 from msgspec import Struct, field
 
@@ -10,8 +11,9 @@ from gateway.hub.readings import (
     Reading,
     Value,
     standard_unit,
-    storable_number,
 )
+
+STORABLE_INTEGERS = range(-(2**63), 2**64)
 
 
 class Unreadable(Exception):
@@ -82,8 +84,9 @@ Result = Sample | Availability | Fact | Skipped
 
 def exact_value(number: int | float) -> Value | None:
     """A whole number that is too long to store keeps its digits, as text. None for NaN and infinity."""
-    stored = storable_number(number)
-    return str(number) if isinstance(number, int) and not isinstance(stored, int) else stored
+    if isinstance(number, float):
+        return number if isfinite(number) else None
+    return int(number) if int(number) in STORABLE_INTEGERS else str(number)  # True and False become 1 and 0
 
 
 def check_name(name: str, what: str) -> None:

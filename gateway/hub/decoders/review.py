@@ -5,20 +5,20 @@ import re
 from gateway.hub.decoders.numerals import Latest, Numeral, settle
 from gateway.hub.decoders.redaction import count_suspects, redact_text
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge
-from gateway.hub.decoders.secret_names import has_hint, is_secret
+from gateway.hub.decoders.secret_names import has_hint, is_secret, may_lead_to_secret
 from gateway.hub.decoders.values import opens_with
 from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, Reading
 
 MAX_SUSPECTS = 10_000  # different names in one message that hint at a secret, since each takes time
 
 _MAX_ORDINARY_NAMES = 100_000
-_MAX_ORDINARY_CHARACTERS = 100
+_MAX_ORDINARY_BYTES = 100
 _MAX_REASONS = 5  # that are spelt out for one message
 _NAMING_KEYS = {"name", "n", "key", "property", "propertyname", "param", "parameter", "setting", "variable"}
 _VALUE_KEYS = {"value", "val", "v", "vs", "newvalue", "prevvalue", "data"}
 _is_lock_action = re.compile(r"(?:(?:dis)?arm|(?:un)?lock)(?:ed)?(?:_|$)", re.IGNORECASE).match
 
-_ordinary: set[str] = set()  # names and words that are known to have no hint of a secret
+_ordinary: set[str] = set()  # names and words that are known to have nothing to do with a secret
 
 
 class PlainNumbers(list[Result]):
@@ -60,11 +60,15 @@ def _is_ordinary(name: str) -> bool:
         return True
     if has_hint(name) or "://" in name:
         return False
+    _note_ordinary(name)
+    return True
+
+
+def _note_ordinary(name: str) -> None:
     if len(_ordinary) >= _MAX_ORDINARY_NAMES:
         _ordinary.clear()
-    if len(name.encode()) <= _MAX_ORDINARY_CHARACTERS:
+    if len(name.encode()) <= _MAX_ORDINARY_BYTES:
         _ordinary.add(name)
-    return True
 
 
 class _Review:
@@ -137,6 +141,12 @@ class _Review:
     def _is_secret(self, sensor_id: str, metric: str, reading: Reading) -> bool:
         self._suspects.add((sensor_id, metric))
         self._check_count()
+        if (
+            len(metric) <= _MAX_ORDINARY_BYTES
+            and not may_lead_to_secret(metric)
+            and not count_suspects(metric)
+        ):
+            _note_ordinary(metric)  # such as `error_code`
         return holds_secret(sensor_id, metric, reading)
 
     def _redacted(self, path: str, text: str) -> str:

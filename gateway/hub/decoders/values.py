@@ -9,7 +9,7 @@ import msgspec
 
 from gateway.hub.decoders.known_units import is_known_unit
 from gateway.hub.decoders.numerals import Numeral
-from gateway.hub.decoders.results import TooLarge, Unreadable, exact_value
+from gateway.hub.decoders.results import STORABLE_INTEGERS, TooLarge, Unreadable, exact_value
 from gateway.hub.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit, storable_number
 
 MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
@@ -84,31 +84,35 @@ def parse_number(text: str) -> int | float | None:
 
 def parse_value(value: object) -> Value | None:
     """A JSON scalar, or a bare word, with numeric text as a number. None is no reading."""
-    if isinstance(value, int | float):
-        return exact_value(value)
-    if not isinstance(value, str):
-        return None
-    text = value.strip()
-    if len(text) <= MAX_TEXT_BYTES and (number := _NUMBER.fullmatch(text)):
-        if number["whole"]:
-            return whole if isinstance(whole := exact_value(int(text)), int) else text
-        # What overflows, as `12E45678` does, is hexadecimal.
-        return fraction if isfinite(fraction := float(text.replace(",", "."))) else text
-    word = text.lower()
-    return None if word in _NO_READING_WORDS else _SWITCH_WORDS.get(word, text)
+    reading = read_value("", "", value)
+    return None if reading is None else reading.value
 
 
 def read_value(sensor_id: str, metric: str, value: object) -> Reading | None:
     """The same, but numeric text keeps its spelling, in case it turns out to be no number."""
-    if (parsed := parse_value(value)) is None:
+    if not isinstance(value, str):
+        exact = exact_value(value) if isinstance(value, (int, float)) else None
+        return None if exact is None else Reading(sensor_id, metric, exact)
+    text = value.strip()
+    if not text.isalpha() and (number := _exact_number(text)) is not None:
+        return Numeral(sensor_id, metric, number, text=text)
+    word = text.lower()
+    return None if word in _NO_READING_WORDS else Reading(sensor_id, metric, _SWITCH_WORDS.get(word, text))
+
+
+def _exact_number(text: str) -> int | float | None:
+    """None also for what overflows: twenty digits are an identifier, and `12E45678` is hexadecimal."""
+    if len(text) > MAX_TEXT_BYTES or not (match := _NUMBER.fullmatch(text)):
         return None
-    if isinstance(value, str) and not isinstance(parsed, str) and not (text := value.strip()).isalpha():
-        return Numeral(sensor_id, metric, parsed, text=text)
-    return Reading(sensor_id, metric, parsed)
+    if match["whole"]:
+        return whole if (whole := int(text)) in STORABLE_INTEGERS else None
+    return fraction if isfinite(fraction := float(text.replace(",", "."))) else None
 
 
 def read_scalar(sensor_id: str, metric: str, text: str) -> Reading | None:
     """A whole payload that is one value, perhaps with a unit."""
+    if text.isalpha() and len(text) <= MAX_TEXT_BYTES // 4:
+        return read_value(sensor_id, metric, text)
     if _CONTROL_CHARACTER.search(text):
         raise Unreadable("the payload is binary")
     if len(text.encode()) > MAX_TEXT_BYTES:
@@ -121,10 +125,10 @@ def read_scalar(sensor_id: str, metric: str, text: str) -> Reading | None:
     match = _NUMBER_AND_UNIT.fullmatch(text)
     if not match or (match["space"] == "" and not is_known_unit(match["unit"])):
         return read_value(sensor_id, metric, text)
-    number, unit = parse_value(match["number"]), standard_unit(match["unit"])
-    if number is None:
+    if not match["number"]:
         return None
-    if isinstance(number, str):
+    number, unit = _exact_number(match["number"]), standard_unit(match["unit"])
+    if number is None:
         return Reading(sensor_id, metric, text)
     if text.isalnum():  # `0A` is a current, or a boiler's code
         return Numeral(sensor_id, metric, number, unit, text=text)

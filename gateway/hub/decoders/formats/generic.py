@@ -7,7 +7,7 @@ from msgspec import Meta, json
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import NEVER_METRICS
-from gateway.hub.decoders.plain import Plain
+from gateway.hub.decoders.plain import Plain, WholeNumber
 from gateway.hub.decoders.presence import presence_reader
 from gateway.hub.decoders.results import Result, Sample
 from gateway.hub.decoders.review import PlainNumbers
@@ -16,8 +16,7 @@ from gateway.hub.decoders.values import MAX_VALUES
 from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
 
 _Metric = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
-_Whole = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
-_decode_numbers = json.Decoder(dict[_Metric, _Whole | float]).decode
+_decode_numbers = json.Decoder(dict[_Metric, WholeNumber | float]).decode
 
 _MAX_KEYS = 50_000
 _MAX_KEY_CHARACTERS = 64

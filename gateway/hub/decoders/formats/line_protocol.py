@@ -7,7 +7,8 @@ from hashlib import sha256
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
 from gateway.hub.decoders.secret_names import has_hint, is_secret
-from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, parse_value, too_many_values
+from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, too_many_values
+from gateway.hub.readings import MAX_TEXT_BYTES
 
 _MEASUREMENT = r"(?:[^\\, =]++|\\.)++"  # with an = it would be plain text such as `temp=21.5 hum=40`
 _NAME = r"(?:[^\\,= ]++|\\.)++"
@@ -21,7 +22,7 @@ _LINE = re.compile(
     rf"(?P<measurement>{_MEASUREMENT})(?P<tags>(?:,{_NAME}={_NAME})*+)"
     rf" ++(?P<fields>{_NAME}=(?:{_VALUE})(?:,{_NAME}=(?:{_VALUE}))*+)(?: ++(?P<time>-?[0-9]++))?"
 )
-_unescape_name = partial(re.compile(r"\\([,= \\])").sub, r"\1")
+_ESCAPE_IN_NAME = re.compile(r"\\([,= \\])")
 _unescape_text = partial(re.compile(r'\\(["\\])').sub, r"\1")
 _FIRST_LINE = re.compile(r"(?<![^\n])[^\S\n]*+([^#\s].*)")
 _EQUALS_SIGN = ord("=")
@@ -64,12 +65,11 @@ def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
 
 
 def _sensor_id(topic: str, tags: str) -> str:
+    check_name(topic, "the sensor's id")
     levels = [topic]
     is_doubtful = has_hint(tags)
-    check_name(topic, "the sensor's id")
-    for key, value in sorted(
-        (_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(tags)
-    ):
+    pairs = [(_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(tags)]
+    for key, value in sorted(pairs):
         if not (is_doubtful and is_secret(topic, key, value)):
             levels.append(value)
         elif len(value) >= _UNGUESSABLE_CHARACTERS:  # a station's key may be all that tells it from another
@@ -86,9 +86,14 @@ def _sample(sensor_id: str, line: re.Match[str]) -> Sample:
     return sample
 
 
+def _unescape_name(name: str) -> str:
+    return _ESCAPE_IN_NAME.sub(r"\1", name) if "\\" in name else name
+
+
 def _value(text: str) -> object:
     if text.startswith('"'):
         return _unescape_text(text[1:-1])
     if text[0] in "tTfF":
         return text[0] in "tT"
-    return parse_value(text.rstrip("iu"))
+    digits = text.rstrip("iu")
+    return int(digits) if digits.lstrip("+-").isdigit() and len(digits) <= MAX_TEXT_BYTES else float(digits)

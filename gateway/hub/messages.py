@@ -164,7 +164,10 @@ class MessageIntake(Recorder):
         # A user's decoder may quote half a surrogate pair, which would fail the commit.
         reason = reason.encode(errors="backslashreplace").decode()
         if not message.replayed:
-            keep_unreadable(self.database, message, reason, now, source or message.topic, whole=whole)
+            hidden = self._decoders.carries_secret(message.topic)
+            keep_unreadable(
+                self.database, message, reason, now, source or message.topic, whole=whole, hidden=hidden
+            )
         if self._throttle.allows(source or message.topic):
             self.log.warning("message_unreadable", topic=message.topic, reason=reason)
 

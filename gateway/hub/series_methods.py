@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gateway.agents import rpc
 from gateway.hub.decoders import is_secret
+from gateway.hub.decoders.redaction import redact_text
 from gateway.hub.ingest.patterns import SeriesPattern
 from gateway.hub.ingest.runaways import RunawayNames
 from gateway.hub.recorder import Recorder
@@ -50,7 +51,7 @@ class SeriesMethods(Recorder):
         """Delete the series that hold PINs, passwords or keys, and take those out of unreadable messages."""
         if not dry_run:
             redact_unreadable(self.database)
-        return await self._delete_where(is_secret, dry_run)
+        return await self._delete_where(self._holds_secret, dry_run)
 
     @rpc(access="read")
     def list_ignored_series(self) -> list[SeriesPattern]:
@@ -61,6 +62,14 @@ class SeriesMethods(Recorder):
     def stop_ignoring_series(self, sensor: Name, metric: Name = "*") -> bool:
         """Take a pattern off that list. Says whether it was there."""
         return self._ignored.remove(SeriesPattern(sensor, metric))
+
+    def _holds_secret(self, sensor_id: str, metric: str) -> bool:
+        """Its latest value settles a doubtful name such as `pin`, and may be a form with a password in it."""
+        latest = self._sensors.latest_of(sensor_id, metric)
+        value = latest["value"] if latest else None
+        if isinstance(value, str) and redact_text(f"{sensor_id}/{metric}", value) != value:
+            return True
+        return is_secret(sensor_id, metric) or is_secret(sensor_id, metric, value)
 
     async def _delete_where(self, is_unwanted: Callable[[str, str], bool], dry_run: bool) -> Deleted:
         deleted, looked_at = Deleted(), 0

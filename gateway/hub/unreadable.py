@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gateway.agents import Message
 from gateway.errors import NotFound
-from gateway.hub.decoders import redact
+from gateway.hub.decoders.redaction import MASK, redact
 from gateway.storage import Database, Migrations
 
 MAX_MESSAGES = 500
@@ -60,9 +60,10 @@ class UnreadableMessage(Struct, rename="camel"):
 
 
 def keep_unreadable(
-    database: Database, message: Message, reason: str, now: int, source: str, *, whole: bool
+    database: Database, message: Message, reason: str, now: int, source: str, *, whole: bool, hidden: bool
 ) -> None:
-    payload = redact(message.topic, message.payload if whole else message.payload[: 2 * KEPT_BYTES])
+    payload = message.payload if whole else message.payload[: 2 * KEPT_BYTES]
+    payload = MASK if hidden else redact(message.topic, payload)
     texts = (message.topic[:KEPT_BYTES], message.client_id, reason[:KEPT_BYTES])
     row = (now, *texts, len(message.payload), payload[:KEPT_BYTES], source[:KEPT_BYTES])
     database.write("INSERT INTO unreadable VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row, KEPT_BYTES)

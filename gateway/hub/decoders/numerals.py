@@ -38,11 +38,12 @@ _LAST_WORDS = {
     ),
     _Key.CODE: r"\w*code|sw|hw|hardware|rev|build|release|model|name|lot|batch|colou?r|addr|address|hex|hash",
 }
+_VERSION_GROUPS = {"version", "versions", "firmware"}  # as in `version.core`
 _QUANTITIES = {
     *("temp", "temperature", "hum", "humidity", "pressure", "voltage", "current", "power", "energy", "kwh"),
     *("level", "count", "counter", "total", "pulses", "reading", "consumption", "volume", "flow", "rain"),
     *("speed", "rpm", "direction", "dir", "angle", "distance", "weight", "battery", "percent", "lux", "co"),
-    *("pm", "ppm", "uptime", "hours", "minutes", "seconds", "meter", "index", "odometer", "heading", "adc"),
+    *("pm", "ppm", "uptime", "hours", "minutes", "seconds", "index", "odometer", "heading", "adc"),
     # French electricity meters pad all their numbers with zeros.
     *("papp", "iinst", "imax", "base", "hchc", "hchp", "east", "easf", "eait", "sinsts", "irms", "urms"),
 }
@@ -120,16 +121,22 @@ def _is_like(text: str, past: str) -> bool:
 @lru_cache(maxsize=16_384)
 def _key(sensor_id: str, metric: str) -> _Key:
     # Only its end, so that a long name costs little.
-    for level in reversed(levels_of(f"{sensor_id}/{metric}"[-100:])):
-        if not is_filler(words := words_of(level)):
-            return _key_of(tuple(words))
-    return _Key.UNKNOWN
+    levels = map(words_of, levels_of(f"{sensor_id}/{metric}"[-100:]))
+    *_, parent, last = ["", "", *(" ".join(words) for words in levels if not is_filler(words))]
+    key = _key_of(last) if last else _Key.UNKNOWN
+    if parent in _VERSION_GROUPS and (key is _Key.UNKNOWN or last == "current"):
+        return _Key.CODE
+    return key
 
 
 @lru_cache(maxsize=4096)
-def _key_of(words: tuple[str, ...]) -> _Key:
-    last = words[-2] if len(words) > 1 and words[-1] in ("number", "num", "no", "nr") else words[-1]
+def _key_of(name: str) -> _Key:
+    words = name.split(" ")
+    is_numbered = len(words) > 1 and words[-1] in ("number", "num", "no", "nr")  # `meter_number`
+    last = words[-2] if is_numbered else words[-1]
     for key, pattern in _LAST_WORDS.items():
         if re.fullmatch(pattern, last) and last not in ("conversion", "inversion", "diversion"):
             return key
+    if is_numbered and last in ("meter", "account", "order", "part", "device", "customer"):
+        return _Key.IDENTIFIER
     return _Key.UNKNOWN if _QUANTITIES.isdisjoint(words) else _Key.QUANTITY

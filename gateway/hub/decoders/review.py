@@ -79,6 +79,7 @@ class _Review:
         self._reasons: list[str] = []
         self._suspects: set[tuple[str, str]] = set()
         self._suspects_in_text = 0
+        self._texts: dict[tuple[str, str], str] = {}  # redacted already, since a backfill repeats them
 
     def of(self, results: list[Result]) -> list[Result]:
         is_doubtful = not _is_ordinary(self._topic)
@@ -150,11 +151,11 @@ class _Review:
         return holds_secret(sensor_id, metric, reading)
 
     def _redacted(self, path: str, text: str) -> str:
-        if not (count := count_suspects(text)):
-            return text
-        self._suspects_in_text += count
-        self._check_count()
-        return redact_text(path, text)
+        if (path, text) not in self._texts:
+            self._suspects_in_text += (count := count_suspects(text))
+            self._check_count()
+            self._texts[path, text] = redact_text(path, text) if count else text
+        return self._texts[path, text]
 
     def _check_count(self) -> None:
         if len(self._suspects) + self._suspects_in_text > MAX_SUSPECTS:

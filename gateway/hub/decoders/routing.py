@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.hub.decoders.formats import BUILT_IN
-from gateway.hub.decoders.formats.home_assistant import as_declared, topic_key
+from gateway.hub.decoders.formats.home_assistant import as_declared, has_declared_secret, topic_key
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
 from gateway.hub.decoders.numerals import Latest
 from gateway.hub.decoders.own import OwnDecoder
@@ -56,6 +56,10 @@ class Decoders:
                     return results
                 return review(topic, payload, results, self._latest)
         return []
+
+    def carries_secret(self, topic: str) -> bool:
+        """Whether discovery says so. `redact` would not find a password under a name such as `guest`."""
+        return has_declared_secret(self._facts.get(topic_key(topic), {}))
 
     def _add_route(self, topic: Topic) -> _Route:
         route = _IGNORED

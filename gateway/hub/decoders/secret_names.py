@@ -15,7 +15,9 @@ from gateway.hub.decoders.names import is_filler, levels_of, words_of
 from gateway.hub.readings import MAX_NAME_CHARACTERS
 
 # Every name that can be a secret's has one of these in it, in lower case.
-HINTS = "pass|pw|psk|pin|puk|code|key|secret|token|credential|auth|otp|bearer|cookie|entry.?control|class_111"
+HINTS = (
+    "pass|pw|psk|pin|puk|code|key|secret|token|jwt|credential|auth|otp|bearer|cookie|entry.?control|class_111"
+)
 
 _MAX_PATH_CHARACTERS = 2 * MAX_NAME_CHARACTERS + 1
 
@@ -34,7 +36,7 @@ _SECRET = (
 )
 _ends_as_secret = re.compile(rf"{_SECRET}$").search
 _has_secret = re.compile(
-    rf"{_SECRET}_|(?:^|_)(?:secrets?|(?<!per_)(?<!first_)token|pwd|puk|t?otp|bearer|authorization)$"
+    rf"{_SECRET}_|(?:^|_)(?:secrets?|(?<!per_)(?<!first_)token|jwt|pwd|puk|t?otp|bearer|authorization)$"
 ).search
 _has_hint = re.compile(HINTS).search
 _is_pin = re.compile(r"[*#]?[0-9]{4,10}[*#]?").fullmatch

@@ -17,6 +17,7 @@ WITH_SECRETS = [
     ("node/numbers", {"t": 1, "pin": int(PIN)}, [1]),
     ("node/wifi/password", PASSWORD, []),
     ("node/passcode", PIN, []),
+    ("node/login", {"jwt": KEY, "error_code": 0}, [0]),
     ("node/passcode", {"value": int(PIN)}, []),
     ("frontdoor/code", PIN, []),
     ("hall/keypad", {"input": PIN, "battery": 9}, [9]),
@@ -55,6 +56,7 @@ UNREADABLE_WITH_SECRETS = [
     ("node/cut", f'{{"t": 1, "pin_code": "{PIN}", "b'),
     ("node/dump", f"password: {PASSWORD}\n" + "x" * 300),
     ("node/api_key", KEY * 20),
+    ("ap", f'{{"w": "{PASSWORD}", "cl'),
     ("homeassistant/lock/e/config", f'{{"code": "{PIN}"'),
 ]
 

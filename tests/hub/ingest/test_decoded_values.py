@@ -6,9 +6,11 @@ import time
 from tests.hub.decoders.backfills import BACKFILLS
 from tests.hub.decoders.secret_messages import KEY, PASSWORD, PIN, UNREADABLE_WITH_SECRETS, WITH_SECRETS
 
+QUOTA_EXCEEDED = 0x97
+
 
 async def publish(device, topic, payload):
-    await device.publish(topic, payload if isinstance(payload, bytes | str) else json.dumps(payload))
+    return await device.publish(topic, payload if isinstance(payload, bytes | str) else json.dumps(payload))
 
 
 async def test_text_stays_text_and_numbers_stay_numbers(hub):
@@ -63,8 +65,23 @@ async def test_a_secret_reaches_no_answer_file_or_log(hub):
         assert not [secret for secret in (PIN, PASSWORD, KEY) if secret.encode() in content], place
 
 
+def test_the_owner_can_delete_those_that_only_their_value_gives_away(hub):
+    values = {"pin": PIN, "form": f"PASSKEY={KEY}&t=1", "gpio.pin": 13, "masked": "PASSKEY=***&t=1"}
+    hub.call("reportReadings", [{"sensorId": "node", "metric": m, "value": v} for m, v in values.items()])
+    hub.call("deleteSecrets")
+    assert set(hub.sensor("node")["metrics"]) == {"gpio.pin", "masked"}
+
+
 async def test_a_backfill_is_stored_in_every_format(hub):
     device, now = await hub.device(), int(time.time())
     for count, (name, backfill) in enumerate(BACKFILLS.items(), 1):
         await publish(device, *backfill(range(now - 5001, now)))
         assert hub.count() == count * 10_002, name
+
+
+async def test_one_past_the_limit_is_refused_in_every_format(hub):
+    device, now = await hub.device(version=5), int(time.time())
+    for name, backfill in BACKFILLS.items():
+        answer = await publish(device, *backfill(range(now - 25_001, now)))
+        assert answer.reason == QUOTA_EXCEEDED, name
+    assert (hub.count(), len(hub.call("listUnreadable"))) == (0, len(BACKFILLS))

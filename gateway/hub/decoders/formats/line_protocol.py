@@ -96,4 +96,6 @@ def _value(text: str) -> object:
     if text[0] in "tTfF":
         return text[0] in "tT"
     digits = text.rstrip("iu")
-    return int(digits) if digits.lstrip("+-").isdigit() and len(digits) <= MAX_TEXT_BYTES else float(digits)
+    if len(digits) > MAX_TEXT_BYTES:
+        return digits
+    return int(digits) if digits.lstrip("+-").isdigit() else float(digits)

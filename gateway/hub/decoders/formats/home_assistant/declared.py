@@ -33,6 +33,12 @@ def as_declared(topic: Topic, readers: Sequence[Reader]) -> Reader:
     return partial(_read, topic, readers)
 
 
+def has_declared_secret(declared: Declared) -> bool:
+    return any(
+        SECRET in _kinds(claims) for slot, claims in declared.items() if slot.startswith(value_slot(""))
+    )
+
+
 def _read(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Context) -> list[Result]:
     def read_as_usual(payload: bytes) -> list[Result]:
         answers = (read(payload, context) for read in readers)

@@ -85,6 +85,8 @@ class WebConnection(Connection):
             self.close(Close.TOO_BIG)  # the socket let it in because it might have been a state
         elif is_call and (arguments := bytes(frame.args)).startswith(b"["):
             _WebCall(self, frame.id).run(self.grant, frame.method, arguments)
+        elif frame.type == "rpc_cancel" and isinstance(frame.id, str):
+            self._cancel(frame.id)
         else:
             self._on_message(message)
 
@@ -194,6 +196,11 @@ class WebConnection(Connection):
     def _refuse_state(self, error: str) -> None:
         self._outbox.send(_encode({"type": "cf_agent_state_error", "error": error}))
         self._instance.state.audience.resync(self)
+
+    def _cancel(self, call_id: str) -> None:
+        for call in list(self._calls):
+            if isinstance(call, _WebCall) and call._id == call_id:
+                call.abandon()
 
     def _on_message(self, message: str | bytes) -> None:
         instance = self._instance

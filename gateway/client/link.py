@@ -51,14 +51,24 @@ class Link:
         """Send a call, and give its frames up to the last. Raises only if some are lost."""
         call_id = next(self._ids)
         inbox = self._calls[call_id] = Inbox()
+        is_running = False
         try:
             await self.send(encode({"type": "rpc", "id": call_id, "method": method, "args": arguments}))
-            while True:
-                yield (reply := await inbox.get())
-                if reply.get("done", True):
-                    return
+            is_running = True
+            while is_running:
+                reply = await inbox.get()
+                is_running = not reply.get("done", True)
+                yield reply
         finally:
             del self._calls[call_id]
+            if is_running:
+                await self._cancel(call_id)
+
+    async def _cancel(self, call_id: str) -> None:
+        """Or a stream would run on, and count among the calls in flight."""
+        with suppress(GatewayError, TimeoutError):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await self.send(encode({"type": "rpc_cancel", "id": call_id}))
 
     async def last_reply(self, method: str, arguments: Sequence[object]) -> Frame:
         async with aclosing(self.replies(method, arguments)) as replies:

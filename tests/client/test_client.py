@@ -148,6 +148,17 @@ async def test_streams(client):
         await anext(failing)
 
 
+async def test_leaving_a_stream_stops_it_and_no_other(client, counter):
+    staying = client.stream("tickForever")
+    await anext(staying)
+    for left in range(1, 4):
+        async for _ in client.stream("tickForever"):
+            break
+        await eventually(lambda left=left: counter.events.count("stream stopped") >= left)
+    await client.call("add", 1)
+    assert counter.events.count("stream stopped") == 3
+
+
 async def test_unread_messages_are_bounded_and_their_loss_is_told(client, monkeypatch):
     monkeypatch.setattr(inbox, "MAX_UNREAD", 2)
     for message in ("a", "b", b"c"):

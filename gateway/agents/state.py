@@ -53,7 +53,7 @@ class State:
     def set_from_json(self, json: Raw, source: Source) -> None:
         """A client sends the live keys back. They can be many megabytes, so they are never decoded."""
         stored: Raw | bytes = json
-        if live := self._instance.agent.live_state():
+        if (live := self._instance.agent.live_state()) and memoryview(json)[0] == ord("{"):
             stored = msgspec.json.encode({k: v for k, v in _split_object(json).items() if k not in live})
         if len(stored) > self._instance.limits.packet_bytes:
             raise OverLimit(f"The state is over the limit of {self._instance.limits.packet_bytes} bytes")

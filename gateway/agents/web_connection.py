@@ -189,12 +189,16 @@ class WebConnection(Connection):
             self._instance.state.set_from_json(state, self)
         except ANY_FAILURE as error:
             self._instance.log.debug("state_rejected", connection=self.id, error=str(error))
-            self._refuse_state("State update rejected")
+            self._refuse_state("State update rejected", error)
         else:
             self._outbox.wait_for_commit()  # so the reply to a later call says that the write is on disk
 
-    def _refuse_state(self, error: str) -> None:
-        self._outbox.send(_encode({"type": "cf_agent_state_error", "error": error}))
+    def _refuse_state(self, error: str, cause: BaseException | None = None) -> None:
+        """The protocol fixes the words of `error`. What an agent raised by accident is not for clients."""
+        frame = {"type": "cf_agent_state_error", "error": error}
+        if self._wants_statuses and isinstance(cause, GatewayError):
+            frame["reason"] = str(cause)
+        self._outbox.send(_encode(frame))
         self._instance.state.audience.resync(self)
 
     def _cancel(self, call_id: str) -> None:

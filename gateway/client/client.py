@@ -38,7 +38,7 @@ class Client:
         self._ending: GatewayError | None = None  # why there will be no further link
         self._messages: Inbox[str | bytes] = Inbox()
         self._writing = asyncio.Lock()  # a refusal does not say which write it is for
-        self._refusal: str | None = None
+        self._refusal: GatewayError | None = None
         self._news = asyncio.Event()  # of the state, the link or the ending
         self._running: asyncio.Task[None] | None = None
 
@@ -96,7 +96,7 @@ class Client:
                 await link.send(frame)
                 await link.catch_up()
             if self._refusal is not None:
-                raise from_state_error(self._refusal)
+                raise self._refusal
 
     async def call(self, method: str, /, *arguments: object) -> Any:
         """The method's result. By then, `state` shows what it stored. A call is never sent twice."""
@@ -203,7 +203,7 @@ class Client:
                 self._state = patched(self._state, changes)
                 self._announce()
             case {"type": "cf_agent_state_error", "error": error}:
-                self._refusal = str(error)
+                self._refusal = from_state_error(str(error), frame.get("reason"))
             case {"type": "cf_agent_identity" | "cf_agent_mcp_servers"}:
                 pass
             case _:

@@ -9,9 +9,10 @@ def from_status(status: int, message: str) -> GatewayError:
     return _BY_STATUS.get(status, GatewayError)(message)
 
 
-def from_state_error(message: str) -> GatewayError:
+def from_state_error(message: str, reason: str | None) -> GatewayError:
     """The protocol has two, and fixes their words."""
-    return Forbidden(message) if message == "Connection is readonly" else BadRequest(message)
+    kind = Forbidden if message == "Connection is readonly" else BadRequest
+    return kind(f"{message}: {reason}" if reason else message)
 
 
 def from_handshake(status: int) -> GatewayError | None:

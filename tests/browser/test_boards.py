@@ -137,7 +137,7 @@ async def test_a_change_that_the_hub_refuses_is_undone(serve, visit):
     page = await visit(f"{server.url}/?view=boards&token={server.token()}")
     await click(page, "New board")
     await page.keyboard.type("A name that the state has no room for\n")
-    await expect(page.get_by_role("alert")).to_contain_text("did not store that change")
+    await expect(page.get_by_role("alert")).to_contain_text("did not store that change: The state is over")
     await expect(page.get_by_text("No boards yet")).to_be_visible()
 
 

@@ -84,6 +84,17 @@ async def test_a_write_shows_what_the_server_made_of_it(gateway):
         assert hub.state["title"] == "Home" and "shed" in hub.state["sensors"]
 
 
+@pytest.mark.parametrize(
+    ("state", "reason"),
+    [([1], "must be an object"), ({"notes": "x" * 2_000_000}, "over the limit")],
+    ids=["list", "large"],
+)
+async def test_a_refused_write_says_why(gateway, state, reason):
+    hub = await gateway.client()
+    with pytest.raises(BadRequest, match=f"^State update rejected: .*{reason}"):
+        await hub.set_state(state)
+
+
 async def test_a_refused_write_changes_nothing(gateway, client):
     with pytest.raises(BadRequest, match=r"^State update rejected$"):
         await client.set_state({"count": -1})

@@ -45,7 +45,7 @@ export class HubClient {
 
   /** Gives the function that disconnects. */
   connect(onLost: () => void): () => void {
-    this.socket = keepConnected(this.name, "patches=true", {
+    this.socket = keepConnected(this.name, "statuses=true&patches=true", {
       onFrame: (frame) => this.receive(frame),
       onLost: () => {
         this.update({ link: "offline" });
@@ -120,7 +120,7 @@ export class HubClient {
     } else if (frame.type === "state_patch") {
       this.setState(applyChanges(this.received, frame.changes));
     } else if (frame.type === "cf_agent_state_error") {
-      this.update({ writeError: frame.error });
+      this.update({ writeError: frame.reason ?? frame.error });
     } else if (frame.type === "cf_agent_mcp_servers") {
       this.update({ mcp: frame.mcp });
     } else if (frame.type === "rpc") {

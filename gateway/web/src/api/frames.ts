@@ -35,7 +35,7 @@ export type Frame =
   | Reply
   | { type: "cf_agent_state"; state: HubState }
   | { type: "state_patch"; changes: Change[] }
-  | { type: "cf_agent_state_error"; error: string }
+  | { type: "cf_agent_state_error"; error: string; reason?: string }
   | { type: "cf_agent_mcp_servers"; mcp: Mcp }
   | { type?: undefined };
 

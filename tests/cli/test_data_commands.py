@@ -49,6 +49,16 @@ def test_in_and_out_with_no_gateway_running(tmp_path):
     assert "no gateway is serving" in run_gateway("tail", "--data", files.data).stderr
 
 
+async def test_a_repeat_is_not_watched_twice(gateway):
+    chunks, seen = (await gateway.client()).stream("watchReadings"), []
+    await anext(chunks)
+    for value in (1, 1, 0, 1, 7):
+        await gateway.call("reportReadings", [{"sensorId": "door", "value": value, "ts": 1_750_000_000_000}])
+    while 7 not in seen:
+        seen += [reading["value"] for reading in await anext(chunks)]
+    assert seen == [1, 0, 1, 7] and len(gateway.readings()) == 4
+
+
 def test_reading_from_a_running_gateway(serve):
     server = serve()
     token, text = server.token(), "\x1b[2J[bold]\u202e" + "x" * 200

@@ -32,11 +32,11 @@ class _Watcher:
         self._arrived = asyncio.Event()
 
     def offer(self, readings: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
-        """All of them, because the late ones are what one watches a device for."""
+        """The late ones too, because they are what one watches a device for."""
         self._waiting += (
             Record(r.sensor_id, r.metric, r.value, r.ts or now, r.unit)
             for r in readings
-            if self._selection.includes(r.sensor_id, r.metric)
+            if not r.is_repeat and self._selection.includes(r.sensor_id, r.metric)
         )
         if self._waiting:
             self._arrived.set()

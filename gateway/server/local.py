@@ -3,9 +3,18 @@
 Whoever can read the folder can already make an admin token, so no token is asked for.
 """
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+import sys
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +25,9 @@ from gateway.server.core import Gateway, open_gateway
 from gateway.server.listeners import Addresses, listening
 from gateway.settings import Settings, Tls
 from gateway.storage import DataFolder, FolderInUse
+
+FOLDER_WAIT_SECONDS = 60
+_RETRY_SECONDS = 0.1
 
 
 class LocalAccess(msgspec.Struct):
@@ -58,13 +70,33 @@ async def local_access(settings: Settings, *, create: bool = False) -> AsyncIter
     )
     async with AsyncExitStack() as stack:
         try:
-            gateway = await stack.enter_async_context(open_gateway(quiet, dormant=True))
+            gateway = await open_when_free(stack, folder, lambda: open_gateway(quiet, dormant=True))
         except FolderInUse:
-            access = _read_offer(folder)
+            if not (access := _read_offer(folder)):
+                raise _busy(folder) from None
         else:
             addresses = await stack.enter_async_context(listening(gateway))
             access = replace(_access(gateway, addresses), is_serving=False)
         yield access
+
+
+async def open_when_free(
+    stack: AsyncExitStack, folder: DataFolder, opening: Callable[[], AbstractAsyncContextManager[Gateway]]
+) -> Gateway:
+    """Waits for a command, or a gateway that is starting or stopping. `FolderInUse` if one is serving."""
+    deadline, has_said = time.monotonic() + FOLDER_WAIT_SECONDS, False
+    while True:
+        try:
+            return await stack.enter_async_context(opening())
+        except FolderInUse:
+            if _read_offer(folder):
+                raise
+        if time.monotonic() > deadline:
+            raise _busy(folder)
+        if not has_said:
+            print(f"Waiting for {folder.path}, which another gateway command is using.", file=sys.stderr)
+            has_said = True
+        await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _access(gateway: Gateway, addresses: Addresses) -> LocalAccess:
@@ -75,8 +107,12 @@ def _access(gateway: Gateway, addresses: Addresses) -> LocalAccess:
     )
 
 
-def _read_offer(folder: DataFolder) -> LocalAccess:
+def _read_offer(folder: DataFolder) -> LocalAccess | None:
     try:
         return msgspec.json.decode(folder.local_access_file.read_bytes(), type=LocalAccess)
     except (OSError, ValueError):
-        raise Unavailable(f"{folder.path} is busy with another command, or its gateway is starting") from None
+        return None
+
+
+def _busy(folder: DataFolder) -> Unavailable:
+    return Unavailable(f"{folder.path} is busy with another command, or its gateway is starting or stopping")

@@ -16,9 +16,10 @@ from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway
 from gateway.server.demo import running_demo
 from gateway.server.listeners import Addresses, listening
-from gateway.server.local import offering_local_access
+from gateway.server.local import offering_local_access, open_when_free
 from gateway.server.stopping import cancel_on_signals
 from gateway.settings import Settings
+from gateway.storage import DataFolder
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
@@ -36,7 +37,7 @@ def run(settings: Settings, opener: Opener = open_gateway) -> None:
     raise_file_limit()
     agents = load_agent_classes(settings.agents) if settings.agents else []
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
-        _run_to_its_end(runner.get_loop().create_task(_serve(settings, opener(settings, agents))))
+        _run_to_its_end(runner.get_loop().create_task(_serve(settings, lambda: opener(settings, agents))))
 
 
 def _run_to_its_end(serving: asyncio.Task[None]) -> None:
@@ -49,10 +50,10 @@ def _run_to_its_end(serving: asyncio.Task[None]) -> None:
     serving.result()
 
 
-async def _serve(settings: Settings, opening: AbstractAsyncContextManager[Gateway]) -> None:
+async def _serve(settings: Settings, opening: Callable[[], AbstractAsyncContextManager[Gateway]]) -> None:
     cancel_on_signals()
     async with AsyncExitStack() as stack:
-        gateway = await stack.enter_async_context(opening)
+        gateway = await open_when_free(stack, DataFolder(settings.data), opening)
         addresses = await stack.enter_async_context(listening(gateway))
         stack.enter_context(offering_local_access(gateway, addresses))
         demo_query = (

@@ -13,8 +13,10 @@ from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.source import Source
 from gateway.cli.importing.upload import Upload
 from gateway.cli.target import Target
-from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized
+from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
 from gateway.hub.transfer.pages import Pages
+from gateway.server import local
+from gateway.storage import DataFolder
 from gateway.testing.files import DataFiles
 from gateway.testing.process import GATEWAY, clean_environment, run_gateway
 
@@ -47,6 +49,28 @@ def test_in_and_out_with_no_gateway_running(tmp_path):
     assert again.stdout == "Imported 0 readings into the hub default; 2 already there.\n"
     assert files.readings() == [("shed", "Temperature", 21.5), ("shed", "Temperature", -3)]
     assert "no gateway is serving" in run_gateway("tail", "--data", files.data).stderr
+
+
+def test_commands_and_a_gateway_wait_for_a_folder_that_a_command_holds(tmp_path):
+    data = ("--data", tmp_path / "data")
+    run_gateway("import", "-", "--sensor", "shed", *data, input=SHEET, check=True)
+    with DataFolder(tmp_path / "data").locked():
+        waiting = [start("sensors", *data), start("serve", "--port", 0, "--mqtt-port", 0, *data)]
+        remarks = [process.stderr.readline() for process in waiting]
+    with waiting[0] as command, waiting[1] as server:
+        try:
+            assert all(remark.startswith("Waiting for") for remark in remarks)
+            assert "is listening" in server.stdout.readline()
+            assert "shed" in command.stdout.read() and command.wait() == 0
+        finally:
+            server.terminate()
+
+
+async def test_the_wait_for_a_folder_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "FOLDER_WAIT_SECONDS", 0)
+    with DataFolder(tmp_path).locked(), pytest.raises(Unavailable, match="busy with another command"):
+        async with connect(Target.chosen(None, None, None, tmp_path, None), create=True):
+            pass
 
 
 async def test_a_repeat_is_not_watched_twice(gateway):

@@ -68,3 +68,4 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     discovery_bytes: Positive = 64 * MIB
     query_seconds: Positive = 10
     query_rows: Positive = 10_000
+    query_temp_bytes: Positive = 256 * MIB

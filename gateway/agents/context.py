@@ -33,6 +33,11 @@ class Caller(NamedTuple):
 current: ContextVar[Caller] = ContextVar("current", default=Caller())  # noqa: B039 (immutable)
 
 
+def current_token() -> str | None:
+    """Its name."""
+    return grant.name if (grant := current.get().grant) else None
+
+
 def get_current_agent() -> CurrentAgent:
     """The agent, and the connection or HTTP request and its token, behind the running hook or method."""
     instance, connection, request, grant = current.get()

@@ -18,7 +18,7 @@ from gateway.agents import mqtt_store, state, steady_date
 from gateway.agents.agent import Agent
 from gateway.agents.clock import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
-from gateway.agents.context import Caller, current
+from gateway.agents.context import Caller, current, current_token
 from gateway.agents.date_log import DateLog
 from gateway.agents.hibernation import Sleeper
 from gateway.agents.hooks import AgentFailed, HookRunner
@@ -89,6 +89,7 @@ class Instance(HookRunner, Sleeper):
     ) -> None:
         self.limits = shared.settings.limits
         database = Database(path, schema_of(agent_class), self.limits.uncommitted_bytes, replica)
+        database.current_token = current_token
         HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
         Sleeper.__init__(self, shared.roster)
         self.address = address

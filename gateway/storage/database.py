@@ -17,6 +17,8 @@ from gateway.storage.files import erase_file, leaving_untouched, log_size, mark_
 from gateway.storage.lulls import Lulls
 from gateway.storage.migrations import Schema
 from gateway.storage.readers import Readers
+from gateway.storage.reads import FunctionRead, Read
+from gateway.storage.turns import Asker
 from gateway.storage.worker import Worker
 from gateway.storage.writer import CHECKPOINT_RETRY_SECONDS, Parameters, Replica, Statement, Writer
 
@@ -46,6 +48,7 @@ class Database(CommitCycle):
         self.damage: DamagedFile | None = None  # once found, nothing more is written
         self.moved: Moved | None = None
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
+        self.current_token: Callable[[], str | None] = lambda: None  # whose turn a read takes
         self.schema = schema
         self._lulls = Lulls(path)
 
@@ -145,8 +148,11 @@ class Database(CommitCycle):
 
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
+        return await self.run_read(partial(FunctionRead, query), readers)
+
+    async def run_read(self, new_read: Callable[[], Read[T]], readers: Readers) -> T:
         try:
-            return await readers.read(self.path, query, self._lulls)
+            return await readers.read(new_read, Asker(self.path, self.current_token()), self._lulls)
         except Exception as error:
             if self._closed and not self.path.exists():  # destroyed, while the read waited its turn
                 raise StorageError(_CLOSED) from None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gateway.errors import Unavailable
 
-_DAMAGE = {"SQLITE_CORRUPT", "SQLITE_CORRUPT_INDEX", "SQLITE_CORRUPT_SEQUENCE", "SQLITE_NOTADB"}
+DAMAGE_NAMES = {"SQLITE_CORRUPT", "SQLITE_CORRUPT_INDEX", "SQLITE_CORRUPT_SEQUENCE", "SQLITE_NOTADB"}
 # Failures of the surroundings, which may pass. Any other would only come again.
 _PASSING_FAILURES = {
     sqlite3.SQLITE_BUSY,
@@ -33,7 +33,7 @@ class DamagedFile(StorageError):
 
 def damage_behind(error: BaseException | None) -> str | None:
     """What SQLite found wrong with a file, if that caused this error."""
-    while error and getattr(error, "sqlite_errorname", None) not in _DAMAGE:
+    while error and getattr(error, "sqlite_errorname", None) not in DAMAGE_NAMES:
         error = error.__context__
     return str(error) if error else None
 

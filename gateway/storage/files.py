@@ -42,6 +42,11 @@ def open_file(path: Path, schema: Schema, pragmas: str = "") -> sqlite3.Connecti
 
 
 def open_readonly(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(readonly_uri(path), uri=True, isolation_level=None)
+
+
+def readonly_uri(path: Path) -> str:
+    """Call it just before each opening, which it prepares."""
     # Before SQLite sees it, which would take it for a new file and delete its log.
     if size_of(path) < _SMALLEST_PAGE:
         if path.exists():
@@ -49,7 +54,7 @@ def open_readonly(path: Path) -> sqlite3.Connection:
         if log_size(path):
             raise DamagedFile(path, f"it is missing, and {_log_of(path).name} is still there")
     make_room_to_open(path)
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
+    return f"{path.absolute().as_uri()}?mode=ro"
 
 
 @contextmanager

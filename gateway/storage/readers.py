@@ -1,50 +1,121 @@
-"""Threads for reads that users ask for, so that they never crowd out the gateway's own."""
+"""Threads for reads. Each kind of read has its own, so that users never crowd out the gateway itself."""
 
 import asyncio
-import sqlite3
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext, suppress
-from pathlib import Path
-from typing import TypeVar
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from gateway.errors import Unavailable
-from gateway.storage.files import open_readonly
 from gateway.storage.lulls import Lulls
+from gateway.storage.reads import Read
+from gateway.storage.turns import Asker, Shares, Turns
 
 T = TypeVar("T")
 
+LANE = Shares(total=3, per_hub=2, per_token=1)
+SHORT_CPU_SECONDS = 0.05
+SHORT_SECONDS = 2  # for a read that mostly waits for the disk
+
+_LOOK_SECONDS = 0.01
+
 
 class Readers:
-    def __init__(
-        self, name: str, *, threads: int, max_waiting: int | None = None, is_urgent: bool = False
-    ) -> None:
-        """Urgent reads must be short, since they go on during a lull."""
+    """For reads that are all short, or come in short steps."""
+
+    def __init__(self, name: str, *, threads: int, is_urgent: bool = False) -> None:
+        """Urgent reads go on during a lull."""
         self._is_urgent = is_urgent
-        self._name = name
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
-        self._max_waiting = max_waiting
-        self._waiting = 0
+        self._turns = _for_each_loop(lambda: Turns(Shares(threads, threads, threads), in_order=True))
 
-    async def read(self, path: Path, query: Callable[[sqlite3.Connection], T], lulls: Lulls) -> T:
-        """Cancelling the caller interrupts the query."""
-        if self._waiting == self._max_waiting:
-            raise Unavailable(f"Too many {self._name} are waiting: try again shortly")
-        opened: list[sqlite3.Connection] = []
+    async def read(self, new_read: Callable[[], Read[T]], asker: Asker, lulls: Lulls) -> T:
+        """Cancelling the caller interrupts the read."""
+        async with self._turns().turn(asker), self._running(new_read(), asker, lulls) as result:
+            return await asyncio.shield(result)
 
-        def run() -> T:
-            with closing(open_readonly(path)) as connection:
-                opened.append(connection)
-                return query(connection)
+    @asynccontextmanager
+    async def _running(self, read: Read[T], asker: Asker, lulls: Lulls) -> AsyncIterator[asyncio.Future[T]]:
+        """The thread is free again when the block has ended."""
+        async with nullcontext() if self._is_urgent else lulls.reading():
+            result = asyncio.get_running_loop().run_in_executor(self._threads, read.run, asker.hub)
+            result.add_done_callback(asyncio.Future.exception)  # nobody wants an interrupted read's error
+            try:
+                yield result
+            finally:
+                while not result.done():
+                    read.interrupt()
+                    await asyncio.wait([result], timeout=_LOOK_SECONDS)
 
-        self._waiting += 1
+
+class FairReaders(Readers):
+    """For reads that may take any time, and that can be started again.
+
+    Nobody can tell beforehand how long one takes. So each starts in a lane for short reads, and moves to
+    a lane for long ones once it proves to be long. If there is no room for it there, it is interrupted,
+    and starts again when there is. No token or hub can fill either lane.
+    """
+
+    def __init__(self, name: str, *, max_per_token: int) -> None:
+        super().__init__(name, threads=2 * LANE.total)
+        self._name = name
+        self._lanes = _for_each_loop(lambda: (Turns(LANE, in_order=False), Turns(LANE, in_order=False)))
+        self._most = Shares(total=8 * max_per_token, per_hub=4 * max_per_token, per_token=max_per_token)
+        self._unfinished = _for_each_loop(Counter[tuple[str, object]])
+
+    async def read(self, new_read: Callable[[], Read[T]], asker: Asker, lulls: Lulls) -> T:
+        short, long = self._lanes()
+        with self._counting(asker):
+            async with AsyncExitStack() as short_turn, AsyncExitStack() as long_turn:
+                await short_turn.enter_async_context(short.turn(asker))
+                async with self._running(read := new_read(), asker, lulls) as result:
+                    if await _is_short(read, result):
+                        return result.result()
+                    if long.has_room_for(asker):
+                        await long_turn.enter_async_context(long.turn(asker))
+                        await short_turn.aclose()
+                        return await asyncio.shield(result)
+            if not result.exception():  # it ended before the interrupt reached it
+                return result.result()
+            async with long.turn(asker), self._running(new_read(), asker, lulls) as result:
+                return await asyncio.shield(result)
+
+    @contextmanager
+    def _counting(self, asker: Asker) -> Iterator[None]:
+        unfinished = self._unfinished()
+        limits = {
+            ("token", asker.token): self._most.per_token,
+            ("hub", asker.hub): self._most.per_hub,
+            ("gateway", None): self._most.total,
+        }
+        for key, limit in limits.items():
+            if unfinished[key] >= limit:
+                raise Unavailable(f"This {key[0]} has {limit} {self._name} under way: try again shortly")
+        unfinished.update(limits.keys())
         try:
-            async with nullcontext() if self._is_urgent else lulls.reading():
-                return await asyncio.get_running_loop().run_in_executor(self._threads, run)
-        except asyncio.CancelledError:
-            for connection in opened:
-                with suppress(sqlite3.ProgrammingError):  # it has just closed
-                    connection.interrupt()
-            raise
+            yield
         finally:
-            self._waiting -= 1
+            unfinished -= Counter(limits.keys())
+
+
+async def _is_short(read: Read[Any], result: asyncio.Future[Any]) -> bool:
+    """Waits until that is known. CPU time decides, so that a busy machine does not make every read long."""
+    for _ in range(round(SHORT_SECONDS / _LOOK_SECONDS)):
+        await asyncio.wait([result], timeout=_LOOK_SECONDS)
+        if result.done() or read.cpu_seconds() > SHORT_CPU_SECONDS:
+            break
+    return result.done()
+
+
+def _for_each_loop(make: Callable[[], T]) -> Callable[[], T]:
+    """Readers last as long as the process, which may run several event loops."""
+    made = WeakKeyDictionary[asyncio.AbstractEventLoop, T]()
+
+    def get() -> T:
+        if (loop := asyncio.get_running_loop()) not in made:
+            made[loop] = make()
+        return made[loop]
+
+    return get

@@ -8,19 +8,19 @@ from msgspec import Meta
 from gateway.agents import rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.history.charts import History, SeriesName, index_recent_points, read_history
-from gateway.hub.history.queries import run_query
+from gateway.hub.history.queries import Query
 from gateway.hub.readings import DAY_MS
 from gateway.hub.recorder import Recorder
 from gateway.hub.reports import Time, parse_range_end
-from gateway.storage import Readers
+from gateway.storage import FairReaders
 from gateway.times import now_ms
 
 MAX_POINTS = 100_000
 _FEW_SERIES = 8
 
 # Apart, so that slow queries cannot hold up charts, nor either of them a subscriber's backlog.
-_CHART_READERS = Readers("charts", threads=2, max_waiting=1_000)
-_QUERY_READERS = Readers("queries", threads=2, max_waiting=16)
+_CHART_READERS = FairReaders("charts", max_per_token=1_000)
+_QUERY_READERS = FairReaders("queries", max_per_token=16)
 
 
 class HistoryMethods(Recorder):
@@ -79,4 +79,4 @@ class HistoryMethods(Recorder):
         in UTC. Keep the result small with WHERE, GROUP BY and LIMIT.
         """
         await self._catch_up()
-        return await self.database.read(lambda file: run_query(file, sql, self.limits), _QUERY_READERS)
+        return await self.database.run_read(lambda: Query(sql, self.limits), _QUERY_READERS)

@@ -1,75 +1,151 @@
-"""A user's own SQL: read-only, over the documented views alone, and limited in time and size."""
+"""Handing a user's own SQL to a worker process, which is kept for the next query."""
 
-import sqlite3
+import atexit
+import pickle
+import subprocess
+import sys
 import threading
-from functools import partial
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, Full, LifoQueue
 from typing import Any
 
-from gateway.errors import BadRequest, OverLimit
+import psutil
+
+from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
+from gateway.hub.history import query_worker
 from gateway.hub.history.schema import TABLES_BEHIND_VIEWS, VIEWS
 from gateway.limits import MIB, Limits
+from gateway.storage import DamagedFile, StorageError
+from gateway.storage.errors import DAMAGE_NAMES
+from gateway.storage.files import readonly_uri
 
-MAX_RESULT_BYTES = 8 * MIB
-# An interrupt waits for the function that is running, and some take the square of their input's length.
-MAX_VALUE_BYTES = 100_000
-_CELL_BYTES = 24
+MAX_IDLE_WORKERS = 2
 
-_ALWAYS_ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_TABLE_FUNCTIONS = ("json_each", "json_tree")
+_FAILING_DISK = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
-def run_query(file: sqlite3.Connection, sql: str, limits: Limits) -> list[dict[str, Any]]:
-    for function in _TABLE_FUNCTIONS:  # the first use of each registers it, which counts as a change
-        file.execute(f"SELECT * FROM {function}('[]')")
-    names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
-    tables = {name.lower() for (name,) in file.execute(names)}
-    file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
-    file.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 200)
-    file.set_authorizer(partial(_authorize, tables))
-    deadline = threading.Timer(limits.query_seconds, file.interrupt)
-    deadline.daemon = True
-    deadline.start()
+class _Worker:
+    def __init__(self) -> None:
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-I", "-S", query_worker.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the gateway
+            )
+        except OSError as error:
+            raise Unavailable(f"Cannot start a process for the query: {error.strerror}") from None
+        self.exchange(None)  # until it is ready, so that starting does not count against a query
+
+    def exchange(self, request: dict[str, object] | None) -> tuple[str, Any]:
+        assert self.process.stdin and self.process.stdout
+        try:
+            if request:
+                pickle.dump(request, self.process.stdin)
+                self.process.stdin.flush()
+            kind, value = pickle.load(self.process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return "ended", self.process.wait()
+        return kind, value
+
+    def cpu_seconds(self) -> float:
+        try:
+            times = psutil.Process(self.process.pid).cpu_times()
+        except psutil.Error:
+            return 0
+        return times.user + times.system
+
+    def close(self) -> None:
+        with suppress(OSError), self.process:
+            self.process.kill()
+
+
+_idle: LifoQueue[_Worker] = LifoQueue(MAX_IDLE_WORKERS)
+
+
+class Query:
+    """A `Read`."""
+
+    def __init__(self, sql: str, limits: Limits) -> None:
+        self._sql = sql
+        self._limits = limits
+        self._worker: _Worker | None = None  # while it works for this query
+        self._cpu_before = 0.0
+        self._changing = threading.Lock()
+
+    def run(self, path: Path) -> list[dict[str, Any]]:
+        request = {
+            "uri": readonly_uri(path),
+            "sql": self._sql,
+            "views": list(VIEWS),
+            "behind_views": list(TABLES_BEHIND_VIEWS),
+            "seconds": self._limits.query_seconds,
+            "rows": self._limits.query_rows,
+            "temp_bytes": self._limits.query_temp_bytes,
+        }
+        worker = _take_worker()
+        self._cpu_before = worker.cpu_seconds()
+        self._worker = worker
+        kind, value = worker.exchange(request)
+        with self._changing:
+            was_killed, self._worker = not self._worker, None
+        if was_killed or kind == "ended":
+            worker.close()
+        else:
+            _keep_worker(worker)
+        if kind != "rows":
+            raise self._error(path, kind, value)
+        return list(value)
+
+    def cpu_seconds(self) -> float:
+        return worker.cpu_seconds() - self._cpu_before if (worker := self._worker) else 0
+
+    def interrupt(self) -> None:
+        with self._changing:
+            if self._worker:
+                self._worker.process.kill()
+                self._worker = None
+
+    def _error(self, path: Path, kind: str, value: Any) -> GatewayError:
+        match kind, value:
+            case "bad", _:
+                return BadRequest(value)
+            case "over", _:
+                return OverLimit(value)
+            case "failed", (name, cause) if name in DAMAGE_NAMES:
+                return DamagedFile(path, cause)
+            case "failed", (name, cause) if name.startswith(_FAILING_DISK):
+                return StorageError(f"The query cannot use the hub's file or the temporary folder: {cause}")
+            case "failed", (_, cause):
+                return BadRequest(f"SQL error: {cause}")
+            case "ended", query_worker.OUT_OF_TIME:
+                return OverLimit(f"The query ran for over {self._limits.query_seconds} seconds")
+            case "ended", query_worker.OUT_OF_DISK:
+                return OverLimit(
+                    f"The query needs over {self._limits.query_temp_bytes / MIB:g} MiB of temporary files: "
+                    "check its joins, narrow it with WHERE, or use rollups"
+                )
+        return Unavailable(f"The query's process ended with the status {value}")
+
+
+def _take_worker() -> _Worker:
+    with suppress(Empty):
+        while (worker := _idle.get_nowait()).process.poll() is not None:
+            worker.close()
+        return worker
+    return _Worker()
+
+
+def _keep_worker(worker: _Worker) -> None:
     try:
-        return _rows(file.execute(sql), limits.query_rows)
-    except (sqlite3.Error, ValueError) as error:
-        code = getattr(error, "sqlite_errorcode", None)
-        if code == sqlite3.SQLITE_INTERRUPT:
-            raise OverLimit(f"The query ran for over {limits.query_seconds} seconds") from None
-        if code == sqlite3.SQLITE_AUTH or "not authorized" in str(error):
-            raise BadRequest(f"A query can only SELECT from the views {' and '.join(VIEWS)}") from None
-        raise BadRequest(f"SQL error: {error}") from None
-    finally:
-        deadline.cancel()
-        deadline.join()
+        _idle.put_nowait(worker)
+    except Full:
+        worker.close()
 
 
-def _authorize(
-    tables: set[str], action: int, table: str | None, column: str | None, _: str | None, view: str | None
-) -> int:
-    if action in _ALWAYS_ALLOWED:
-        return sqlite3.SQLITE_OK
-    if action != sqlite3.SQLITE_READ or table is None:
-        return sqlite3.SQLITE_DENY
-    # A WITH clause can take a view's name, so the name alone opens only what the views show anyway.
-    # With no column, only rows are counted, and SQLite no longer says through which view.
-    table = table.lower()
-    is_for_a_view = table in TABLES_BEHIND_VIEWS and (not column or (view or "").lower() in VIEWS)
-    is_the_querys_own = not column and table not in tables and not table.startswith(("sqlite_", "pragma_"))
-    allowed = table in VIEWS or table in _TABLE_FUNCTIONS or is_for_a_view or is_the_querys_own
-    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
-
-
-def _rows(cursor: sqlite3.Cursor, max_rows: int) -> list[dict[str, Any]]:
-    names = [column[0] for column in cursor.description or ()]
-    if not names:
-        raise BadRequest("The query is empty")
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise BadRequest(f"Two columns are named {repeated[0]!r}: rename one with AS")
-    rows, size, row_bytes = [], 0, sum(len(name) + _CELL_BYTES for name in names)
-    for row in cursor:
-        rows.append(dict(zip(names, row, strict=True)))
-        size += row_bytes + sum(len(cell) for cell in row if isinstance(cell, str | bytes))
-        if len(rows) > max_rows or size > MAX_RESULT_BYTES:
-            limit = f"{max_rows} rows" if len(rows) > max_rows else f"{MAX_RESULT_BYTES // MIB} MiB"
-            raise OverLimit(f"The result is over {limit}: add a LIMIT, or use the export")
-    return rows
+@atexit.register
+def _close_idle_workers() -> None:
+    while not _idle.empty():
+        _idle.get().close()

@@ -88,10 +88,10 @@ async def test_mistakes_and_excess_are_named(gateway, sql, status, cause):
 async def test_endless_queries_are_stopped_and_stall_neither_ingestion_nor_charts(gateway):
     endless = [
         asyncio.create_task(gateway.post("query", [FOREVER.format("max(i)") + ", readings"]))
-        for _ in range(4)
+        for _ in range(2)
     ]
     await asyncio.sleep(0.05)
     await (await gateway.mqtt()).publish("a/m", "3")
     assert (await gateway.call("getHistory", {"sensorId": "a", "metric": "m"}))[0]["points"]
     assert not all(task.done() for task in endless)
-    assert await asyncio.gather(*endless) == [(413, {"error": "The query ran for over 1 seconds"})] * 4
+    assert await asyncio.gather(*endless) == [(413, {"error": "The query ran for over 1 seconds"})] * 2

@@ -61,7 +61,7 @@ class Admission:
                 self._fit_unit(reading, units)
             key = reading.sensor_id, reading.metric
             if key not in new and not self._store.find(*key):
-                if sender and (self._ignored.includes(*key) or is_secret(*key)):
+                if sender and (self._ignored.includes(*key) or is_secret(*key, reading.value)):
                     continue
                 if reason := self._lack_of_room(key, sender, len(new), new_metrics[reading.sensor_id]):
                     if all_or_none:

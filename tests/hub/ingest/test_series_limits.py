@@ -160,7 +160,7 @@ def test_a_deletion_of_many_steps_is_whole_after_a_crash(hub):
 
 
 def test_a_call_stores_no_secret(hub):
-    values = {"pin_code": "4711", "password": "hunter2", "battery": 90}
+    values = {"pin_code": "4711", "pin": 7391, "password": "hunter2", "battery": 90}
     readings = [{"sensorId": "lock", "metric": metric, "value": value} for metric, value in values.items()]
     assert hub.call("reportReadings", readings) == {"accepted": 1}
     assert hub.sensor("lock")["metrics"].keys() == {"battery"} and hub.count() == 1

@@ -31,24 +31,38 @@ class TokenMethods(Agent):
         if all_hubs and (_is_confined() or role == "device"):
             raise Forbidden("Only an admin of all hubs can make a token for all hubs, and not for a device")
         grant = Grant.checked(name, Role(role), None if all_hubs else str(self.address), topics)
-        token = await asyncio.to_thread(self.tokens.create, grant, expires_at=parse_expiry(expires))
+        expires_at = self._allowed_expiry(grant.role, expires)
+        token = await asyncio.to_thread(self.tokens.create, grant, expires_at=expires_at)
         return {"name": name, "token": token}
 
     @rpc
     async def set_token_expiry(self, name: str, expires: str) -> None:
         """Change when a token ends. One that has expired works again."""
-        self._check_is_listed(name)
-        await asyncio.to_thread(self.tokens.set_expiry, name, parse_expiry(expires))
+        expires_at = self._allowed_expiry(self._listed(name).role, expires)
+        await asyncio.to_thread(self.tokens.set_expiry, name, expires_at)
 
     @rpc
     async def revoke_token(self, name: str) -> None:
         """End a token, and the connections that use it."""
-        self._check_is_listed(name)
+        self._listed(name)
         await asyncio.to_thread(self.tokens.revoke, name)
 
-    def _check_is_listed(self, name: str) -> None:
-        if name not in (token.name for token in self.list_tokens()):
-            raise NotFound(f"This hub has no token named {name!r}")
+    def _listed(self, name: str) -> TokenInfo:
+        for token in self.list_tokens():
+            if token.name == name:
+                return token
+        raise NotFound(f"This hub has no token named {name!r}")
+
+    def _allowed_expiry(self, role: Role, expires: str) -> int | None:
+        """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
+        expires_at, grant = parse_expiry(expires), get_current_agent().grant
+        own = self.tokens.named(grant.name) if grant and role == Role.ADMIN else None
+        if own and own.expires_at and (expires_at is None or expires_at > own.expires_at):
+            raise Forbidden(
+                "An admin token cannot be made to outlast yours: choose an earlier expiry, "
+                "or use `gateway token` on the gateway's machine"
+            )
+        return expires_at
 
 
 def _is_confined() -> bool:

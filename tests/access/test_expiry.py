@@ -69,6 +69,21 @@ async def test_a_confined_admin_cannot_change_the_expiry_of_a_wider_token(gatewa
     assert (await gateway.post("setTokenExpiry", ["owner", "1s"], gateway.token(hub="default")))[0] == 404
 
 
+async def test_an_admin_cannot_stay_one_past_its_expiry(gateway):
+    token = (await gateway.call("createToken", "fitter", "admin", [], False, "30d"))["token"]
+    for method, arguments, status in [
+        ("setTokenExpiry", ["fitter", "never"], 403),
+        ("setTokenExpiry", ["fitter", "31d"], 403),
+        ("createToken", ["spare", "admin"], 403),
+        ("createToken", ["spare", "admin", [], False, "29d"], 200),
+        ("setTokenExpiry", ["spare", "31d"], 403),
+        ("createToken", ["boiler", "device", ["boiler/#"]], 200),
+        ("setTokenExpiry", ["boiler", "1y"], 200),
+        ("setTokenExpiry", ["fitter", "1d"], 200),
+    ]:
+        assert (await gateway.post(method, arguments, token))[0] == status, arguments
+
+
 def test_spans_and_dates(monkeypatch):
     now = int(datetime(2030, 1, 1, tzinfo=UTC).timestamp() * 1000)
     set_clock(monkeypatch, now)

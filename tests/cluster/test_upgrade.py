@@ -1,4 +1,4 @@
-"""A cluster that version 0.1.0 wrote, in format 1.
+"""A cluster that was written in format 1.
 
 The archive has NATS 2.9's store, the folder of a node that was restarted once and then killed, and two
 tokens. That node had the hubs `default` and `shed` and the diary `mine`, and had destroyed the diary `gone`.

@@ -214,9 +214,8 @@ def test_no_command_on_the_cluster_reaches_the_real_gateway():
         cluster = read_project(CLUSTER, **variables)
         for kind in ("services", "networks", "volumes"):
             assert not real[kind].keys() & cluster[kind].keys() - {"sign-in"}
-    assert (
-        read_project(CLUSTER).get("name", "sensorhub-cluster") == "sensorhub-cluster"
-    )  # version 1 gives none
+    name = read_project(CLUSTER).get("name")
+    assert name in ("sensorhub-cluster", None)  # Compose 1 prints none
 
 
 def test_the_cluster_can_use_the_volumes_of_another_project():

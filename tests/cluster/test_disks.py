@@ -1,16 +1,26 @@
 """A node whose disk is failing or full, or has damaged a copy."""
 
 import asyncio
+import os
 import resource
+import sys
 
+import psutil
 import pytest
 
 from gateway.testing import wait_until
 from tests.cluster.test_failover import AGENTS, DIARY, dial, losing_nothing
 from tests.cluster.test_power_cut import report, successor, values
 from tests.faults.steps import SLEEPY, problems
+from tests.support.programs import require
 
 pytestmark = pytest.mark.timeout(240)
+
+IMPATIENT = [
+    sys.executable,
+    "-c",
+    "import gateway.cli, gateway.cluster.node as n; n.STUCK_SECONDS = 5; gateway.cli.main()",
+]
 
 
 def limit_files(node, size):
@@ -35,6 +45,28 @@ async def test_a_failing_node_hands_its_hubs_over_and_takes_none_until_it_is_wel
     report(cluster, well, 1, hub="d")
     assert cluster.owner("d") is failing
     assert not failing.events("hub_diverged") and "Traceback" not in failing.log
+
+
+@pytest.mark.parametrize("fault", ["error=EIO", "delay_enter=200s"])
+async def test_a_node_whose_syncs_fail_or_hang_hands_its_hubs_over(one_server, tmp_path, fault):
+    """Only calls on a file named `failing` are affected, so renaming the hub's log starts the fault."""
+    cluster, failing, calls = one_server.start(0), tmp_path / "failing", "fsync,fdatasync"
+    strace = [require("strace"), "-f", "--seccomp-bpf", "-o", os.devnull, "-P", str(failing)]
+    strace += ["-e", f"trace={calls}", "-e", f"inject={calls}:{fault}"]
+    old = cluster.node(command=[*strace, *IMPATIENT]).start()
+    (traced,) = psutil.Process(old.process.pid).children()
+    try:
+        report(cluster, old, 1)
+        device, well = await dial(old, cluster.admin), cluster.node().start()
+        old.file().with_suffix(".db-wal").rename(failing)
+        await device.send_publish("a/n", "2", qos=1)
+
+        assert cluster.owner(among=[well]) and old.events("node_disk_failing")
+        assert await device.receive() is None  # closed, with no acknowledgement
+        report(cluster, old, 3)
+        assert values(cluster, well) == [1, 3]
+    finally:
+        traced.kill()
 
 
 async def test_with_no_node_to_take_them_a_failing_one_serves_reads_until_one_comes(one_server):

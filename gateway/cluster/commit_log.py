@@ -21,7 +21,7 @@ from gateway.cluster import snapshots
 from gateway.cluster.connection import Conflict, Unreachable
 from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS
 from gateway.cluster.jetstream import JetStream, Stored, key_of
-from gateway.cluster.versions import Version
+from gateway.cluster.versions import Version, count_commits
 from gateway.cluster.wal import Part, write_commit
 from gateway.errors import Moved
 
@@ -34,22 +34,23 @@ class Base(Struct, array_like=True, frozen=True):
 class Author(Struct, array_like=True):
     writer: str  # one owner, for as long as it holds the instance
     version: Version  # of the file, after the last whole commit
+    erased_at: int  # a copy with fewer commits than this holds something that has been erased since
 
 
 class Entry(Struct, array_like=True):
     # Format 1 had only the writer. Its nodes cannot decode an Author, and so cannot write after one.
-    author: Author | str
+    signature: Author | str
     previous: int  # the sequence number of the entry before it
     base: Base | None  # None: the instance has been erased
     part: Part | None  # None: a new owner, or a commit that changed nothing
 
     @property
-    def writer(self) -> str:
-        return self.author if isinstance(self.author, str) else self.author.writer
+    def author(self) -> Author:
+        return Author(self.signature, (), 0) if isinstance(self.signature, str) else self.signature
 
     @property
-    def version(self) -> Version:
-        return () if isinstance(self.author, str) else self.author.version
+    def writer(self) -> str:
+        return self.author.writer
 
 
 _decode = msgspec.msgpack.Decoder(Entry).decode
@@ -66,6 +67,7 @@ class CommitLog:
         self.sequence = 0  # of the last entry that is known here
         self.base: Base | None = None
         self.version: Version = ()
+        self.erased_at = 0
         self._last_writer = ""
         self._server_id = nats.server_id  # the server that told of the last entry
         self._nats = nats
@@ -75,14 +77,13 @@ class CommitLog:
         server_id, stored = self._nats.server_id, self._nats.last(COMMITS, self._subject)
         entry = _decode(stored.data) if stored else None
         self.sequence, self._server_id = stored.sequence if stored else 0, server_id
-        self.base, self.version, self._last_writer = (
-            (entry.base, entry.version, entry.writer) if entry else (None, (), "")
-        )
+        self.base, author = (entry.base, entry.author) if entry else (None, Author("", (), 0))
+        self._last_writer, self.version, self.erased_at = author.writer, author.version, author.erased_at
         return entry
 
     def append(self, base: Base | None, part: Part | None = None, version: Version | None = None) -> None:
         """After Unreachable, call it again with the same. Raises Moved if the last entry is another."""
-        author = Author(self.writer, version or self.version)
+        author = Author(self.writer, version or self.version, self.erased_at)
         data = msgspec.msgpack.encode(Entry(author, self.sequence, base, part))
         try:
             self._check_after_reconnecting()
@@ -104,7 +105,7 @@ class CommitLog:
 
     def erase(self, version: Version, then: Callable[[], object]) -> None:
         """`then` runs once it has taken effect, before the slow deleting."""
-        base = self.base
+        base, self.erased_at = self.base, count_commits(version)
         self.append(None, version=version)
         then()
         if base:

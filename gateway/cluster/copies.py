@@ -20,7 +20,7 @@ from gateway.cluster.commit_log import CommitLog, log_key
 from gateway.cluster.jetstream import JetStream
 from gateway.cluster.leases import Leases
 from gateway.cluster.roster import Roster
-from gateway.cluster.versions import Version, commits_beyond
+from gateway.cluster.versions import Version, commits_beyond, count_commits
 from gateway.storage import DamagedFile, DataFolder
 from gateway.storage.durable import make_private_folder, new_file, sync_folder
 from gateway.storage.files import erase_file, explaining, open_readonly
@@ -68,22 +68,38 @@ class Copies:
         self.served.pop(address, None)
         mark = self._mark(address)
         make_private_folder(mark.parent)
-        erase_file(self._previous.instance_file(*address))
+        self.erase_previous(address)
         mark.unlink(missing_ok=True)
         with suppress(OSError), new_file(mark) as draft:  # erasing must work on a full disk
             draft.write_bytes(msgspec.json.encode((address, version)))
 
+    def erase_previous(self, address: Address) -> None:
+        if (file := self._previous.instance_file(*address)).exists():
+            erase_file(file)
+
+    def erase_if_outdated(self, address: Address) -> None:
+        """A copy from before its instance was destroyed, or had secrets erased, on another node."""
+        with self.locks[address], suppress(DamagedFile):
+            if address not in self.served and (file := self._file_of(address)):
+                commits = CommitLog(self._nats, log_key(address))
+                commits.read_last()
+                if commits.erased_at and count_commits(_version_of(file)) < commits.erased_at:
+                    erase_file(file)
+                    self.erase_previous(address)
+                    log.info("copy_erased", hub=str(address))
+
     def is_in_stream(self, address: Address, version: Version) -> bool:
         commits = CommitLog(self._nats, log_key(address))
         commits.read_last()
-        return not commits_beyond(version, commits.version) and commits.can_be_rebuilt()
+        return (
+            bool(commits.base) and not commits_beyond(version, commits.version) and commits.can_be_rebuilt()
+        )
 
     def reconcile(self, address: Address) -> None:
         """With its lock held, and its file not in use. Raises Moved if the stream grows meanwhile."""
         commits = CommitLog(self._nats, log_key(address))
         commits.read_last()
-        files = (folder.instance_file(*address) for folder in (self.folder, self._previous))
-        if file := next(filter(Path.exists, files), None):
+        if file := self._file_of(address):
             try:
                 with explaining(file):
                     self._reconcile_file(address, file, commits)
@@ -96,8 +112,7 @@ class Copies:
                 log.warning("hub_erased_again", hub=str(address))
 
     def _reconcile_file(self, address: Address, file: Path, commits: CommitLog) -> None:
-        with closing(open_readonly(file)) as connection:
-            mine = versions.read(connection)
+        mine = _version_of(file)
         extra = commits_beyond(mine, commits.version)
         if mine and not commits_beyond(commits.version, mine):
             if extra or not commits.can_be_rebuilt():
@@ -113,8 +128,18 @@ class Copies:
         if commits.base:
             self._leases.announce(address)
 
+    def _file_of(self, address: Address) -> Path | None:
+        """The newer, if it has two copies."""
+        files = (folder.instance_file(*address) for folder in (self.folder, self._previous))
+        return next(filter(Path.exists, files), None)
+
     def _mark(self, address: Address) -> Path:
         return Path(f"{self._previous.instance_file(*address)}{_ERASED}")
+
+
+def _version_of(file: Path) -> Version:
+    with explaining(file), closing(open_readonly(file)) as connection:
+        return versions.read(connection)
 
 
 def _read_mark(mark: Path) -> tuple[Address, Version]:

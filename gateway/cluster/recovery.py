@@ -1,6 +1,7 @@
 """Putting back what NATS has lost, at a node's start and whenever NATS may have lost power."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import structlog
@@ -15,6 +16,8 @@ from gateway.errors import Moved
 from gateway.logs import Throttle
 from gateway.storage import StorageError
 
+_ERASING_SECONDS = 600
+
 log = structlog.get_logger()
 
 
@@ -27,7 +30,7 @@ class Recovery:
         self._throttle = Throttle()
 
     async def run(self) -> None:
-        done, left = None, set[Address]()
+        done, left, erasing_due = None, set[Address](), 0.0
         while True:
             me = self._roster.me
             if (me.server, me.alarm or self._roster.answered) != done:
@@ -37,7 +40,15 @@ class Recovery:
             left = {address for address in left if not await self._try_to_recover(address)}
             if done and not left:
                 self._roster.answered = done[1]
+                if time.monotonic() >= erasing_due:  # only now, so that a diverged copy has been kept
+                    erasing_due = time.monotonic() + _ERASING_SECONDS
+                    await asyncio.to_thread(self._erase_outdated_copies)
             await asyncio.sleep(RENEW_SECONDS / 2 if not left else RENEW_SECONDS * 2)
+
+    def _erase_outdated_copies(self) -> None:
+        with suppress(StorageError, OSError):  # the next round tries again
+            for address in self._copies.addresses() - self._copies.served.keys():
+                self._copies.erase_if_outdated(address)
 
     async def _try_to_recover(self, address: Address) -> bool:
         try:
@@ -52,8 +63,7 @@ class Recovery:
         copies = self._copies
         if served := copies.served.get(address):
             if await asyncio.to_thread(copies.is_in_stream, address, served.version):
-                if served.base:
-                    await asyncio.to_thread(self._leases.announce, address)
+                await asyncio.to_thread(self._leases.announce, address)
                 return
             self._registry.give_up(lambda each: each == address and copies.served.get(each) is served)
             if ending := [i.ending for i in self._registry.instances if i.address == address and i.ending]:

@@ -83,9 +83,8 @@ class Replica:
     def before_commit(self, connection: sqlite3.Connection) -> None:
         if self._damage:
             raise self._damage
-        self._check_untouched(
-            connection
-        )  # first, or the change would be in a copy that is ahead of the stream
+        # First, or the change would be in a copy that is ahead of the stream.
+        self._check_untouched(connection)
         self.writing_since = self.writing_since or time.monotonic()
         if _changes(connection) != self._changes:
             self._next_version = versions.after_commit(self._version, self._log.writer)
@@ -104,10 +103,17 @@ class Replica:
         if parts or new_base or not self._unsent:  # even a commit of nothing must pass the fence
             self._unsent += ((base, part, before) for part in parts[:-1])
             self._unsent.append((new_base or base, parts[-1] if parts else None, self._version))
-        while self._unsent:
-            self._send(*self._unsent[0])
-            self._unsent.popleft()
+        self._send_all()
         self._snapshot_if_due()
+
+    def forget_history(self) -> None:
+        if self._snapshot:
+            self._snapshot.join()
+        self._new_base, self._replay_bytes = None, 0  # the sweeper deletes it
+        self._log.erased_at = versions.count_commits(self._version)
+        self._copies.erase_previous(self._address)
+        self._unsent.append((self._log.upload(self._path, self._log.sequence), None, self._version))
+        self._send_all()
 
     def close(self, connection: sqlite3.Connection) -> None:
         self._as_closed = None
@@ -125,6 +131,11 @@ class Replica:
     def _check_untouched(self, connection: sqlite3.Connection) -> None:
         if _data_version(connection) != self._data_version:
             raise StorageError(_TAMPERED)
+
+    def _send_all(self) -> None:
+        while self._unsent:
+            self._send(*self._unsent[0])
+            self._unsent.popleft()
 
     def _send(self, base: Base | None, part: Part | None, version: Version) -> None:
         old = self._log.base

@@ -18,19 +18,19 @@ SCHEMA = "CREATE TABLE IF NOT EXISTS cluster_version (id INTEGER PRIMARY KEY, js
 
 def after_commit(version: Version, writer: str) -> Version:
     earlier = [each for each in version if each[0] != writer]
-    return (*earlier, (writer, _commits(version) + 1))[-_WRITERS:]
+    return (*earlier, (writer, count_commits(version) + 1))[-_WRITERS:]
 
 
 def commits_beyond(version: Version, other: Version) -> int:
     """How many of its commits the other is not known to have."""
     theirs = dict(other)
     shared = max((min(last, theirs.get(writer, 0)) for writer, last in version), default=0)
-    return _commits(version) - shared
+    return count_commits(version) - shared
 
 
 def is_forgotten(version: Version, other: Version) -> bool:
     """Whether it is from before all the writers that the other lists."""
-    return len(other) == _WRITERS and _commits(version) < other[0][1]
+    return len(other) == _WRITERS and count_commits(version) < other[0][1]
 
 
 def read(connection: sqlite3.Connection) -> Version:
@@ -44,5 +44,5 @@ def write(connection: sqlite3.Connection, version: Version) -> None:
     connection.execute("REPLACE INTO cluster_version VALUES (1, ?)", [msgspec.json.encode(version).decode()])
 
 
-def _commits(version: Version) -> int:
+def count_commits(version: Version) -> int:
     return version[-1][1] if version else 0

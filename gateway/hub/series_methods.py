@@ -51,7 +51,10 @@ class SeriesMethods(Recorder):
         """Delete the series that hold PINs, passwords or keys, and take those out of unreadable messages."""
         if not dry_run:
             redact_unreadable(self.database)
-        return await self._delete_where(self._holds_secret, dry_run)
+        deleted = await self._delete_where(self._holds_secret, dry_run)
+        if not dry_run:
+            await self._janitor.erase_deleted()
+        return deleted
 
     @rpc(access="read")
     def list_ignored_series(self) -> list[SeriesPattern]:

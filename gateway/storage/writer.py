@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from gateway.storage.errors import cause_of
 from gateway.storage.migrations import Schema
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -32,6 +33,9 @@ class Replica(Protocol):
 
     def replicate(self, connection: sqlite3.Connection) -> None:
         """Called after each commit, and again after NotReplicated. Nothing is acknowledged before it."""
+
+    def forget_history(self) -> None:
+        """Called after a vacuum is replicated, so that what it erased is in no older copy either."""
 
     def close(self, connection: sqlite3.Connection) -> None: ...
 
@@ -100,7 +104,7 @@ class Writer:
             self._connection.close()
 
     def _vacuum(self) -> None:
-        self.must_vacuum, self.vacuum_failure = False, None
+        self.vacuum_failure = None
         self._connection.execute("PRAGMA temp_store = FILE")  # it makes a copy of the whole file
         try:
             self._connection.execute("VACUUM")
@@ -110,6 +114,11 @@ class Writer:
             self._connection.execute("PRAGMA temp_store = MEMORY")
         if self._replica:
             self._replica.replicate(self._connection)
+            try:
+                self._replica.forget_history()
+            except (OSError, sqlite3.OperationalError) as error:
+                self.vacuum_failure = cause_of(error)
+        self.must_vacuum = False  # last, so that it is done again after NotReplicated
 
     def _empty_log(self) -> bool:
         """Waits for no reader, since acknowledgements wait for this."""

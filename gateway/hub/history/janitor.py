@@ -55,6 +55,7 @@ class Janitor:
         self._store = store
         self._retention = retention
         self._wanted = asyncio.Event()
+        self._working = asyncio.Lock()
         self._is_tidying = True
 
     @property
@@ -66,12 +67,20 @@ class Janitor:
     def wake(self) -> None:
         self._wanted.set()
 
+    async def erase_deleted(self) -> None:
+        """Remove deleted series now, and leave no trace of them. Commits wait while the file is rewritten."""
+        async with self._working:
+            await self._database.flush()
+            await self._remove_deleted_series()
+            await self._database.checkpoint(vacuum=True)
+
     async def run(self, on_error: Callable[[Exception], object]) -> None:
         while True:
             self._wanted.clear()
             self._is_tidying = True
             try:
-                await self.tidy()
+                async with self._working:
+                    await self.tidy()
             except (StorageError, sqlite3.Error) as error:
                 on_error(error)
             self._is_tidying = False

@@ -2,25 +2,31 @@
 
 import asyncio
 import sqlite3
+import sys
 from collections.abc import Callable, Coroutine
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import msgspec
 import structlog
 
+from gateway.agents.mqtt_purge import Step, find_step
 from gateway.mqtt.fields import Reader
 from gateway.mqtt.messages import Delivery, Message, Will
 from gateway.mqtt.packets import Publish, Subscription
-from gateway.mqtt.ports import Flight, SessionKey, Snapshot, StoredSession
+from gateway.mqtt.ports import Cursor, Flight, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.properties import IN_WILL, Properties, read_properties, write_properties
 from gateway.mqtt.sent_times import Stamps
 from gateway.storage import Database, Migrations, StorageError
 
 T = TypeVar("T")
+Ranges = Callable[[], list[tuple[int, int]]]
 
 PAGE_MESSAGES = 500
 PAGE_BYTES = 1024 * 1024
 _READ_RETRY_SECONDS = 1
+_BACKLOGS_PER_PURGE = 50
 
 # Times are Unix seconds, and `properties` are as on the MQTT 5 wire.
 _FORMAT_1 = """
@@ -66,7 +72,14 @@ _OWNERS_AND_TIMES = """
 ALTER TABLE mqtt_retained ADD COLUMN owner TEXT NOT NULL DEFAULT '$unknown';
 ALTER TABLE mqtt_messages ADD COLUMN sent_at_us INTEGER
 """
-SCHEMA = Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES))
+# A shared log's rows are in `mqtt_deliveries`, with the log's id as their `session`.
+_CURSORS = """
+CREATE TABLE mqtt_cursors (
+    id INTEGER PRIMARY KEY, session INTEGER NOT NULL, log INTEGER NOT NULL,
+    after INTEGER NOT NULL, upto INTEGER, subscriptions TEXT NOT NULL
+)
+"""
+SCHEMA = Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES, _CURSORS))
 
 log = structlog.get_logger()
 
@@ -79,23 +92,29 @@ class MqttStore:
         self._last_message: Message | None = None
         self._last_message_id = 0
         self._stamps = Stamps()
+        self._to_purge: dict[int, Ranges] = {}
+        self._is_purging = False
 
     async def load(self) -> Snapshot:
-        snapshot, self._last_message_id = await self._database.read(_read_snapshot)
+        snapshot, self._last_message_id, abandoned = await self._database.read(_read_snapshot)
+        for backlog_id in abandoned:
+            self.purge_deliveries(backlog_id, _everything)
         return snapshot
 
     def detach(self) -> None:
         """Write no more. The file is left as a crash would leave it."""
         self._write = lambda *_: None
+        self._to_purge.clear()
+        self._is_purging = True  # so that none begins
 
     def save_session(self, session_id: int, key: SessionKey, expiry: int, left_at: float | None) -> None:
         self._write("REPLACE INTO mqtt_sessions VALUES (?, ?, ?, ?, ?)", (session_id, *key, expiry, left_at))
 
     def delete_session(self, session_id: int) -> None:
-        self._last_message = None
         self._write("DELETE FROM mqtt_sessions WHERE id = ?", (session_id,))
-        for table in ("mqtt_subscriptions", "mqtt_received", "mqtt_deliveries"):
+        for table in ("mqtt_subscriptions", "mqtt_received"):
             self._write(f"DELETE FROM {table} WHERE session = ?", (session_id,))
+        self.purge_deliveries(session_id, _everything)
 
     def save_subscription(self, session_id: int, subscription: Subscription) -> None:
         json = msgspec.json.encode(subscription).decode()
@@ -130,7 +149,7 @@ class MqttStore:
                 self._last_message_id,
                 delivery.qos,
                 delivery.retain,
-                " ".join(map(str, delivery.subscription_ids)),
+                _identifiers(delivery),
                 delivery.size,
                 delivery.expires_at,
                 packet_id,
@@ -147,6 +166,48 @@ class MqttStore:
     def delete_delivery(self, session_id: int, sequence: int) -> None:
         self._last_message = None  # it may go with this delivery
         self._write("DELETE FROM mqtt_deliveries WHERE session = ? AND sequence = ?", (session_id, sequence))
+
+    def purge_deliveries(self, backlog_id: int, ranges: Ranges) -> None:
+        self._to_purge[backlog_id] = ranges
+        if not self._is_purging:
+            self._is_purging = True
+            self._spawn(self._purge())
+
+    async def _purge(self) -> None:
+        """One step for each commit. What a crash leaves is found again at the next start."""
+        while self._to_purge:
+            taken = {
+                key: self._to_purge.pop(key) for key in list(islice(self._to_purge, _BACKLOGS_PER_PURGE))
+            }
+            ranges = [(key, *each) for key, ranges_of in taken.items() for each in ranges_of()]
+            await self._read(partial(find_step, ranges=ranges), partial(self._delete_step, taken))
+        self._is_purging = False
+
+    def _delete_step(self, taken: dict[int, Ranges], step: Step) -> None:
+        self._last_message = None
+        for each in step.ranges:
+            self._write(
+                "DELETE FROM mqtt_deliveries WHERE session = ? AND sequence > ? AND sequence <= ?", each
+            )
+        for key in step.unfinished:
+            self._to_purge.setdefault(key, taken[key])
+
+    def copy_delivery(self, log_id: int, session_id: int, delivery: Delivery) -> None:
+        self._write(
+            """
+            INSERT INTO mqtt_deliveries SELECT ?, sequence, message, ?, ?, ?, size, expires_at, NULL, 0, NULL
+            FROM mqtt_deliveries WHERE session = ? AND sequence = ?
+            """,
+            (session_id, delivery.qos, delivery.retain, _identifiers(delivery), log_id, delivery.sequence),
+        )
+
+    def save_cursor(self, session_id: int, cursor: Cursor) -> None:
+        json = msgspec.json.encode(cursor.subscriptions).decode()
+        row = (cursor.id, session_id, cursor.log, cursor.after, cursor.upto, json)
+        self._write("REPLACE INTO mqtt_cursors VALUES (?, ?, ?, ?, ?, ?)", row, len(json))
+
+    def delete_cursor(self, cursor: Cursor) -> None:
+        self._write("DELETE FROM mqtt_cursors WHERE id = ?", (cursor.id,))
 
     def fetch_deliveries(
         self,
@@ -204,6 +265,14 @@ class MqttStore:
                 return
 
 
+def _everything() -> list[tuple[int, int]]:
+    return [(0, sys.maxsize)]
+
+
+def _identifiers(delivery: Delivery) -> str:
+    return " ".join(map(str, delivery.subscription_ids))
+
+
 def _columns(message: Message) -> tuple[Any, ...]:
     properties = write_properties(message.properties)
     return (
@@ -248,26 +317,9 @@ def _read_page(
         (session_id, after, upto, PAGE_MESSAGES),
     )
     page, page_bytes = [], 0
-    for (
-        sequence,
-        qos,
-        retain,
-        identifiers,
-        size,
-        expires_at,
-        packet_id,
-        shared,
-        _,
-        *message,
-        sent_at_us,
-    ) in rows:
-        delivery = Delivery(
-            _message(message, sent_at_us=sent_at_us),
-            qos,
-            bool(retain),
-            tuple(map(int, identifiers.split())),
-            shared,
-        )
+    for sequence, qos, retain, identifiers, size, expires_at, packet_id, shared, _, *columns in rows:
+        message = _message(columns[:-1], sent_at_us=columns[-1])
+        delivery = Delivery(message, qos, bool(retain), tuple(map(int, identifiers.split())), shared)
         delivery.sequence, delivery.size, delivery.expires_at = sequence, size, expires_at
         page.append((delivery, packet_id))
         page_bytes += size
@@ -276,7 +328,8 @@ def _read_page(
     return page
 
 
-def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
+def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int, set[int]]:
+    """Also gives the last message's id, and the ids of the backlogs that ended sessions and logs left."""
     sessions = {
         session_id: StoredSession(session_id, (owner, client_id), expiry, left_at)
         for session_id, owner, client_id, expiry, left_at in file.execute(
@@ -287,15 +340,21 @@ def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
         sessions[session_id].subscriptions.append(msgspec.json.decode(json, type=Subscription))
     for session_id, packet_id in file.execute("SELECT * FROM mqtt_received"):
         sessions[session_id].received.add(packet_id)
-    for session_id, *totals in file.execute(
+    backlogs, last_sequence = set(), 0
+    for backlog_id, *totals in file.execute(
         "SELECT session, count(*), sum(size), max(sequence) FROM mqtt_deliveries GROUP BY session"
     ):
-        session = sessions[session_id]
-        session.backlog_messages, session.backlog_bytes, session.last_sequence = totals
+        backlogs.add(backlog_id)
+        last_sequence = max(last_sequence, totals[-1])
+        if session := sessions.get(backlog_id):
+            session.backlog_messages, session.backlog_bytes, session.last_sequence = totals
+    logs = _read_cursors(file, sessions)
+    last_sequence = max([last_sequence, *(c.upto or c.after for s in sessions.values() for c in s.cursors)])
     for session_id, packet_id, sequence, qos, size, released in file.execute(
         "SELECT session, packet_id, sequence, qos, size, released FROM mqtt_deliveries WHERE packet_id > 0"
     ):
-        sessions[session_id].flights[packet_id] = Flight(sequence, qos, size, bool(released))
+        if session := sessions.get(session_id):
+            session.flights[packet_id] = Flight(sequence, qos, size, bool(released))
 
     retained = [_message(row, owner=owner) for *row, owner in file.execute("SELECT * FROM mqtt_retained")]
     wills = {
@@ -307,4 +366,31 @@ def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int]:
         )
     }
     (last_message_id,) = file.execute("SELECT coalesce(max(id), 0) FROM mqtt_messages").fetchone()
-    return Snapshot(list(sessions.values()), retained, wills), last_message_id
+    last_id = max([0, *sessions, *logs, *backlogs])
+    snapshot = Snapshot(list(sessions.values()), retained, wills, last_id, last_sequence)
+    return snapshot, last_message_id, backlogs - logs - sessions.keys()
+
+
+def _read_cursors(file: sqlite3.Connection, sessions: dict[int, StoredSession]) -> set[int]:
+    """Give the sessions their cursors, and count in what those cover. Gives the ids of the logs."""
+    by_log: dict[int, list[tuple[StoredSession, Cursor]]] = {}
+    for cursor_id, session_id, log_id, after, upto, json in file.execute("SELECT * FROM mqtt_cursors"):
+        cursor = Cursor(cursor_id, log_id, after, upto, msgspec.json.decode(json, type=list[Subscription]))
+        by_log.setdefault(log_id, []).append((sessions[session_id], cursor))
+    for log_id, cursors in by_log.items():
+        # Running totals, so that a row is read once however many cursors cover it.
+        ends = sorted({end for _, cursor in cursors for end in (cursor.after, cursor.upto or sys.maxsize)})
+        totals = {ends[0]: (0, 0)}
+        for after, upto in pairwise(ends):
+            totals[upto] = file.execute(
+                """SELECT ? + count(*), ? + coalesce(sum(size), 0) FROM mqtt_deliveries
+                WHERE session = ? AND sequence > ? AND sequence <= ?""",
+                (*totals[after], log_id, after, upto),
+            ).fetchone()
+        for session, cursor in cursors:
+            first, last = totals[cursor.after], totals[cursor.upto or sys.maxsize]
+            cursor.messages = last[0] - first[0]
+            session.cursors.append(cursor)
+            session.backlog_messages += cursor.messages
+            session.backlog_bytes += last[1] - first[1]
+    return set(by_log)

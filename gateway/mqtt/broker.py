@@ -1,7 +1,8 @@
 """One topic space: its sessions, subscriptions, retained messages and wills."""
 
+import itertools
 import sys
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -18,6 +19,7 @@ from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
+from gateway.mqtt.shared_logs import SharedLogs
 from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
 from gateway.mqtt.wills import Wills
 from gateway.tally import Tally
@@ -28,6 +30,8 @@ SWEEP_SECONDS = 60
 # Of a hub's limits, a viewer's token gets one part in this many.
 _VIEWER_SESSION_PARTS = 100
 _VIEWER_MEMORY_PARTS = 10
+# How many absent sessions a viewer may have that shared logs cannot serve. Each makes a message cost more.
+VIEWER_COPIES = 16
 
 
 class Broker:
@@ -47,9 +51,9 @@ class Broker:
         self.clock = clock
         self.limits = limits
         self.marks = Marks()
-        self.drops: Counter[Drop] = Counter()
         self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
 
+        self._drops: Counter[Drop] = Counter()
         self._store = store
         self._on_message = on_message
         self._log = log
@@ -63,15 +67,28 @@ class Broker:
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills, self._session_bytes)
         self._sessions: dict[SessionKey, Session] = {}
         self._persistent: dict[int, Session] = {}
-        self._persistent_count: Counter[str] = Counter()  # by owner
+        # By owner. A viewer's that keep copies are in the order in which they left.
+        self._persistent_of: defaultdict[str, dict[Session, None]] = defaultdict(dict)
         self._demoted: set[Session] = set()  # to viewer, and still connected
-        self._last_session_id = max((stored.id for stored in snapshot.sessions), default=0)
+        self._ids = itertools.count(snapshot.last_id + 1)
+        self._sequences = itertools.count(snapshot.last_sequence + 1)
+        self._logs = SharedLogs(
+            store, clock, limits, self._routes, self._ids, self._sequences, self.count_drop
+        )
         for stored in snapshot.sessions:
             self._restore(stored)
+        for stored in snapshot.sessions:  # once all are there, to see which filters they have in common
+            self._await_client(stored)
 
     @property
     def sessions(self) -> Collection[Session]:
+        self._logs.count_all()
         return self._sessions.values()
+
+    @property
+    def drops(self) -> Counter[Drop]:
+        self._logs.count_all()
+        return self._drops
 
     def stop(self) -> None:
         """The gateway is going away, not its clients: keep their wills for the restart."""
@@ -122,6 +139,7 @@ class Broker:
             session.expiry_timer.cancel()
         if session.id:
             self._store.save_session(session.id, key, expiry, None)
+        self._logs.unfollow(session)
         self._narrow(session, receiver.may_receive)
         self._set_role(session, is_viewer)
         session.attach(receiver)
@@ -131,13 +149,15 @@ class Broker:
         if not self._session_count.allows(owner, 1):
             raise MqttError(Reason.QUOTA_EXCEEDED, "this token has as many MQTT sessions as it may")
         most = max(1, self.limits.sessions // _VIEWER_SESSION_PARTS)
-        if is_persistent_viewer and self._persistent_count[owner] >= most:
+        if is_persistent_viewer and len(self._persistent_of[owner]) >= most:
             raise MqttError(Reason.QUOTA_EXCEEDED, f"a viewer's token has at most {most} persistent sessions")
 
     def disconnect(self, session: Session, *, publish_will: bool) -> None:
         lost, shared = session.detach()
         if session.expiry:
             self._leave(session, self.clock.time())
+            if session.is_viewer and session.keeps_copies:
+                self._limit_copies(session)
         else:
             self._end(session)
         self._pass_on(session, shared, lost)
@@ -149,6 +169,15 @@ class Broker:
             self._wills.discard(session.key)
         elif not self._stopped:
             self._wills.client_vanished(session.key, session.expiry)
+
+    def _limit_copies(self, session: Session) -> None:
+        """Make room for a viewer's session that has just left, by ending the one that left longest ago."""
+        sessions = self._persistent_of[session.key[0]]
+        sessions[session] = sessions.pop(session)
+        copying = [each for each in sessions if each.keeps_copies and not each.receiver]
+        if len(copying) > VIEWER_COPIES and not self._stopped:
+            self._log.warning("viewer_session_ended", token=session.key[0], client_id=copying[0].key[1])
+            self._end(copying[0])
 
     def end_session(self, session: Session) -> bool:
         """As an admin asks. False if it has already ended, or is that of a bridge which is connected."""
@@ -171,16 +200,21 @@ class Broker:
         self._wills.review(lambda owner, topic: bool((scope := scope_of(owner)) and scope.may_publish(topic)))
         for session in list(self.sessions):
             if scope := scope_of(session.key[0]):
-                self._narrow(session, scope.may_subscribe)
+                if self._narrow(session, scope.may_subscribe) and not session.receiver:
+                    self._logs.follow(session)
                 self._set_role(session, scope.is_viewer)
             elif session.receiver:
                 session.expiry = 0  # its connection is about to be closed
             elif session.key in self._sessions:
                 self._end(session)
 
-    def _narrow(self, session: Session, may_subscribe: Callable[[str], bool]) -> None:
-        for topic_filter in [f for f in session.subscriptions if not may_subscribe(split_share(f)[1])]:
-            self.unsubscribe(session, topic_filter)
+    def _narrow(self, session: Session, may_subscribe: Callable[[str], bool]) -> bool:
+        """Says whether it took any subscription away."""
+        if forbidden := [f for f in session.subscriptions if not may_subscribe(split_share(f)[1])]:
+            self._logs.unfollow(session)
+            for topic_filter in forbidden:
+                self.unsubscribe(session, topic_filter)
+        return bool(forbidden)
 
     def _set_role(self, session: Session, is_viewer: bool) -> None:
         """Move its shared subscriptions to the groups of that role."""
@@ -206,15 +240,23 @@ class Broker:
     def _new_session(self, key: SessionKey, expiry: int) -> Session:
         if not expiry:
             return self._add_session(key, None)
-        self._last_session_id += 1
-        return self._add_session(key, StoredSession(self._last_session_id, key, expiry, None))
+        return self._add_session(key, StoredSession(next(self._ids), key, expiry, None))
 
     def _add_session(self, key: SessionKey, stored: StoredSession | None) -> Session:
-        session = Session(key, self._store, self.clock, self.limits, self.count_drop, stored)
+        session = Session(
+            key,
+            self._store,
+            self.clock,
+            self.limits,
+            self.count_drop,
+            self._sequences,
+            self._logs.advance,
+            stored,
+        )
         self._sessions[key] = session
         self._session_count.add(key[0], 1)
         if session.id:
-            self._persistent_count[key[0]] += 1
+            self._persistent_of[key[0]][session] = None
             self._persistent[session.id] = session
         return session
 
@@ -224,6 +266,10 @@ class Broker:
             session.subscriptions[subscription.filter] = subscription
             self._count_subscription_bytes(session, tree_bytes(subscription.filter))
             self._routes.add(session, subscription)
+        self._logs.restore(session)
+
+    def _await_client(self, stored: StoredSession) -> None:
+        session = self._persistent[stored.id]
         if not stored.expiry:
             self._end(session)
         elif stored.left_at is None:
@@ -239,10 +285,13 @@ class Broker:
         remaining = left_at + session.expiry - self.clock.time()
         if remaining > 0:
             session.expiry_timer = self.clock.call_later(remaining, lambda: self._end(session))
+            if not self._stopped:
+                self._logs.follow(session)
         else:
             self._end(session)
 
     def _end(self, session: Session) -> None:
+        self._logs.forget(session)
         del self._sessions[session.key]
         self._session_count.add(session.key[0], -1)
         self._count_subscription_bytes(session, -session.subscription_bytes)
@@ -252,7 +301,7 @@ class Broker:
             session.expiry_timer.cancel()
         if session.id:
             del self._persistent[session.id]
-            self._persistent_count[session.key[0]] -= 1
+            del self._persistent_of[session.key[0]][session]
             if session.backlog_messages and any(f.startswith(SHARE_PREFIX) for f in session.subscriptions):
                 self._store.save_session(session.id, session.key, 0, None)  # a restart would end it again
                 self._pass_on_backlog(session, session.id)
@@ -282,10 +331,12 @@ class Broker:
             for delivery, _ in page:
                 self._store.delete_delivery(session_id, delivery.sequence)
             self._pass_on(ended, [delivery for delivery, _ in page], len(page))
+            ended.backlog_messages -= len(page)
             if page:
                 self._pass_on_backlog(ended, session_id)
             else:
                 self._store.delete_session(session_id)
+                self._pass_on(ended, [], ended.backlog_messages)  # what it had in shared logs
 
         self._store.fetch_deliveries(session_id, 0, sys.maxsize, fetched)
 
@@ -380,18 +431,22 @@ class Broker:
         """Whether a bridge has sent this very message out, so that it was stored and delivered then."""
         is_echo = self.marks.is_marked(message)
         if is_echo:
-            self.drops[Drop.LOOP] += 1  # not logged: two hubs that mirror each other do it all day
+            self._drops[Drop.LOOP] += 1  # not logged: two hubs that mirror each other do it all day
         return is_echo
 
     def count_drop(self, session: Session | None, reason: Drop, count: int = 1, detail: str = "") -> None:
-        self.drops[reason] += count
+        self._drops[reason] += count
         client_id = session.key[1] if session else None
         if session:
             session.dropped += count
         if self._throttle.allows((reason, client_id)):
             extra = {"detail": detail} if detail else {}
             self._log.warning(
-                "message_dropped", reason=reason.value, client_id=client_id, total=self.drops[reason], **extra
+                "message_dropped",
+                reason=reason.value,
+                client_id=client_id,
+                total=self._drops[reason],
+                **extra,
             )
 
     def _publish_will(self, message: Message) -> None:
@@ -411,15 +466,21 @@ class Broker:
     def _sweep_backlogs(self, timers: Timers) -> None:
         def expire(found: list[tuple[int, int, int]]) -> None:
             before = self.drops[Drop.EXPIRED]
+            in_logs: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
             for session_id, sequence, size in found:
                 if session := self._persistent.get(session_id):
                     session.expire(sequence, size)
+                else:
+                    in_logs[session_id].append((sequence, size))
+            for log_id, rows in in_logs.items():
+                self._logs.expire(log_id, rows)
             if self.drops[Drop.EXPIRED] > before:
                 self._sweep_backlogs(timers)
             else:
+                self._logs.review_room()
                 self.sweep_by(timers)
 
-        if any(session.backlog_messages for session in self._persistent.values()):
+        if any(session.backlog_messages for session in self.sessions):
             self._store.find_expired(self.clock.time(), expire)
         else:
             expire([])

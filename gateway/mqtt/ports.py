@@ -92,6 +92,17 @@ class Flight(Struct):
     delivery: Delivery | None = None  # a shared one that is not on disk, in case another member must take it
 
 
+class Cursor(Struct, eq=False):
+    """The range of a shared log that a session is owed."""
+
+    id: int
+    log: int  # logs and sessions have ids from one series, and their deliveries are stored alike
+    after: int
+    upto: int | None  # None while it grows
+    subscriptions: list[Subscription]  # the log's, then those that overlap it, as they were
+    messages: int = 0  # or fewer, once the session has begun to copy them
+
+
 class StoredSession(Struct):
     id: int
     key: SessionKey
@@ -103,12 +114,15 @@ class StoredSession(Struct):
     backlog_messages: int = 0
     backlog_bytes: int = 0
     last_sequence: int = 0
+    cursors: list[Cursor] = []
 
 
 class Snapshot(Struct):
     sessions: list[StoredSession] = []
     retained: list[Message] = []
     wills: dict[SessionKey, Will] = {}
+    last_id: int = 0
+    last_sequence: int = 0
 
 
 class Store(Protocol):
@@ -129,6 +143,16 @@ class Store(Protocol):
     def save_flight(self, session_id: int, packet_id: int, flight: Flight) -> None: ...
 
     def delete_delivery(self, session_id: int, sequence: int) -> None: ...
+
+    def purge_deliveries(self, backlog_id: int, ranges: Callable[[], list[tuple[int, int]]]) -> None:
+        """Delete, by and by, those after the first sequence number of each range and up to the second."""
+
+    def copy_delivery(self, log_id: int, session_id: int, delivery: Delivery) -> None:
+        """With this QoS, retain flag and identifiers, if the log still has it."""
+
+    def save_cursor(self, session_id: int, cursor: Cursor) -> None: ...
+
+    def delete_cursor(self, cursor: Cursor) -> None: ...
 
     def fetch_deliveries(
         self,

@@ -5,12 +5,14 @@ those of its own token alone, which get their own copy of each message.
 """
 
 from collections import deque
+from collections.abc import Callable, Container
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Message
 from gateway.mqtt.packets import Subscription
 from gateway.mqtt.session import Session
+from gateway.mqtt.terms import Terms, terms_of
 from gateway.mqtt.topics import TopicTree, split_share
 
 Members = dict[Session, Subscription]
@@ -19,12 +21,13 @@ Share = tuple[str, str | None]  # a group's name, and its token if that is a vie
 _MAX_PLANNED = 300_000  # in units of about 100 bytes. Past it, the plans are worked out afresh.
 
 
-class Terms(NamedTuple):
-    """On which a message reaches a session."""
+class Log(Protocol):
+    """Takes a QoS 1 or 2 message once for many absent sessions."""
 
-    qos: int
-    retain: bool
-    subscription_ids: tuple[int, ...]
+    append: Callable[[Message], None]
+
+    @property
+    def followers(self) -> Container[Session]: ...
 
 
 class Plan(NamedTuple):
@@ -32,14 +35,16 @@ class Plan(NamedTuple):
 
     sessions: list[tuple[Terms, list[Session]]]
     shares: list[Members]
+    logs: list[Log]
     minds_sender: bool
 
 
 class Routes:
     def __init__(self) -> None:
-        self.count = 0  # of subscriptions
+        self.count = 0  # of subscriptions and logs
         # Under each filter, its subscribers by share. Those who do not share are under None.
         self._tree: TopicTree[dict[Share | None, Members]] = TopicTree()
+        self._logs: TopicTree[Log] = TopicTree()
         self._plans: dict[tuple[object, ...], Plan] = {}
         self._planned = 0
 
@@ -62,6 +67,20 @@ class Routes:
             del self._tree[topic_filter]
         self._forget_plans()
 
+    def add_log(self, topic_filter: str, log: Log) -> None:
+        self._logs[topic_filter] = log
+        self.count += 1
+        self._forget_plans()
+
+    def remove_log(self, topic_filter: str) -> None:
+        del self._logs[topic_filter]
+        self.count -= 1
+        self._forget_plans()
+
+    def subscribers(self, topic_filter: str) -> int:
+        """How many sessions have this very filter, and do not share it."""
+        return len((self._tree.get(topic_filter) or {}).get(None, ()))
+
     def deliver(self, waiting: deque[tuple[Message, Session | None]]) -> None:
         """Take the first message, and any behind it that can go with it, to those who have subscribed."""
         message, sender = waiting.popleft()
@@ -72,6 +91,8 @@ class Routes:
                 break
             messages.append(waiting.popleft()[0])
 
+        for log in plan.logs:
+            log.append(message)
         turns = [_take_turn(members, message) for members in plan.shares] if plan.shares else ()
         for terms, sessions in plan.sessions:
             if terms.qos:
@@ -103,6 +124,7 @@ class Routes:
     def _plan(self, key: tuple[object, ...], message: Message, sender: Session | None) -> Plan:
         merged: dict[Session, Terms] = {}
         shares, minds_sender = [], False
+        logs = self._logs.filters_matching(message.topic) if message.qos and self._logs else []
         is_bridged = sender is not None and sender.is_bridge
         for groups in self._tree.filters_matching(message.topic):
             shares += [members for share, members in groups.items() if share is not None]
@@ -112,20 +134,17 @@ class Routes:
                     continue
                 if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
                     continue
-                qos, retain, identifiers = terms = _terms(message, subscription)
-                if earlier := merged.get(session):  # [MQTT-3.3.4-2] [MQTT-3.3.4-4]
-                    identifiers = earlier.subscription_ids + identifiers
-                    terms = Terms(max(earlier.qos, qos), earlier.retain or retain, identifiers)
-                merged[session] = terms
+                if not (logs and any(session in log.followers for log in logs)):
+                    merged[session] = terms_of(message, subscription, merged.get(session))
 
         alike: dict[Terms, list[Session]] = {}
         for session, terms in merged.items():
             alike.setdefault(terms, []).append(session)
-        size = 4 + len(message.topic) // 64 + len(merged) // 8 + 3 * len(alike) + len(shares)
+        size = 4 + len(message.topic) // 64 + len(merged) // 8 + 3 * len(alike) + len(shares) + len(logs)
         if self._planned + size > _MAX_PLANNED:
             self._forget_plans()
         self._planned += size
-        plan = self._plans[key] = Plan(list(alike.items()), shares, minds_sender)
+        plan = self._plans[key] = Plan(list(alike.items()), shares, logs, minds_sender)
         return plan
 
     def _forget_plans(self) -> None:
@@ -138,14 +157,6 @@ def _place(session: Session, subscription: Subscription) -> tuple[Share | None, 
     return (name, session.key[0] if session.is_viewer else None) if name else None, topic_filter
 
 
-def _terms(message: Message, subscription: Subscription) -> Terms:
-    return Terms(
-        subscription.qos if subscription.upgrades else min(message.qos, subscription.qos),
-        message.retain and subscription.retain_as_published,  # [MQTT-3.3.1-12] [MQTT-3.3.1-13]
-        (subscription.identifier,) if subscription.identifier else (),
-    )
-
-
 def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
     """Round robin, passing over members that are busy or away while another is not."""
     session = (
@@ -155,4 +166,4 @@ def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
     )
     subscription = members[session] = members.pop(session)
     mark = VIEWER_MARK if session.is_viewer else ""
-    return session, Delivery(message, *_terms(message, subscription), mark + subscription.filter)
+    return session, Delivery(message, *terms_of(message, subscription), mark + subscription.filter)

@@ -3,7 +3,7 @@
 A delivery goes straight out if nothing is waiting and the client can take it. Otherwise it waits:
 
 - in the *backlog*, on disk, if it is QoS 1 or 2 and the session is persistent. It is read back a page
-  at a time, so its length costs no memory.
+  at a time, so its length costs no memory. While the client is away, part of it may be in shared logs.
 - in the *queue*, in memory and bounded in bytes, in every other case.
 
 Sequence numbers merge the two, so the client sees one order. On disconnect everything in memory is let
@@ -12,7 +12,7 @@ go, which makes a reconnect and a restart the same thing: both read the backlog 
 
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 from weakref import ref
 
@@ -21,8 +21,10 @@ from msgspec.structs import replace
 from gateway.limits import Limits
 from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Drop, Message
 from gateway.mqtt.packets import Subscription
-from gateway.mqtt.ports import Clock, Flight, SessionKey, Store, StoredSession, Timer
+from gateway.mqtt.ports import Clock, Cursor, Flight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.terms import terms_of
+from gateway.mqtt.topics import covers
 
 _MESSAGE_OVERHEAD_BYTES = 256
 _REPLAY_BYTES = 160  # a replay only points at a message that is in memory anyway
@@ -58,6 +60,8 @@ class Session:
         clock: Clock,
         limits: Limits,
         on_drop: Callable[["Session", Drop, int], None],
+        sequences: Iterator[int],
+        advance: Callable[["Session", Cursor, int | None], None],
         stored: StoredSession | None = None,
     ) -> None:
         self.key = key
@@ -73,16 +77,20 @@ class Session:
         self.open_calls: dict[int, list[Callable[[MqttError | None], None]]] = {}
         self.backlog_messages = stored.backlog_messages if stored else 0
         self.backlog_bytes = stored.backlog_bytes if stored else 0
+        self.cursors = stored.cursors if stored else []
+        self.keeps_copies = False  # while away, of messages that other sessions are owed too
         self.dropped = 0
 
         self._store = store
         self._clock = clock
         self._limits = limits
         self._on_drop = on_drop
+        self._sequences = sequences
+        self._advance = advance
         self._flights = stored.flights if stored else {}
         self._on_wire: set[int] = set()  # the flights of this connection
         self._last_packet_id = 0
-        self._last_sequence = self._last_stored = stored.last_sequence if stored else 0
+        self._last_stored = stored.last_sequence if stored else 0
         self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
         self._queue_bytes = 0
         self._page: list[tuple[Delivery, int | None]] = []  # the next delivery is the last
@@ -102,6 +110,8 @@ class Session:
 
     def attach(self, receiver: Receiver) -> None:
         self.receiver = receiver
+        for cursor in self.cursors:
+            self._last_stored = max(self._last_stored, cursor.upto or 0)
 
     def detach(self) -> tuple[int, list[Delivery]]:
         """Let go of all that is not on disk. Gives how many deliveries that is, and the shared ones."""
@@ -135,7 +145,7 @@ class Session:
                     self._drop(Drop.TOO_LARGE_FOR_CLIENT)
                 return
             delivery = replace(delivery, packets=None)  # others may have it too
-        self._last_sequence = delivery.sequence = self._last_sequence + 1
+        delivery.sequence = next(self._sequences)
         delivery.expires_at = delivery.message.expires_at
         if delivery.qos and self.id:
             self._add_to_backlog(delivery)
@@ -299,7 +309,11 @@ class Session:
         if self._fetch:
             return
         this_fetch = self._fetch = object()
-        upto = self._last_stored
+        cursor = min(self.cursors, key=lambda cursor: cursor.after, default=None)
+        if cursor and cursor.after <= self._paged_upto:
+            self._copy_page(cursor, this_fetch)
+            return
+        upto = cursor.after if cursor else self._last_stored
 
         def fetched(page: list[tuple[Delivery, int | None]]) -> None:
             if self._fetch is this_fetch:
@@ -309,6 +323,27 @@ class Session:
                 self.pump()
 
         self._store.fetch_deliveries(self.id, self._paged_upto, upto, fetched)
+
+    def _copy_page(self, cursor: Cursor, this_fetch: object) -> None:
+        """From a shared log into its own backlog, which is read no further than every cursor has got."""
+
+        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+            if self._fetch is not this_fetch:
+                return
+            self._fetch = None
+            if cursor in self.cursors:  # else it has all expired meanwhile
+                followed, *others = cursor.subscriptions
+                for delivery, _ in page:
+                    terms = terms_of(delivery.message, followed)
+                    for other in others:
+                        if covers(other.filter, delivery.message.topic):
+                            terms = terms_of(delivery.message, other, terms)
+                    delivery.qos, delivery.retain, delivery.subscription_ids = terms
+                    self._store.copy_delivery(cursor.log, self.id, delivery)
+                self._advance(self, cursor, page[-1][0].sequence if page else None)
+            self.pump()
+
+        self._store.fetch_deliveries(cursor.log, cursor.after, cursor.upto or sys.maxsize, fetched)
 
     def _send(self, delivery: Delivery, receiver: Receiver) -> None:
         """Send a delivery that has waited."""

@@ -9,6 +9,7 @@ from gateway.errors import GatewayError
 from gateway.settings import load_settings
 from gateway.testing.clients import MqttClient
 from gateway.testing.waiting import eventually
+from gateway.times import now_ms
 from tests.mqtt.steps import leave, payloads, take
 from tests.support.disk import stalled_disk
 from tests.support.ports import reserved_port
@@ -128,7 +129,7 @@ async def test_in_stops_getting_a_filter_that_left_the_settings(serve, mosquitto
     server = serve("--config", config({"url": mosquitto.url, "in": ["a/#", "gone/#"]}))
     await until_bridged_in(mosquitto, server)
     server.stop()
-    server.arguments = ["--config", config({"url": mosquitto.url, "in": ["a/#", "new/#"]})]
+    server.arguments = ["--config", str(config({"url": mosquitto.url, "in": ["a/#", "new/#"]}))]
     await until_bridged_in(mosquitto, server.start(), "new/probe")  # it subscribes after it unsubscribes
     await (await mosquitto.client()).publish("gone/b", "1")
     await until_bridged_in(mosquitto, server)
@@ -209,7 +210,7 @@ async def test_two_gateways_that_forward_to_each_other_make_no_loop(serve, confi
         one.stop()
         one.arguments = [
             "--config",
-            config({"url": url.format(other), "password": other.token("device"), "out": ["#"]}),
+            str(config({"url": url.format(other), "password": other.token("device"), "out": ["#"]})),
         ]
         one.start()
     for number, (one, other) in enumerate([(first, second), (second, first)] * 2):
@@ -217,6 +218,35 @@ async def test_two_gateways_that_forward_to_each_other_make_no_loop(serve, confi
         await eventually(lambda: number in values(other))  # noqa: B023
     await eventually(lambda: not any(s.rows("SELECT * FROM mqtt_messages") for s in (first, second)))
     assert sorted(values(first)) == sorted(values(second)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("direction", ["out", "in"])
+async def test_readings_keep_their_times_through_an_outage_between_gateways(serve, config, direction):
+    source, target = serve(), serve()
+    near, far = (source, target) if direction == "out" else (target, source)
+    bridge = {"url": f"mqtt://127.0.0.1:{far.mqtt_port}", "password": far.token("device"), direction: ["a/#"]}
+    near.stop()
+    near.arguments = ["--config", str(config(bridge))]
+    near.start()
+    device, spans = await client_of(source), []
+    await eventually(lambda: source.rows("SELECT * FROM mqtt_subscriptions"))
+    target.stop()
+
+    for payload in ['{"rain": 1}', '{"rain": 1}', '{"rain": 2}']:
+        before = now_ms()
+        await device.publish("a/b", payload)
+        spans.append((before, now_ms()))
+        await asyncio.sleep(0.002)  # so that the spans differ
+    await device.publish("a/b", '{"rain": 3, "ts": 1700000000}')
+    source.kill()
+    source.start()
+    target.start()
+
+    await eventually(lambda: len(target.readings()) == 4)
+    own, *stamped = target.rows("SELECT ts, value FROM readings ORDER BY ts")
+    assert own == (1_700_000_000_000, 3)
+    assert [value for _, value in stamped] == [1, 1, 2]
+    assert all(start <= ts <= end for (ts, _), (start, end) in zip(stamped, spans, strict=True))
 
 
 async def test_a_reply_that_copies_the_properties_of_its_request_is_no_echo(serve, mosquitto, config):

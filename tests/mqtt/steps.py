@@ -1,5 +1,10 @@
 """Steps that many broker tests take."""
 
+import sqlite3
+from contextlib import closing
+
+from gateway.agents import mqtt_store
+from gateway.storage.files import APPLICATION_ID
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
 from gateway.testing.waiting import eventually
@@ -15,6 +20,15 @@ async def connect_to(server, token, client_id="", version=4, **options):
     """To a real process."""
     client = await MqttClient.over_tcp(server.mqtt_port, version)
     return await client.connect(client_id, password=token, **options)
+
+
+def create_format_1(files):
+    """The default hub's file, with the broker's empty tables as they were in format 1."""
+    files.file().parent.mkdir(parents=True, exist_ok=True)
+    files.file().unlink(missing_ok=True)
+    with closing(sqlite3.connect(files.file())) as file:
+        file.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1")
+        file.executescript(mqtt_store.SCHEMA.steps[0])
 
 
 async def leave(client, *arguments, **properties):

@@ -5,11 +5,17 @@ from contextlib import closing
 
 import pytest
 
-from gateway.agents import mqtt_store
-from gateway.storage.files import APPLICATION_ID
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
-from tests.mqtt.steps import assert_nothing_more, connect_to, drops, leave, payloads, persistent
+from tests.mqtt.steps import (
+    assert_nothing_more,
+    connect_to,
+    create_format_1,
+    drops,
+    leave,
+    payloads,
+    persistent,
+)
 
 JOBS = "$share/workers/jobs/#"
 
@@ -75,11 +81,8 @@ async def test_a_viewers_session_from_format_1_gives_its_jobs_back_and_keeps_the
 
 
 def write_format_1(files):
-    files.file().parent.mkdir(parents=True, exist_ok=True)
-    files.file().unlink(missing_ok=True)
+    create_format_1(files)
     with closing(sqlite3.connect(files.file())) as file, file:
-        file.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1")
-        file.executescript(mqtt_store.SCHEMA.steps[0])
         for session, owner in enumerate(["worker", "viewer"], 1):
             file.execute("INSERT INTO mqtt_sessions VALUES (?, ?, 'c', 3600, NULL)", (session, owner))
             row = (session, JOBS, f'{{"filter":"{JOBS}","qos":1}}')

@@ -20,9 +20,10 @@ class SessionStatus(Struct, rename="camel"):
     dropped: int
 
 
-class BrokerStatus(Struct):
+class BrokerStatus(Struct, rename="camel"):
     sessions: list[SessionStatus]
     retained: int
+    retained_by_token: dict[str, int]
     drops: dict[str, int]
 
 
@@ -85,9 +86,8 @@ class DiagnosticMethods(Agent):
             )
             for session in broker.sessions
         ]
-        return BrokerStatus(
-            sessions, len(broker.retained), {drop.value: n for drop, n in broker.drops.items()}
-        )
+        drops = {drop.value: n for drop, n in broker.drops.items()}
+        return BrokerStatus(sessions, len(broker.retained), broker.retained.count_by_owner(), drops)
 
     @rpc
     async def end_sessions(

@@ -76,11 +76,17 @@ class TopicMethods(MessageIntake):
         self.publish(topic, payload, qos, retain)
 
     @rpc
-    async def clear_retained(self, filter: str) -> int:
-        """Forget the retained messages that match a filter, and give how many. No subscriber is told."""
+    async def clear_retained(self, filter: str, token: str | None = None, dry_run: bool = False) -> int:
+        """Forget the retained messages that match a filter, and give how many. No subscriber is told.
+
+        With `token`, only those that were published under that name. `dryRun` only counts them.
+        """
         _check_filter(filter)
         retained, cleared = self.broker.retained, 0
-        for number, message in enumerate(retained.matching(filter), 1):
+        messages = [message for message in retained.matching(filter) if token in (None, message.owner)]
+        if dry_run:
+            return len(messages)
+        for number, message in enumerate(messages, 1):
             cleared += retained.clear(message)
             if number % _CLEARED_PER_STEP == 0:
                 await self.database.flush()

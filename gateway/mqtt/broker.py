@@ -375,7 +375,7 @@ class Broker:
             raise MqttError(Reason.QUOTA_EXCEEDED, "the client has as many subscriptions as it may")
         if not self._session_bytes.allows(owner, size) or (
             session.is_viewer
-            and self._session_bytes.held_by(owner) + size > limits.session_bytes // _VIEWER_MEMORY_PARTS
+            and self._session_bytes.held[owner] + size > limits.session_bytes // _VIEWER_MEMORY_PARTS
         ):
             raise MqttError(Reason.QUOTA_EXCEEDED, "this token has as many subscriptions as it may")
 

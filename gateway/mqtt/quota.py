@@ -12,17 +12,14 @@ class Quota:
 
     def __init__(self, limit: int) -> None:
         self.total = 0
+        self.held: Counter[str] = Counter()  # by owner
         self._limit = limit
-        self._held: Counter[str] = Counter()
-
-    def held_by(self, owner: str) -> int:
-        return self._held[owner]
 
     def allows(self, owner: str, growth: int) -> bool:
-        return growth <= 0 or self._held[owner] + growth <= 3 * self._limit - 2 * (self.total + growth)
+        return growth <= 0 or self.held[owner] + growth <= 3 * self._limit - 2 * (self.total + growth)
 
     def add(self, owner: str, amount: int) -> None:
         self.total += amount
-        self._held[owner] += amount
-        if not self._held[owner]:
-            del self._held[owner]
+        self.held[owner] += amount
+        if not self.held[owner]:
+            del self.held[owner]

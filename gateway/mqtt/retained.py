@@ -25,6 +25,9 @@ class RetainedMessages:
     def __len__(self) -> int:
         return self._count.total
 
+    def count_by_owner(self) -> dict[str, int]:
+        return dict(self._count.held)
+
     def get(self, topic: str) -> Message | None:
         return self._tree.get(topic)
 

@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import shutil
 
 import pytest
 import trustme
@@ -247,6 +248,28 @@ async def test_readings_keep_their_times_through_an_outage_between_gateways(serv
     assert own == (1_700_000_000_000, 3)
     assert [value for _, value in stamped] == [1, 1, 2]
     assert all(start <= ts <= end for (ts, _), (start, end) in zip(stamped, spans, strict=True))
+
+
+async def test_what_a_bridge_sends_twice_to_another_gateway_is_stored_once(serve, config):
+    target = serve()
+    bridge = {"url": f"mqtt://127.0.0.1:{target.mqtt_port}", "password": target.token("device"), "out": ["#"]}
+    source = serve("--config", config(bridge))
+    target.stop()
+    device = await client_of(source)
+    for _ in range(20):
+        await device.publish("a/pulse", "1")
+    source.stop()
+    shutil.copytree(source.data, source.folder / "unsent")
+    target.start()
+    for _ in range(2):  # the second time as if every acknowledgement had been lost
+        shutil.rmtree(source.data)
+        shutil.copytree(source.folder / "unsent", source.data)
+        source.start()
+        await eventually(lambda: source.rows("SELECT * FROM mqtt_messages") == [])
+        source.stop()
+        assert values(target) == [1] * 20
+        target.kill()
+        target.start()
 
 
 async def test_a_reply_that_copies_the_properties_of_its_request_is_no_echo(serve, mosquitto, config):

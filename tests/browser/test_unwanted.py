@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from gateway.times import now_ms
 from tests.faults.steps import connect
+from tests.mqtt.steps import connect_to, leave
 
 
 @pytest.fixture
@@ -47,3 +48,39 @@ async def test_the_first_reading_of_a_clock_that_is_ahead_is_on_its_chart(server
     page = await visit(f"{server.url}/?view=charts&sensor=freezer&metric=t&token={server.token()}")
     await expect(page.locator(".chart canvas")).to_be_visible()
     await expect(page.locator(".chart table")).to_contain_text("18.5")
+
+
+async def test_a_tokens_retained_messages_are_counted_and_cleared(server, device, visit, check_accessibility):
+    camera = await connect(server, server.token("device", name="camera"))
+    for client, topic in [(camera, "cam/1"), (camera, "cam/2"), (camera, "cmd/3"), (device, "cam/4")]:
+        await client.publish(topic, "x", retain=True)
+    page = await visit(f"{server.url}/?view=diagnostics&tab=unwanted&token={server.token()}")
+    row = page.get_by_role("table", name="Retained messages").get_by_role("row", name="camera")
+    await row.get_by_role("button").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("This clears 3 messages")
+    await page.get_by_label("MQTT filter").fill("cam/#")
+    await expect(page.get_by_role("dialog")).to_contain_text("This clears 2 messages")
+    await check_accessibility(page)
+    await page.get_by_role("button", name="Clear", exact=True).click()
+    await expect(row.get_by_role("cell", name="1", exact=True)).to_be_visible()
+    assert server.rows("SELECT topic FROM mqtt_retained ORDER BY 1") == [("cam/4",), ("cmd/3",)]
+    await camera.close()
+
+
+async def test_abandoned_sessions_are_ended_and_a_connected_one_stays(server, device, visit):
+    token = server.token("viewer", name="wall")
+    clients = [await connect_to(server, token, name, clean=False) for name in "abcd"]
+    for client in clients[:3]:
+        await client.subscribe("#", qos=1)
+        await leave(client)
+    await device.publish("cmd/a", "x")
+    page = await visit(f"{server.url}/?view=diagnostics&tab=unwanted&token={server.token()}")
+    section = page.get_by_role("region", name="Sessions whose clients are away")
+    for client_id, expected in [("b", "1 session, and drops 1 waiting"), ("", "2 sessions, and drops 2")]:
+        await section.get_by_role("button").click()
+        await page.get_by_label("Client id").fill(client_id)
+        await expect(page.get_by_role("dialog")).to_contain_text(f"This ends {expected}")
+        await page.get_by_role("button", name="End", exact=True).click()
+    await expect(section).to_contain_text("There are none.")
+    assert server.rows("SELECT client_id FROM mqtt_sessions") == [("d",)]
+    await clients[3].close()

@@ -102,7 +102,7 @@ def write_format_1(files):
 @pytest.mark.parametrize("limit", [{"MESSAGES": "30"}, {"BYTES": str(30 * (2 * 256 + 2 * 6 + 1))}])
 async def test_a_token_that_fills_the_retained_store_leaves_room_and_can_be_cleared(serve, limit):
     server = serve(env={f"GATEWAY_LIMITS_RETAINED_{name}": value for name, value in limit.items()})
-    admin, camera = server.token(), server.token("device", topics=["cam/#"])
+    admin, camera = server.token(), server.token("device", topics=["cam/#"], name="camera")
 
     async def retain(token, name, count):
         client = await connect_to(server, token, version=5)
@@ -115,6 +115,8 @@ async def test_a_token_that_fills_the_retained_store_leaves_room_and_can_be_clea
     assert await retain(server.token("device"), "cmd", 12) == [0] * 10 + [0x97] * 2
     assert await retain(admin, "set", 3) == [0] * 3
 
+    assert server.call(admin, "getBrokerStatus")["retainedByToken"]["camera"] == 30
+    assert server.call(admin, "clearRetained", "+/00", "camera", True) == 1
     assert server.call(admin, "clearRetained", "cam/#") == 30
     server.kill()
     server.start()

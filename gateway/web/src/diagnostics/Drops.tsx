@@ -15,6 +15,7 @@ const MEANINGS: Record<string, string> = {
   too_large_for_client: "Larger than the subscriber said it can take.",
   out_of_scope: "Waiting for a token that was then replaced by a narrower one.",
   refused_by_subscriber: "The subscriber answered with a failure.",
+  not_retained: "Stored and delivered, but its token already had as many retained messages as it may.",
   loop: "Came back after a bridge had sent them out.",
 };
 

@@ -7,6 +7,7 @@ import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { useAction } from "../ui/useAction";
 import { POLL_MS, type FoundSeries, type SeriesPattern } from "./answers";
+import { BrokerUse } from "./BrokerUse";
 import { DeleteByPattern, DeleteSecrets } from "./DeleteSeries";
 
 const PATTERN_COLUMNS: Column<SeriesPattern>[] = [
@@ -88,6 +89,7 @@ export function Unwanted() {
           ]}
         />
       </Section>
+      <BrokerUse />
       {deleting === "secrets" && <DeleteSecrets preview={secrets} onClose={close} />}
       {deleting && deleting !== "secrets" && <DeleteByPattern initial={deleting} onClose={close} />}
     </>

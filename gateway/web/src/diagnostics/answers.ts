@@ -29,8 +29,17 @@ export interface ClientList {
   refused: Refusal[];
 }
 
+export interface Session {
+  clientId: string;
+  token: string;
+  connected: boolean;
+  waiting: number;
+  dropped: number;
+}
+
 export interface BrokerStatus {
-  sessions: { clientId: string; token: string; connected: boolean; waiting: number; dropped: number }[];
+  sessions: Session[];
+  retainedByToken: Record<string, number>;
   drops: Record<string, number>;
 }
 

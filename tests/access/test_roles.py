@@ -76,6 +76,8 @@ ROUTES = {
     "/healthz": {"GET /healthz": ANYONE},
     "/metrics": {"GET /metrics": {"admin", "viewer"}},
     "/status": {"GET /status": {"admin", "viewer"}},
+    "/damage": {"GET /damage": READERS},
+    "/damage/acknowledge": {"POST /damage/acknowledge": {"admin", "confined"}},
     "/mqtt": {"GET /mqtt": ANYONE},  # the token comes in the CONNECT
     "/openapi.json": {"GET /openapi.json": HOLDERS},
     "/session": {"GET /session": READERS, "POST /session": READERS, "DELETE /session": ANYONE},

@@ -14,14 +14,16 @@ import string
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from gateway.access.grants import Grant, Role
 from gateway.access.privacy import make_private
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.storage import DataFolder, StorageError
+from gateway.storage import DamagedFile, DataFolder, Parameters, StorageError
+from gateway.storage.errors import cause_of, damage_behind
+from gateway.storage.salvage import Report, salvage_if_damaged
 from gateway.storage.shared_file import checkpoint_shared, open_shared
 from gateway.times import now_ms
 
@@ -114,6 +116,14 @@ def _credential(
     return Credential(key, _decode_grant(grant), hashed, expires_at, has_expired)
 
 
+def salvage_tokens(folder: DataFolder) -> Report | None:
+    """If their file is damaged. A token is whole or lost, so nobody gains a right. Lock the folder first."""
+    try:
+        return salvage_if_damaged(folder.access_file, _SCHEMA)
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"cannot salvage {folder.access_file.name}: {cause_of(error)}") from error
+
+
 class Tokens:
     """Looking up is quick. Changes wait for the disk, so a server makes them from a thread."""
 
@@ -124,6 +134,7 @@ class Tokens:
         self._writer = open_shared(folder.access_file, _SCHEMA)
         self._reader = open_shared(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
+        self.has_met_damage = False
         self._temporary: dict[bytes, Credential] = {}
         self._temporary_sessions: dict[bytes, bytes] = {}  # to their tokens' keys
         self._temporary_ends = 0
@@ -136,6 +147,16 @@ class Tokens:
             self.save_uses()
         self._reader.close()
         self._writer.close()
+
+    def salvage(self) -> Report | None:
+        with self._writing:
+            if report := salvage_tokens(self._folder):
+                self._reader.close()  # SQLite leaves a file alone that has been moved
+                self._writer.close()
+                self._writer = open_shared(self._folder.access_file, _SCHEMA)
+                self._reader = open_shared(self._folder.access_file, _SCHEMA)
+        self.has_met_damage = False
+        return report
 
     # Looking up. What has expired is found too, so that its holder can be told.
 
@@ -155,7 +176,7 @@ class Tokens:
         return next((c.grant for c in reversed(self._temporary.values()) if c.grant.name == name), None)
 
     def describe_all(self) -> list[TokenInfo]:
-        rows = self._reader.execute(
+        rows = self._read(
             f"SELECT last_used, {_COLUMNS}, created_at FROM tokens WHERE {_IS_TOKEN} ORDER BY name"
         )
         return [self._describe(_credential(*row), created_at=row[-1], stored_use=used) for used, *row in rows]
@@ -164,19 +185,17 @@ class Tokens:
         return token.key in self._temporary
 
     def is_link(self, code: str) -> bool:
-        return bool(
-            self._reader.execute(f"SELECT 1 FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())).fetchall()
-        )
+        return bool(self._read(f"SELECT 1 FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())))
 
     @property
     def version(self) -> int:
         """A number that changes whenever any process changes the tokens."""
-        return int(self._reader.execute("PRAGMA data_version").fetchone()[0]) + self._temporary_ends
+        return int(self._read("PRAGMA data_version")[0][0]) + self._temporary_ends
 
     @property
     def newly_expired(self) -> list[bytes]:
         """The keys that `mark_expired` has yet to be given, also of those that the right date has revived."""
-        due = self._reader.execute(
+        due = self._read(
             f"""SELECT key FROM tokens WHERE NOT expired AND expires_at <= :now
                 UNION ALL SELECT key FROM tokens WHERE {_REVIVED}""",
             {"now": now_ms()},
@@ -290,7 +309,7 @@ class Tokens:
     def _session(self, key: bytes) -> Credential | None:
         token_key = self._temporary_sessions.get(key)
         query = "SELECT name FROM tokens WHERE key = ? AND name GLOB '$session/*'"
-        for (name,) in self._reader.execute(query, (key,)).fetchall():
+        for (name,) in self._read(query, (key,)):
             token_key = bytes.fromhex(name.split("/")[1])
         token = self.with_key(token_key) if token_key else None
         return token._replace(key=key, session_of=token.key) if token else None
@@ -302,7 +321,19 @@ class Tokens:
 
     def _select(self, condition: str, *values: object) -> Iterator[Credential]:
         query = f"SELECT {_COLUMNS}, created_at FROM tokens WHERE {condition} AND {_IS_TOKEN}"
-        return (_credential(*row) for row in self._reader.execute(query, values).fetchall())
+        return (_credential(*row) for row in self._read(query, values))
+
+    def _read(self, query: str, values: Parameters = ()) -> list[Any]:
+        try:
+            return self._reader.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            self._raise_if_damaged(error)
+            raise
+
+    def _raise_if_damaged(self, error: sqlite3.DatabaseError) -> None:
+        if flaw := damage_behind(error):
+            self.has_met_damage = True
+            raise DamagedFile(self._folder.access_file, flaw) from error
 
     def _describe(self, credential: Credential, created_at: int, stored_use: int | None) -> TokenInfo:
         grant = credential.grant
@@ -352,6 +383,9 @@ class Tokens:
                 yield file
         except sqlite3.OperationalError as error:
             raise StorageError(f"cannot store the token: {error}") from error
+        except sqlite3.DatabaseError as error:
+            self._raise_if_damaged(error)
+            raise
         checkpoint_shared(self._folder.access_file, self._writer)
 
 

@@ -99,6 +99,8 @@ class Registry:
         failing = {d.failure for d in databases if d.failure and not d.damage}
         if time.monotonic() < self._shaken_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
+        if self.shared.tokens.has_met_damage:
+            failing.add("the file of tokens is damaged: see the log")
         if self._placement and self._placement.problem:
             failing.add(self._placement.problem)
         return sorted(failing.union(self._failed.values()))
@@ -159,6 +161,11 @@ class Registry:
         for instance in self.instances:
             if instance.is_awake:
                 instance.review_access(grant_of)
+
+    def salvage_tokens(self) -> bool:
+        """Whether it did. In a cluster other nodes serve, and a command that only reads changes nothing."""
+        may = not self._placement and not self.shared.is_dormant
+        return may and self.damages.salvage_tokens(self.shared.tokens)
 
     def give_up(self, has_moved: Callable[[Address], bool]) -> None:
         """Stop the instances that are now another node's."""

@@ -71,8 +71,9 @@ def _print_tables(found: dict[str, Any]) -> None:
 
 
 def _print_damage(damage: dict[str, Any]) -> None:
+    subject = f"the hub {damage['hub']}" if damage["hub"] else "the tokens"
     lines = [
-        f"The file of the hub {damage['hub']} was found damaged at {local_time(damage['foundAt'])}.",
+        f"The file of {subject} was found damaged at {local_time(damage['foundAt'])}.",
         f"  It is kept in the data folder, in {damage['id']}",
         f"  Tables that lost rows: {', '.join(damage['incomplete']) or 'none known'}",
         *(["  Its history is still being copied."] if damage["isCopying"] else []),

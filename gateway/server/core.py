@@ -10,6 +10,7 @@ import structlog
 from aiohttp import web
 
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
+from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
 from gateway.agents.names import kebab_case
 from gateway.agents.registry import Registry
@@ -112,15 +113,17 @@ class Gateway:
                 await asyncio.to_thread(self.tokens.save_uses)
 
     async def _end_revoked_connections(self) -> None:
-        seen: tuple[int, list[bytes]] = (self.tokens.version, [])
+        seen: tuple[int, list[bytes]] | None = (self.tokens.version, [])
         while True:
             await asyncio.sleep(TOKEN_CHECK_SECONDS)
             try:
+                if self.tokens.has_met_damage and self.registry.salvage_tokens():
+                    seen = None
                 latest = self.tokens.version, self.tokens.newly_expired
                 if latest != seen:
                     await self._follow_tokens(expired=latest[1])
                     seen = latest
-            except sqlite3.Error as error:  # a disk that fails once must not end revoking for good
+            except (sqlite3.Error, StorageError) as error:  # one failure must not end revoking for good
                 if self.throttle.allows("tokens_unreadable"):
                     log.error("tokens_unreadable", error=str(error))
 
@@ -154,10 +157,13 @@ async def open_gateway(
 ) -> AsyncIterator[Gateway]:
     """Take the data folder and open the default hub. Nothing listens yet."""
     folder = DataFolder(settings.data)
-    with folder.locked(), closing(Tokens(folder)) as tokens:
+    with folder.locked():
         folder.check_stands_alone()
-        async with run_gateway(settings, agents, folder, tokens, dormant=dormant) as gateway:
-            yield gateway
+        if not dormant and not folder.unfinished_restore.exists():
+            salvage_tokens(folder)
+        with closing(Tokens(folder)) as tokens:
+            async with run_gateway(settings, agents, folder, tokens, dormant=dormant) as gateway:
+                yield gateway
 
 
 @asynccontextmanager

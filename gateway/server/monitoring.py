@@ -22,7 +22,7 @@ from gateway.server.loop_lag import LoopLag
 from gateway.storage.salvage import Report
 
 LISTED_HUBS = 20
-_DAMAGE_WARNING = "a hub's file was damaged, and has been set aside: an admin should look at the dashboard"
+_DAMAGE_WARNING = "a file was damaged, and has been set aside: an admin should look at the dashboard"
 
 _CENSUS = web.AppKey("census", Census)
 _LAG = web.AppKey("lag", LoopLag)
@@ -70,7 +70,7 @@ async def _acknowledge(request: web.Request) -> web.Response:
         ids = msgspec.json.decode(await request.read(), type=_Acknowledgement).ids
     except ValueError as error:
         raise BadRequest(f'Send {{"ids": […]}}, as GET /damage lists them: {error}') from None
-    seen = [report for report in reports if _id_of(report) in ids]
+    seen = [report for report in reports if gateway.registry.damages.place_of(report) in ids]
     for report in seen:
         try:
             await asyncio.to_thread(report.acknowledge)
@@ -84,17 +84,14 @@ def _damage_for(gateway: Gateway, grant: Grant, access: Access) -> list[Report]:
     if not grant.may_call(access):
         raise Forbidden("This needs an admin token" if access == "admin" else "This is not for devices")
     damages = gateway.registry.damages
-    return [report for report in damages.unacknowledged if grant.reaches(damages.address_of(report))]
-
-
-def _id_of(report: Report) -> str:
-    return "/".join(report.folder.parts[-3:])
+    return [report for report in damages.unacknowledged if grant.hub in (None, damages.address_of(report))]
 
 
 def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
+    damages = gateway.registry.damages
     return {
-        "id": _id_of(report),  # also its place in the data folder
-        "hub": str(gateway.registry.damages.address_of(report)),
+        "id": damages.place_of(report),
+        "hub": str(hub) if (hub := damages.address_of(report)) else None,
         "foundAt": report.found_at,
         "flaw": report.flaw,
         "incomplete": report.incomplete,

@@ -3,8 +3,9 @@
 import itertools
 import os
 import shutil
+import sqlite3
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -278,12 +279,38 @@ async def test_a_long_history_is_copied_while_the_hub_serves_and_across_a_crash(
     assert latest == {"new": -1} | {f"s{n}": n * 10_000 + 9_999 for n in range(6)}
 
 
+@pytest.mark.parametrize("is_running", [False, True])
+@pytest.mark.parametrize("page", [1, 3, 5], ids=["schema", "root", "index"])
+async def test_damaged_tokens_are_salvaged_and_no_revoked_one_comes_back(serve, page, is_running):
+    server = serve()
+    path, admin, revoked = server.data / "access.db", server.token(), server.token(name="revoked")
+    devices = [server.token("device") for _ in range(60)]  # which fill several pages
+    server.call(admin, "revokeToken", "revoked")
+    server.stop()
+    if is_running:
+        server.start()
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the gateway forgets the pages that it has
+        overwrite(path, (page - 1) * PAGE)
+    damaged = path.read_bytes()
+    if not is_running:
+        server.start()
+
+    await eventually(lambda: server.http("/damage", admin)[1].get("damage"))
+    (report,) = server.http("/damage", admin)[1]["damage"]
+    assert report["hub"] is None and (server.data / report["id"] / "access.db").read_bytes() == damaged
+    for device in devices:
+        assert await (await connect(server, device)).publish("lamp/set", "ON")
+    assert call(server, revoked, "listSensors")[0] == 401 and not problems(server)
+    assert server.http("/damage", server.token(hub="default")) == (200, {"damage": []})
+    assert "file of the tokens" in run_gateway("status", "--acknowledge", "--data", server.data).stdout
+    assert server.http("/healthz") == (200, {"status": "ok"}) and "Traceback" not in server.log
+
+
 @pytest.mark.parametrize(
-    "spoil",
-    [lambda p: overwrite(p, 0), lambda p: overwrite(p, 2 * PAGE), lambda p: os.truncate(p, 0)],
-    ids=["header", "page", "emptied"],
+    "spoil", [lambda p: overwrite(p, 2 * PAGE), lambda p: os.truncate(p, 0)], ids=["page", "emptied"]
 )
-def test_damaged_tokens_keep_the_gateway_from_starting_and_say_why(tmp_path, spoil):
+def test_the_loss_of_every_token_keeps_the_gateway_from_starting_and_says_why(tmp_path, spoil):
     DataFiles(tmp_path).token()
     spoil(path := tmp_path / "access.db")
     damaged = path.read_bytes()

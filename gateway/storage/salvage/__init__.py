@@ -2,6 +2,15 @@
 
 from gateway.storage.salvage.aside import Report, finish_interrupted, read_reports, set_aside
 from gateway.storage.salvage.bulk import copy_bulk
+from gateway.storage.salvage.one_table import salvage_if_damaged
 from gateway.storage.salvage.rebuilding import rebuild
 
-__all__ = ["Report", "copy_bulk", "finish_interrupted", "read_reports", "rebuild", "set_aside"]
+__all__ = [
+    "Report",
+    "copy_bulk",
+    "finish_interrupted",
+    "read_reports",
+    "rebuild",
+    "salvage_if_damaged",
+    "set_aside",
+]

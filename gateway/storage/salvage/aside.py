@@ -39,6 +39,10 @@ class Report(msgspec.Struct, rename="camel", dict=True):
         return self
 
     @property
+    def original(self) -> Path:
+        return self.folder.with_name(self.file)
+
+    @property
     def is_acknowledged(self) -> bool:
         """Deleting the folder counts too."""
         return (self.folder / _ACKNOWLEDGED).exists() or not self.folder.exists()
@@ -78,15 +82,20 @@ def set_aside(path: Path, damage: DamagedFile, rebuild: Callable[[Path, Report],
 
 def finish_interrupted(folder: DataFolder) -> None:
     """Before the instances are listed, since one may have no file at the moment."""
-    for report in folder.path.glob(f"agents/*/{salvage_folder(Path('*.db'))}/{SALVAGE_REPORT}"):
+    for report in _find_reports(folder, salvage_folder(Path("*.db")).name):
         with suppress(OSError):  # then the file counts as damaged, and it is tried again
             _finish(report.parent)
 
 
 def read_reports(folder: DataFolder) -> Iterator[Report]:
-    for file in sorted(folder.path.glob(f"agents/*/*.damaged-*/{SALVAGE_REPORT}")):
+    for file in _find_reports(folder, "*.damaged-*"):
         with suppress(OSError, ValueError):
             yield _read(file.parent)
+
+
+def _find_reports(folder: DataFolder, pattern: str) -> list[Path]:
+    places = ("", "agents/*/")  # of the tokens, and of instances
+    return sorted(file for place in places for file in folder.path.glob(f"{place}{pattern}/{SALVAGE_REPORT}"))
 
 
 def _finish(work: Path) -> Report:

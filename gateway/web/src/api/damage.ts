@@ -3,7 +3,8 @@
 export interface Damage {
   /** Also where the file is kept, within the data folder. */
   id: string;
-  hub: string;
+  /** Null for the file of tokens. */
+  hub: string | null;
   foundAt: number;
   /** Tables that have lost rows. */
   incomplete: string[];

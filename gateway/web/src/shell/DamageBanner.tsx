@@ -13,12 +13,13 @@ const TABLES_NAMED = 6;
 export function DamageBanner({ damage, isAdmin, onAcknowledged }: Props) {
   const { isBusy, error, run } = useAction();
   const acknowledge = () => run(() => acknowledgeDamage(damage.id).then(onAcknowledged));
+  const subject = damage.hub === null ? "the tokens" : `the hub “${damage.hub}”`;
   return (
     <div class="damage-banner" role="alert">
       <p>
-        <strong>The file of the hub “{damage.hub}” was damaged.</strong> This was found on{" "}
-        <Time ts={damage.foundAt} />, and the hub goes on with what could be read. {losses(damage)} The
-        damaged file is kept in <code>{damage.id}</code>. Check the disk. {error && <strong>{error}</strong>}
+        <strong>The file of {subject} was damaged.</strong> This was found on <Time ts={damage.foundAt} />,
+        and the gateway goes on with what could be read. {losses(damage)} The damaged file is kept in{" "}
+        <code>{damage.id}</code>. Check the disk. {error && <strong>{error}</strong>}
       </p>
       {isAdmin && (
         <button type="button" disabled={isBusy} onClick={acknowledge}>

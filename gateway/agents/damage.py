@@ -14,7 +14,7 @@ from gateway.access import Address, Tokens
 from gateway.agents.instance import Instance
 from gateway.limits import DAY
 from gateway.logs import Throttle
-from gateway.storage import Bulk, DamagedFile, DataFolder, Repair, StorageError
+from gateway.storage import Bulk, DamagedFile, DataFolder, StorageError
 from gateway.storage.errors import cause_of
 from gateway.storage.migrations import parts_of
 from gateway.storage.salvage import Report, copy_bulk, finish_interrupted, read_reports, rebuild, set_aside
@@ -23,18 +23,6 @@ from gateway.times import now_ms
 MAX_SALVAGES_A_DAY = 3  # of one file, that nobody has acknowledged. A disk that bad must not be filled.
 _REMINDER_SECONDS = 3600
 _RETRY_SECONDS = 5
-
-_MQTT_REPAIR = Repair(
-    """
-    -- A client that is told that its session is there would not subscribe again.
-    DELETE FROM mqtt_sessions WHERE 'mqtt_subscriptions' IN temp.incomplete;
-    DELETE FROM mqtt_subscriptions WHERE session NOT IN (SELECT id FROM mqtt_sessions);
-    DELETE FROM mqtt_received WHERE session NOT IN (SELECT id FROM mqtt_sessions);
-    DELETE FROM mqtt_deliveries
-    WHERE session NOT IN (SELECT id FROM mqtt_sessions) OR message NOT IN (SELECT id FROM mqtt_messages);
-    DELETE FROM mqtt_messages WHERE id NOT IN (SELECT message FROM mqtt_deliveries)
-    """
-)
 
 log = structlog.get_logger()
 
@@ -76,7 +64,7 @@ class Damages:
         """Once it has ended. In a cluster the file is only set aside, because the stream has it all."""
         database = instance.database
         self._check_is_rare(database.path)
-        make = None if database.replica else partial(rebuild, database.path, (_MQTT_REPAIR, database.schema))
+        make = None if database.replica else partial(rebuild, database.path, database.schema)
         try:
             report = await asyncio.to_thread(set_aside, database.path, damage, make)
         except (OSError, sqlite3.Error) as error:

@@ -18,7 +18,7 @@ from gateway.mqtt.packets import Publish, Subscription
 from gateway.mqtt.ports import Cursor, Flight, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.properties import IN_WILL, Properties, read_properties, write_properties
 from gateway.mqtt.sent_times import Stamps
-from gateway.storage import Database, Migrations, StorageError
+from gateway.storage import Database, Migrations, Repair, StorageError
 
 T = TypeVar("T")
 Ranges = Callable[[], list[tuple[int, int]]]
@@ -79,7 +79,17 @@ CREATE TABLE mqtt_cursors (
     after INTEGER NOT NULL, upto INTEGER, subscriptions TEXT NOT NULL
 )
 """
-SCHEMA = Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES, _CURSORS))
+_AFTER_SALVAGE = """
+-- A client that is told that its session is there would not subscribe again.
+DELETE FROM mqtt_sessions WHERE 'mqtt_subscriptions' IN temp.incomplete;
+DELETE FROM mqtt_subscriptions WHERE session NOT IN (SELECT id FROM mqtt_sessions);
+DELETE FROM mqtt_received WHERE session NOT IN (SELECT id FROM mqtt_sessions);
+DELETE FROM mqtt_cursors WHERE session NOT IN (SELECT id FROM mqtt_sessions);
+DELETE FROM mqtt_deliveries WHERE message NOT IN (SELECT id FROM mqtt_messages)
+    OR session NOT IN (SELECT id FROM mqtt_sessions UNION SELECT log FROM mqtt_cursors);
+DELETE FROM mqtt_messages WHERE id NOT IN (SELECT message FROM mqtt_deliveries)
+"""
+SCHEMA = (Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES, _CURSORS)), Repair(_AFTER_SALVAGE))
 
 log = structlog.get_logger()
 

@@ -7,10 +7,13 @@ from contextlib import closing
 
 import pytest
 
+from gateway.hub.history.schema import SCHEMA
 from gateway.storage import DamagedFile, Migrations, open_file
 from gateway.storage.salvage import rebuild, set_aside
-from gateway.testing import MqttClient, wait_until
+from gateway.testing import wait_until
 from gateway.times import now_ms
+from tests.faults.steps import connect
+from tests.mqtt.steps import leave, payloads
 
 PAGE = 4096
 VALUES = [
@@ -81,6 +84,7 @@ def test_migrations_that_were_pending_run_on_the_salvaged_rows(tmp_path):
     assert rows(path, "SELECT n FROM a") == [(2,)]
 
 
+ABSENT = ("a", "b", "c")  # sessions. Those after the first share their queued messages.
 READINGS = "SELECT sensor_id, metric, value, ts FROM readings"
 COUNTS = "SELECT width, sum(count) FROM rollups GROUP BY 1"
 
@@ -90,9 +94,11 @@ async def sound(serve):
     """A stopped gateway, whose default hub has something in most tables."""
     server = serve()
     token, start = server.token(name="owner"), now_ms() - 100_000_000
-    client = await (await MqttClient.over_tcp(server.mqtt_port)).connect("away", password=token, clean=False)
-    await client.subscribe("lamp/#", qos=1)
-    await client.publish("lamp/set", "ON" * 3000, retain=True)
+    for name in ABSENT:
+        client = await connect(server, token, name, clean=False)
+        await client.subscribe("lamp/#", qos=1)
+        await leave(client)
+    await (await connect(server, token)).publish("lamp/set", "ON" * 3000, retain=True)
     server.call(
         token, "setAlertRule", name="hot", sensor="#", metric="value", condition="above", threshold=5000
     )
@@ -142,6 +148,32 @@ async def test_whichever_pages_are_lost_the_hub_serves_and_invents_nothing(sound
         assert server.rows("PRAGMA integrity_check", hub=hub) == [("ok",)]
     assert whole > count - 15
     assert server.stop() == 0 and "Traceback" not in server.log and not server.events("salvage_failed")
+
+
+async def test_every_absent_session_still_gets_its_messages(sound):
+    server, token = sound
+    spoil(server.file(), 1, b"\xff" * 100)
+    assert server.start().events("hub_salvaged")
+    for name in ABSENT:
+        assert await payloads(await connect(server, token, name, clean=False), 1) == ["ON" * 3000]
+
+
+def test_units_that_format_1_mixed_are_put_right_though_its_schema_is_lost(serve):
+    server = serve()
+    token = server.token()
+    server.stop()
+    with closing(open_file(path := server.file("old"), Migrations("history", SCHEMA.steps[:1]))) as file:
+        file.execute("INSERT INTO series VALUES (1, 'plug', 'power', 'W', NULL)")
+        rows = [(now_ms() - 1, 850, None), (now_ms(), 1.25, "kW")]
+        file.executemany("INSERT INTO recent_points VALUES (1, ?, 0, ?, ?, 0)", rows)
+        (page,) = file.execute(
+            "SELECT rootpage FROM sqlite_master WHERE name = 'gateway_migrations'"
+        ).fetchone()
+    spoil(path, page)
+    server.start()
+    wait_until(
+        lambda: server.call(token, "query", "SELECT max(max) n FROM rollups", hub="old") == [{"n": 1.25}]
+    )
 
 
 async def test_what_is_lost_is_made_up_from_elsewhere_or_left_out_whole(sound):

@@ -28,17 +28,20 @@ _TEXTS = """
     ON CONFLICT DO UPDATE SET text = excluded.text, text_order = excluded.text_order
     WHERE excluded.text_order > coalesce(text_order, 0)
 """
+# The file may be of format 1, and its units can only be converted once the points are there.
+_CONVERT = "INSERT OR IGNORE INTO unconverted_series SELECT id FROM series WHERE id BETWEEN :first AND :last"
+_ROLL_UP = [
+    statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)
+    for width in reversed(WIDTHS)
+    for statement in (_NUMBERS, _TEXTS)
+]
 
 SALVAGING = (
     Bulk(
         owners="series",
         column="series",
         tables=("buckets", "points"),
-        rebuild=tuple(
-            statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)
-            for width in reversed(WIDTHS)
-            for statement in (_NUMBERS, _TEXTS)
-        ),
+        rebuild=(*_ROLL_UP, _CONVERT),
     ),
     Repair(
         """

@@ -1,5 +1,7 @@
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 from gateway.testing import run_gateway
 
@@ -31,7 +33,8 @@ def test_a_crashed_gateway_and_then_a_failing_one_exit_with_1(serve):
     assert f"no gateway is serving {server.data}" in result.stderr
     assert {path: path.stat().st_mtime_ns for path in server.data.rglob("*")} == before
 
-    server.file("broken").write_text("This is no database. " * 100)
+    with closing(sqlite3.connect(server.file("broken"))) as foreign:
+        foreign.execute("CREATE TABLE theirs (x)")
     server.start()
     server.http("/agents/sensor-hub/broken/rpc/getTime", server.token(), [])
     [problem] = server.http("/healthz")[1]["problems"]

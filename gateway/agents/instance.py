@@ -248,16 +248,16 @@ class Instance(HookRunner, Sleeper):
     async def _first_log(self, written_at: float | None) -> DateLog:
         """For a new file, or for one of format 1, whose contents tell when it was last in use."""
         now = self.clock.time()
+        upto = max(now, written_at or 0)  # the clock may be in the past
 
         def read(file: sqlite3.Connection) -> list[float | None]:
-            of_broker = steady_date.last_broker_date(file, now, self.limits.backlog_seconds)
-            return [of_broker, self._agent_class._last_date_in(file, now)]
+            of_broker = steady_date.last_broker_date(file, upto, self.limits.backlog_seconds)
+            return [of_broker, self._agent_class._last_date_in(file, upto)]
 
         date = max(filter(None, await self.database.read(read)), default=written_at)
         if date is None:
             known = [copy.copy(other) for first in self.shared.dates for other in first.log.others]
             return DateLog(date=now, first_date=now, others=known)
-        date = min(date, now)
         return DateLog(date=date, first_date=date, is_estimated=True)
 
     def _lie_down(self) -> Awaitable[None]:

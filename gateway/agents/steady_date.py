@@ -36,7 +36,7 @@ _LAST_DATE = """
     SELECT max(moment) FROM (
         SELECT left_at AS moment FROM mqtt_sessions
         UNION ALL SELECT expires_at - :backlog FROM mqtt_deliveries
-    ) WHERE moment <= :now
+    ) WHERE moment <= :upto
 """
 
 
@@ -127,9 +127,9 @@ def read_log(file: sqlite3.Connection) -> DateLog | None:
     return msgspec.json.decode(row[0], type=DateLog) if row else None
 
 
-def last_broker_date(file: sqlite3.Connection, now: float, backlog_seconds: float) -> float | None:
-    """The latest date up to `now` at which, by its sessions and messages, the broker was running."""
-    moment: float | None = file.execute(_LAST_DATE, {"now": now, "backlog": backlog_seconds}).fetchone()[0]
+def last_broker_date(file: sqlite3.Connection, upto: float, backlog_seconds: float) -> float | None:
+    """The latest date up to `upto` at which, by its sessions and messages, the broker was running."""
+    moment: float | None = file.execute(_LAST_DATE, {"upto": upto, "backlog": backlog_seconds}).fetchone()[0]
     return moment
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from gateway.hub import sensors
 from gateway.hub.history import ageing
 from gateway.hub.history import schema as history
 from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.masking import mask_settled_texts
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.history.unconverted import convert_old_readings, find_unconverted
 from gateway.hub.ingest import clock_offsets, ignored, ownership
@@ -56,7 +58,10 @@ class Recorder(Agent):
         )
         self._start_ingest(newest)
         self._janitor = Janitor(self.database, self._store, self.settings.retention, self._instance.date)
-        self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
+        if waiting := find_unconverted(self.database):
+            self.run_in_background(self._convert_units, waiting)
+        else:
+            self._start_janitor()
         self.run_in_background(self._watch_for_silence, keeps_awake=False)
 
     def _start_ingest(self, newest: list[Reading]) -> None:
@@ -68,8 +73,17 @@ class Recorder(Agent):
         shares: Shares = self.keep("series_shares", Counter)
         self._admission = Admission(self._store, self.limits, self._ignored, self._runaways, shares)
         self._repeats = self.keep("repeats", lambda: Repeats(latest_of, newest))
-        if waiting := find_unconverted(database):
-            self.run_in_background(convert_old_readings, waiting, database, self._store, self._record_past)
+
+    def _start_janitor(self) -> None:
+        self.run_in_background(self._janitor.run, self._tidying_failed, keeps_awake=False)
+
+    async def _convert_units(self, waiting: list[int]) -> None:
+        """Before retention takes any reading, which would leave its rollups in mixed units for good."""
+        try:
+            await convert_old_readings(waiting, self.database, self._store, self._record_past)
+        except (StorageError, sqlite3.Error) as error:
+            self.log.error("converting_units_failed", error=str(error))
+        self._start_janitor()
 
     def wake_after(self) -> float:
         # With nobody watching, presence can wait for the next waking.
@@ -177,6 +191,12 @@ class Recorder(Agent):
         self._ownership.forget(sensor_id)
         self._offsets.forget(sensor_id)
         self.on_sensor_deleted(sensor_id)
+
+    async def _mask_secrets(self) -> None:
+        """Those that are left once their series are deleted. Each feature that copies values adds its own."""
+        self._store.settle()
+        await self.database.flush()
+        await mask_settled_texts(self.database)
 
     def _check_count(self, readings: Sequence[object]) -> None:
         if len(readings) > self._most_readings:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gateway.agents import rpc
 from gateway.hub.decoders import is_secret
-from gateway.hub.decoders.redaction import redact_text
+from gateway.hub.decoders.redaction import mask_value
 from gateway.hub.ingest.patterns import SeriesPattern
 from gateway.hub.ingest.runaways import RunawayNames
 from gateway.hub.recorder import Recorder
@@ -48,11 +48,14 @@ class SeriesMethods(Recorder):
 
     @rpc
     async def delete_secrets(self, dry_run: bool = False) -> Deleted:
-        """Delete the series that hold PINs, passwords or keys, and take those out of unreadable messages."""
-        if not dry_run:
-            redact_unreadable(self.database)
+        """Delete the series that hold PINs, passwords or keys, and mask those wherever else they are.
+
+        The hub's file is then written anew, so that none of their bytes stays in it. Commits wait meanwhile.
+        """
         deleted = await self._delete_where(self._holds_secret, dry_run)
         if not dry_run:
+            redact_unreadable(self.database)
+            await self._mask_secrets()
             await self._janitor.erase_deleted()
         return deleted
 
@@ -70,9 +73,7 @@ class SeriesMethods(Recorder):
         """Its latest value settles a doubtful name such as `pin`, and may be a form with a password in it."""
         latest = self._sensors.latest_of(sensor_id, metric)
         value = latest["value"] if latest else None
-        if isinstance(value, str) and redact_text(f"{sensor_id}/{metric}", value) != value:
-            return True
-        return is_secret(sensor_id, metric) or is_secret(sensor_id, metric, value)
+        return is_secret(sensor_id, metric) or mask_value(sensor_id, metric, value) is not None
 
     async def _delete_where(self, is_unwanted: Callable[[str, str], bool], dry_run: bool) -> Deleted:
         deleted, looked_at = Deleted(), 0

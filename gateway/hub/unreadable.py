@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gateway.agents import Message
 from gateway.errors import NotFound
-from gateway.hub.decoders.redaction import MASK, redact
+from gateway.hub.decoders.redaction import MASK, redact, redact_text
 from gateway.storage import Database, Migrations
 
 MAX_MESSAGES = 500
@@ -100,9 +100,12 @@ def read_payload(file: sqlite3.Connection, message_id: int) -> str:
 
 
 def redact_unreadable(database: Database) -> None:
-    for row in database.sql("SELECT id, topic, payload FROM unreadable"):
-        if (payload := redact(row["topic"], row["payload"])) != row["payload"]:
-            database.write("UPDATE unreadable SET payload = ? WHERE id = ?", (payload, row["id"]))
+    for row in database.sql("SELECT id, topic, payload, reason FROM unreadable"):
+        masked = redact(row["topic"], row["payload"]), redact_text(row["topic"], row["reason"])
+        if masked != (row["payload"], row["reason"]):
+            database.write(
+                "UPDATE unreadable SET (payload, reason) = (?, ?) WHERE id = ?", (*masked, row["id"])
+            )
 
 
 def _text(payload: bytes) -> str:

@@ -16,11 +16,12 @@ from msgspec.structs import replace
 from gateway.agents import Agent
 from gateway.agents.tasks import Retry
 from gateway.errors import OverLimit
-from gateway.hub.alerts import notifier
+from gateway.hub.alerts import notifier, wording
 from gateway.hub.alerts.actions import ToolCall
 from gateway.hub.alerts.history import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.tool_caller import call_tool
+from gateway.hub.decoders.redaction import MASK
 from gateway.limits import DAY
 from gateway.logs import Throttle
 from gateway.storage import Migrations
@@ -118,6 +119,21 @@ class Deliveries:
         self._hub.dequeue_all(_queue_of(destination))
         for delivery in self.waiting_for(destination):
             self._finish(delivery, "cancelled")
+
+    def mask_values(self, rules: set[str]) -> None:
+        """In all that these rules have sent. A tool call that still waits is cancelled."""
+        query = "SELECT id, json FROM alert_deliveries WHERE json_extract(json, '$.rule') = ?"
+        for row in [row for rule in rules for row in self._hub.sql(query, rule)]:
+            delivery = self._waiting.get(row["id"]) or msgspec.json.decode(row["json"], type=Delivery)
+            if call := delivery.call:
+                delivery.call = ToolCall(call.server, call.tool, dict.fromkeys(call.arguments, MASK.decode()))
+                delivery.error = delivery.error and MASK.decode()  # a tool may quote its arguments
+                if delivery.status == "waiting":
+                    self._finish(delivery, "cancelled")
+            else:
+                delivery.text = wording.with_value(delivery.text, MASK.decode())
+            change = (msgspec.json.encode(delivery).decode(), delivery.id)
+            self._hub.database.write("UPDATE alert_deliveries SET json = ? WHERE id = ?", change)
 
     async def attempt(self, delivery_id: int) -> None:
         """Raises to have the queue try again."""

@@ -1,11 +1,14 @@
 """What has happened to alerts, in order."""
 
 import sqlite3
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from gateway.hub.alerts import wording
+from gateway.hub.decoders.redaction import mask_value
 from gateway.hub.readings import Value
 from gateway.storage import Database
 from gateway.times import now_ms
@@ -21,6 +24,7 @@ _PAGE = """
     ORDER BY id DESC LIMIT :limit
 """
 MAX_ID = 2**53
+_EVENTS_PER_COMMIT = 2_000
 
 EventId = Annotated[int, Meta(ge=1, le=MAX_ID)]
 PageSize = Annotated[int, Meta(ge=1, le=1_000)]
@@ -58,6 +62,25 @@ class History:
         if event.id > self._max_events:
             self._database.write("DELETE FROM alert_events WHERE id <= ?", (event.id - self._max_events,))
         return event
+
+    async def mask_secrets(self) -> set[str]:
+        """Gives the rules whose events had any."""
+        await self._database.flush()
+        rules, before = set(), None
+        while events := await self._database.read(
+            partial(read_events, rule=None, sensor_id=None, before=before, limit=_EVENTS_PER_COMMIT)
+        ):
+            for event in events:
+                if event.value is None or not (event.sensor_id and event.message):
+                    continue
+                if masked := mask_value(event.sensor_id, wording.metric_in(event.message), event.value):
+                    event.value, event.message = masked, wording.with_value(event.message, masked)
+                    json = msgspec.json.encode(event).decode()
+                    self._database.write("UPDATE alert_events SET json = ? WHERE id = ?", (json, event.id))
+                    rules.add(event.rule)
+            await self._database.flush()
+            before = events[-1].id
+        return rules
 
 
 def read_events(

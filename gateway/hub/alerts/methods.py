@@ -25,6 +25,7 @@ from gateway.hub.alerts.rules import (
     Threshold,
     is_filter,
 )
+from gateway.hub.decoders import is_secret
 from gateway.hub.reports import Name
 from gateway.limits import DAY
 from gateway.storage import Schema
@@ -53,6 +54,11 @@ class AlertMethods(DestinationMethods):
     def _delete_series(self, sensor_id: str, metrics: Collection[str]) -> None:
         super()._delete_series(sensor_id, metrics)
         self._rulebook.forget_metrics(sensor_id, metrics)
+
+    async def _mask_secrets(self) -> None:
+        await super()._mask_secrets()
+        rules = self._rulebook.rules
+        await self._alerts.mask_secrets({r.name for r in rules if r.metric and is_secret(r.sensor, r.metric)})
 
     @rpc(tool=True)
     def set_alert_rule(

@@ -20,6 +20,16 @@ def of_reading(reading: Reading) -> str:
     return f"{reading.metric} is {_quantity(reading.value, reading.unit)}"
 
 
+def metric_in(message: str) -> str:
+    """Of what `of_value` or `of_reading` has said."""
+    return message.partition(" is ")[0]
+
+
+def with_value(message: str, value: str) -> str:
+    """The same message, or a notification of it, up to its value, which is replaced."""
+    return f"{metric_in(message)} is {value}" if " is " in message else message
+
+
 def of_silence(rule: Rule) -> str:
     return f"no {rule.metric or 'reading'} for {_duration(rule.hold_seconds)}"
 

@@ -55,6 +55,16 @@ def redact_text(path: str, text: str) -> str:
     return _masked(text.encode(), path, eager=False).decode()
 
 
+def mask_value(sensor_id: str, metric: str, value: object) -> str | None:
+    """What may be kept of a reading's value, or None if it holds no secret."""
+    if value == MASK.decode():
+        return None
+    if is_secret(sensor_id, metric) or is_secret(sensor_id, metric, value):
+        return MASK.decode()
+    masked = redact_text(f"{sensor_id}/{metric}", value) if isinstance(value, str) else None
+    return None if masked == value else masked
+
+
 def _is_secret_topic(topic: str, payload: bytes) -> bool:
     return any(is_secret(topic, "", value) for value in ("0000", payload[:255].decode(errors="replace")))
 

@@ -14,6 +14,7 @@ from gateway.errors import OverLimit
 from gateway.hub.history.schema import FINEST, SCALE, WIDTHS
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.readings import Reading
+from gateway.hub.units import conversion
 from gateway.storage import Database, Readers
 
 _POINTS_PER_COMMIT = 2_000
@@ -40,6 +41,24 @@ _OF_FINEST = f"""
     SELECT sum(count), min(min), max(max), total(total)
     FROM buckets WHERE series = :series AND width = {FINEST}
 """
+# Retention has taken the points of a sealed bucket, and their units with them. They are taken to have had the
+# series' first unit if the oldest point that is left still has it.
+_SEALED_IN_FIRST_UNIT = """
+    SELECT id, s.unit, common_unit FROM unconverted_series JOIN series s USING (id)
+    WHERE sealed_too AND s.unit NOT IN (common_unit, coalesce(user_unit, ''))
+    AND s.unit = (SELECT coalesce(p.unit, s.unit) FROM points p WHERE series = id ORDER BY ts LIMIT 1)
+"""
+_CONVERT_SEALED = f"""
+    UPDATE buckets SET
+        min = CAST(printf('%.12g', min * :factor + :zero) AS REAL),
+        max = CAST(printf('%.12g', max * :factor + :zero) AS REAL),
+        total = total * :factor + count * :zero / {SCALE}
+    WHERE series = :series AND width = {FINEST} AND sealed AND count
+"""
+_SUM_ALL_AGAIN = f"""
+    UPDATE buckets AS b SET (count, min, max, total) = ({_OF_FINEST} AND ts >= b.ts AND ts < b.ts + b.width)
+    WHERE series = :series AND width != {FINEST}
+"""
 
 
 def find_unconverted(database: Database) -> list[int]:
@@ -54,6 +73,7 @@ async def convert_old_readings(
 ) -> None:
     store.settle()
     await database.flush()
+    await _convert_sealed(database)
     start = 0
     while waiting:
         done, series_id, readings = await database.read(partial(_find, waiting, start), _READERS)
@@ -66,6 +86,17 @@ async def convert_old_readings(
             waiting.pop()
             start = 0
         await database.flush()
+
+
+async def _convert_sealed(database: Database) -> None:
+    found = await database.read(lambda file: file.execute(_SEALED_IN_FIRST_UNIT).fetchall(), _READERS)
+    for series_id, first_unit, unit in found:
+        if convert := conversion(first_unit, unit):
+            factor = (convert(1e9) - convert(0)) / 1e9  # over a long span, since each result is rounded
+            database.write(_CONVERT_SEALED, {"series": series_id, "factor": factor, "zero": convert(0)})
+            database.write(_SUM_ALL_AGAIN, {"series": series_id})
+            database.write("UPDATE unconverted_series SET sealed_too = 0 WHERE id = ?", (series_id,))
+            await database.flush()
 
 
 def _find(waiting: list[int], start: int, file: sqlite3.Connection) -> tuple[int, int, list[Reading]]:

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
+import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
@@ -24,7 +25,10 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
 _STUCK_SECONDS = 2 * PATIENCE_SECONDS  # after which the library's own time limits have failed
+_ROUNDS_UNTIL_DOWN = 3  # of attempts at every server. One that is up is reached in the first.
 _WRONG_SEQUENCE = (10071, 10164)
+
+log = structlog.get_logger()
 
 
 class Unreachable(NotReplicated):
@@ -37,6 +41,8 @@ class Conflict(Exception):
 
 class NatsConnection:
     def __init__(self, urls: str) -> None:
+        self.was_down = False  # every server was, as in a power cut. Whoever acts on that clears it.
+        self._failed_attempts = 0
         self._urls = [url.strip() for url in urls.split(",")]
         self._last_error: Exception | None = None
         self._loop = asyncio.new_event_loop()
@@ -87,6 +93,7 @@ class NatsConnection:
         if not self._client.is_connected or self._connecting.cancelled():
             request.close()  # or it would be sent whenever the link returns
             raise self._no_link()
+        self._failed_attempts = 0
         running = asyncio.run_coroutine_threadsafe(request, self._loop)
         try:
             return running.result(_STUCK_SECONDS)
@@ -155,6 +162,12 @@ class NatsConnection:
         """A refusal often arrives as a bare reset, and other servers may be down. Neither hides a cause."""
         if _refusal(error) or not _refusal(self._last_error):
             self._last_error = error
+        if self._has_connected.is_set() and not self._client.is_connected:
+            self._failed_attempts += 1
+            servers = max(len(self._urls), len(self._client.servers))
+            if self._failed_attempts > _ROUNDS_UNTIL_DOWN * servers and not self.was_down:
+                self.was_down = True
+                log.error("nats_down")
 
     async def _connect(self) -> None:
         await self._client.connect(

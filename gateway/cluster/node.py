@@ -191,6 +191,9 @@ class ClusterNode:
                 self._roster.raise_alarm()
                 self._leases.has_lost_data = False
                 log.error("nats_lost_data")
+            elif self._nats.was_down and not self._roster.knows_server():
+                self._roster.raise_alarm()  # the leases can be whole though commits are lost
+            self._nats.was_down = False
             self._roster.update(self._leases.has_gone, server_id)
 
     def _renew_and_catch_up(self) -> None:

@@ -37,9 +37,10 @@ def note_stores(cluster):
         server.process.send_signal(signal.SIGCONT)
 
 
-def cut_power(cluster, *nodes, only="."):
+def cut_power(cluster, *nodes, only=".", until=lambda: True):
     for each in [*cluster.servers, *nodes]:
         each.kill()
+    wait_until(until)
     for server in cluster.servers:
         shutil.rmtree(server.folder / "jetstream" / only)
         (server.folder / "synced" / only).rename(server.folder / "jetstream" / only)
@@ -147,6 +148,20 @@ def test_a_node_that_is_up_first_waits_for_the_owner(one_server, first_is, tmp_p
     assert values(cluster, early) == [1, 2, 3]
     wait_until(lambda: early.http("/session", made)[0] == 200)
     assert not any(node.events("hub_diverged") for node in cluster.nodes)
+
+
+def test_a_node_that_lost_every_server_waits_for_the_owner_though_the_leases_are_whole(one_server):
+    """Each stream loses its own end, so the leases need not show that commits have gone."""
+    cluster = one_server.start(2)
+    report(cluster, cluster.nodes[0], 1)
+    (other,) = cluster.others(owner := cluster.owner())
+    note_stores(cluster)
+    report(cluster, owner, 2)
+    cut_power(cluster, owner, only="$G/streams/gateway-commits", until=lambda: other.events("nats_down"))
+
+    wait_until(lambda: "waiting up to" in str(other.http("/healthz")), PATIENCE)
+    owner.start()
+    assert values(cluster, other) == [1, 2]
 
 
 def test_an_owner_that_returns_too_late_overwrites_nothing_and_its_readings_are_merged(one_server):

@@ -67,6 +67,15 @@ def test_retention_that_is_first_turned_on_at_a_wrong_boot_deletes_nothing(serve
     assert server.rows(ROLLUPS) == rollups
 
 
+def test_many_wrong_boots_in_a_row_delete_nothing(serve, date):
+    server = serve(env=date.env | KEEP_30_DAYS)
+    token = server.token()
+    report(server, token, 29, 0)
+    for seconds in (100 * DAY, 10 * YEAR, 10 * YEAR + 2 * DAY, 100 - time.time(), 20 * YEAR, 102 * DAY, 0):
+        tidy(restart(server, date, seconds), token)
+        assert values(server) == [29, 0]
+
+
 def test_what_is_old_still_goes_during_a_wrong_boot_and_after_it(serve, date):
     server = serve(env=date.env | KEEP_30_DAYS)
     token = server.token()
@@ -121,6 +130,16 @@ async def test_a_gateway_that_is_on_for_moments_each_day_deletes_what_is_old(ser
     assert values(server) == [20]
 
 
+def test_a_gateway_that_is_restarted_every_few_minutes_deletes_what_is_old(serve, date):
+    server = serve(env=date.env | KEEP_30_DAYS)
+    token = server.token()
+    report(server, token, 29)
+    for boot in range(1, 5):
+        report(restart(server, date, boot * 180), token, 30.1)
+        tidy(server, token)
+        assert values(server) == [29]
+
+
 def test_after_months_off_readings_go_on_ageing_from_where_they_were(serve, date):
     server = serve(env=date.env | dict.fromkeys(KEEP_30_DAYS, "2"))
     token = server.token()
@@ -150,6 +169,20 @@ async def test_wrong_boots_end_no_session_message_or_will(serve, date, boots):
     assert await commands_left(server, token, 1) == ["door/open"]
     ((due_at,),) = server.rows("SELECT due_at FROM mqtt_wills")
     assert HOUR - 900 < due_at - time.time() - boots[-1] <= HOUR
+
+
+@pytest.mark.parametrize("ahead", [2 * DAY, 30 * DAY, 100 * DAY])
+async def test_a_session_with_the_default_limits_gets_its_commands_after_a_late_boot(serve, date, ahead):
+    server = serve(env=date.env)
+    token = server.token()
+    valve = await connect(server, token, "valve", clean=False)
+    await valve.subscribe("valve/set", qos=1)
+    await valve.close()
+    for seconds in (ahead, 0):
+        await (await connect(server, token)).publish("valve/set", str(seconds))
+        restart(server, date, seconds)
+    valve = await connect(server, token, "valve", clean=False)
+    assert [int((await valve.expect(packets.PUBLISH)).payload) for _ in range(2)] == [ahead, 0]
 
 
 @pytest.mark.parametrize(("outage", "expiry"), [(2 * HOUR, HOUR), (100 * DAY, 120)])

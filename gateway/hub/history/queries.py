@@ -73,6 +73,7 @@ class Query:
         self._limits = limits
         self._worker: _Worker | None = None  # while it works for this query
         self._cpu_before = 0.0
+        self._is_interrupted = False
         self._changing = threading.Lock()
 
     def run(self, path: Path) -> list[dict[str, Any]]:
@@ -88,6 +89,8 @@ class Query:
         worker = _take_worker()
         self._cpu_before = worker.cpu_seconds()
         self._worker = worker
+        if self._is_interrupted:  # while the worker was starting
+            self.interrupt()
         kind, value = worker.exchange(request)
         with self._changing:
             was_killed, self._worker = not self._worker, None
@@ -103,6 +106,7 @@ class Query:
         return worker.cpu_seconds() - self._cpu_before if (worker := self._worker) else 0
 
     def interrupt(self) -> None:
+        self._is_interrupted = True
         with self._changing:
             if self._worker:
                 self._worker.process.kill()

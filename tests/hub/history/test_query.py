@@ -2,6 +2,10 @@ import asyncio
 
 import pytest
 
+from gateway.errors import Unavailable
+from gateway.hub.history.queries import Query
+from gateway.limits import Limits
+
 FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 
 
@@ -83,6 +87,13 @@ async def test_a_query_cannot_write_a_file(gateway, tmp_path):
 async def test_mistakes_and_excess_are_named(gateway, sql, status, cause):
     answer = await gateway.post("query", [sql])
     assert answer[0] == status and cause in answer[1]["error"]
+
+
+async def test_an_interrupt_that_comes_before_the_worker_has_started_is_not_lost(gateway):
+    query = Query(FOREVER.format("max(i)"), Limits())
+    query.interrupt()
+    with pytest.raises(Unavailable, match="process ended"):
+        query.run(gateway.file())
 
 
 async def test_endless_queries_are_stopped_and_stall_neither_ingestion_nor_charts(gateway):

@@ -1,11 +1,14 @@
 """Absent sessions with a filter in common wait for one stored copy, and each gets what it would alone."""
 
+import random
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
 
 from gateway.mqtt.broker import VIEWER_COPIES
+from gateway.mqtt.topics import covers
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
 from tests.mqtt.steps import (
@@ -247,3 +250,45 @@ async def test_an_ended_sessions_backlog_is_deleted_a_little_in_each_commit(gate
         await hub.database.flush()
         left.append(count(gateway))
     assert len(set(left)) > 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_any_mix_of_filters_absences_and_restarts_gives_what_separate_backlogs_would(
+    start_gateway, seed
+):
+    chance, gateway = random.Random(seed), await start_gateway()
+    token = gateway.token()
+    filters = {name: set() for name in "abcde"}
+    owed = {name: [] for name in filters}
+
+    async def visit(name):
+        client = await persistent(gateway, name, token=token)
+        assert await payloads(client, len(owed[name])) == owed[name]
+        owed[name].clear()
+        for topic_filter in chance.sample(["#", "t/#", "t/+", "+/a", "t/a", "u/a", "u/b"], 2):
+            filters[name] ^= {topic_filter}
+            if topic_filter in filters[name]:
+                await client.subscribe(topic_filter, qos=chance.choice([1, 2]))
+            else:
+                await client.send(packets.unsubscribe(4, topic_filter))
+                await client.expect(packets.UNSUBACK)
+        await leave(client)
+
+    for step in range(120):
+        name, action = chance.choice("abcde"), chance.random()
+        if action < 0.3:
+            await visit(name)
+        elif action < 0.35:
+            await gateway.call("endSessions", None, name)
+            filters[name], owed[name] = set(), []
+        elif action < 0.38:
+            gateway = await start_gateway()
+        else:
+            topic = chance.choice(["t/a", "t/b", "u/a", "u/b"])
+            await gateway.call("publishMessage", topic, f"m{step}", chance.choice([1, 2]))
+            for name in filters:
+                owed[name] += [f"m{step}"] * any(covers(each, topic) for each in filters[name])
+        assert Counter(await waiting(gateway)) == Counter({name: len(owed[name]) for name in owed})
+    for name in filters:
+        await visit(name)
+    await eventually(lambda: count(gateway, "mqtt_messages") == 0)

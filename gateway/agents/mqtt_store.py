@@ -280,7 +280,7 @@ def _everything() -> list[tuple[int, int]]:
 
 
 def _identifiers(delivery: Delivery) -> str:
-    return " ".join(map(str, delivery.subscription_ids))
+    return " ".join(map(str, delivery.subscription_ids)) if delivery.subscription_ids else ""
 
 
 def _columns(message: Message) -> tuple[Any, ...]:

@@ -53,6 +53,42 @@ class Receiver(Protocol):
 
 
 class Session:
+    # With over 30 attributes and no slots, each object gets a whole dict, which is larger and slower.
+    __slots__ = (
+        "_advance",
+        "_clock",
+        "_fetch",
+        "_flights",
+        "_is_giving_back",
+        "_last_packet_id",
+        "_last_stored",
+        "_limits",
+        "_on_drop",
+        "_on_wire",
+        "_page",
+        "_paged_upto",
+        "_queue",
+        "_queue_bytes",
+        "_sequences",
+        "_store",
+        "backlog_bytes",
+        "backlog_messages",
+        "cursors",
+        "dropped",
+        "expiry",
+        "expiry_timer",
+        "id",
+        "is_bridge",
+        "is_viewer",
+        "keeps_copies",
+        "key",
+        "open_calls",
+        "received",
+        "receiver",
+        "subscription_bytes",
+        "subscriptions",
+    )
+
     def __init__(
         self,
         key: SessionKey,

@@ -29,7 +29,9 @@ _TEXTS = """
     WHERE excluded.text_order > coalesce(text_order, 0)
 """
 # The file may be of format 1, and its units can only be converted once the points are there.
-_CONVERT = "INSERT OR IGNORE INTO unconverted_series SELECT id FROM series WHERE id BETWEEN :first AND :last"
+_CONVERT = (
+    "INSERT OR IGNORE INTO unconverted_series (id) SELECT id FROM series WHERE id BETWEEN :first AND :last"
+)
 _ROLL_UP = [
     statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)
     for width in reversed(WIDTHS)

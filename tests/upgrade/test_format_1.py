@@ -261,6 +261,15 @@ def test_kills_while_its_units_are_converted_lose_and_double_nothing(server):
     assert rollups(server, "oven")[0] == (0.5, 1.5, 1, 2)
 
 
+def test_a_salvage_does_not_convert_rollups_again(server):
+    converted(server.start()).stop()
+    with server.file().open("r+b") as file:
+        file.write(b"\xff" * 16)
+    server.start().call(ADMIN, "listSensors")
+    assert server.events("hub_salvaged")
+    assert rollups(converted(server), "oven")[0] == (0.5, 1.5, 1, 2)
+
+
 def test_retention_waits_until_its_units_are_converted(server):
     add_long_history(server, 20_000, MADE_AT - 35 * DAY)
     server.env = server.env | {"GATEWAY_RETENTION_RAW_DAYS": "30"}

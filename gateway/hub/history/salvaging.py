@@ -28,9 +28,10 @@ _TEXTS = """
     ON CONFLICT DO UPDATE SET text = excluded.text, text_order = excluded.text_order
     WHERE excluded.text_order > coalesce(text_order, 0)
 """
-# The file may be of format 1, and its units can only be converted once the points are there.
+# The file may be of format 1, and its units can only be converted once the points are there. A point says
+# whether it has been converted. A sealed bucket does not, so it is left alone.
 _CONVERT = (
-    "INSERT OR IGNORE INTO unconverted_series (id) SELECT id FROM series WHERE id BETWEEN :first AND :last"
+    "INSERT OR IGNORE INTO unconverted_series SELECT id, 0 FROM series WHERE id BETWEEN :first AND :last"
 )
 _ROLL_UP = [
     statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)

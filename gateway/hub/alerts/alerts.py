@@ -87,7 +87,7 @@ class Alerts:
         self._remember(firing)
         self._announce(firing)
         if rule.on_fire:
-            self.publisher.add(rule.on_fire.filled_in(event, rule.metric), event, depth)
+            self.publisher.add(rule, rule.on_fire, event, depth)
 
     def resolve(self, rule: Rule, sensor_id: str, cause: Reading | str) -> None:
         firing = self.by_rule[rule.name].pop(sensor_id)
@@ -103,8 +103,8 @@ class Alerts:
         self._history.add(event)
         for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
             self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
-        if rule.on_resolve:
-            self.publisher.add(rule.on_resolve.filled_in(event, rule.metric), event, self.publisher.depth)
+        if rule.on_resolve and not (rule.has_shared_switch and self.by_rule[rule.name]):
+            self.publisher.add(rule, rule.on_resolve, event, self.publisher.depth)
 
     def rule_changed(self, rule: Rule) -> None:
         """A destination that was added hears of what is already firing."""

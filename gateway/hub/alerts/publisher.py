@@ -17,9 +17,10 @@ from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.errors import GatewayError, OverLimit
-from gateway.hub.alerts.actions import Publication, ToolCall
+from gateway.hub.alerts.actions import Action, Publication, ToolCall
 from gateway.hub.alerts.deliveries import Change, Deliveries
 from gateway.hub.alerts.history import Event
+from gateway.hub.alerts.rules import Rule
 from gateway.logs import Throttle
 
 MAX_DEPTH = 3
@@ -29,7 +30,7 @@ WINDOW_SECONDS = 10
 
 class Outgoing(Struct, frozen=True):
     rule: str
-    sensor_id: str
+    sensor_id: str  # empty for a switch that all share, so that the newest message of any stands
     change: Change
     action: Publication | ToolCall
     depth: int
@@ -52,9 +53,10 @@ class Publisher:
             if schedule.callback == task.__name__
         }
 
-    def add(self, action: Publication | ToolCall, event: Event, depth: int) -> None:
+    def add(self, rule: Rule, action: Action, event: Event, depth: int) -> None:
         assert event.sensor_id and event.event in ("fired", "resolved")
-        message = Outgoing(event.rule, event.sensor_id, event.event, action, depth + 1)
+        sensor_id = "" if rule.has_shared_switch else event.sensor_id
+        message = Outgoing(rule.name, sensor_id, event.event, action.filled_in(event, rule.metric), depth + 1)
         if depth >= MAX_DEPTH:
             self._not_sent(message, f"{MAX_DEPTH} actions in a row have each set off the next")
             return

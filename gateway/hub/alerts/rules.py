@@ -37,6 +37,14 @@ class Rule(Struct, frozen=True, rename="camel"):
     def actions(self) -> list[Action]:
         return [action for action in (self.on_fire, self.on_resolve) if action]
 
+    @property
+    def has_shared_switch(self) -> bool:
+        """Whether all its sensors turn one thing on and off, which must then stay on while any needs it."""
+        on, off = self.on_fire, self.on_resolve
+        if not (on and off and on.topic) or on.payload is None or off.payload is None:
+            return False
+        return on.topic == off.topic and "{sensorId}" not in on.topic
+
     def check(self) -> None:
         if not self.name.isprintable():
             raise BadRequest("A rule's name cannot hold control characters")

@@ -18,10 +18,14 @@ from gateway.times import now_ms
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS alert_holds (
     rule TEXT, sensor_id TEXT, since INTEGER NOT NULL, depth INTEGER NOT NULL, PRIMARY KEY (rule, sensor_id)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS alert_silences (
+    rule TEXT, sensor_id TEXT, seconds REAL NOT NULL, PRIMARY KEY (rule, sensor_id)
 ) WITHOUT ROWID
 """
 
 RULE_CHANGED = "the rule was changed"
+SILENCE_STEP_SECONDS = 3600  # a long silence is stored this often, or frequent restarts would hide it
 
 
 class Hold(NamedTuple):
@@ -169,6 +173,8 @@ class SilenceWatch(Watch):
         super().__init__(rule, hub, sensors, alerts)
         self._started = hearing.started
         self._heard = hearing.by_rule.setdefault(rule.name, {})
+        rows = hub.sql("SELECT * FROM alert_silences WHERE rule = ?", rule.name)
+        self._stored: dict[str, float] = {row["sensor_id"]: row["seconds"] for row in rows}
 
     def covered(self) -> list[str]:
         return [sensor_id for sensor_id in super().covered() if self._sensors.is_live(sensor_id)]
@@ -176,18 +182,20 @@ class SilenceWatch(Watch):
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
         has_deadline = sensor_id in self._heard
-        self._heard[sensor_id] = now = self._now()
+        self._heard[sensor_id] = self._now()
+        if sensor_id in self._stored:
+            self._delete_stored(sensor_id)
         if sensor_id in self._firing:
             self._alerts.resolve(self.rule, sensor_id, reading)
         elif has_deadline:
             return
-        self._deadlines.set(sensor_id, now + self.rule.hold_seconds)
+        self._set_deadline(sensor_id)
 
     def resume(self) -> None:
         for sensor_id in self.covered():
             if sensor_id not in self._firing:
-                heard = self._heard.setdefault(sensor_id, self._started)
-                self._deadlines.set(sensor_id, max(heard, self._started) + self.rule.hold_seconds)
+                self._heard.setdefault(sensor_id, self._started - self._stored.get(sensor_id, 0))
+                self._set_deadline(sensor_id)
 
     def judge(self, earlier: Rule | None) -> None:
         is_longer = earlier is not None and self.rule.hold_seconds > earlier.hold_seconds
@@ -199,10 +207,13 @@ class SilenceWatch(Watch):
                 self._deadline_passed(sensor_id)
 
     def _deadline_passed(self, sensor_id: str) -> None:
-        # A sensor cannot be blamed for silence while the gateway was not listening.
-        due = max(self._heard[sensor_id], self._started) + self.rule.hold_seconds
-        if due > self._now():
-            self._deadlines.set(sensor_id, due)
+        since, now = self._silent_since(sensor_id), self._now()
+        if since + self.rule.hold_seconds > now:
+            if self._next_step(sensor_id) <= now:
+                self._heard[sensor_id], self._stored[sensor_id] = since, now - since
+                row = (self.rule.name, sensor_id, now - since)
+                self._hub.database.write("REPLACE INTO alert_silences VALUES (?, ?, ?)", row)
+            self._set_deadline(sensor_id)
             return
         self._deadlines.discard(sensor_id)
         self._alerts.fire(self.rule, sensor_id, None, 0)
@@ -212,6 +223,25 @@ class SilenceWatch(Watch):
     def _forget(self, sensor_id: str) -> None:
         self._heard.pop(sensor_id, None)
         self._deadlines.discard(sensor_id)
+        if sensor_id in self._stored:
+            self._delete_stored(sensor_id)
+
+    def _silent_since(self, sensor_id: str) -> float:
+        """A sensor cannot be blamed for silence while the gateway was not listening."""
+        heard = self._heard[sensor_id]
+        return heard if sensor_id in self._stored else max(heard, self._started)
+
+    def _next_step(self, sensor_id: str) -> float:
+        return self._silent_since(sensor_id) + self._stored.get(sensor_id, 0) + SILENCE_STEP_SECONDS
+
+    def _set_deadline(self, sensor_id: str) -> None:
+        due = self._silent_since(sensor_id) + self.rule.hold_seconds
+        self._deadlines.set(sensor_id, min(due, self._next_step(sensor_id)))
+
+    def _delete_stored(self, sensor_id: str) -> None:
+        del self._stored[sensor_id]
+        key = (self.rule.name, sensor_id)
+        self._hub.database.write("DELETE FROM alert_silences WHERE rule = ? AND sensor_id = ?", key)
 
     def _age(self, sensor_id: str) -> float:
         """Seconds since its last reading. The sensor's own clock is trusted only for differences."""

@@ -45,3 +45,19 @@ def test_a_hold_that_kill_9_interrupts_fires_once_with_no_client_and_publishes(s
     server.start()
     assert [event["event"] for event in call("getAlertHistory")] == ["fired"]
     assert server.readings("shed") == [("a", "value", 31), ("siren", "level", 7)]
+
+
+def test_a_shared_switch_stays_on_for_an_alert_from_before_kill_9(serve):
+    server = serve()
+    call = partial(server.call, server.token())
+    on, off = ({"topic": "fan/speed", "payload": speed} for speed in "30")
+    call(
+        "setAlertRule", name="hot", sensor="zone/+", condition="above", threshold=30, onFire=on, onResolve=off
+    )
+    call("reportReading", "zone/north", 31)
+    server.kill()
+    server.start()
+    for sensor_id, value in [("zone/south", 31), ("zone/south", 20), ("zone/north", 20)]:
+        call("reportReading", sensor_id, value)
+    wait_until(lambda: not server.rows("SELECT * FROM agent_tasks"))
+    assert sorted(value for sensor_id, _, value in server.readings() if sensor_id == "fan") == [0, 3, 3]

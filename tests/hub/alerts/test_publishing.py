@@ -8,6 +8,7 @@ FAN = {
     "onFire": {"topic": "{sensorId}/fan/set", "payload": "ON", "retain": True},
     "onResolve": {"topic": "{sensorId}/fan/set", "payload": "OFF", "retain": True},
 }
+SHARED_FAN = {change: action | {"topic": "fan/set"} for change, action in FAN.items()}
 
 
 async def subscribe(hub):
@@ -32,6 +33,24 @@ async def test_a_rule_switches_a_relay_even_while_muted(hub):
         ("shed/fan/set", b"OFF"),
     ]
     assert await payloads(hub, await subscribe(hub)) == [b"OFF"]
+
+
+async def test_a_shared_switch_stays_on_until_the_last_alert_resolves(hub):
+    listener = await subscribe(hub)
+    await hub.rule(sensor="+", **SHARED_FAN)
+    await hub.report(31, sensor="north")
+    await hub.report(31, 20, sensor="south")
+    assert await payloads(hub, listener) == [b"ON", b"ON"]
+    await hub.report(20, sensor="north")
+    assert await payloads(hub, listener) == [b"OFF"]
+
+
+async def test_one_sensors_postponed_message_does_not_undo_anothers(hub):
+    listener = await subscribe(hub)
+    await hub.rule(sensor="+", **SHARED_FAN)
+    await hub.report(*[31, 20] * PER_WINDOW, sensor="north")
+    await hub.report(31, sensor="south")
+    assert (await payloads(hub, listener, WINDOW_SECONDS + 1))[-1] == b"ON"
 
 
 async def test_with_no_payload_the_event_is_published(hub):

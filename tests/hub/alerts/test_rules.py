@@ -142,6 +142,21 @@ async def test_silence_is_not_blamed_on_the_gateways_downtime(hub):
     assert await hub.firing() == ["a", "a"]
 
 
+async def test_a_long_silence_adds_up_over_restarts(hub):
+    await hub.rule("quiet", "#", "silent", None, holdSeconds=4 * HOUR)
+    await hub.report(1, sensor="dead")
+    await hub.report(1, sensor="slow")
+    for run in range(3):
+        await hub.wait(HOUR + 1)
+        if run == 1:
+            await hub.report(1, sensor="slow")
+        await hub.restart(down_for=10 * HOUR)
+    await hub.wait(HOUR - 10)
+    assert await hub.firing() == []
+    await hub.wait(20)
+    assert await hub.firing() == ["dead"]
+
+
 async def test_rules_add_no_write_or_pattern_match_to_an_uneventful_reading(hub, monkeypatch):
     async def writes():
         before = hub.agent.database.revision

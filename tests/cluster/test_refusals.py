@@ -1,5 +1,6 @@
 """Why NATS cannot be used, as told to whoever has to mend it."""
 
+import os
 import signal
 import socket
 import socketserver
@@ -55,6 +56,7 @@ def test_a_link_that_is_lost_with_a_request_under_way_is_named(one_server):
     with closing(JetStream(one_server.url)) as nats:
         nats.wait_until_connected()
         server.process.send_signal(signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)  # until all its threads have stopped, it may answer
         threading.Timer(0.1, server.kill).start()
         with pytest.raises(Unreachable, match="NATS is unreachable"):
             nats.append("a", b"")

@@ -170,7 +170,7 @@ def test_prometheus_gets_a_token_and_scrapes(stack):
     alerts = re.findall(r"^\| `(.+ [<>=]+ [\d.]+)` \|", (DOCS / "monitoring.md").read_text(), re.MULTILINE)
     # From the second scrape on, they would judge this machine's speed and what else is filling its disk.
     assert query("up == 1", time=first_scrape)
-    assert [query(alert, time=first_scrape) for alert in alerts] == [[]] * 5
+    assert alerts and [alert for alert in alerts if query(alert, time=first_scrape)] == []
     stack.stop("prometheus")
 
 

@@ -131,7 +131,8 @@ def test_a_token_without_the_rights_stores_nothing(server, command, grant, words
     ],
 )
 def test_a_mistake_gets_one_line(server, command, arguments, words):
-    assert words in failure(command, "--url", server.url, *arguments)
+    url = [] if "--url" in arguments else ["--url", server.url]
+    assert words in failure(command, *url, *arguments)
 
 
 @both_commands

@@ -10,8 +10,6 @@ from pathlib import Path
 from queue import Empty, Full, LifoQueue
 from typing import Any
 
-import psutil
-
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
 from gateway.hub.history import query_worker
 from gateway.hub.history.schema import TABLES_BEHIND_VIEWS, VIEWS
@@ -51,6 +49,8 @@ class _Worker:
         return kind, value
 
     def cpu_seconds(self) -> float:
+        import psutil  # slow to import, and every command loads this file
+
         try:
             times = psutil.Process(self.process.pid).cpu_times()
         except psutil.Error:

@@ -4,6 +4,7 @@ from gateway.agents import (
     Agent,
     Connection,
     ConnectionContext,
+    Feature,
     Message,
     Retry,
     Schedule,
@@ -13,15 +14,18 @@ from gateway.agents import (
 )
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
 from gateway.hub import SensorHub
+from gateway.storage import Migrations
 
 __all__ = [
     "Agent",
     "BadRequest",
     "Connection",
     "ConnectionContext",
+    "Feature",
     "Forbidden",
     "GatewayError",
     "Message",
+    "Migrations",
     "NotFound",
     "OverLimit",
     "Retry",

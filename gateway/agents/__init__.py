@@ -1,6 +1,6 @@
 """The agent core: one object, one SQLite file and one topic space for each name in a URL.
 
-agent, methods, context      what an agent's author sees
+agent, features, methods     what an agent's author sees
 registry, instance           which agents exist, and the life of one instance
 hibernation, hooks           when it sleeps, and the running of its agent's code
 dispatch                     the one path of every call, whatever carried it
@@ -13,6 +13,7 @@ web_connection, mqtt_*       the two protocols that a connection may speak
 from gateway.agents.agent import Agent
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
+from gateway.agents.features import Feature
 from gateway.agents.methods import Stream, rpc
 from gateway.agents.tasks import Retry, Schedule
 from gateway.mqtt.messages import Message
@@ -21,6 +22,7 @@ __all__ = [
     "Agent",
     "Connection",
     "ConnectionContext",
+    "Feature",
     "Message",
     "Retry",
     "Schedule",

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import inspect
 import math
-import sqlite3
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import structlog
@@ -16,10 +15,13 @@ from gateway.access import Address, Role, Tokens
 from gateway.agents.clock import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
+from gateway.agents.features import F, Feature, check_features
 from gateway.agents.hooks import AsyncFunction
 from gateway.agents.incidents import Incidents
 from gateway.agents.mcp.api import McpClient
+from gateway.agents.methods import marked_functions
 from gateway.agents.names import camel_case
+from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
@@ -37,30 +39,31 @@ T = TypeVar("T")
 Source = Connection | Literal["server"]
 
 # Their effects, or their veto, must belong to the same commit as the change that called them.
-_SYNCHRONOUS_HOOKS = (
-    "validate_state_change",
-    "on_publish",
-    "live_state",
-    "on_readings",
-    "on_sensor_deleted",
-    "wake_after",
-)
+_SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "wake_after")
 
 
 class Agent(Scheduling, McpClient):
     """One named instance, with its own state, SQLite file and MQTT topics.
 
-    Override the hooks that you need, with `def` or `async def`, and mark methods with `@rpc`.
+    Override the hooks that you need, with `def` or `async def`, and mark methods with `@rpc`. A larger agent
+    lists its parts, as in `class Hub(Agent, features=[Clock, Alarm])`, and a subclass can add more.
     """
 
     initial_state: ClassVar[Any] = UNSET
     schema: ClassVar[Schema] = ""  # `CREATE … IF NOT EXISTS` statements, run each time the instance opens
     send_identity_on_connect: ClassVar[bool] = True
+    _feature_classes: ClassVar[tuple[type[Feature], ...]] = ()
 
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, features: Sequence[type[Feature]] = ()) -> None:
+        inherited = (
+            feature for base in reversed(cls.__mro__) for feature in vars(base).get("_feature_classes", ())
+        )
+        cls._feature_classes = (*dict.fromkeys(inherited), *features)
+        check_features(cls, cls._feature_classes)
+        _adopt_methods(cls, features)
         for hook in _SYNCHRONOUS_HOOKS:
             if inspect.iscoroutinefunction(getattr(cls, hook, None)):
                 raise TypeError(f"{cls.__name__}.{hook} must be a plain def, not async def")
@@ -70,11 +73,6 @@ class Agent(Scheduling, McpClient):
                 raise TypeError(f"{cls.__name__}.{camel_case(name)} must be named {name}")
         if not hasattr(cls.state, "__get__"):
             raise TypeError(f"{cls.__name__}.state must be named initial_state")
-
-    @staticmethod
-    def _last_date_in(file: sqlite3.Connection, upto: float) -> float | None:
-        """Of a file with no stored date: the latest time in the agent's own tables, in Unix seconds."""
-        return None
 
     @property
     def name(self) -> str:
@@ -110,6 +108,14 @@ class Agent(Scheduling, McpClient):
         """Timers that, unlike schedules, are not stored, and end when the instance sleeps."""
         return self._instance.agent_clock
 
+    @property
+    def steady_date(self) -> StoredDate:
+        """The date by which stored deadlines fall due. No setting of the system's clock makes them pass."""
+        return self._instance.date
+
+    def get_feature(self, cls: type[F]) -> F:
+        return self._instance.features[cls]
+
     def run_in_background(
         self, function: AsyncFunction, *arguments: object, keeps_awake: bool = True
     ) -> None:
@@ -137,7 +143,7 @@ class Agent(Scheduling, McpClient):
 
     def wake_after(self) -> float:
         """Asked as the instance falls asleep: in how many seconds it has work that is not a schedule."""
-        return math.inf
+        return min((feature.wake_after() for feature in self._instance.features), default=math.inf)
 
     def get_connection_tags(
         self, connection: Connection, ctx: ConnectionContext
@@ -166,12 +172,14 @@ class Agent(Scheduling, McpClient):
 
     def on_publish(self, message: Message) -> None:
         """Gets each MQTT publish and will before any subscriber does. Raise to refuse it."""
+        for hook in self._instance.features.publish_hooks:
+            hook(message)
 
     def on_request(
         self, request: web.Request
     ) -> Awaitable[web.StreamResponse | None] | web.StreamResponse | None:
         """Answers plain HTTP. None is a 404."""
-        return None
+        return self._instance.features.answer(request) if self._feature_classes else None
 
     def on_close(
         self, connection: Connection, code: int, reason: str, was_clean: bool
@@ -190,7 +198,7 @@ class Agent(Scheduling, McpClient):
 
     def live_state(self) -> Mapping[str, Any]:
         """Keys of the state that are worked out by the server: never stored, and ignored in a write."""
-        return {}
+        return self._instance.features.live_state()
 
     # State
 
@@ -262,6 +270,25 @@ class Agent(Scheduling, McpClient):
 
     def set_connection_readonly(self, connection: Connection, readonly: bool = True) -> None:
         connection._readonly = readonly or connection.grant.role == Role.VIEWER
+
+
+def _adopt_methods(cls: type[Agent], features: Sequence[type[Feature]]) -> None:
+    """A feature's `@rpc` methods become the agent's own, which a subclass can call and override."""
+    owners: dict[str, type[Feature]] = {}
+    for feature in features:
+        for name, function in marked_functions(feature):
+            if (owner := owners.setdefault(name, feature)) is not feature:
+                raise TypeError(f"{owner.__name__} and {feature.__name__} both have a method {name}")
+            if name not in vars(cls):
+                setattr(cls, name, _forwarder(feature, function))
+
+
+def _forwarder(feature: type[Feature], function: Callable[..., T]) -> Callable[..., T]:
+    @wraps(function)
+    def forward(self: Agent, /, *arguments: object, **named: object) -> T:
+        return function(self._instance.features.by_class[feature], *arguments, **named)
+
+    return forward
 
 
 def _check_sendable(message: object) -> None:

@@ -20,6 +20,7 @@ from gateway.agents.clock import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
 from gateway.agents.context import Caller, current, current_token
 from gateway.agents.date_log import DateLog
+from gateway.agents.features import Features
 from gateway.agents.hibernation import Sleeper
 from gateway.agents.hooks import AgentFailed, HookRunner
 from gateway.agents.mcp import servers
@@ -46,7 +47,8 @@ ON_START_SECONDS = 60
 
 
 def schema_of(agent_class: type[Agent]) -> Schema:
-    own = [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
+    own = [feature.schema for feature in agent_class._feature_classes]
+    own += [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
     return (state.SCHEMA, steady_date.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
 
 
@@ -74,6 +76,7 @@ class Instance(HookRunner, Sleeper):
     """Made asleep. `on_end` is told once when it begins to stop by itself, with the failure if any."""
 
     agent_clock: InstanceClock  # like `agent`, made anew at each waking
+    features: Features  # the same
     broker: Broker
     state: State
 
@@ -206,7 +209,8 @@ class Instance(HookRunner, Sleeper):
         self.broker.sweep_by(self.agent_clock)
         current.set(Caller(self))
         try:
-            self.agent = self._agent_class(self)
+            self.agent, self.features = self._agent_class(self), Features()
+            self.features.start(self.agent, self._agent_class._feature_classes)
             async with asyncio.timeout(ON_START_SECONDS):
                 await self.call_hook(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
@@ -252,7 +256,7 @@ class Instance(HookRunner, Sleeper):
 
         def read(file: sqlite3.Connection) -> list[float | None]:
             of_broker = steady_date.last_broker_date(file, upto, self.limits.backlog_seconds)
-            return [of_broker, self._agent_class._last_date_in(file, upto)]
+            return [of_broker, *(cls.last_date_in(file, upto) for cls in self._agent_class._feature_classes)]
 
         date = max(filter(None, await self.database.read(read)), default=written_at)
         if date is None:
@@ -266,11 +270,13 @@ class Instance(HookRunner, Sleeper):
                 self._alarm = self.waking_clock.call_later(seconds, lambda: None)
         except ANY_FAILURE as error:
             self.log_failure("hook_failed", error, "wake_after")
+        for feature in self.features:
+            self.start_hook(feature.on_sleep)
         self.agent_clock.stop()
         self.date.on_jump.clear()
         self._cancel_background()
         self.agent._instance = cast(Instance, _Departed(self))
-        del self.agent
+        del self.agent, self.features
         return self._release_file()
 
     async def _release_file(self) -> None:

@@ -120,6 +120,11 @@ def _decode_arguments(data: bytes) -> object:
         raise BadRequest(f"The arguments are not valid JSON: {error}") from None
 
 
+def marked_functions(cls: type) -> list[tuple[str, Callable[..., Any]]]:
+    """A class's `@rpc` methods, by their Python names."""
+    return inspect.getmembers(cls, lambda member: inspect.isfunction(member) and hasattr(member, _MARK))
+
+
 def find_methods(cls: type) -> dict[str, Method | None]:
     """Every public method of a class by its wire name. Those that are not `@rpc` are None."""
     methods: dict[str, Method | None] = {}

@@ -15,9 +15,9 @@ import structlog
 from gateway.access import HUB_AGENT, Address
 from gateway.cluster.copies import DIVERGED
 from gateway.errors import GatewayError, Unavailable
-from gateway.hub.transfer.pages import Pages
-from gateway.hub.transfer.records import Record
-from gateway.hub.transfer.selection import Selection
+from gateway.hub.history.pages import Pages
+from gateway.hub.series.patterns import Selection
+from gateway.hub.series.records import Record
 from gateway.storage import DataFolder
 from gateway.storage.files import explaining, open_readonly
 

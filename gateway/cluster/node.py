@@ -30,7 +30,7 @@ from gateway.cluster.roster import Roster
 from gateway.cluster.sweeper import sweep
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
 from gateway.errors import GatewayError, Moved, Unavailable
-from gateway.hub.transfer.records import Record
+from gateway.hub.series.records import Record
 from gateway.logs import Throttle
 from gateway.server.core import GATEWAY, Gateway, run_gateway
 from gateway.server.sockets import BaseSocket

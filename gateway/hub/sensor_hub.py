@@ -1,35 +1,38 @@
-"""The agent that every sensor talks to. Each of its base classes is one part, most built on the Recorder."""
+"""The agent that every sensor talks to."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from gateway.agents import Connection, ConnectionContext
-from gateway.hub.alerts import AlertMethods
-from gateway.hub.diagnostics import DiagnosticMethods
-from gateway.hub.history.methods import HistoryMethods
-from gateway.hub.history.salvaging import SALVAGING
-from gateway.hub.mcp_methods import McpMethods
-from gateway.hub.sensor_methods import SensorMethods
-from gateway.hub.series_methods import SeriesMethods
-from gateway.hub.token_methods import TokenMethods
-from gateway.hub.topic_methods import TopicMethods
-from gateway.hub.transfer import TransferMethods
-from gateway.storage import Schema
+from gateway.hub.admin import Clients, McpServers, Tokens, Topics, Unwanted
+from gateway.hub.alerts import Alerts, Destinations
+from gateway.hub.history import History
+from gateway.hub.hooks import HubHooks
+from gateway.hub.ingest import Calls, Ingest, Messages
+from gateway.hub.sensors import SensorList, Sensors
+from gateway.hub.transfer import Transfer
+
+FEATURES = (
+    History,  # readings on disk, charts and SQL
+    Sensors,  # latest values and presence
+    SensorList,
+    Ingest,  # the one way in, for these three:
+    Messages,
+    Calls,
+    Transfer,
+    Destinations,
+    Alerts,
+    Unwanted,
+    Topics,
+    Clients,
+    Tokens,
+    McpServers,
+)
 
 
-class SensorHub(
-    McpMethods,
-    AlertMethods,
-    TransferMethods,
-    HistoryMethods,
-    SensorMethods,
-    SeriesMethods,
-    TopicMethods,
-    DiagnosticMethods,
-    TokenMethods,
-):
+class SensorHub(HubHooks, features=FEATURES):
     """Stores the readings in MQTT messages and calls, and keeps the latest of each in its state."""
 
-    schema: ClassVar[Schema] = SALVAGING
+    initial_state: ClassVar[Any] = {}
 
     def should_connection_be_readonly(self, connection: Connection, ctx: ConnectionContext) -> bool:
         return ctx.query.get("type") == "sensor"

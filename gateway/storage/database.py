@@ -4,6 +4,7 @@ import asyncio
 import re
 import sqlite3
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -149,6 +150,11 @@ class Database(CommitCycle):
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
         """Run a function over what is committed, on a thread and a connection of its own."""
         return await self.run_read(partial(FunctionRead, query), readers)
+
+    async def catch_up(self) -> None:
+        """Let the next `read` see every change made so far, unless the disk is failing."""
+        with suppress(StorageError):
+            await self.flush()
 
     async def run_read(self, new_read: Callable[[], Read[T]], readers: Readers) -> T:
         try:

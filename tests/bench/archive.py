@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 from gateway.hub.history.schema import SCHEMA, SETTLE
-from gateway.hub.readings import DAY_MS
+from gateway.hub.series.readings import DAY_MS
 from gateway.storage.files import make_private_folder, open_file
 from gateway.times import now_ms
 from tests.bench.ingest import DEVICES

@@ -14,7 +14,7 @@ from gateway.cli.importing.source import Source
 from gateway.cli.importing.upload import Upload
 from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
-from gateway.hub.transfer.pages import Pages
+from gateway.hub.history.pages import Pages
 from gateway.server import local
 from gateway.storage import DataFolder
 from gateway.testing.files import DataFiles

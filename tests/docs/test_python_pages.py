@@ -76,3 +76,13 @@ def test_the_clients_example(serve, tmp_path):
     (tmp_path / "example.py").write_text(on_ports_of(server, example))
     printed = run("python example.py", tmp_path, GATEWAY_TOKEN=server.token())
     assert printed == "[{'sensor_id': 'greenhouse', 'metric': 'temperature', 'value': 21.5}]\n"
+
+
+def test_the_feature_in_the_manual_works(serve, tmp_path):
+    (tmp_path / "peaks.py").write_text(code_blocks("features.md", "python")[0])
+    server = serve("--agents", tmp_path / "peaks.py")
+    token = server.token()
+    for value in (3, 9, "off", 4):
+        server.call(token, "reportReading", "attic", value, "t")
+    server.kill()
+    assert server.start().call(token, "getPeaks", "attic") == {"t": 9}

@@ -16,12 +16,12 @@ CHANGES = "write,writev,pwrite64,fsync,fdatasync,ftruncate,fallocate,?unlink,unl
 # `gateway serve`, with each of its slow rounds many times a second.
 HURRIED = """
 from gateway.agents import registry, sys_topics
-from gateway.hub import recorder
+from gateway.hub.sensors import feature as sensors
 from gateway.hub.history import janitor
 from gateway.mqtt import broker
 from gateway.server import core
 
-registry.RETRY_SECONDS = sys_topics.INTERVAL_SECONDS = recorder.SILENCE_CHECK_SECONDS = 0.1
+registry.RETRY_SECONDS = sys_topics.INTERVAL_SECONDS = sensors.SILENCE_CHECK_SECONDS = 0.1
 janitor.ROUND_SECONDS = broker.SWEEP_SECONDS = core.TOKEN_USE_SECONDS = core.PING_SECONDS = 0.1
 
 import gateway.__main__

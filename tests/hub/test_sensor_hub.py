@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from gateway.hub import recorder
 from gateway.hub.history import store
+from gateway.hub.ingest import calls
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
 from gateway.times import now_ms
@@ -110,7 +110,7 @@ async def test_a_slow_disk_slows_a_publisher_and_drops_nothing(start_gateway):
 async def test_readings_in_the_same_millisecond_are_separate_rows_even_across_a_restart(
     start_gateway, monkeypatch
 ):
-    monkeypatch.setattr(recorder, "now_ms", lambda: THEN)
+    monkeypatch.setattr(calls, "now_ms", lambda: THEN)
     for _ in range(2):
         gateway = await start_gateway()
         for _ in range(3):

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from gateway.hub import messages, recorder, sensor_methods
+from gateway.hub.ingest import calls, messages
+from gateway.hub.sensors import Sensors, feature
 from gateway.testing import packets
 from gateway.times import now_ms
 
@@ -20,13 +21,13 @@ class Time:
 @pytest.fixture
 def time(monkeypatch):
     time = Time()
-    for module in (messages, recorder, sensor_methods):
+    for module in (messages, calls, feature):
         monkeypatch.setattr(module, "now_ms", lambda: time.now)
     return time
 
 
 async def sensor(gateway, sensor_id="a"):
-    (await gateway.agent())._sensors.check_silence(recorder.now_ms())
+    (await gateway.agent()).get_feature(Sensors).check_silence(feature.now_ms())
     return next(s for s in await gateway.call("listSensors") if s["sensorId"] == sensor_id)
 
 
@@ -52,7 +53,7 @@ async def test_a_sensor_is_offline_after_three_of_its_own_intervals(gateway, tim
 
 
 async def test_silence_reaches_web_clients_by_itself(start_gateway, time, monkeypatch):
-    monkeypatch.setattr(recorder, "SILENCE_CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(feature, "SILENCE_CHECK_SECONDS", 0.01)
     gateway = await start_gateway()
     await report_every(gateway, time, 20)
     web = await gateway.web()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gateway.hub.history import History
 from gateway.hub.settings import Retention
 from gateway.testing import eventually
 
@@ -59,7 +60,7 @@ async def test_a_watcher_sees_a_sensor_go_offline_by_a_rhythm_learnt_across_slee
 
 async def test_a_hub_with_nothing_to_do_stays_asleep(gateway):
     await gateway.call("reportReading", "shed", 1)
-    await (await gateway.agent())._janitor.tidy()
+    await (await gateway.agent()).get_feature(History).janitor.tidy()
     await sleep_through(gateway, 7 * 86_400)
     assert not any(instance.is_awake for instance in gateway.core.registry.instances)
 

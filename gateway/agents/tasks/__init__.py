@@ -8,7 +8,8 @@ runner       storing, running and retrying
 timetable    many deadlines on one timer
 """
 
+from gateway.agents.tasks.callbacks import callback_name, renaming_callback
 from gateway.agents.tasks.task import Retry, Schedule
 from gateway.agents.tasks.timetable import Timetable
 
-__all__ = ["Retry", "Schedule", "Timetable"]
+__all__ = ["Retry", "Schedule", "Timetable", "callback_name", "renaming_callback"]

@@ -16,7 +16,7 @@ _THREE_ATTEMPTS = Retry()
 
 
 class Scheduling:
-    """`method` is a method of this agent, or its name. It takes the payload, or nothing."""
+    """`method` is a method of this agent or its features, or its name. It takes the payload, or nothing."""
 
     _instance: Instance
 
@@ -78,7 +78,7 @@ class Scheduling:
             self.dequeue(task_id)
 
     def _new_task(self, method: Callback, payload: object, retry: Retry) -> Task:
-        callback, json = describe_call(self, method, payload)
+        callback, json = describe_call(self, self._instance.features, method, payload)
         return Task(callback=callback, payload=json, retry=retry)
 
     def _add_schedule(self, task: Task, idempotent: bool) -> Schedule:

@@ -8,27 +8,45 @@ from typing import Any, get_type_hints
 import msgspec
 
 from gateway.agents.depth import check_depth
+from gateway.agents.features import Feature, Features
 from gateway.errors import BadRequest
 
 Callback = str | Callable[..., object]
 
 
-def describe_call(agent: object, method: Callback, payload: object) -> tuple[str, str]:
+def describe_call(agent: object, features: Features, method: Callback, payload: object) -> tuple[str, str]:
     """The method's name and the payload's JSON. Raises now what would otherwise fail when it is due."""
-    name = method if isinstance(method, str) else getattr(method, "__name__", repr(method))
-    if not isinstance(method, str) and getattr(agent, name, None) != method:
+    name = method if isinstance(method, str) else callback_name(method)
+    if not isinstance(method, str) and find_callback(agent, features, name) != method:
         raise BadRequest(f"A task runs a method of its own agent, and {name} is not one")
     try:
         json = msgspec.json.encode(payload, order="deterministic").decode()
         check_depth(msgspec.json.decode(json), f"The payload for {name}")
     except (TypeError, ValueError, RecursionError) as error:
         raise BadRequest(f"The payload for {name} cannot be stored as JSON: {error}") from None
-    bind_call(agent, name, json)
+    bind_call(agent, features, name, json)
     return name, json
 
 
-def bind_call(agent: object, name: str, payload: str) -> Callable[[], object]:
-    method = getattr(agent, name, None)
+def callback_name(method: Callable[..., object]) -> str:
+    """As it is stored: `finish` for the agent's own method, and `Kettle.finish` for a feature's."""
+    name, owner = getattr(method, "__name__", repr(method)), getattr(method, "__self__", None)
+    return f"{type(owner).__name__}.{name}" if isinstance(owner, Feature) else name
+
+
+def renaming_callback(old: str, new: str) -> str:
+    """A step for `Migrations`, so that stored tasks follow their method to its new name."""
+    change = f"json = json_set(json, '$.callback', '{new}')"
+    return f"UPDATE agent_tasks SET {change} WHERE json_extract(json, '$.callback') = '{old}'"
+
+
+def find_callback(agent: object, features: Features, name: str) -> Any:
+    feature, _, method = name.rpartition(".")
+    return getattr(features.named(feature) if feature else agent, method, None)
+
+
+def bind_call(agent: object, features: Features, name: str, payload: str) -> Callable[[], object]:
+    method = find_callback(agent, features, name)
     if not inspect.ismethod(method):
         raise BadRequest(f"{type(agent).__name__} has no method {name[:100]!r}")
     decoder = _payload_decoder(method.__func__)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from gateway.agents.tasks.callbacks import bind_call
+from gateway.agents.tasks.callbacks import bind_call, find_callback
 from gateway.agents.tasks.task import Task
 from gateway.agents.tasks.timetable import Timetable
 from gateway.agents.tasks.timing import due_at_start, follow_jump, next_run
@@ -172,7 +172,8 @@ class TaskRunner:
         is_on_disk = self._tickets.pop(task.id, 0) <= database.committed
         # An async method tends to act on the outside world. Waiting until the task before it is deleted
         # on disk means that a crash repeats one such act, not a run of them.
-        if not is_on_disk or inspect.iscoroutinefunction(getattr(self._instance.agent, task.callback, None)):
+        method = find_callback(self._instance.agent, self._instance.features, task.callback)
+        if not is_on_disk or inspect.iscoroutinefunction(inspect.unwrap(method)):
             committed = asyncio.Event()
             database.after_commit(committed.set)
             await committed.wait()
@@ -180,7 +181,10 @@ class TaskRunner:
 
     async def _attempt(self, task: Task) -> Exception | None:
         try:
-            await self._instance.call_hook(bind_call(self._instance.agent, task.callback, task.payload))
+            instance = self._instance
+            await instance.call_hook(
+                bind_call(instance.agent, instance.features, task.callback, task.payload)
+            )
         except Exception as error:
             return error
         return None

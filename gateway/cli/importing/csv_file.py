@@ -12,8 +12,8 @@ from gateway.cli.importing.values import Values, is_number
 from gateway.cli.importing.zones import find_zone
 from gateway.cli.output import counted
 from gateway.errors import BadRequest
+from gateway.hub.series.records import Record
 from gateway.hub.transfer.cells import is_escaped, unescape
-from gateway.hub.transfer.records import Record
 from gateway.times import now_ms
 
 

@@ -8,7 +8,7 @@ from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.problems import RowProblem
 from gateway.cli.importing.table import Lines
 from gateway.errors import BadRequest
-from gateway.hub.transfer.records import Record
+from gateway.hub.series.records import Record
 from gateway.times import now_ms
 
 _decode = msgspec.json.Decoder(Record).decode

@@ -11,7 +11,7 @@ from gateway.cli.importing.dates import Dates, split_moment
 from gateway.cli.importing.problems import quoted
 from gateway.cli.importing.zones import Zones
 from gateway.errors import BadRequest
-from gateway.hub.readings import DAY_MS, epoch_ms, rfc3339_ms
+from gateway.hub.series.readings import DAY_MS, epoch_ms, rfc3339_ms
 from gateway.times import now_ms
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")

@@ -10,7 +10,7 @@ import msgspec
 from gateway.cli.hub_client import HubClient
 from gateway.cli.importing.source import Source
 from gateway.errors import OverLimit
-from gateway.hub.transfer.records import Imported, Record
+from gateway.hub.series.records import Imported, Record
 
 BATCH_READINGS = 5_000
 

@@ -2,17 +2,18 @@
 
 rules, actions           what a user asks for
 rulebook, watches        which rules a reading concerns, and when each fires and resolves
-alerts, mutes, history   what is firing, and what has happened
+firing, mutes, events    what is firing, and what has happened
 publisher                actions, and the guards against their loops
 deliveries               notifications and tool calls: stored and retried
 notifier, tool_caller    one attempt at each
 wording                  what they say
-methods, destinations    the calls
+feature, destinations    the calls
 
 No step up to the queued action awaits, so an alert, its history and its actions are in the same commit
 as the reading that caused them. That is why each happens once, whenever the gateway is killed.
 """
 
-from gateway.hub.alerts.methods import AlertMethods
+from gateway.hub.alerts.destinations import Destinations
+from gateway.hub.alerts.feature import Alerts
 
-__all__ = ["AlertMethods"]
+__all__ = ["Alerts", "Destinations"]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.alerts.history import Event
+from gateway.hub.alerts.events import Event
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_topic
 

@@ -18,7 +18,7 @@ from gateway.agents.tasks import Retry
 from gateway.errors import OverLimit
 from gateway.hub.alerts import notifier, wording
 from gateway.hub.alerts.actions import ToolCall
-from gateway.hub.alerts.history import MAX_ID
+from gateway.hub.alerts.events import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.tool_caller import call_tool
 from gateway.hub.decoders.redaction import MASK
@@ -77,13 +77,13 @@ class Deliveries:
     def __init__(
         self, hub: Agent, url_of: Callable[[str], str], task: Callable[[int], Awaitable[None]]
     ) -> None:
-        """`task` is the hub's method that calls `attempt`."""
+        """`task` is the feature's method that calls `attempt`."""
         self._hub = hub
         self._url_of = url_of
         self._task = task
         self._throttle = Throttle()
         self._waiting: dict[int, Delivery] = {}
-        self._uptime = hub._instance.date.uptime
+        self._uptime = hub.steady_date.uptime
         self._made_at: dict[int, float] = {}  # by uptime, of those that wait
         self._lines: defaultdict[tuple[str, ...], list[Delivery]] = defaultdict(list)
         self._last_id: int = hub.sql("SELECT max(id) AS id FROM alert_deliveries")[0]["id"] or 0

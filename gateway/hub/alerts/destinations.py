@@ -1,54 +1,57 @@
 """Where notifications go. Every method here is for admins alone, and nothing else shows a URL."""
 
-from typing import Annotated, Any, ClassVar
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from msgspec import Meta
 
-from gateway.agents import rpc
+from gateway.agents import Agent, Feature, rpc
+from gateway.agents.tasks import renaming_callback
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.alerts import deliveries, notifier
 from gateway.hub.alerts.deliveries import Deliveries, Delivery, read_deliveries
-from gateway.hub.alerts.history import EventId, PageSize
+from gateway.hub.alerts.events import EventId, PageSize
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.rules import DestinationName
-from gateway.hub.recorder import Recorder
-from gateway.storage import Schema
+from gateway.storage import Migrations
 
-SCHEMA = """
+_TABLE = """
 CREATE TABLE IF NOT EXISTS alert_destinations (
     name TEXT PRIMARY KEY, service TEXT NOT NULL, url TEXT NOT NULL
 ) WITHOUT ROWID
 """
+_RENAME_TASKS = renaming_callback("_deliver_notification", "Destinations.deliver")
 
 Url = Annotated[str, Meta(min_length=1, max_length=4_096)]
 
 
-class DestinationMethods(Recorder):
-    schema: ClassVar[Schema] = (SCHEMA, deliveries.SCHEMA)
+class Destinations(Feature):
+    schema = (Migrations("alert_destinations", (_TABLE, _RENAME_TASKS)), deliveries.SCHEMA)
 
-    def on_start(self) -> None:
-        super().on_start()
-        self._destinations = {row["name"]: row for row in self.sql("SELECT * FROM alert_destinations")}
-        self._deliveries = Deliveries(self, self._url_of, self._deliver_notification)
+    def __init__(self, agent: Agent) -> None:
+        self.deliveries = Deliveries(agent, self.url_of, self.deliver)
+        self.rules_notifying: Callable[[str], list[str]] = lambda name: []  # set by whoever has the rules
+        self._agent = agent
+        self._destinations = {row["name"]: row for row in agent.sql("SELECT * FROM alert_destinations")}
 
     @rpc
     async def set_destination(self, name: DestinationName, url: Url) -> dict[str, str]:
         """Add or replace a place to notify, by its Apprise URL, such as `ntfys://ntfy.sh/my-topic`."""
         service = await notifier.service_of(url)
-        if name not in self._destinations and len(self._destinations) >= self.limits.destinations:
-            raise OverLimit(f"A hub has at most {self.limits.destinations} destinations")
+        if name not in self._destinations and len(self._destinations) >= self._agent.limits.destinations:
+            raise OverLimit(f"A hub has at most {self._agent.limits.destinations} destinations")
         self._destinations[name] = {"name": name, "service": service, "url": url}
-        self.database.write("REPLACE INTO alert_destinations VALUES (?, ?, ?)", (name, service, url))
-        self._deliveries.retry_now(name)
+        self._agent.database.write("REPLACE INTO alert_destinations VALUES (?, ?, ?)", (name, service, url))
+        self.deliveries.retry_now(name)
         return {"name": name, "service": service}
 
     @rpc
     def delete_destination(self, name: DestinationName) -> bool:
         """Delete a destination that no rule uses, and cancel what waits for it. Says whether it existed."""
-        if rules := self._rules_notifying(name):
+        if rules := self.rules_notifying(name):
             raise BadRequest(f"These rules still notify {name!r}: {', '.join(rules)}")
-        self._deliveries.cancel(name)
-        self.database.write("DELETE FROM alert_destinations WHERE name = ?", (name,))
+        self.deliveries.cancel(name)
+        self._agent.database.write("DELETE FROM alert_destinations WHERE name = ?", (name,))
         return self._destinations.pop(name, None) is not None
 
     @rpc
@@ -56,7 +59,7 @@ class DestinationMethods(Recorder):
         """Each destination, with how many notifications wait for it, and why if they are held up."""
         listed = []
         for name, destination in sorted(self._destinations.items()):
-            waiting = self._deliveries.waiting_for(name)
+            waiting = self.deliveries.waiting_for(name)
             listed.append(
                 destination | {"waiting": len(waiting), "error": waiting[0].error if waiting else None}
             )
@@ -69,10 +72,12 @@ class DestinationMethods(Recorder):
         """Send one test notification now, to a destination or to a URL not yet saved, and say how it went."""
         if (name is None) == (url is None):
             raise BadRequest("Give either the name of a destination or a url")
-        target = url or self._url_of(name or "")
-        body = f"Alerts of the hub {self.name} will arrive here."
+        target = url or self.url_of(name or "")
+        body = f"Alerts of the hub {self._agent.name} will arrive here."
         try:
-            await notifier.send((self.database.path, name, "test"), target, "Test notification", body, "test")
+            await notifier.send(
+                (self._agent.database.path, name, "test"), target, "Test notification", body, "test"
+            )
         except NotDelivered as failure:
             return {"delivered": False, "error": str(failure)}
         return {"delivered": True, "error": None}
@@ -82,18 +87,15 @@ class DestinationMethods(Recorder):
         self, destination: str | None = None, before: EventId | None = None, limit: PageSize = 100
     ) -> list[Delivery]:
         """Notifications and tool calls, newest first. For the next page, give the last id as `before`."""
-        await self._catch_up()
-        return await self.database.read(lambda file: read_deliveries(file, destination, before, limit))
+        await self._agent.database.catch_up()
+        return await self._agent.database.read(lambda file: read_deliveries(file, destination, before, limit))
 
-    def _url_of(self, name: str) -> str:
+    def url_of(self, name: str) -> str:
         if name not in self._destinations:
             # An assistant has no other way to learn the names: `listDestinations` shows secrets.
             known = f". This hub has: {', '.join(sorted(self._destinations))}" if self._destinations else ""
             raise NotFound(f"There is no destination {name!r}: add it with setDestination{known}")
         return str(self._destinations[name]["url"])
 
-    def _rules_notifying(self, name: str) -> list[str]:
-        raise NotImplementedError  # the rules are built on top of this class
-
-    async def _deliver_notification(self, delivery_id: int) -> None:
-        await self._deliveries.attempt(delivery_id)
+    async def deliver(self, delivery_id: int) -> None:
+        await self.deliveries.attempt(delivery_id)

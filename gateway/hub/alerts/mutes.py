@@ -25,7 +25,7 @@ class Mute(Struct, frozen=True, rename="camel"):
 class Mutes:
     def __init__(self, hub: Agent, on_expired: Callable[[Mute], object]) -> None:
         self._database = hub.database
-        self._date = hub._instance.date
+        self._date = hub.steady_date
         self._mutes: dict[tuple[str, str | None], Mute] = {}  # as they are stored
         self._ends = Timetable(hub.clock, self._date.unmoved, on_expired)
         for row in hub.sql("SELECT * FROM alert_mutes"):

@@ -16,10 +16,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.agents import Agent
+from gateway.agents.tasks import callback_name
 from gateway.errors import GatewayError, OverLimit
 from gateway.hub.alerts.actions import Action, Publication, ToolCall
 from gateway.hub.alerts.deliveries import Change, Deliveries
-from gateway.hub.alerts.history import Event
+from gateway.hub.alerts.events import Event
 from gateway.hub.alerts.rules import Rule
 from gateway.logs import Throttle
 
@@ -39,7 +40,7 @@ class Outgoing(Struct, frozen=True):
 
 class Publisher:
     def __init__(self, hub: Agent, deliveries: Deliveries, task: Callable[[Outgoing], None]) -> None:
-        """`task` is the hub's method that calls `send`."""
+        """`task` is the feature's method that calls `send`."""
         self.depth = 0  # while one of these messages is being published, its place in the chain
         self._hub = hub
         self._deliveries = deliveries
@@ -50,7 +51,7 @@ class Publisher:
         self._postponed: dict[tuple[str, str], str] = {
             (schedule.payload["rule"], schedule.payload["sensor_id"]): schedule.id
             for schedule in hub.list_schedules()
-            if schedule.callback == task.__name__
+            if schedule.callback == callback_name(task)
         }
 
     def add(self, rule: Rule, action: Action, event: Event, depth: int) -> None:

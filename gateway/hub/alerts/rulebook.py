@@ -8,17 +8,17 @@ from msgspec import Struct
 
 from gateway.agents import Agent
 from gateway.errors import NotFound, OverLimit
-from gateway.hub.alerts.alerts import Alerts
+from gateway.hub.alerts.firing import FiringAlerts
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.alerts.watches import RULE_CHANGED, Hearing, SilenceWatch, ValueWatch, Watch
-from gateway.hub.readings import Reading
-from gateway.hub.recorder import Observer
-from gateway.hub.sensors import Sensors
+from gateway.hub.alerts.watches import RULE_CHANGED, LastHeard, SilenceWatch, ValueWatch, Watch
+from gateway.hub.ingest import Observer
+from gateway.hub.series.catalog import Catalog, Sensor, Series
+from gateway.hub.series.readings import Reading
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alert_rules (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"
 
 
-class _Concerned(Struct):
+class _SeriesWatches(Struct):
     """The watches of one series. A number between `low` and `high` is news to none of its `values`."""
 
     values: list[ValueWatch]
@@ -35,15 +35,15 @@ class _Concerned(Struct):
 
 
 class Rulebook:
-    def __init__(self, hub: Agent, sensors: Sensors, alerts: Alerts, observers: list[Observer]) -> None:
+    def __init__(self, hub: Agent, catalog: Catalog, alerts: FiringAlerts, observers: list[Observer]) -> None:
         """It joins the `observers` once it has a rule."""
         self._observers = observers
         self._hub = hub
-        self._sensors = sensors
+        self._catalog = catalog
         self._alerts = alerts
-        self._hearing = hub.keep("alerts", lambda: Hearing(hub.clock.monotonic(), {}))
+        self._last_heard = hub.keep("alerts", lambda: LastHeard(hub.clock.monotonic(), {}))
         self._watches: dict[str, Watch] = {}
-        self._by_series: dict[str, dict[str, _Concerned]] = {}  # by sensor and metric, as they are met
+        self._looked_up: set[Series] = set()
         for row in hub.sql("SELECT json FROM alert_rules"):
             self._add_watch(msgspec.json.decode(row["json"], type=Rule)).resume()
 
@@ -62,19 +62,21 @@ class Rulebook:
 
     def see(self, readings: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
         for reading in fresh:
-            try:
-                concerned = self._by_series[reading.sensor_id][reading.metric]
-            except KeyError:
-                concerned = self._look_up(reading)
-            if isinstance(value := reading.value, str) or not concerned.low < value < concerned.high:
-                concerned.see(reading)
-            for silence in concerned.silences:
+            watchers: _SeriesWatches = reading.series.watchers or self._look_up(reading.series)
+            if isinstance(value := reading.value, str) or not watchers.low < value < watchers.high:
+                watchers.see(reading)
+            for silence in watchers.silences:
                 silence.see(reading)
         if len(fresh) < len(readings):  # even a late or repeated reading is a sign of life
             for reading in readings:
-                known = self._by_series.get(reading.sensor_id, {}).get(reading.metric)
-                for silence in (known or self._look_up(reading)).silences:
+                for silence in (reading.series.watchers or self._look_up(reading.series)).silences:
                     silence.see(reading)
+
+    def release_series(self) -> None:
+        """Each is looked up anew at its next reading."""
+        for series in self._looked_up:
+            series.watchers = None
+        self._looked_up.clear()
 
     def set(self, rule: Rule) -> None:
         watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
@@ -82,7 +84,7 @@ class Rulebook:
             raise OverLimit(f"A hub has at most {limit} alert rules")
         json = msgspec.json.encode(rule).decode()
         self._hub.database.write("REPLACE INTO alert_rules VALUES (?, ?)", (rule.name, json), len(json))
-        self._by_series.clear()
+        self.release_series()
 
         if watch and (watch.rule.condition, watch.rule.metric) == (rule.condition, rule.metric):
             earlier = watch.rule
@@ -101,29 +103,28 @@ class Rulebook:
         if (watch := self._watches.pop(name, None)) is None:
             return False
         self._hub.database.write("DELETE FROM alert_rules WHERE name = ?", (name,))
-        self._by_series.clear()
+        self.release_series()
         self._end(watch, "the rule was deleted")
         del self._alerts.by_rule[name]
         for mute in self._alerts.mutes.matching(rule=name):
             self._alerts.mutes.remove(mute)
         return True
 
-    def forget_sensor(self, sensor_id: str) -> None:
-        self._by_series.pop(sensor_id, None)
+    def forget(self, sensor: Sensor, deleted: Collection[Series]) -> None:
+        self._looked_up.difference_update(deleted)
+        metrics = {series.metric for series in deleted}
         for watch in self._watches.values():
-            watch.drop(sensor_id, "the sensor was deleted")
-        for mute in self._alerts.mutes.matching(sensor_id=sensor_id):
-            self._alerts.mutes.remove(mute)
-
-    def forget_metrics(self, sensor_id: str, metrics: Collection[str]) -> None:
-        self._by_series.pop(sensor_id, None)
-        for watch in self._watches.values():
-            if watch.rule.metric in metrics:
-                watch.drop(sensor_id, "the metric was deleted")
+            if not sensor.series:
+                watch.drop(sensor.id, "the sensor was deleted")
+            elif watch.rule.metric in metrics:
+                watch.drop(sensor.id, "the metric was deleted")
+        if not sensor.series:
+            for mute in self._alerts.mutes.matching(sensor_id=sensor.id):
+                self._alerts.mutes.remove(mute)
 
     def _add_watch(self, rule: Rule) -> Watch:
-        parts = (rule, self._hub, self._sensors, self._alerts)
-        watch = SilenceWatch(*parts, self._hearing) if rule.condition == "silent" else ValueWatch(*parts)
+        parts = (rule, self._hub, self._catalog, self._alerts)
+        watch = SilenceWatch(*parts, self._last_heard) if rule.condition == "silent" else ValueWatch(*parts)
         self._watches[rule.name] = watch
         if self.see not in self._observers:
             self._observers.insert(0, self.see)  # ahead of a subclass's hook, which may raise
@@ -132,20 +133,20 @@ class Rulebook:
     def _end(self, watch: Watch, reason: str) -> None:
         for sensor_id in self._concerning(watch):
             watch.drop(sensor_id, reason)
-        self._hearing.by_rule.pop(watch.rule.name, None)
+        self._last_heard.by_rule.pop(watch.rule.name, None)
 
     def _concerning(self, watch: Watch) -> list[str]:
         return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]
 
-    def _look_up(self, reading: Reading) -> _Concerned:
+    def _look_up(self, series: Series) -> _SeriesWatches:
         watches = [
             watch
             for watch in self._watches.values()
-            if watch.rule.metric in (reading.metric, None) and watch.rule.covers(reading.sensor_id)
+            if watch.rule.metric in (series.metric, None) and watch.rule.covers(series.sensor.id)
         ]
-        concerned = _Concerned(
+        watchers = series.watchers = _SeriesWatches(
             [watch for watch in watches if isinstance(watch, ValueWatch)],
             [watch for watch in watches if isinstance(watch, SilenceWatch)],
         )
-        self._by_series.setdefault(reading.sensor_id, {})[reading.metric] = concerned
-        return concerned
+        self._looked_up.add(series)
+        return watchers

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from gateway.errors import BadRequest
 from gateway.hub.alerts.actions import Action
 from gateway.hub.decoders.values import parse_value
-from gateway.hub.readings import MAX_TEXT_BYTES, Value
+from gateway.hub.series.readings import MAX_TEXT_BYTES, Value
 from gateway.limits import DAY
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_filter, covers

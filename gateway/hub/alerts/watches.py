@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from gateway.agents import Agent
 from gateway.agents.tasks import Timetable
-from gateway.hub.alerts.alerts import Alerts
+from gateway.hub.alerts.firing import FiringAlerts
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.readings import Reading
-from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import Catalog
+from gateway.hub.series.readings import Reading
 from gateway.times import now_ms
 
 SCHEMA = """
@@ -35,7 +35,7 @@ class Hold(NamedTuple):
     depth: int
 
 
-class Hearing(NamedTuple):
+class LastHeard(NamedTuple):
     """Since when the hub has listened, and when each rule last heard each sensor. It outlasts sleep."""
 
     started: float
@@ -43,10 +43,10 @@ class Hearing(NamedTuple):
 
 
 class Watch(ABC):
-    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
+    def __init__(self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts) -> None:
         self.rule = rule
         self._hub = hub
-        self._sensors = sensors
+        self._catalog = catalog
         self._alerts = alerts
         self._firing = alerts.by_rule[rule.name]
         self._now = hub.clock.monotonic
@@ -83,7 +83,7 @@ class Watch(ABC):
         metric = self.rule.metric
         return [
             sensor_id
-            for sensor_id, sensor in self._sensors.by_id.items()
+            for sensor_id, sensor in self._catalog.states.items()
             if (metric is None or metric in sensor["metrics"]) and self.rule.covers(sensor_id)
         ]
 
@@ -91,8 +91,8 @@ class Watch(ABC):
 class ValueWatch(Watch):
     """Above, below or equals."""
 
-    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts) -> None:
-        super().__init__(rule, hub, sensors, alerts)
+    def __init__(self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts) -> None:
+        super().__init__(rule, hub, catalog, alerts)
         self._holds: dict[str, Hold] = {}
 
     def see(self, reading: Reading) -> None:
@@ -137,14 +137,14 @@ class ValueWatch(Watch):
         if not self.rule.hold_seconds:
             self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
             return
-        hold = Hold(int(self._hub._instance.date.unmoved() * 1000), depth)
+        hold = Hold(int(self._hub.steady_date.unmoved() * 1000), depth)
         self._hold(reading.sensor_id, hold)
         row = (self.rule.name, reading.sensor_id, *hold)
         self._hub.database.write("REPLACE INTO alert_holds VALUES (?, ?, ?, ?)", row)
 
     def _hold(self, sensor_id: str, hold: Hold) -> None:
         self._holds[sensor_id] = hold
-        held = max(self._hub._instance.date.unmoved() - hold.since / 1000, 0)
+        held = max(self._hub.steady_date.unmoved() - hold.since / 1000, 0)
         self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
 
     def _deadline_passed(self, sensor_id: str) -> None:
@@ -161,7 +161,7 @@ class ValueWatch(Watch):
 
     def _latest(self, sensor_id: str) -> Reading | None:
         """None if retention has taken the whole series."""
-        sensor, metric = self._sensors.by_id.get(sensor_id), self.rule.metric or ""
+        sensor, metric = self._catalog.states.get(sensor_id), self.rule.metric or ""
         latest = sensor["metrics"].get(metric) if sensor else None
         return Reading(sensor_id, metric, latest["value"], latest["unit"]) if latest else None
 
@@ -169,15 +169,19 @@ class ValueWatch(Watch):
 class SilenceWatch(Watch):
     """A reading only notes the time. The deadline is left where it is, and moved on when it passes."""
 
-    def __init__(self, rule: Rule, hub: Agent, sensors: Sensors, alerts: Alerts, hearing: Hearing) -> None:
-        super().__init__(rule, hub, sensors, alerts)
-        self._started = hearing.started
-        self._heard = hearing.by_rule.setdefault(rule.name, {})
+    def __init__(
+        self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts, last_heard: LastHeard
+    ) -> None:
+        super().__init__(rule, hub, catalog, alerts)
+        self._started = last_heard.started
+        self._heard = last_heard.by_rule.setdefault(rule.name, {})
         rows = hub.sql("SELECT * FROM alert_silences WHERE rule = ?", rule.name)
         self._stored: dict[str, float] = {row["sensor_id"]: row["seconds"] for row in rows}
 
     def covered(self) -> list[str]:
-        return [sensor_id for sensor_id in super().covered() if self._sensors.is_live(sensor_id)]
+        return [
+            sensor_id for sensor_id in super().covered() if self._catalog.sensors[sensor_id].presence.is_live
+        ]
 
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
@@ -245,7 +249,7 @@ class SilenceWatch(Watch):
 
     def _age(self, sensor_id: str) -> float:
         """Seconds since its last reading. The sensor's own clock is trusted only for differences."""
-        sensor = self._sensors.by_id[sensor_id]
+        sensor = self._catalog.states[sensor_id]
         age = now_ms() - sensor["lastSeen"]
         if self.rule.metric:
             newest = max(latest["ts"] for latest in sensor["metrics"].values())

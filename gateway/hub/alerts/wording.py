@@ -3,7 +3,7 @@
 import re
 
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.readings import Reading, Value
+from gateway.hub.series.readings import Reading, Value
 
 # What chat services turn into a mention or a link, even in plain text: @all, <!here>, [a](b), http://c.
 _TRIGGER = re.compile(r"@|<(?=\S)|\](?=\()|:(?=//)")

@@ -7,7 +7,6 @@ from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic, skip
 from gateway.hub.decoders.objects import parse_object, read_object
 from gateway.hub.decoders.redaction import redact
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, TooLarge, Unreadable
-from gateway.hub.decoders.routing import Decoders
 from gateway.hub.decoders.secret_names import is_secret
 from gateway.hub.decoders.values import clean_text, parse_value
 
@@ -15,7 +14,6 @@ __all__ = [
     "Availability",
     "Context",
     "Decoder",
-    "Decoders",
     "Fact",
     "Reader",
     "Result",

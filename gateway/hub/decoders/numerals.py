@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from gateway.hub.decoders.names import is_filler, levels_of, words_of
 from gateway.hub.decoders.results import Result, Sample
-from gateway.hub.readings import Reading
+from gateway.hub.series.readings import Reading
 
 Latest = Callable[[str, str], object]  # a series' latest value, or None
 

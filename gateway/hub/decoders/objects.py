@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.hub.decoders.results import Sample, TooLarge, Unreadable, check_name
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, parse_json, read_value, too_many_values
-from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 
 MAX_DEPTH = 16
 _MAX_VALUES_AND_LABELS = 4 * MAX_VALUES

@@ -14,7 +14,7 @@ from gateway.hub.decoders.results import Availability, Result, Sample, check_nam
 from gateway.hub.decoders.review import PlainNumbers
 from gateway.hub.decoders.secret_names import may_lead_to_secret
 from gateway.hub.decoders.values import clean_text, parse_json_bytes, read_scalar
-from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 
 _DEVICE_KEY_SET = frozenset(DEVICE_KEYS)
 WholeNumber = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.hub.decoders.secret_names import HINTS, is_secret, may_name_secret
-from gateway.hub.readings import MAX_NAME_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 MASK = b"***"
 

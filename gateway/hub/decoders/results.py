@@ -5,7 +5,7 @@ from math import isfinite
 
 from msgspec import Struct, field
 
-from gateway.hub.readings import (
+from gateway.hub.series.readings import (
     MAX_NAME_CHARACTERS,
     MAX_UNIT_CHARACTERS,
     Reading,

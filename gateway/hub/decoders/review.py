@@ -7,7 +7,7 @@ from gateway.hub.decoders.redaction import count_suspects, redact_text
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge
 from gateway.hub.decoders.secret_names import has_hint, is_secret, may_lead_to_secret
 from gateway.hub.decoders.values import opens_with
-from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, Reading
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, Reading
 
 MAX_SUSPECTS = 10_000  # different names in one message that hint at a secret, since each takes time
 

@@ -14,7 +14,7 @@ from gateway.hub.decoders.presence import presence_reader
 from gateway.hub.decoders.results import Result, Sample, check_name
 from gateway.hub.decoders.review import holds_secret
 from gateway.hub.decoders.secret_names import has_hint
-from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_filter, covers
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from gateway.hub.decoders.names import is_filler, levels_of, words_of
-from gateway.hub.readings import MAX_NAME_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 # Every name that can be a secret's has one of these in it, in lower case.
 HINTS = (

@@ -10,7 +10,7 @@ import msgspec
 from gateway.hub.decoders.known_units import is_known_unit
 from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.results import STORABLE_INTEGERS, TooLarge, Unreadable, exact_value
-from gateway.hub.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit, storable_number
+from gateway.hub.series.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit, storable_number
 
 MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
 

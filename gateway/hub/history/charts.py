@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gateway.errors import NotFound
 from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS, exact
-from gateway.hub.readings import Value
+from gateway.hub.series.readings import Value
 
 
 class SeriesName(Struct, rename="camel", forbid_unknown_fields=True):
@@ -32,7 +32,7 @@ class Summary(Struct, omit_defaults=True):
     text: str | None = None
 
 
-class History(Struct, rename="camel"):
+class SeriesHistory(Struct, rename="camel"):
     sensor_id: str
     metric: str
     unit: str | None
@@ -99,7 +99,7 @@ def index_recent_points(file: sqlite3.Connection, names: list[SeriesName], start
 
 def read_history(
     file: sqlite3.Connection, name: SeriesName, unit: str | None, start: int, end: int, points: int
-) -> History:
+) -> SeriesHistory:
     """Call inside a transaction, so that no reading settles between two of the queries."""
     query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
     if (row := file.execute(query, (name.sensor_id, name.metric)).fetchone()) is None:
@@ -116,7 +116,7 @@ def read_history(
     if not is_dense and not only_rollups:
         raw.sort(key=lambda row: row[:2])
         readings = [Point(ts, exact(value, sent)) for ts, _, value, sent in raw]
-        return History(name.sensor_id, name.metric, unit, 0, readings)
+        return SeriesHistory(name.sensor_id, name.metric, unit, 0, readings)
 
     widths = _widths_for(max(ideal, FINEST) if only_rollups else ideal)
     grain = widths[0] if widths else 1
@@ -126,7 +126,7 @@ def read_history(
     parts = [_FROM_POINTS.format(table="recent_points", start=start, end=end)]
     parts += _parts(start, end, widths) if widths else [_in_steps(file, where)]
     rows = file.execute(_SUMMARIES.format(parts="UNION ALL".join(parts)), where)
-    return History(name.sensor_id, name.metric, unit, step, [Summary(*row) for row in rows])
+    return SeriesHistory(name.sensor_id, name.metric, unit, step, [Summary(*row) for row in rows])
 
 
 def _in_steps(file: sqlite3.Connection, where: dict[str, Any]) -> str:

@@ -4,10 +4,11 @@ import asyncio
 import copy
 import math
 import sqlite3
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
+
+from structlog.typing import FilteringBoundLogger
 
 from gateway.agents.steady_date import StoredDate
 from gateway.hub.history.ageing import Span, old_spans
@@ -74,7 +75,7 @@ class Janitor:
             await self._remove_deleted_series()
             await self._database.checkpoint(vacuum=True)
 
-    async def run(self, on_error: Callable[[Exception], object]) -> None:
+    async def run(self, log: FilteringBoundLogger) -> None:
         while True:
             self._wanted.clear()
             self._is_tidying = True
@@ -82,7 +83,7 @@ class Janitor:
                 async with self._working:
                     await self.tidy()
             except (StorageError, sqlite3.Error) as error:
-                on_error(error)
+                log.error("tidying_failed", error=str(error))
             self._is_tidying = False
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)

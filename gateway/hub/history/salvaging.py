@@ -1,4 +1,4 @@
-"""How readings and alerts are made consistent again, after rows were lost from a damaged file."""
+"""How readings are made consistent again, after rows were lost from a damaged file."""
 
 from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS
 from gateway.storage import Bulk, Repair
@@ -46,14 +46,6 @@ SALVAGING = (
         tables=("buckets", "points"),
         rebuild=(*_ROLL_UP, _CONVERT),
     ),
-    Repair(
-        """
-        DELETE FROM deleted_series;  -- their rows are not copied, and their ids may be given out again
-
-        DELETE FROM alert_holds WHERE rule NOT IN (SELECT name FROM alert_rules);
-        -- An alert has the id of its event, which the next one would get again. It fires anew.
-        DELETE FROM alerts_firing WHERE id > (SELECT coalesce(max(id), 0) FROM alert_events)
-            OR json_extract(json, '$.alert.rule') NOT IN (SELECT name FROM alert_rules)
-        """
-    ),
+    # Their rows are not copied, and their ids may be given out again.
+    Repair("DELETE FROM deleted_series"),
 )

@@ -13,7 +13,7 @@ that counts only seconds. It is no part of the key, and 0 for the first.
 `sent` is: a number in another unit, or the digits of an integer that is too large for SQLite.
 """
 
-from gateway.hub.readings import Value
+from gateway.hub.series.readings import Value
 from gateway.storage import Migrations
 
 MINUTE_MS = 60_000

@@ -1,17 +1,15 @@
 """Readings into the commit path. The schema explains the two tables that they pass through."""
 
 import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 import msgspec
 
-from gateway.errors import NotFound
-from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE, exact
-from gateway.hub.latest import CLOCK_SLACK_MS
-from gateway.hub.readings import Reading, Value
+from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
+from gateway.hub.series.catalog import Catalog, Series
+from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
-from gateway.times import now_ms
 
 # Settling goes round the series in slices, so that no commit is long. A round takes this many readings.
 SETTLE_POINTS = 50_000
@@ -39,58 +37,20 @@ _APPEND_UNLESS_SETTLED = f"""
 """
 _UNIT_AT = " UNION ALL ".join(
     f"""SELECT {POINT_UNIT} AS unit FROM series s JOIN {table} p ON series = id
-    WHERE sensor_id = :sensor_id AND metric = :metric AND ts = :ts"""
+    WHERE id = :series AND ts = :ts"""
     for table in ("points", "recent_points")
 )
-# Of each series and table: the newest point, and the newest that is not dated in the future, which wins.
-_NEWEST_POINTS = f"""
-    SELECT sensor_id, metric, value, sent, {POINT_UNIT} AS unit, coalesce(p.unit, s.unit) AS own_unit, ts, tie
-    FROM (
-        SELECT series, ts, value, sent, points.unit, tie
-        FROM series CROSS JOIN points ON series = id AND ts IN (
-            (SELECT max(ts) FROM points WHERE series = id),
-            (SELECT max(ts) FROM points WHERE series = id AND ts <= :soon)
-        )
-        UNION ALL
-        SELECT series, ts, value, sent, unit, tie FROM recent_points
-        WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY series, ts <= :soon)
-    ) p JOIN series s ON series = id ORDER BY series, ts <= :soon, ts, tie
-"""
 
 
-class Series:
-    __slots__ = (
-        "first_unit",
-        "id",
-        "last_ts",
-        "late_tie",
-        "late_ts",
-        "newest_ts",
-        "tie",
-        "unit",
-        "user_unit",
-    )
-
-    def __init__(self, series_id: int, first_unit: str | None, newest_ts: int) -> None:
-        self.id = series_id
-        self.first_unit = first_unit  # which its points need not name
-        self.unit = first_unit  # of its values
-        self.user_unit: str | None = None
-        self.newest_ts = newest_ts  # nothing later than this is stored
-        self.last_ts = self.late_ts = -1
-        self.tie = self.late_tie = 0
+def set_unit(database: Database, series: Series, unit: str) -> None:
+    series.unit = unit
+    database.write("UPDATE series SET common_unit = ? WHERE id = ?", (unit, series.id))
 
 
 class ReadingStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, catalog: Catalog) -> None:
         self._database = database
-        self._sensors: dict[str, dict[str, Series]] = {}
-        rows, now = database.sql("SELECT * FROM series"), now_ms()
-        for row in rows:
-            series = Series(row["id"], row["unit"], now)
-            series.unit, series.user_unit = row["common_unit"], row["user_unit"]
-            self._sensors.setdefault(row["sensor_id"], {})[row["metric"]] = series
-        self.series_count = len(rows)
+        self._catalog = catalog
         (totals,) = database.sql(
             """SELECT (SELECT count(*) FROM recent_points) AS unsettled,
                       (SELECT seq FROM sqlite_sequence WHERE name = 'series') AS last_id"""
@@ -106,42 +66,11 @@ class ReadingStore:
         self._with_sent: list[Value] = []
         self._is_due = False
 
-    def load_newest(self) -> list[Reading]:
-        """Call once, before `add`. It gives some readings of each series in turn, its latest last."""
-        newest, units = [], {}
-        for row in self._database.sql(_NEWEST_POINTS, {"soon": now_ms() + CLOCK_SLACK_MS}):
-            series, ts = self._sensors[row["sensor_id"]][row["metric"]], row["ts"]
-            series.newest_ts = max(series.newest_ts, ts)
-            series.last_ts, series.tie = ts, row["tie"] or 0
-            if series.unit is None:  # from format 1, whose owner has been seeing the latest reading's unit
-                units[series] = row["own_unit"] or series.first_unit
-            value = exact(row["value"], row["sent"])
-            newest.append(Reading(row["sensor_id"], row["metric"], value, row["unit"], ts))
-        for series, unit in units.items():
-            if unit:
-                self.set_unit(series, unit)
-        return newest
-
-    def find(self, sensor_id: str, metric: str) -> Series | None:
-        return self.metrics_of(sensor_id).get(metric)
-
-    def metrics_of(self, sensor_id: str) -> Mapping[str, Series]:
-        return self._sensors.get(sensor_id, {})
-
-    @property
-    def sensor_ids(self) -> Collection[str]:
-        return self._sensors.keys()
-
-    def fits(self, readings: Sequence[Reading]) -> bool:
-        """Whether each has its series already, and no other unit than that."""
-        sensors = self._sensors
-        try:
-            for reading in readings:
-                if sensors[reading.sensor_id][reading.metric].unit != reading.unit and reading.unit:
-                    return False
-        except KeyError:
-            return False
-        return True
+    def create_series(self, sensor_id: str, metric: str, unit: str | None) -> Series:
+        self._last_series_id += 1
+        row = (self._last_series_id, sensor_id, metric, unit, unit)
+        self._database.write("INSERT INTO series VALUES (?, ?, ?, ?, NULL, ?)", row)
+        return self._catalog.add(*row[:4])
 
     def add(self, readings: Sequence[Reading], now: int) -> None:
         """Put readings into the next commit. Where the user has set a unit, the reading is given it."""
@@ -151,15 +80,11 @@ class ReadingStore:
             self._is_due = True
             self._database.before_commit(self._write)
 
-        sensors, new = self._sensors, self._new
+        new = self._new
         for reading in readings:
             if reading.is_repeat:
                 continue
-            try:
-                series = sensors[reading.sensor_id][reading.metric]
-            except KeyError:
-                series = self._create(reading)
-            ts, serial, value = reading.ts, reading.serial, reading.value
+            series, ts, serial, value = reading.series, reading.ts, reading.serial, reading.value
             if ts is None:
                 ts = now
             if ts >= series.last_ts:
@@ -178,7 +103,7 @@ class ReadingStore:
                 cells = self._possible_repeats
 
             if reading.unit and not series.unit:
-                self.set_unit(series, reading.unit)
+                set_unit(self._database, series, reading.unit)
             if reading.as_sent or (type(value) is int and value > _LARGEST_INTEGER):
                 self._add_with_sent(series, ts, serial, tie, reading)
             else:
@@ -202,44 +127,25 @@ class ReadingStore:
         self._added = 0
         self._settle_slices(0, _SLICES)
 
-    def set_unit(self, series: Series, unit: str) -> None:
-        series.unit = unit
-        self._database.write("UPDATE series SET common_unit = ? WHERE id = ?", (unit, series.id))
-
-    def set_user_unit(self, sensor_id: str, metric: str, unit: str | None) -> None:
-        if (series := self.find(sensor_id, metric)) is None:
-            raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}")
+    def set_user_unit(self, series: Series, unit: str | None) -> None:
         series.user_unit = unit
         self._database.write("UPDATE series SET user_unit = ? WHERE id = ?", (unit, series.id))
+        if latest := series.latest:
+            rows = self._database.sql(_UNIT_AT, {"series": series.id, "ts": latest["ts"]})
+            latest["unit"] = rows[-1]["unit"] if rows else None
 
-    def unit_at(self, sensor_id: str, metric: str, ts: int) -> str | None:
-        """The unit that a stored reading's value is shown with."""
-        rows = self._database.sql(_UNIT_AT, {"sensor_id": sensor_id, "metric": metric, "ts": ts})
-        return rows[-1]["unit"] if rows else None
-
-    def delete(self, sensor_id: str, metrics: Collection[str]) -> None:
+    def delete(self, deleted: Collection[Series]) -> None:
         """Their readings vanish at once. The janitor gives their room back."""
-        known = self._sensors[sensor_id]
-        ids = msgspec.json.encode([known.pop(metric).id for metric in metrics]).decode()
-        if not known:
-            del self._sensors[sensor_id]
-        self.series_count -= len(metrics)
+        for series in deleted:
+            self._catalog.remove(series)
+        ids = msgspec.json.encode([series.id for series in deleted]).decode()
         self._append()
         self._database.write("INSERT INTO deleted_series SELECT value FROM json_each(?)", (ids,))
         self._database.write("DELETE FROM series WHERE id IN (SELECT value FROM json_each(?))", (ids,))
 
-    def _create(self, reading: Reading) -> Series:
-        self.series_count += 1
-        self._last_series_id += 1
-        series = Series(self._last_series_id, reading.unit, -1)
-        self._sensors.setdefault(reading.sensor_id, {})[reading.metric] = series
-        row = (series.id, reading.sensor_id, reading.metric, reading.unit, reading.unit)
-        self._database.write("INSERT INTO series VALUES (?, ?, ?, ?, NULL, ?)", row)
-        return series
-
     @property
     def _round_points(self) -> float:
-        return SETTLE_POINTS * min(max(self.series_count / _SERIES_PER_ROUND, 1), _MAX_ROUND_GROWTH)
+        return SETTLE_POINTS * min(max(self._catalog.series_count / _SERIES_PER_ROUND, 1), _MAX_ROUND_GROWTH)
 
     def _write(self) -> None:
         self._is_due = False

@@ -5,16 +5,16 @@ stopped at any moment, and goes on at the next start.
 """
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
 from gateway.errors import OverLimit
 from gateway.hub.history.schema import FINEST, SCALE, WIDTHS
-from gateway.hub.history.store import ReadingStore
-from gateway.hub.readings import Reading
-from gateway.hub.units import conversion
+from gateway.hub.series.catalog import Catalog
+from gateway.hub.series.readings import Reading
+from gateway.hub.series.units import conversion
 from gateway.storage import Database, Readers
 
 _POINTS_PER_COMMIT = 2_000
@@ -68,10 +68,10 @@ def find_unconverted(database: Database) -> list[int]:
 async def convert_old_readings(
     waiting: list[int],
     database: Database,
-    store: ReadingStore,
-    store_anew: Callable[[Sequence[Reading]], object],
+    catalog: Catalog,
+    store_anew: Callable[[list[Reading]], object],
 ) -> None:
-    store.settle()
+    """Settle the store first."""
     await database.flush()
     await _convert_sealed(database)
     start = 0
@@ -81,7 +81,7 @@ async def convert_old_readings(
             database.write("DELETE FROM unconverted_series WHERE id = ?", (waiting.pop(),))
         start = (readings[-1].ts or 0) if readings else 0
         try:
-            _replace(database, store, store_anew, series_id, readings)
+            _replace(database, catalog, store_anew, series_id, readings)
         except OverLimit:  # a unit of another quantity needs a series of its own: the next start tries again
             waiting.pop()
             start = 0
@@ -111,12 +111,12 @@ def _find(waiting: list[int], start: int, file: sqlite3.Connection) -> tuple[int
 
 def _replace(
     database: Database,
-    store: ReadingStore,
-    store_anew: Callable[[Sequence[Reading]], object],
+    catalog: Catalog,
+    store_anew: Callable[[list[Reading]], object],
     series_id: int,
     readings: list[Reading],
 ) -> None:
-    series = store.find(readings[0].sensor_id, readings[0].metric) if readings else None
+    series = catalog.find(readings[0].sensor_id, readings[0].metric) if readings else None
     if series is None or series.id != series_id:  # deleted meanwhile
         return
     readings = [reading for reading in readings if reading.unit != series.user_unit]

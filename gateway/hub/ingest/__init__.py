@@ -1,1 +1,17 @@
-"""The stages that a reading passes before it is stored: whose it is, when, in which series, and if new."""
+"""How readings get in.
+
+messages, calls          the adapters for MQTT, bridges too, and for `reportReading`
+device_times, facts      the times in messages, and what discovery has taught
+unreadable               the messages that gave no reading
+ownership                who may write which sensor
+pipeline                 the one way in, which has these stages of its own:
+admission                    a reading's series, and the limits on new ones (ignored, runaways)
+clock_offsets, repeats       wrong clocks, and messages that come again
+"""
+
+from gateway.hub.ingest.calls import Calls
+from gateway.hub.ingest.messages import Messages
+from gateway.hub.ingest.pipeline import Ingest, Observer
+from gateway.hub.ingest.source import Source
+
+__all__ = ["Calls", "Ingest", "Messages", "Observer", "Source"]

@@ -5,19 +5,20 @@ once two reports that are dated in the future, or before the sensor's latest, ha
 clock, that amount is taken off the times that follow. It is fixed, so that a repeat gets the same time.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from gateway.hub.latest import CLOCK_SLACK_MS, Latest
-from gateway.hub.readings import Reading
-from gateway.storage import Database
+from gateway.hub.series.catalog import CLOCK_SLACK_MS
+from gateway.hub.series.readings import Reading
+from gateway.storage import Database, Migrations
 from gateway.times import YEAR_2020_MS
 
-SCHEMA = """
+_TABLE = """
 CREATE TABLE IF NOT EXISTS clock_offsets (
     sensor_id TEXT PRIMARY KEY, ms INTEGER NOT NULL, since INTEGER NOT NULL
 ) WITHOUT ROWID
 """
+SCHEMA = Migrations("clock_offsets", (_TABLE,))
 
 _LEAST_EVIDENCE_MS = 500
 _PACE_TOLERANCE = 0.2
@@ -39,9 +40,8 @@ class _Report(NamedTuple):
 
 
 class ClockOffsets:
-    def __init__(self, database: Database, latest_of: Callable[[str, str], Latest | None]) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._latest_of = latest_of
         rows = database.sql("SELECT * FROM clock_offsets")
         self._offsets = {row["sensor_id"]: _Offset(row["ms"], row["since"]) for row in rows}
         self._suspects: dict[str, _Report] = {}
@@ -80,7 +80,7 @@ class ClockOffsets:
         offset = self._offsets.get(sensor_id)
         if is_on_time and not offset and sensor_id not in self._suspects:
             return None
-        latest = self._latest_of(sensor_id, reading.metric)
+        latest = reading.series.latest
         if latest is None or now < YEAR_2020_MS:  # until our own clock is set, it is no measure
             return None if is_on_time else offset
         if offset and (not offset.applies_to(ts, now) or (is_on_time and ts - offset.ms < latest["ts"])):

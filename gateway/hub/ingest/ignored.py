@@ -1,10 +1,11 @@
 """Patterns of series that the owner does not want."""
 
 from gateway.errors import OverLimit
-from gateway.hub.ingest.patterns import SeriesPattern
-from gateway.storage import Database
+from gateway.hub.series.patterns import SeriesPattern
+from gateway.storage import Database, Migrations
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS ignored_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
+_TABLE = "CREATE TABLE IF NOT EXISTS ignored_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
+SCHEMA = Migrations("ignored_series", (_TABLE,))
 
 MAX_PATTERNS = 200
 

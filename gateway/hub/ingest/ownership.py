@@ -4,18 +4,17 @@ Decoders bring many topics to one sensor id, and a token covers only some of the
 the topic on which it was first heard, and whoever does not cover that topic gets a sensor of their own.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.access import Grant
-from gateway.hub.readings import Reading
-from gateway.storage import Database
+from gateway.storage import Database, Migrations
 
-SCHEMA = """
+_TABLE = """
 CREATE TABLE IF NOT EXISTS sensor_topics (
     sensor_id TEXT PRIMARY KEY, topic TEXT NOT NULL, id_is_topic INTEGER NOT NULL
 ) WITHOUT ROWID
 """
+SCHEMA = Migrations("ownership", (_TABLE,))
 
 
 class _Claim(NamedTuple):
@@ -31,14 +30,15 @@ class Ownership:
         rows = database.sql("SELECT * FROM sensor_topics")
         self._claims = {row["sensor_id"]: _Claim(row["topic"], bool(row["id_is_topic"])) for row in rows}
 
-    def is_own_topic(self, sensor_id: str, topic: str, readings: Sequence[Reading]) -> bool:
-        """Whether anyone who may publish on the topic may write these readings."""
-        if (claim := self._claims.get(sensor_id)) is None:
-            return False
-        if claim.topic == topic:
-            return True
-        # `house/attic/humidity` may have a token of its own, beside that of `house/attic/temperature`.
-        return claim.id_is_topic and len(readings) == 1 and topic == f"{sensor_id}/{readings[0].metric}"
+    def is_sensors_topic(self, sensor_id: str, topic: str) -> bool:
+        """Whether anyone who may publish on the topic may write the whole sensor."""
+        claim = self._claims.get(sensor_id)
+        return claim is not None and claim.topic == topic
+
+    def is_metrics_topic(self, sensor_id: str, metric: str, topic: str) -> bool:
+        """`house/attic/humidity` may have a token of its own, beside that of `house/attic/temperature`."""
+        claim = self._claims.get(sensor_id)
+        return claim is not None and claim.id_is_topic and topic == f"{sensor_id}/{metric}"
 
     def may_write(self, sensor_id: str, grant: Grant | None) -> bool:
         if grant is None or (claim := self._claims.get(sensor_id)) is None:

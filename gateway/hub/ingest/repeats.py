@@ -9,16 +9,13 @@ A sequence that is no longer remembered starts from serial 0, so the store knows
 
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import groupby
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from gateway.agents import Message
-from gateway.hub.latest import Latest
-from gateway.hub.readings import Reading, Value
+from gateway.hub.series.catalog import Sensor, Series
+from gateway.hub.series.readings import Reading, Value
 
 _MAX_REMEMBERED = 1_000  # values or packets at one time, as from a clock that has stopped
-
-_SeriesKey = tuple[str, str]
 
 
 class _Sequence:
@@ -57,68 +54,63 @@ class _Sequence:
 
 
 class Repeats:
-    def __init__(self, latest_of: Callable[[str, str], Latest | None], newest: Iterable[Reading]) -> None:
-        """`newest` are the stored readings at the last time of each series, in order."""
-        self._latest_of = latest_of
-        # Where a series has one reading at its latest time, as nearly all do, `latest_of` is enough.
-        self._current: dict[_SeriesKey, _Sequence] = {}
-        self._late: dict[_SeriesKey, _Sequence] = {}
+    def __init__(self, tied: Mapping[Series, Sequence[Value]]) -> None:
+        """`tied` are the stored values of each series that has several at its latest time."""
+        # Where a series has one reading at its latest time, as nearly all do, it knows enough itself.
+        self._current = {series: _Sequence(series.last_ts, values) for series, values in tied.items()}
+        self._late: dict[Series, _Sequence] = {}
         self._packets: dict[str, tuple[int, dict[Hashable, int]]] = {}  # of each sensor's latest time
-        for (sensor_id, metric, ts), tied in groupby(newest, lambda r: (r.sensor_id, r.metric, r.ts)):
-            if len(values := [reading.value for reading in tied]) > 1:
-                self._current[sensor_id, metric] = _Sequence(ts or 0, values)
 
     def mark(self, readings: Sequence[Reading], message: Message | None) -> None:
         """Set `is_repeat` or `serial` in the readings of one message or call that have their own time."""
         resent = self._note_packet(message, readings) if message else ()
-        groups: defaultdict[tuple[str, str, int], list[Reading]] = defaultdict(list)
+        groups: defaultdict[tuple[int, int], list[Reading]] = defaultdict(list)  # by time and series
         for reading in readings:
             if reading.ts is None:
                 continue
             if reading.serial:  # another gateway has numbered it
                 reading.is_repeat = (reading.sensor_id, reading.ts) in resent
             else:
-                groups[reading.sensor_id, reading.metric, reading.ts].append(reading)
-        earliest: dict[_SeriesKey, int] = {}
+                groups[reading.ts, reading.series.id].append(reading)
+        earliest: dict[Series, int] = {}
         continuing: defaultdict[tuple[str, int], list[tuple[_Sequence, list[Reading]]]] = defaultdict(list)
-        for sensor_id, metric, ts in sorted(groups):
-            group, key = groups[sensor_id, metric, ts], (sensor_id, metric)
-            reaches_back = earliest.setdefault(key, ts) < ts
-            latest = self._latest_of(sensor_id, metric)
-            if len(group) == 1 and (latest is None or ts > latest["ts"]):
+        for (ts, _), group in sorted(groups.items()):
+            series = group[0].series
+            reaches_back = earliest.setdefault(series, ts) < ts
+            if len(group) == 1 and (series.latest is None or ts > series.latest["ts"]):
                 continue
-            sequence, is_known = self._sequence(key, ts, latest)
+            sequence, is_known = self._sequence(series, ts)
             if not is_known:
                 sequence.extend(group)
             elif reaches_back:
                 sequence.restate(group)
             else:
-                continuing[sensor_id, ts].append((sequence, group))
+                continuing[series.sensor.id, ts].append((sequence, group))
 
-        for (sensor_id, ts), parts in continuing.items():
+        for sensor_and_time, parts in continuing.items():
             # One value that differs makes it another message, with all of its values.
-            is_repeat = (sensor_id, ts) in resent or all(old.ends_with(group) for old, group in parts)
+            is_repeat = sensor_and_time in resent or all(old.ends_with(group) for old, group in parts)
             for sequence, group in parts:
                 if not is_repeat:
                     sequence.extend(group)
                 for reading in group:
                     reading.is_repeat = is_repeat
 
-    def forget(self, sensor_id: str, metrics: Iterable[str]) -> None:
-        self._packets.pop(sensor_id, None)
-        for metric in metrics:
-            self._current.pop((sensor_id, metric), None)
-            self._late.pop((sensor_id, metric), None)
+    def forget(self, sensor: Sensor, deleted: Iterable[Series]) -> None:
+        self._packets.pop(sensor.id, None)
+        for series in deleted:
+            self._current.pop(series, None)
+            self._late.pop(series, None)
 
-    def _sequence(self, key: _SeriesKey, ts: int, latest: Latest | None) -> tuple[_Sequence, bool]:
+    def _sequence(self, series: Series, ts: int) -> tuple[_Sequence, bool]:
         """Also says whether it has readings already."""
         for remembered in (self._current, self._late):
-            if key in remembered and remembered[key].ts == ts:
-                return remembered[key], True
+            if series in remembered and remembered[series].ts == ts:
+                return remembered[series], True
+        latest = series.latest
         stored = [latest["value"]] if latest and latest["ts"] == ts else []
-        sequence = (self._late if latest and ts < latest["ts"] else self._current)[key] = _Sequence(
-            ts, stored
-        )
+        remembered = self._late if latest and ts < latest["ts"] else self._current
+        sequence = remembered[series] = _Sequence(ts, stored)
         return sequence, bool(stored)
 
     def _note_packet(self, message: Message, readings: Sequence[Reading]) -> set[tuple[str, int]]:

@@ -1,13 +1,13 @@
 """Noticing names that never come again, as when a device puts the time in a key, long before a limit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from gateway.hub.ingest.patterns import NamePatterns, SeriesPattern
-from gateway.hub.latest import Latest
-from gateway.hub.readings import Reading
+from gateway.hub.series.catalog import Catalog
+from gateway.hub.series.patterns import NamePatterns, SeriesPattern
+from gateway.hub.series.readings import Reading
 
 NOTICED_AFTER_MESSAGES = 200
 _SAMPLES = 10
@@ -31,12 +31,9 @@ class _Group(Struct, gc=False):
 class Runaways:
     """It outlasts sleep."""
 
-    def __init__(self, latest_of: Callable[[str, str], Latest | None], log: FilteringBoundLogger) -> None:
-        self._latest_of = latest_of
+    def __init__(self, catalog: Catalog, log: FilteringBoundLogger) -> None:
+        self._latest_of = catalog.latest_of
         self._log = log
-        self.forget()
-
-    def forget(self) -> None:
         self._patterns = NamePatterns()
         self._groups: dict[SeriesPattern, _Group] = {}
 

@@ -1,11 +1,10 @@
 """Readings in and out in bulk.
 
-methods                    what a hub offers
-records, cells, formats    a reading in a file
-download, pages            the export
-sifting                    what of an import is new
+feature           what a hub offers
+cells, formats    a reading in a file
+download          the export over HTTP
 """
 
-from gateway.hub.transfer.methods import TransferMethods
+from gateway.hub.transfer.feature import Transfer
 
-__all__ = ["TransferMethods"]
+__all__ = ["Transfer"]

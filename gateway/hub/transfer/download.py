@@ -9,10 +9,10 @@ from aiohttp import hdrs, web
 
 from gateway.agents import Agent
 from gateway.errors import BadRequest, NotFound
-from gateway.hub.reports import parse_range_end
+from gateway.hub.history.pages import Pages
+from gateway.hub.series.patterns import Selection
+from gateway.hub.series.reports import parse_range_end
 from gateway.hub.transfer.formats import FORMATS, Format
-from gateway.hub.transfer.pages import Pages
-from gateway.hub.transfer.selection import Selection
 from gateway.storage import Readers
 
 _PARAMETERS = ("format", "sensor", "metric", "start", "end")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from gateway.hub.series.records import Record
 from gateway.hub.transfer.cells import escape_name, escape_unit, escape_value
-from gateway.hub.transfer.records import Record
 
 _EPOCH = datetime(1970, 1, 1)
 

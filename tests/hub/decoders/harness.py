@@ -5,7 +5,8 @@ import struct
 
 import msgspec
 
-from gateway.hub.decoders import Availability, Decoders, Fact, Sample
+from gateway.hub.decoders import Availability, Context, Fact, Sample
+from gateway.hub.decoders.routing import Routes
 from gateway.hub.decoders.rules import TopicSettings
 from gateway.mqtt.topics import covers
 from gateway.testing.packets import varint
@@ -18,17 +19,20 @@ class Hub:
         self.facts = {}
         self.latest = {}
         rules = msgspec.convert(topics, TopicSettings).for_hub("default")
-        self.decoders = Decoders(own, rules, self.facts, lambda *series: self.latest.get(series))
+        self.routes = Routes(own, rules)
 
     def send(self, topic, payload, scope=("#",), client_id="client"):
         """The results. A payload that is neither bytes nor text is sent as JSON."""
         payload = payload if isinstance(payload, bytes | str) else json.dumps(payload)
-        results = self.decoders.decode(
-            topic,
-            payload.encode() if isinstance(payload, str) else payload,
+        context = Context(
             client_id,
             lambda other: any(covers(topic_filter, other) for topic_filter in scope),
             NOW,
+            self.facts,
+            lambda *series: self.latest.get(series),
+        )
+        results = self.routes[topic].decode(
+            payload.encode() if isinstance(payload, str) else payload, context
         )
         for fact in (result for result in results if isinstance(result, Fact)):
             self.facts.pop(fact.key, None)

@@ -14,7 +14,7 @@ import cbor2
 import pytest
 
 from gateway.hub.decoders import Availability, Sample, Unreadable
-from gateway.hub.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, MAX_UNIT_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, MAX_UNIT_CHARACTERS
 from tests.hub.decoders import test_formats
 from tests.hub.decoders.harness import FLOAT, NAME, Hub, protobuf, sparkplug
 from tests.hub.test_device_payloads import CASES, payload_of

@@ -7,7 +7,7 @@ import paho.mqtt.publish
 import pytest
 
 from gateway.hub.decoders import Fact, Sample, Unreadable, routing
-from gateway.hub.readings import Reading
+from gateway.hub.series.readings import Reading
 from tests.hub.decoders.harness import Always, Hub
 
 DOCS = Path(__file__).parents[3] / "docs/decoders.md"

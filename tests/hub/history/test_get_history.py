@@ -1,7 +1,8 @@
 import pytest
 
+from gateway.hub.history import History
 from gateway.hub.history.schema import FINEST
-from gateway.hub.readings import DAY_MS
+from gateway.hub.series.readings import DAY_MS
 
 THEN = 20_000 * DAY_MS
 SERIES = {"sensorId": "a", "metric": "value"}
@@ -55,7 +56,7 @@ async def test_mistakes_are_named(gateway, arguments, status, cause):
 
 
 async def test_the_largest_numbers_overflow_no_sum(gateway):
-    store, means = (await gateway.agent())._store, []
+    store, means = (await gateway.agent()).get_feature(History).store, []
     for step, value in enumerate([1.5e308, -1.5e308]):
         await gateway.call(
             "reportReadings", [{"sensorId": "a", "value": value, "ts": THEN + 2 * step + n} for n in (0, 1)]

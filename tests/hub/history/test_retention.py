@@ -1,8 +1,8 @@
 import pytest
 
-from gateway.hub.history import janitor
+from gateway.hub.history import History, janitor
 from gateway.hub.history.schema import FINEST
-from gateway.hub.readings import DAY_MS
+from gateway.hub.series.readings import DAY_MS
 from gateway.hub.settings import Retention
 from gateway.testing.waiting import eventually
 from gateway.times import now_ms
@@ -42,13 +42,13 @@ async def filled(start_gateway):
 
 async def test_nothing_is_deleted_by_default(start_gateway, filled):
     gateway = await start_gateway()
-    await (await gateway.agent())._janitor.tidy()
+    await (await gateway.agent()).get_feature(History).janitor.tidy()
     assert len(gateway.readings()) == 18_000
 
 
 async def test_raw_rows_go_the_file_shrinks_and_charts_stay(start_gateway, filled):
     rollups = filled.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4")
-    (await filled.agent())._store.settle()
+    (await filled.agent()).get_feature(History).store.settle()
     gateway = await start_gateway()
     size = gateway.file().stat().st_size
 
@@ -73,7 +73,7 @@ async def test_past_the_retention_a_repeat_is_not_counted_again_and_news_still_i
     await eventually(lambda: not gateway.readings())
     gateway = await start_gateway(retention=Retention(raw_days=1))
     await gateway.call("reportReadings", days_of_readings("a", [2, 20, 30]))
-    await (await gateway.agent())._janitor.tidy()
+    await (await gateway.agent()).get_feature(History).janitor.tidy()
     counts = gateway.rows("SELECT count FROM rollups WHERE sensor_id = 'a' AND width = ?", DAY_MS)
     assert (counts, gateway.readings()) == ([(3000,)] * 4, [])
 
@@ -99,7 +99,7 @@ async def test_a_repeat_on_the_last_day_of_the_rollups_is_not_counted_again(star
     gateway = await start_gateway(retention=Retention(raw_days=30, rollup_days=30))
     for _ in range(2):
         await gateway.call("reportReadings", days_of_readings("a", [30], each_day=10))
-        await (await gateway.agent())._janitor.tidy()
+        await (await gateway.agent()).get_feature(History).janitor.tidy()
     assert gateway.rows("SELECT count FROM rollups") == [(10,)] * 3
 
 

@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.hub.history.charts import SeriesName, read_history
+from gateway.hub.history.loading import load_catalog
 from gateway.hub.history.schema import FINEST, SCHEMA, WIDTHS
 from gateway.hub.history.store import ReadingStore
-from gateway.hub.readings import DAY_MS, Reading
+from gateway.hub.series.readings import DAY_MS, Reading
 from gateway.storage import Database
 
 START = 20_000 * DAY_MS
@@ -40,18 +41,33 @@ ranges = st.tuples(
 )
 
 
+class Store(ReadingStore):
+    """As a hub has it after a start, with series made as they are needed."""
+
+    def __init__(self, database):
+        self.catalog, _ = load_catalog(database)
+        super().__init__(database, self.catalog)
+
+    def add_rows(self, rows):
+        readings = [Reading(sensor_id, "m", value, None, ts) for sensor_id, ts, value in rows]
+        for each in readings:
+            each.series = self.catalog.find(each.sensor_id, "m") or self.create_series(
+                each.sensor_id, "m", None
+            )
+        self.add(readings, 0)
+
+
 async def store_all(path, steps):
     database = Database(path, SCHEMA, 10**6)
     await database.open()
-    store = ReadingStore(database)
+    store = Store(database)
     for step in steps:
         if step == "settle":
             store.settle()
         elif step == "restart":
-            store = ReadingStore(database)
-            store.load_newest()
+            store = Store(database)
         else:
-            store.add([Reading(sensor, "m", value, None, ts) for sensor, ts, value in step], 0)
+            store.add_rows(step)
     await database.close()
 
 
@@ -175,11 +191,11 @@ async def test_every_series_settles_in_its_turn(tmp_path, monkeypatch, sensors, 
     monkeypatch.setattr("gateway.hub.history.store.SETTLE_POINTS", 80)
     database = Database(tmp_path / "hub.db", SCHEMA, 10**6)
     await database.open()
-    store = ReadingStore(database)
+    store = Store(database)
     sent = [(f"s{n % sensors}", START + n * 20_000, n / 4) for n in range(400)]
     for start in range(0, len(sent), each_commit):
-        store = ReadingStore(database) if restarts else store
-        store.add([Reading(s, "m", value, None, ts) for s, ts, value in sent[start : start + each_commit]], 0)
+        store = Store(database) if restarts else store
+        store.add_rows(sent[start : start + each_commit])
         await database.flush()
         (oldest,) = database.sql("SELECT min(ts) AS ts FROM recent_points")
         assert oldest["ts"] is None or oldest["ts"] >= sent[max(start - 2 * 80, 0)][1]

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from gateway.hub.ingest.patterns import NamePatterns
+from gateway.hub.series.patterns import NamePatterns
 from gateway.testing import eventually, run_gateway
 from gateway.times import now_ms
 

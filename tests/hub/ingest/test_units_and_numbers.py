@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from gateway.hub.history import schema
-from gateway.hub.readings import DAY_MS
-from gateway.hub.units import conversion
+from gateway.hub.series.readings import DAY_MS
+from gateway.hub.series.units import conversion
 from gateway.storage import DataFolder, Migrations, open_file
 from gateway.testing import eventually, run_gateway
 

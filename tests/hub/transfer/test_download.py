@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 from aiohttp import ClientPayloadError
 
-from gateway.hub.transfer import pages
+from gateway.hub.history import History, pages
 from gateway.testing.in_process import HUB
 
 T = 1_700_000_000_000
@@ -79,7 +79,7 @@ async def test_settling_during_a_download_loses_and_doubles_nothing(gateway, mon
     hub = await gateway.agent()
     rows = [(sensor, "m", value, T + value // 2) for sensor in "ab" for value in range(14)]
     await store(gateway, *rows[::2])
-    hub._store.settle()
+    hub.get_feature(History).store.settle()
     await store(gateway, *rows[1::2])
 
     read, reads = hub.database.read, []
@@ -87,7 +87,7 @@ async def test_settling_during_a_download_loses_and_doubles_nothing(gateway, mon
     async def read_then_settle(*arguments):
         reads.append(await read(*arguments))
         if len(reads) == settle_after:
-            hub._store.settle()
+            hub.get_feature(History).store.settle()
             await hub.database.flush()
             # Only with no reader left can the log be emptied.
             with sqlite3.connect(gateway.file(), timeout=0) as file:

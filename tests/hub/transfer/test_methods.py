@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
-from gateway.hub.readings import DAY_MS
+from gateway.hub.history import History
+from gateway.hub.ingest import Ingest
+from gateway.hub.series.readings import DAY_MS
 from gateway.hub.settings import Retention
 from gateway.testing.waiting import eventually
 from gateway.times import now_ms
@@ -42,7 +44,7 @@ async def test_what_retention_has_taken_is_not_counted_twice(start_gateway):
     gateway = await start_gateway(retention=Retention(raw_days=1))
     old = [record(5, now_ms() - 10 * DAY_MS)]
     await gateway.call("importReadings", old)
-    await (await gateway.agent())._janitor.tidy()
+    await (await gateway.agent()).get_feature(History).janitor.tidy()
     assert await gateway.call("importReadings", old) == {"new": 0, "known": 0, "expired": 1}
     assert gateway.rows("SELECT DISTINCT count FROM rollups") == [(1,)]
 
@@ -60,7 +62,7 @@ async def test_a_watcher_sees_every_reading_that_it_asked_for_late_ones_too(gate
 
     await watcher.socket.close()
     hub = await gateway.agent()
-    await eventually(lambda: not hub._observers)
+    await eventually(lambda: not hub.get_feature(Ingest).observers)
 
 
 async def test_a_watcher_sees_nothing_that_is_not_on_disk(gateway):
@@ -69,7 +71,9 @@ async def test_a_watcher_sees_nothing_that_is_not_on_disk(gateway):
     with stalled_disk(hub.database):
         reporting = asyncio.create_task(gateway.call("reportReading", "a", 1))
         receiving = asyncio.create_task(watcher.receive())
-        await eventually(lambda: "a" in hub.state["sensors"] and not hub._observers[0].__self__._waiting)
+        await eventually(
+            lambda: "a" in hub.state["sensors"] and not hub.get_feature(Ingest).observers[0].__self__._waiting
+        )
         await gateway.call("listSensors")
         assert not receiving.done()
     await reporting

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from gateway.cli.importing.choices import Choices
 from gateway.cli.importing.source import Source
+from gateway.hub.history import History
+from gateway.hub.series.records import Record
 from gateway.hub.transfer.formats import FORMATS
-from gateway.hub.transfer.records import Record
 from gateway.testing.in_process import HUB
 
 AWKWARD = [
@@ -71,7 +72,7 @@ async def test_a_hub_survives_an_export_and_importing_again_adds_nothing(gateway
 
     assert [await import_into(hub) for hub in ("copy", "copy", "default")] == [len(values) + 2, 0, 0]
     for hub in ("copy", "default"):
-        (await gateway.agent(name=hub))._store.settle()
+        (await gateway.agent(name=hub)).get_feature(History).store.settle()
     assert [await import_into(hub) for hub in ("copy", "default")] == [0, 0]
     assert contents("copy") == contents("default")
     assert contents("copy").total() == len(values) + 2

@@ -13,7 +13,7 @@ from gateway.hub.decoders.results import Result, Sample
 from gateway.hub.decoders.review import PlainNumbers
 from gateway.hub.decoders.secret_names import has_hint, may_name_secret
 from gateway.hub.decoders.values import MAX_VALUES
-from gateway.hub.readings import MAX_NAME_CHARACTERS, Reading
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 
 _Metric = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARACTERS)]
 _decode_numbers = json.Decoder(dict[_Metric, WholeNumber | float]).decode

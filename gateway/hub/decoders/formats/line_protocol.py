@@ -8,7 +8,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
 from gateway.hub.decoders.secret_names import has_hint, is_secret
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, too_many_values
-from gateway.hub.readings import MAX_TEXT_BYTES
+from gateway.hub.series.readings import MAX_TEXT_BYTES
 
 _MEASUREMENT = r"(?:[^\\, =]++|\\.)++"  # with an = it would be plain text such as `temp=21.5 hum=40`
 _NAME = r"(?:[^\\,= ]++|\\.)++"

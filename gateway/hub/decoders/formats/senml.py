@@ -9,7 +9,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_rows
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
 from gateway.hub.decoders.values import clean_text
-from gateway.hub.readings import storable_number
+from gateway.hub.series.readings import storable_number
 
 MAX_CBOR_BYTES = 512 * 1024  # one byte of CBOR can make a whole object
 

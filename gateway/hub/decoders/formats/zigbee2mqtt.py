@@ -11,7 +11,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.presence import parse_presence
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, TooLarge, Unreadable, parse_unit
 from gateway.hub.decoders.values import clean_text
-from gateway.hub.readings import MAX_NAME_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 # A large network's list is megabytes of descriptions, so it has bounds of its own.
 MAX_DEVICES = 20_000

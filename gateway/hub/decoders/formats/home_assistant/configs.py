@@ -20,7 +20,7 @@ from gateway.hub.decoders.objects import as_list, as_object
 from gateway.hub.decoders.redaction import redact_text
 from gateway.hub.decoders.results import TooLarge, parse_unit
 from gateway.hub.decoders.secret_names import is_secret
-from gateway.hub.readings import MAX_NAME_CHARACTERS
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 MAX_ENTITIES = 1_000
 _MAX_AVAILABILITY_TOPICS = 8

@@ -21,7 +21,7 @@ from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.objects import as_object, parse_object
 from gateway.hub.decoders.results import Availability, Result, Sample
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
-from gateway.hub.readings import Reading
+from gateway.hub.series.readings import Reading
 
 # A template starts from the top of the message. Shelly's and the LoRaWAN metrics start inside these.
 _ENVELOPES = ("params.", "object.", "uplink_message.decoded_payload.")

@@ -4,16 +4,19 @@ import asyncio
 from typing import Literal
 
 from gateway.access import Grant, Role, TokenInfo, parse_expiry
-from gateway.agents import Agent, get_current_agent, rpc
+from gateway.agents import Agent, Feature, get_current_agent, rpc
 from gateway.errors import Forbidden, NotFound
 
 
-class TokenMethods(Agent):
+class Tokens(Feature):
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
     @rpc
     def list_tokens(self) -> list[TokenInfo]:
         """The tokens that reach this hub. An admin who is confined to it sees only those that are too."""
-        hubs = (str(self.address),) if _is_confined() else (str(self.address), None)
-        return [token for token in self.tokens.describe_all() if token.hub in hubs]
+        hubs = (str(self._agent.address),) if _is_confined() else (str(self._agent.address), None)
+        return [token for token in self._agent.tokens.describe_all() if token.hub in hubs]
 
     @rpc
     async def create_token(
@@ -30,22 +33,22 @@ class TokenMethods(Agent):
         """
         if all_hubs and (_is_confined() or role == "device"):
             raise Forbidden("Only an admin of all hubs can make a token for all hubs, and not for a device")
-        grant = Grant.checked(name, Role(role), None if all_hubs else str(self.address), topics)
+        grant = Grant.checked(name, Role(role), None if all_hubs else str(self._agent.address), topics)
         expires_at = self._allowed_expiry(grant.role, expires)
-        token = await asyncio.to_thread(self.tokens.create, grant, expires_at=expires_at)
+        token = await asyncio.to_thread(self._agent.tokens.create, grant, expires_at=expires_at)
         return {"name": name, "token": token}
 
     @rpc
     async def set_token_expiry(self, name: str, expires: str) -> None:
         """Change when a token ends. One that has expired works again."""
         expires_at = self._allowed_expiry(self._listed(name).role, expires)
-        await asyncio.to_thread(self.tokens.set_expiry, name, expires_at)
+        await asyncio.to_thread(self._agent.tokens.set_expiry, name, expires_at)
 
     @rpc
     async def revoke_token(self, name: str) -> None:
         """End a token, and the connections that use it."""
         self._listed(name)
-        await asyncio.to_thread(self.tokens.revoke, name)
+        await asyncio.to_thread(self._agent.tokens.revoke, name)
 
     def _listed(self, name: str) -> TokenInfo:
         for token in self.list_tokens():
@@ -56,7 +59,7 @@ class TokenMethods(Agent):
     def _allowed_expiry(self, role: Role, expires: str) -> int | None:
         """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
         expires_at, grant = parse_expiry(expires), get_current_agent().grant
-        own = self.tokens.named(grant.name) if grant and role == Role.ADMIN else None
+        own = self._agent.tokens.named(grant.name) if grant and role == Role.ADMIN else None
         if own and own.expires_at and (expires_at is None or expires_at > own.expires_at):
             raise Forbidden(
                 "An admin token cannot be made to outlast yours: choose an earlier expiry, "

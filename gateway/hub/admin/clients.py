@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from gateway.agents import Agent, get_current_agent, rpc
+from gateway.agents import Agent, Feature, get_current_agent, rpc
 from gateway.agents.incidents import Incident
 from gateway.errors import BadRequest
 from gateway.times import now_ms
@@ -38,19 +38,22 @@ class ConnectedClient(Struct, rename="camel"):
     suppressed: bool
 
 
-class Clients(Struct):
+class ClientList(Struct):
     connected: list[ConnectedClient]
     refused: list[Incident]
 
 
-class DiagnosticMethods(Agent):
+class Clients(Feature):
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
     @rpc(access="read", tool=True)
     def get_time(self) -> int:
         """The current time by the gateway's clock, in Unix milliseconds."""
         return now_ms()
 
     @rpc
-    def list_clients(self) -> Clients:
+    def list_clients(self) -> ClientList:
         """The connected clients, and those recently refused something or cut off, with the reason."""
         connected = [
             ConnectedClient(
@@ -60,20 +63,20 @@ class DiagnosticMethods(Agent):
                 protocol=connection.protocol,
                 peer=connection.peer,
                 connected_at=connection.connected_at,
-                readonly=self.is_connection_readonly(connection),
-                suppressed=not self.is_connection_protocol_enabled(connection),
+                readonly=self._agent.is_connection_readonly(connection),
+                suppressed=not self._agent.is_connection_protocol_enabled(connection),
             )
-            for connection in self.get_connections()
+            for connection in self._agent.get_connections()
         ]
         # A client with a wrong token may have been meant for any hub.
         grant = get_current_agent().grant
-        places = [self.address] if grant and grant.hub else [self.address, None]
-        return Clients(connected, self.incidents.of(*places))
+        places = [self._agent.address] if grant and grant.hub else [self._agent.address, None]
+        return ClientList(connected, self._agent.incidents.of(*places))
 
     @rpc(access="read")
     def get_broker_status(self) -> BrokerStatus:
         """The MQTT sessions, and how many messages were dropped for which reason since the start."""
-        broker = self.broker
+        broker = self._agent.broker
         sessions = [
             SessionStatus(
                 client_id=session.key[1],
@@ -95,17 +98,19 @@ class DiagnosticMethods(Agent):
     ) -> int:
         """End the MQTT sessions of a token's name, a client id or both, with their waiting messages.
 
-        Clients that are connected are disconnected, unless `absentOnly`. Gives how many were ended.
+        ClientList that are connected are disconnected, unless `absentOnly`. Gives how many were ended.
         """
         if token is None and client_id is None:
             raise BadRequest("Give the name of a token, a client id, or both")
         sessions = [
-            s for s in self.broker.sessions if token in (None, s.key[0]) and client_id in (None, s.key[1])
+            s
+            for s in self._agent.broker.sessions
+            if token in (None, s.key[0]) and client_id in (None, s.key[1])
         ]
         ended = 0
         for number, session in enumerate(sessions, 1):
             if not (absent_only and session.receiver):
-                ended += self.broker.end_session(session)
+                ended += self._agent.broker.end_session(session)
             if number % _SESSIONS_PER_STEP == 0:
-                await self.database.flush()
+                await self._agent.database.flush()
         return ended

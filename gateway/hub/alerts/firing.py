@@ -9,13 +9,13 @@ from msgspec import Struct
 from gateway.agents import Agent
 from gateway.hub.alerts import wording
 from gateway.hub.alerts.deliveries import Deliveries
-from gateway.hub.alerts.history import Event, History
+from gateway.hub.alerts.events import Event, EventLog
 from gateway.hub.alerts.mutes import Mute, Mutes
 from gateway.hub.alerts.publisher import Publisher
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.decoders.redaction import mask_value
-from gateway.hub.readings import Reading, Value
-from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import Catalog
+from gateway.hub.series.readings import Reading, Value
 from gateway.logs import Throttle
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alerts_firing (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
@@ -42,21 +42,21 @@ class Firing(Struct):
     told: list[str] = []  # those that do, and so will hear of its end
 
 
-class Alerts:
-    def __init__(self, hub: Agent, sensors: Sensors, publisher: Publisher, deliveries: Deliveries) -> None:
+class FiringAlerts:
+    def __init__(self, hub: Agent, catalog: Catalog, publisher: Publisher, deliveries: Deliveries) -> None:
         self.by_id: dict[str, Alert] = {}  # the `alerts` key of the state
         self.by_rule: defaultdict[str, dict[str, Firing]] = defaultdict(dict)  # then by sensor
         self.mutes = Mutes(hub, self.unmute)
         self.publisher = publisher
         self._hub = hub
-        self._sensors = sensors
+        self._catalog = catalog
         self._deliveries = deliveries
-        self._history = History(hub.database, hub.limits.alert_history)
+        self._events = EventLog(hub.database, hub.limits.alert_history)
         self._throttle = Throttle()
         for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Firing))
         self._show_moved_mutes()
-        hub._instance.date.on_jump.append(self._show_moved_mutes)
+        hub.steady_date.on_jump.append(self._show_moved_mutes)
 
     def fire(self, rule: Rule, sensor_id: str, reading: Reading | None, depth: int) -> None:
         """With no reading, the cause is silence. `depth` is explained in the publisher."""
@@ -66,7 +66,7 @@ class Alerts:
             return
         message = wording.of_value(rule, reading) if reading else wording.of_silence(rule)
         value, unit = (reading.value, reading.unit) if reading else (None, None)
-        event = self._history.add(
+        event = self._events.add(
             Event("fired", rule.name, sensor_id, message=message, value=value, unit=unit)
         )
         alert = Alert(
@@ -100,7 +100,7 @@ class Alerts:
         event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
         if isinstance(cause, Reading):
             event.value, event.unit = cause.value, cause.unit
-        self._history.add(event)
+        self._events.add(event)
         for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
             self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
         if rule.on_resolve and not (rule.has_shared_switch and self.by_rule[rule.name]):
@@ -120,7 +120,7 @@ class Alerts:
         for firing in unseen:
             alert = firing.alert
             event = Event("acknowledged", rule, alert["sensorId"], alert_id=alert["id"], by=by)
-            alert["acknowledgedAt"], alert["acknowledgedBy"] = self._history.add(event).ts, by
+            alert["acknowledgedAt"], alert["acknowledgedBy"] = self._events.add(event).ts, by
             self._save(firing)
         return len(unseen)
 
@@ -141,7 +141,7 @@ class Alerts:
             ):
                 alert["value"], alert["message"] = masked, wording.with_value(alert["message"], masked)
                 self._save(firing)
-        self._deliveries.mask_values(secret_rules | await self._history.mask_secrets())
+        self._deliveries.mask_values(secret_rules | await self._events.mask_secrets())
 
     def _show_moved_mutes(self) -> None:
         for alert in self.by_id.values():
@@ -151,7 +151,7 @@ class Alerts:
                 self._hub.live_state_changed("alerts", str(alert["id"]))
 
     def _mutes_changed(self, event: Event) -> None:
-        self._history.add(event)
+        self._events.add(event)
         for firing in self._matching(event.rule, event.sensor_id):
             self._announce(firing)
 
@@ -174,7 +174,7 @@ class Alerts:
         return [by_sensor[sensor_id]] if sensor_id in by_sensor else []
 
     def _line(self, sensor_id: str, message: str) -> str:
-        sensor = self._sensors.by_id.get(sensor_id)
+        sensor = self._catalog.states.get(sensor_id)
         name = f"{sensor['label']} ({sensor_id})" if sensor and "label" in sensor else sensor_id
         return wording.inert(f"{name}: {message}")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from gateway.errors import BadRequest
-from gateway.hub.readings import (
+from gateway.hub.series.readings import (
     MAX_NAME_CHARACTERS,
     MAX_TEXT_BYTES,
     MAX_UNIT_CHARACTERS,

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
+from gateway.hub.decoders import Sample
 from gateway.hub.decoders.values import parse_number
-from gateway.hub.readings import DAY_MS, Reading, epoch_ms, rfc3339_ms
-from gateway.storage import Database
+from gateway.hub.series.readings import DAY_MS, Reading, epoch_ms, rfc3339_ms
+from gateway.storage import Database, Migrations
 from gateway.times import YEAR_2020_MS, latest_believable
 
-SCHEMA = """
+_TABLE = """
 CREATE TABLE IF NOT EXISTS uptime_clocks (
     sensor_id TEXT PRIMARY KEY, booted_at INTEGER NOT NULL
 ) WITHOUT ROWID
 """
+SCHEMA = Migrations("device_times", (_TABLE,))
 
 # After 18 days, an uptime in milliseconds reads as Unix seconds in 2020. From 12 days on, it is near.
 _NEARLY_A_DATE = 10**9
@@ -25,7 +27,14 @@ class DeviceClocks:
         rows = database.sql("SELECT * FROM uptime_clocks")
         self._booted_at: dict[str, int] = {row["sensor_id"]: row["booted_at"] for row in rows}
 
-    def read(self, sensor_id: str, time: object, now: int) -> tuple[int | None, bool]:
+    def stamp(self, sample: Sample, now: int) -> bool:
+        """Give its readings its time, if that can be believed. Says whether the clock is over a day off."""
+        ts, is_far_off = self._read(sample.sensor_id, sample.time, now)
+        for reading in sample.readings:
+            reading.ts = ts
+        return is_far_off
+
+    def _read(self, sensor_id: str, time: object, now: int) -> tuple[int | None, bool]:
         """The time in Unix ms, or None to use arrival; and whether the device's clock is over a day off."""
         number = parse_number(time.strip()) if isinstance(time, str) else time
         latest = latest_believable(now)

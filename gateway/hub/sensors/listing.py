@@ -1,4 +1,4 @@
-"""Listing sensors, and what a user can say about one."""
+"""Finding and counting sensors."""
 
 from collections import Counter
 from datetime import datetime
@@ -7,19 +7,16 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gateway.agents import rpc
-from gateway.errors import NotFound
-from gateway.hub.readings import standard_unit
-from gateway.hub.recorder import Recorder
-from gateway.hub.reports import Unit
-from gateway.hub.sensors import Sensor
+from gateway.agents import Feature, rpc
+from gateway.hub.sensors.feature import Sensors
+from gateway.hub.series.catalog import SensorState
 from gateway.mqtt.topics import covers
 from gateway.times import now_ms
 
 _NAMES_IN_OVERVIEW = 100
 
 
-class ListedSensor(Sensor):
+class ListedSensor(SensorState):
     sensorId: str
 
 
@@ -33,7 +30,10 @@ class Overview(Struct, rename="camel"):
     by_group: dict[str, int]
 
 
-class SensorMethods(Recorder):
+class SensorList(Feature):
+    def __init__(self, sensors: Sensors) -> None:
+        self._states = sensors.catalog.states
+
     @rpc(access="read", tool=True)
     def get_overview(self) -> Overview:
         """A short summary of the hub, and a good first call: its local date and time, and its sensors.
@@ -41,7 +41,7 @@ class SensorMethods(Recorder):
         They are counted by presence, by metric, and by group, which is the part of an id before its first /.
         Of metrics and groups, only the 100 most common are named.
         """
-        sensors = self._sensors.by_id
+        sensors = self._states
         metrics = Counter(chain.from_iterable(sensor["metrics"] for sensor in sensors.values()))
         groups = Counter(sensor_id.partition("/")[0] for sensor_id in sensors)
         return Overview(
@@ -72,7 +72,7 @@ class SensorMethods(Recorder):
         words = set((search or "").casefold().split())
         found = [
             (sensor_id, sensor)
-            for sensor_id, sensor in sorted(self._sensors.by_id.items())
+            for sensor_id, sensor in sorted(self._states.items())
             if presence in (None, sensor["presence"])
             and (not metric or metric in sensor["metrics"])
             and all(_is_found_by(word, sensor_id, sensor) for word in words)
@@ -83,34 +83,7 @@ class SensorMethods(Recorder):
                 listed["metrics"] = {metric: listed["metrics"][metric]}
         return page
 
-    @rpc
-    def set_label(self, sensor_id: str, label: Annotated[str, Meta(max_length=200)] | None) -> None:
-        """Give a sensor a name for people. Null takes it away."""
-        silent_after = self._sensors.get(sensor_id).get("silentAfter")
-        self._sensors.describe(sensor_id, label and label.strip(), silent_after)
 
-    @rpc
-    def set_silent_after(self, sensor_id: str, seconds: Annotated[float, Meta(ge=1, le=1e9)] | None) -> None:
-        """Say after how long a silence a sensor is offline. Null lets the hub judge."""
-        self._sensors.describe(sensor_id, self._sensors.get(sensor_id).get("label"), seconds)
-        self._sensors.check_silence(now_ms())
-
-    @rpc
-    def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
-        """Show all of a metric's numbers with this unit, unconverted. Null goes back to the device's own."""
-        self._store.set_user_unit(sensor_id, metric, unit and standard_unit(unit))
-        if latest := self._sensors.latest_of(sensor_id, metric):
-            latest["unit"] = self._store.unit_at(sensor_id, metric, latest["ts"])
-            self.live_state_changed("sensors", sensor_id)
-
-    @rpc
-    def delete_sensor(self, sensor_id: str) -> None:
-        """Delete a sensor and all its history, for good. It returns if it reports again."""
-        if not (metrics := list(self._store.metrics_of(sensor_id))):
-            raise NotFound(f"There is no sensor {sensor_id!r}")
-        self._delete_series(sensor_id, metrics)
-
-
-def _is_found_by(word: str, sensor_id: str, sensor: Sensor) -> bool:
+def _is_found_by(word: str, sensor_id: str, sensor: SensorState) -> bool:
     folded = sensor_id.casefold()
     return word in folded or word in sensor.get("label", "").casefold() or covers(word, folded)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from gateway.hub.alerts import wording
 from gateway.hub.decoders.redaction import mask_value
-from gateway.hub.readings import Value
+from gateway.hub.series.readings import Value
 from gateway.storage import Database
 from gateway.times import now_ms
 
@@ -44,7 +44,7 @@ class Event(Struct, rename="camel", omit_defaults=True):
     until: int | None = None
 
 
-class History:
+class EventLog:
     def __init__(self, database: Database, max_events: int) -> None:
         self._database = database
         self._max_events = max_events

@@ -2,12 +2,19 @@
 
 from typing import Any
 
-from gateway.agents import rpc
+from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest
-from gateway.hub.alerts import AlertMethods
+from gateway.hub.alerts import Alerts, Destinations
 
 
-class McpMethods(AlertMethods):
+class McpServers(Feature):
+    """Each method takes the place of the agent's own of that name, and opens it to clients."""
+
+    def __init__(self, agent: Agent, destinations: Destinations, alerts: Alerts) -> None:
+        self._agent = agent
+        self._destinations = destinations
+        self._alerts = alerts
+
     @rpc
     async def add_mcp_server(
         self, name: str, url: str, headers: dict[str, str] | None = None
@@ -16,27 +23,27 @@ class McpMethods(AlertMethods):
 
         If that fails, the server stays listed and is tried again.
         """
-        return await super().add_mcp_server(name, url, headers)
+        return await Agent.add_mcp_server(self._agent, name, url, headers)
 
     @rpc
     async def remove_mcp_server(self, server: str) -> bool:
         """Remove an MCP server that no alert rule uses, by its name or id. Says whether it existed."""
         listed = self.get_mcp_servers()["servers"]
         name = listed[server]["name"] if server in listed else server
-        if rules := self._rules_calling(name):
+        if rules := self._alerts.rules_calling(name):
             raise BadRequest(f"These rules still call tools of {name!r}: {', '.join(rules)}")
-        existed = await super().remove_mcp_server(server)
-        self._deliveries.cancel_calls(name)
+        existed = await Agent.remove_mcp_server(self._agent, server)
+        self._destinations.deliveries.cancel_calls(name)
         return existed
 
     @rpc(access="read")
     def get_mcp_servers(self) -> dict[str, Any]:
         """The MCP servers by id, and the tools, prompts and resources that they offer."""
-        return super().get_mcp_servers()
+        return Agent.get_mcp_servers(self._agent)
 
     @rpc
     async def call_mcp_tool(
         self, server: str, tool: str, arguments: dict[str, Any] | None = None
     ) -> dict[str, Any]:
         """Call a tool of the MCP server with this name or id. If the tool fails, `isError` is true."""
-        return await super().call_mcp_tool(server, tool, arguments)
+        return await Agent.call_mcp_tool(self._agent, server, tool, arguments)

@@ -1,18 +1,18 @@
 """The calls for rules and alerts, and the hooks that feed them."""
 
-from collections.abc import Collection
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from gateway.agents import get_current_agent, rpc
+from gateway.agents import Agent, Feature, get_current_agent, rpc
+from gateway.agents.tasks import renaming_callback
 from gateway.errors import BadRequest
-from gateway.hub.alerts import alerts, history, mutes, rulebook, watches
+from gateway.hub.alerts import events, firing, mutes, rulebook, watches
 from gateway.hub.alerts.actions import Action
-from gateway.hub.alerts.alerts import Alert, Alerts
-from gateway.hub.alerts.destinations import DestinationMethods
-from gateway.hub.alerts.history import Event, EventId, PageSize, read_events
+from gateway.hub.alerts.destinations import Destinations
+from gateway.hub.alerts.events import Event, EventId, PageSize, read_events
+from gateway.hub.alerts.firing import Alert, FiringAlerts
 from gateway.hub.alerts.mutes import Mute
 from gateway.hub.alerts.publisher import Outgoing, Publisher
 from gateway.hub.alerts.rulebook import Rulebook
@@ -26,37 +26,47 @@ from gateway.hub.alerts.rules import (
     is_filter,
 )
 from gateway.hub.decoders import is_secret
-from gateway.hub.reports import Name
+from gateway.hub.ingest import Ingest
+from gateway.hub.sensors import Sensors
+from gateway.hub.series.reports import Name
 from gateway.limits import DAY
-from gateway.storage import Schema
+from gateway.storage import Migrations, Repair
+
+_TABLES = "; ".join(part.SCHEMA for part in (firing, events, mutes, rulebook, watches))
+_RENAME_TASKS = renaming_callback("_publish_for_alert", "Alerts.run_action")
+_REPAIR = Repair(
+    """
+    DELETE FROM alert_holds WHERE rule NOT IN (SELECT name FROM alert_rules);
+    -- An alert has the id of its event, which the next one would get again. It fires anew.
+    DELETE FROM alerts_firing WHERE id > (SELECT coalesce(max(id), 0) FROM alert_events)
+        OR json_extract(json, '$.alert.rule') NOT IN (SELECT name FROM alert_rules)
+    """
+)
 
 
-class AlertMethods(DestinationMethods):
-    schema: ClassVar[Schema] = "; ".join(part.SCHEMA for part in (alerts, history, mutes, rulebook, watches))
+class Alerts(Feature):
+    schema = (Migrations("alerts", (_TABLES, _RENAME_TASKS)), _REPAIR)
 
-    def on_start(self) -> None:
-        super().on_start()
-        publisher = Publisher(self, self._deliveries, self._publish_for_alert)
-        self._alerts = Alerts(self, self._sensors, publisher, self._deliveries)
-        self._rulebook = Rulebook(self, self._sensors, self._alerts, self._observers)
+    def __init__(self, agent: Agent, sensors: Sensors, ingest: Ingest, destinations: Destinations) -> None:
+        self._agent = agent
+        self._catalog = sensors.catalog
+        self._destinations = destinations
+        publisher = Publisher(agent, destinations.deliveries, self.run_action)
+        self._alerts = FiringAlerts(agent, self._catalog, publisher, destinations.deliveries)
+        self._rulebook = Rulebook(agent, self._catalog, self._alerts, ingest.observers)
+        sensors.on_delete.append(self._rulebook.forget)
+        destinations.rules_notifying = self._rules_notifying
 
     def wake_after(self) -> float:
-        deadlines = self._rulebook.seconds_to_deadline, self._alerts.mutes.seconds_to_next_end
-        return min(super().wake_after(), *deadlines)
+        return min(self._rulebook.seconds_to_deadline, self._alerts.mutes.seconds_to_next_end)
+
+    def on_sleep(self) -> None:
+        self._rulebook.release_series()
 
     def live_state(self) -> dict[str, Any]:
-        return super().live_state() | {"alerts": self._alerts.by_id}
+        return {"alerts": self._alerts.by_id}
 
-    def on_sensor_deleted(self, sensor_id: str) -> None:
-        super().on_sensor_deleted(sensor_id)
-        self._rulebook.forget_sensor(sensor_id)
-
-    def _delete_series(self, sensor_id: str, metrics: Collection[str]) -> None:
-        super()._delete_series(sensor_id, metrics)
-        self._rulebook.forget_metrics(sensor_id, metrics)
-
-    async def _mask_secrets(self) -> None:
-        await super()._mask_secrets()
+    async def mask_secrets(self) -> None:
         rules = self._rulebook.rules
         await self._alerts.mask_secrets({r.name for r in rules if r.metric and is_secret(r.sensor, r.metric)})
 
@@ -88,15 +98,15 @@ class AlertMethods(DestinationMethods):
             name, sensor, condition, threshold, metric, hold_seconds, hysteresis, notify, on_fire, on_resolve
         )
         rule.check()
-        if not is_filter(sensor) and sensor not in self._sensors.by_id:
+        if not is_filter(sensor) and sensor not in self._catalog.states:
             raise BadRequest(
                 f"There is no sensor {sensor!r}. In a pattern, + and # each fill a level, and # comes last"
             )
         for destination in notify:
-            self._url_of(destination)
+            self._destinations.url_of(destination)
         for action in rule.actions:
             if action.server:
-                action.check_offered(self.get_mcp_servers())
+                action.check_offered(self._agent.get_mcp_servers())
         self._rulebook.set(rule)
         return self._describe_rule(rule)
 
@@ -128,7 +138,7 @@ class AlertMethods(DestinationMethods):
         if rule is not None:
             self._rulebook.get(rule)  # a misspelt name must not look like all is well
         if sensor_id is not None:
-            self._sensors.get(sensor_id)
+            self._catalog.get_sensor(sensor_id)
         found = [
             alert
             for alert in reversed(self._alerts.by_id.values())
@@ -148,8 +158,8 @@ class AlertMethods(DestinationMethods):
 
         For the next page, give the last event's id as `before`.
         """
-        await self._catch_up()
-        return await self.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
+        await self._agent.database.catch_up()
+        return await self._agent.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
 
     @rpc(tool=True)
     def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
@@ -170,10 +180,10 @@ class AlertMethods(DestinationMethods):
         """
         muted = self._rulebook.get(rule)
         if sensor_id is not None:
-            self._sensors.get(sensor_id)
+            self._catalog.get_sensor(sensor_id)
             if not muted.covers(sensor_id):
                 raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
-        until = None if seconds is None else int((self._instance.date.time() + seconds) * 1000)
+        until = None if seconds is None else int((self._agent.steady_date.time() + seconds) * 1000)
         mute = Mute(rule, sensor_id, until)
         self._alerts.mute(mute, _token_name())
         return mute
@@ -198,10 +208,10 @@ class AlertMethods(DestinationMethods):
     def _rules_notifying(self, name: str) -> list[str]:
         return [rule.name for rule in self._rulebook.rules if name in rule.notify]
 
-    def _rules_calling(self, server: str) -> list[str]:
+    def rules_calling(self, server: str) -> list[str]:
         return [rule.name for rule in self._rulebook.rules if any(x.server == server for x in rule.actions)]
 
-    def _publish_for_alert(self, message: Outgoing) -> None:
+    def run_action(self, message: Outgoing) -> None:
         self._alerts.publisher.send(message)
 
 

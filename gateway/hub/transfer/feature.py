@@ -6,13 +6,14 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gateway.agents import Stream, rpc
+from gateway.agents import Agent, Feature, Stream, rpc
 from gateway.errors import BadRequest
-from gateway.hub.readings import Reading
-from gateway.hub.recorder import Recorder
-from gateway.hub.transfer.records import Imported, Record
-from gateway.hub.transfer.selection import Selection
-from gateway.hub.transfer.sifting import sift
+from gateway.hub.history.known import find_new
+from gateway.hub.ingest import Ingest
+from gateway.hub.ingest.source import IMPORT
+from gateway.hub.series.patterns import Selection
+from gateway.hub.series.readings import Reading
+from gateway.hub.series.records import Imported, Record
 from gateway.storage import Readers
 from gateway.times import now_ms
 
@@ -48,9 +49,10 @@ class _Watcher:
         return records
 
 
-class TransferMethods(Recorder):
-    def on_start(self) -> None:
-        super().on_start()
+class Transfer(Feature):
+    def __init__(self, agent: Agent, ingest: Ingest) -> None:
+        self._agent = agent
+        self._ingest = ingest
         self._importing = asyncio.Lock()  # or two imports of one reading would both find it new
 
     async def on_request(self, request: web.Request) -> web.StreamResponse | None:
@@ -58,8 +60,8 @@ class TransferMethods(Recorder):
             return None
         from gateway.hub.transfer.download import serve_download  # aiohttp would slow every command's start
 
-        await self._catch_up()
-        return await serve_download(self, request)
+        await self._agent.database.catch_up()
+        return await serve_download(self._agent, request)
 
     @rpc
     async def import_readings(self, readings: list[Record]) -> Imported:
@@ -67,7 +69,7 @@ class TransferMethods(Recorder):
 
         It changes no presence and raises no alert.
         """
-        self._check_count(readings)
+        self._ingest.check_count(readings)
         now, checked = now_ms(), []
         for index, record in enumerate(readings):
             try:
@@ -75,10 +77,12 @@ class TransferMethods(Recorder):
             except BadRequest as error:
                 raise BadRequest(f"readings[{index}]: {error}") from None
         async with self._importing:
-            await self.database.flush()
-            new, outcome = await self.database.read(lambda file: sift(file, checked), _IMPORT_READERS)
+            await self._agent.database.flush()
+            new, outcome = await self._agent.database.read(
+                lambda file: find_new(file, checked), _IMPORT_READERS
+            )
             if new:
-                self._record_past(new)
+                self._ingest.take(new, IMPORT, now_ms())
         return outcome
 
     @rpc(access="read", streaming=True)
@@ -90,11 +94,11 @@ class TransferMethods(Recorder):
         `sensor` is an id, or a pattern with + and #.
         """
         watcher = _Watcher(Selection(sensor, metric))
-        self._observers.append(watcher.offer)
+        self._ingest.observers.append(watcher.offer)
         try:
             stream.send([])
             while not stream.closed:
                 stream.send(await watcher.take())
                 await asyncio.sleep(WATCH_GATHER_SECONDS)
         finally:
-            self._observers.remove(watcher.offer)
+            self._ingest.observers.remove(watcher.offer)

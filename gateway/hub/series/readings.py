@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-Value = int | float | str
+from gateway.hub.series.catalog import NO_SERIES, Series
+from gateway.hub.series.catalog import Value as Value
 
 MAX_NAME_CHARACTERS = 512
 MAX_TEXT_BYTES = 255
@@ -16,7 +17,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIT_SPELLINGS = {"C": "°C", "Cel": "°C", "F": "°F"}
 
 
-class Reading(Struct, gc=False):
+class Reading(Struct, gc=False, omit_defaults=True):
     sensor_id: str
     metric: str
     value: Value
@@ -25,6 +26,7 @@ class Reading(Struct, gc=False):
     serial: int = 0  # keeps it apart from identical ones in its millisecond
     is_repeat: bool = False  # of one that is stored
     as_sent: tuple[int | float, str] | None = None  # its value and unit, if they have been converted
+    series: Series = NO_SERIES
 
 
 def storable_number(number: int | float) -> int | float | None:

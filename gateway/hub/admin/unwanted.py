@@ -5,14 +5,18 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from gateway.agents import rpc
+from gateway.agents import Agent, Feature, rpc
+from gateway.hub.alerts import Alerts
 from gateway.hub.decoders import is_secret
 from gateway.hub.decoders.redaction import mask_value
-from gateway.hub.ingest.patterns import SeriesPattern
+from gateway.hub.history import History
+from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.runaways import RunawayNames
-from gateway.hub.recorder import Recorder
-from gateway.hub.reports import Name
-from gateway.hub.unreadable import redact_unreadable
+from gateway.hub.ingest.unreadable import redact_unreadable
+from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import Series
+from gateway.hub.series.patterns import SeriesPattern
+from gateway.hub.series.reports import Name
 
 _EXAMPLES = 8
 _SERIES_PER_STEP = 250
@@ -23,7 +27,17 @@ class Deleted(Struct):
     examples: list[tuple[str, str]] = []  # sensor ids and metrics
 
 
-class SeriesMethods(Recorder):
+class Unwanted(Feature):
+    def __init__(
+        self, agent: Agent, history: History, sensors: Sensors, ingest: Ingest, alerts: Alerts
+    ) -> None:
+        self._database = agent.database
+        self._history = history
+        self._sensors = sensors
+        self._runaways = ingest.runaways
+        self._ignored = ingest.ignored
+        self._alerts = alerts
+
     @rpc(access="read")
     def list_runaway_names(self) -> list[RunawayNames]:
         """Patterns under which message after message has made a series that is never heard of again."""
@@ -42,7 +56,7 @@ class SeriesMethods(Recorder):
         if ignore and not dry_run:
             self._ignored.add(pattern)
         return await self._delete_where(
-            lambda sensor_id, name: pattern.matches_metric(name) and pattern.matches_sensor(sensor_id),
+            lambda series: pattern.matches_metric(series.metric) and pattern.matches_sensor(series.sensor.id),
             dry_run,
         )
 
@@ -52,11 +66,12 @@ class SeriesMethods(Recorder):
 
         The hub's file is then written anew, so that none of their bytes stays in it. Commits wait meanwhile.
         """
-        deleted = await self._delete_where(self._holds_secret, dry_run)
+        deleted = await self._delete_where(_holds_secret, dry_run)
         if not dry_run:
-            redact_unreadable(self.database)
-            await self._mask_secrets()
-            await self._janitor.erase_deleted()
+            redact_unreadable(self._database)
+            await self._history.mask_secrets()
+            await self._alerts.mask_secrets()
+            await self._history.janitor.erase_deleted()
         return deleted
 
     @rpc(access="read")
@@ -69,25 +84,26 @@ class SeriesMethods(Recorder):
         """Take a pattern off that list. Says whether it was there."""
         return self._ignored.remove(SeriesPattern(sensor, metric))
 
-    def _holds_secret(self, sensor_id: str, metric: str) -> bool:
-        """Its latest value settles a doubtful name such as `pin`, and may be a form with a password in it."""
-        latest = self._sensors.latest_of(sensor_id, metric)
-        value = latest["value"] if latest else None
-        return is_secret(sensor_id, metric) or mask_value(sensor_id, metric, value) is not None
-
-    async def _delete_where(self, is_unwanted: Callable[[str, str], bool], dry_run: bool) -> Deleted:
+    async def _delete_where(self, is_unwanted: Callable[[Series], bool], dry_run: bool) -> Deleted:
         deleted, looked_at = Deleted(), 0
-        for sensor_id in list(self._store.sensor_ids):
-            metrics = self._store.metrics_of(sensor_id)
-            looked_at += len(metrics)
-            if unwanted := [metric for metric in metrics if is_unwanted(sensor_id, metric)]:
+        for sensor in list(self._sensors.catalog.sensors.values()):
+            looked_at += len(sensor.series)
+            if unwanted := [series for series in sensor.series.values() if is_unwanted(series)]:
                 deleted.series += len(unwanted)
-                deleted.examples += [(sensor_id, m) for m in unwanted[: _EXAMPLES - len(deleted.examples)]]
+                deleted.examples += [
+                    (sensor.id, s.metric) for s in unwanted[: _EXAMPLES - len(deleted.examples)]
+                ]
                 if not dry_run:
-                    self._delete_series(sensor_id, unwanted)
+                    self._sensors.delete_series(sensor, unwanted)
             if looked_at >= _SERIES_PER_STEP:  # other clients get their turn, and their commits stay small
                 looked_at = 0
                 await asyncio.sleep(0)
                 if deleted.series and not dry_run:
-                    await self.database.flush()
+                    await self._database.flush()
         return deleted
+
+
+def _holds_secret(series: Series) -> bool:
+    """Its latest value settles a doubtful name such as `pin`, and may be a form with a password in it."""
+    name, value = (series.sensor.id, series.metric), series.latest["value"] if series.latest else None
+    return is_secret(*name) or mask_value(*name, value) is not None

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import msgspec
 
 from gateway.hub.history.schema import FINEST, as_sent
-from gateway.hub.readings import Reading
-from gateway.hub.transfer.records import Imported
+from gateway.hub.series.readings import Reading
+from gateway.hub.series.records import Imported
 
 _TIMES = "(SELECT value FROM json_each(:times))"
 _STORED = f"""
@@ -26,7 +26,7 @@ _SEALED = f"""
 """
 
 
-def sift(file: sqlite3.Connection, readings: Sequence[Reading]) -> tuple[list[Reading], Imported]:
+def find_new(file: sqlite3.Connection, readings: Sequence[Reading]) -> tuple[list[Reading], Imported]:
     """The new readings. One with the serial n is new unless more than n of its kind are stored."""
     by_series = defaultdict(list)
     for reading in readings:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway.agents import Message, Stream, rpc
+from gateway.agents import Agent, Feature, Message, Stream, rpc
 from gateway.errors import BadRequest
-from gateway.hub.messages import MessageIntake
+from gateway.hub.ingest import Messages
 from gateway.mqtt.reasons import MqttError
 from gateway.mqtt.topics import check_filter, covers
 from gateway.times import now_ms
@@ -63,7 +63,11 @@ class _Watcher:
         return [self._waiting.pop(topic) for topic in list(self._waiting)[:TOPICS_PER_CHUNK]]
 
 
-class TopicMethods(MessageIntake):
+class Topics(Feature):
+    def __init__(self, agent: Agent, messages: Messages) -> None:
+        self._agent = agent
+        self._messages = messages
+
     @rpc(tool=True)
     def publish_message(
         self, topic: str, payload: str, qos: Literal[0, 1, 2] = 1, retain: bool = False
@@ -73,7 +77,7 @@ class TopicMethods(MessageIntake):
         `payload` is text, so give JSON as a string. An empty retained message clears its topic. A message
         that looks like a reading is stored as one.
         """
-        self.publish(topic, payload, qos, retain)
+        self._agent.publish(topic, payload, qos, retain)
 
     @rpc
     async def clear_retained(self, filter: str, token: str | None = None, dry_run: bool = False) -> int:
@@ -82,14 +86,14 @@ class TopicMethods(MessageIntake):
         With `token`, only those that were published under that name. `dryRun` only counts them.
         """
         _check_filter(filter)
-        retained, cleared = self.broker.retained, 0
+        retained, cleared = self._agent.broker.retained, 0
         messages = [message for message in retained.matching(filter) if token in (None, message.owner)]
         if dry_run:
             return len(messages)
         for number, message in enumerate(messages, 1):
             cleared += retained.clear(message)
             if number % _CLEARED_PER_STEP == 0:
-                await self.database.flush()
+                await self._agent.database.flush()
         return cleared
 
     @rpc(access="read", streaming=True)
@@ -97,9 +101,9 @@ class TopicMethods(MessageIntake):
         """Stream lists of MQTT messages: the retained ones, then the newest of each topic as they come."""
         _check_filter(filter)
         watcher = _Watcher(filter)
-        self._message_observers.append(watcher.offer)
+        self._messages.observers.append(watcher.offer)
         try:
-            retained = self.broker.retained.matching(filter)[:MAX_RETAINED]
+            retained = self._agent.broker.retained.matching(filter)[:MAX_RETAINED]
             for start in range(0, len(retained) or 1, TOPICS_PER_CHUNK):
                 stream.send(
                     [_seen(message, None, 0) for message in retained[start : start + TOPICS_PER_CHUNK]]
@@ -111,4 +115,4 @@ class TopicMethods(MessageIntake):
                     stream.send(chunk)
                 await asyncio.sleep(CHUNK_SECONDS)
         finally:
-            self._message_observers.remove(watcher.offer)
+            self._messages.observers.remove(watcher.offer)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gateway.errors import BadRequest
-from gateway.hub.readings import (
+from gateway.hub.series.readings import (
     DAY_MS,
     MAX_NAME_CHARACTERS,
     MAX_TEXT_BYTES,

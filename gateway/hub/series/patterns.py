@@ -1,10 +1,11 @@
-"""Patterns of series: those that an owner ignores or deletes, and those that runaway names follow."""
+"""Patterns of series: those that a user selects, ignores or deletes, and those that runaway names follow."""
 
 import glob
 import re
 from collections import defaultdict
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -19,6 +20,18 @@ _GENERATED = re.compile(
     re.IGNORECASE,
 )
 _WILDCARDS = {"uuid": "????????-????-????-????-????????????", "hex": "*[0-9]*", "number": "[0-9]*"}
+
+
+class Selection(NamedTuple):
+    """Which series a download or a watcher asks for."""
+
+    sensor: str | None = None  # an id, or a pattern with MQTT's + and #
+    metric: str | None = None
+
+    def includes(self, sensor_id: str, metric: str) -> bool:
+        return self.metric in (None, metric) and (
+            self.sensor is None or self.sensor == sensor_id or covers(self.sensor, sensor_id)
+        )
 
 
 class SeriesPattern(Struct, frozen=True):

@@ -7,9 +7,10 @@ import msgspec
 
 from gateway.errors import OverLimit
 from gateway.hub.decoders.results import Fact
-from gateway.storage import Database
+from gateway.storage import Database, Migrations
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS decoder_facts (key TEXT PRIMARY KEY, json TEXT NOT NULL)"
+_TABLE = "CREATE TABLE IF NOT EXISTS decoder_facts (key TEXT PRIMARY KEY, json TEXT NOT NULL)"
+SCHEMA = Migrations("decoder_facts", (_TABLE,))
 
 _BYTES_PER_FACT = 200
 
@@ -24,6 +25,8 @@ class Facts:
 
     def learn(self, facts: Sequence[Fact]) -> None:
         """All of them, or none if it raises."""
+        if not facts:
+            return
         # Through JSON, so that a decoder meets the same value before and after a restart.
         told = msgspec.json.decode(msgspec.json.encode({fact.key: fact.value for fact in facts}))
         news = {key: value for key, value in told.items() if value != self.known.get(key)}

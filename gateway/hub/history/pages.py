@@ -11,9 +11,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from gateway.hub.history.schema import SENT_UNIT, as_sent
-from gateway.hub.readings import Value
-from gateway.hub.transfer.records import Record
-from gateway.hub.transfer.selection import Selection
+from gateway.hub.series.patterns import Selection
+from gateway.hub.series.readings import Value
+from gateway.hub.series.records import Record
 
 # Of settled points. A page also takes the recent ones in its spans, which the store keeps few.
 PAGE_POINTS = 5_000

@@ -8,8 +8,8 @@ import math
 from typing import Literal
 
 _MISSED_REPORTS = 3
-_LEAST_PATIENCE_MS = 30_000
-_UNKNOWN_PATIENCE_MS = 3_600_000
+_MIN_TIMEOUT_MS = 30_000
+_UNKNOWN_TIMEOUT_MS = 3_600_000
 _BURST_MS = 1_000  # messages closer together than this are one report
 _FADE = 0.9  # how much of a long gap is remembered at each report
 
@@ -17,7 +17,7 @@ _FADE = 0.9  # how much of a long gap is remembered at each report
 Announced = Literal["online", "offline", "cut off"] | None
 
 
-class Pulse:
+class Presence:
     __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "is_gone", "is_live", "usual_gap")
 
     def __init__(
@@ -67,31 +67,31 @@ class Pulse:
         if self._last_report is not None:
             self._last_report += by
 
-    def presence(
+    def status(
         self, last_seen: int, silent_after: float | None, started: int, now: int
     ) -> Literal["online", "offline", "unknown"]:
         if self.is_gone:
             return "offline"
         if not self.is_live and not self.announced:
             return "unknown"
-        patience = self._patience(silent_after)
-        if now - last_seen <= patience:
+        timeout = self._timeout(silent_after)
+        if now - last_seen <= timeout:
             return "online"
         # It cannot be blamed for silence while the gateway was not listening.
-        return "offline" if now - started > patience else "unknown"
+        return "offline" if now - started > timeout else "unknown"
 
     def next_change(self, last_seen: int, silent_after: float | None, started: int, now: int) -> float:
         """When silence alone would change its presence. Infinite if never."""
         if self.is_gone or not (self.is_live or self.announced):
             return math.inf
-        ends = (since + self._patience(silent_after) for since in (last_seen, started))
+        ends = (since + self._timeout(silent_after) for since in (last_seen, started))
         return min((end for end in ends if end >= now), default=math.inf)
 
-    def _patience(self, silent_after: float | None) -> float:
+    def _timeout(self, silent_after: float | None) -> float:
         if silent_after:
             return silent_after * 1000
         if self.announced:
             return math.inf
         if self.usual_gap:
-            return max(_MISSED_REPORTS * self.usual_gap, _LEAST_PATIENCE_MS)
-        return _UNKNOWN_PATIENCE_MS
+            return max(_MISSED_REPORTS * self.usual_gap, _MIN_TIMEOUT_MS)
+        return _UNKNOWN_TIMEOUT_MS

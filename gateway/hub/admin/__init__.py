@@ -1,0 +1,16 @@
+"""Looking after a hub.
+
+clients       who is connected or was refused, and the broker's sessions
+topics        watching, publishing and clearing MQTT messages
+unwanted      deleting junk series and stored secrets
+tokens        making and revoking them
+mcp_servers   the servers whose tools alerts can call
+"""
+
+from gateway.hub.admin.clients import Clients
+from gateway.hub.admin.mcp_servers import McpServers
+from gateway.hub.admin.tokens import Tokens
+from gateway.hub.admin.topics import Topics
+from gateway.hub.admin.unwanted import Unwanted
+
+__all__ = ["Clients", "McpServers", "Tokens", "Topics", "Unwanted"]

@@ -1,0 +1,58 @@
+"""Readings that programs report by call."""
+
+from typing import TypedDict
+
+from gateway.agents import Feature, get_current_agent, rpc
+from gateway.errors import Forbidden
+from gateway.hub.ingest.pipeline import Ingest
+from gateway.hub.ingest.source import Source
+from gateway.hub.series.readings import Reading
+from gateway.hub.series.reports import Name, Report, ReportedValue, Time, Unit, to_reading
+from gateway.times import now_ms
+
+
+class Accepted(TypedDict):
+    accepted: int
+
+
+class Calls(Feature):
+    def __init__(self, ingest: Ingest) -> None:
+        self._ingest = ingest
+
+    @rpc(access="report")
+    def report_reading(
+        self,
+        sensor_id: Name,
+        value: ReportedValue,
+        metric: Name = "value",
+        ts: Time | None = None,
+        unit: Unit | None = None,
+    ) -> Accepted:
+        """Store one reading. `ts` is in Unix milliseconds, and defaults to now."""
+        now = now_ms()
+        return self._report([to_reading(sensor_id, value, metric, ts, unit, now)], now)
+
+    @rpc(access="report")
+    def report_readings(self, readings: list[Report]) -> Accepted:
+        """Store many readings: all of them, or none."""
+        self._ingest.check_count(readings)
+        now = now_ms()
+        return self._report([report.to_reading(now) for report in readings], now)
+
+    def _report(self, readings: list[Reading], now: int) -> Accepted:
+        _, connection, _, grant = get_current_agent()
+        source = Source(
+            grant.name if grant else None, connection.id if connection and connection.is_mqtt else None
+        )
+        if grant is None or "#" in grant.topics:
+            self._ingest.take(readings, source, now)
+            return {"accepted": len(readings)}
+
+        ownership = self._ingest.ownership
+        for sensor_id in dict.fromkeys(reading.sensor_id for reading in readings):
+            if not (grant.covers(sensor_id) and ownership.may_write(sensor_id, grant)):
+                raise Forbidden(f"This token may not report for {sensor_id!r}")
+        self._ingest.take(readings, source, now)
+        for sensor_id in {reading.sensor_id for reading in readings}:
+            ownership.claim(sensor_id, sensor_id, grant)
+        return {"accepted": len(readings)}

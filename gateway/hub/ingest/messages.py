@@ -1,0 +1,200 @@
+"""From MQTT messages to the pipeline: decoding, ownership, device times, and what could not be read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from gateway.access import Grant, Role
+from gateway.agents import Feature, Message, get_current_agent, rpc
+from gateway.errors import NotStored, OverLimit
+from gateway.hub.decoders import Availability, Context, Fact, Result, Sample, Skipped, TooLarge, Unreadable
+from gateway.hub.decoders.routing import Route, Routes, carries_secret
+from gateway.hub.hooks import HubHooks
+from gateway.hub.ingest import device_times, facts, unreadable
+from gateway.hub.ingest.admission import Refusal
+from gateway.hub.ingest.device_times import DeviceClocks, stamp_as_first_received
+from gateway.hub.ingest.facts import Facts
+from gateway.hub.ingest.pipeline import Ingest
+from gateway.hub.ingest.source import Source
+from gateway.hub.ingest.unreadable import UnreadableMessage, keep_unreadable, read_payload, read_unreadable
+from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import NO_SERIES, Series
+from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
+from gateway.logs import Throttle
+from gateway.times import now_ms
+
+_NAMED_REFUSALS = 5
+_NONE_KNOWN: Mapping[str, Series] = {}
+
+
+class Messages(Feature):
+    schema = (device_times.SCHEMA, facts.SCHEMA, unreadable.SCHEMA)
+
+    def __init__(self, agent: HubHooks, sensors: Sensors, ingest: Ingest) -> None:
+        self.observers: list[Callable[[Message], None]] = []  # get every message, whatever became of it
+        self._agent = agent
+        self._database = agent.database
+        self._sensors = sensors
+        self._ingest = ingest
+        self._ownership = ingest.ownership
+        self._most_readings = agent.limits.readings_per_message
+        self._clocks = DeviceClocks(agent.database)
+        self._facts = Facts(agent.database, agent.limits.discovery_bytes)
+        self._routes = Routes(agent.decoders, agent.settings.topics.for_hub(agent.name))
+        self._throttle = Throttle()
+        sensors.on_delete.append(lambda *_: self._routes.clear())
+
+    def on_publish(self, message: Message) -> None:
+        now = now_ms()
+        # A will may be published long after its token was last seen, so it speaks only for its topic.
+        scope = message.topic.__eq__ if message.is_will else _is_covered_by_token
+        context = Context(message.client_id, scope, now, self._facts.known, self._latest_value)
+        try:
+            route = self._routes[message.topic]
+            self._apply(route.decode(message.payload, context), route, message, now)
+        except NotStored:
+            raise
+        except (TooLarge, OverLimit) as error:
+            self._keep_unreadable(message, str(error), now, whole=message.qos > 0)
+            raise NotStored(str(error)) from None
+        except Unreadable as error:
+            self._keep_unreadable(message, str(error), now)
+        finally:
+            for observe in self.observers:
+                observe(message)
+
+    @rpc(access="read")
+    async def list_unreadable(self) -> list[UnreadableMessage]:
+        """The newest messages that could not be read or stored, or not all of, each with the reason."""
+        await self._database.catch_up()
+        return await self._database.read(read_unreadable)
+
+    @rpc(access="read")
+    async def get_unreadable_payload(self, id: Annotated[int, Meta(ge=0, le=2**62)]) -> str:
+        """All that is kept of one. Of a message that was too large to store, that is all of it."""
+        return await self._database.read(lambda file: read_payload(file, id))
+
+    def _apply(self, results: list[Result], route: Route, message: Message, now: int) -> None:
+        readings: list[Reading] = []
+        others: list[Result] = []
+        unclaimed: list[str] = []
+        clocks_off: dict[str, bool] = {}
+        for result in results:
+            if not isinstance(result, Sample):
+                others.append(result)
+            elif result.readings and not message.replayed:
+                known = route.series.get(result.sensor_id, _NONE_KNOWN)
+                try:
+                    for reading in result.readings:
+                        reading.series = known[reading.metric]
+                except KeyError:
+                    unclaimed.append(self._authorize(result, route, message))
+                if result.time is not None:
+                    clocks_off[result.sensor_id] = self._clocks.stamp(result, now)
+                readings += result.readings
+        if others:
+            self._facts.learn([result for result in others if isinstance(result, Fact)])
+        if len(readings) > self._most_readings:
+            raise TooLarge(f"the message holds more than {self._most_readings} readings")
+        if message.sent_at_us:
+            stamp_as_first_received(readings, message.sent_at_us, now)
+
+        refused = self._ingest.take(readings, Source(message.owner, message.client_id, message), now)
+        for sensor_id in unclaimed:
+            if sensor_id in self._sensors.catalog.sensors:
+                self._ownership.claim(sensor_id, message.topic, self._grant_of(message))
+        for sensor_id in clocks_off:
+            self._sensors.set_clock_off(
+                sensor_id, clocks_off[sensor_id] or self._ingest.offsets.is_off(sensor_id)
+            )
+        if others or refused:
+            self._announce([result for result in others if isinstance(result, Availability)], message, now)
+            self._note_omissions(
+                refused, [result for result in others if isinstance(result, Skipped)], message, now
+            )
+            if refused and not readings:
+                raise NotStored(refused[0].reason)
+
+    def _authorize(self, sample: Sample, route: Route, message: Message) -> str:
+        """Gives the sensor that it goes to. Where the topic alone decides that, the route remembers."""
+        sensor_id, metric = sample.sensor_id, sample.readings[0].metric
+        sensor = self._sensors.catalog.sensors.get(sensor_id)
+        if sensor and self._ownership.is_sensors_topic(sensor_id, route.topic):
+            route.series[sensor_id] = sensor.series
+        elif len(sample.readings) == 1 and self._ownership.is_metrics_topic(sensor_id, metric, route.topic):
+            if sensor and metric in sensor.series:
+                route.series[sensor_id] = {metric: sensor.series[metric]}
+        elif (own_id := self._ownership.sensor_for(sensor_id, self._grant_of(message))) != sensor_id:
+            self._divert(sample, own_id)
+        return sample.sensor_id
+
+    def _divert(self, sample: Sample, own_id: str | None) -> None:
+        if own_id is None:
+            raise Unreadable(
+                f"the sensor {sample.sensor_id!r} belongs to topics that this token does not cover"
+            )
+        if len(own_id) > MAX_NAME_CHARACTERS:
+            raise Unreadable(f"the sensor's id would have more than {MAX_NAME_CHARACTERS} characters")
+        if own_id not in self._sensors.catalog.sensors:
+            self._agent.log.warning("sensor_id_taken", sensor=sample.sensor_id, stored_as=own_id)
+        sample.sensor_id = own_id
+        for reading in sample.readings:
+            reading.sensor_id, reading.series = own_id, NO_SERIES
+
+    def _announce(self, announcements: list[Availability], message: Message, now: int) -> None:
+        for each in announcements:
+            grant = self._grant_of(message)
+            if sensor_id := self._ownership.sensor_for(each.sensor_id, grant):
+                self._sensors.announce(sensor_id, "online" if each.online else "offline", now)
+            if each.with_children:
+                prefix = f"{each.sensor_id}/"
+                for child in self._sensors.catalog.sensors:
+                    if child.startswith(prefix) and self._ownership.may_write(child, grant):
+                        self._sensors.announce(child, "online" if each.online else "cut off", now)
+
+    def _grant_of(self, message: Message) -> Grant | None:
+        if not message.is_will:
+            return get_current_agent().grant
+        if not message.owner:
+            return None
+        gone = Grant(message.owner, Role.DEVICE, None, (message.topic,))
+        return self._agent.tokens.find_by_name(message.owner) or gone
+
+    def _note_omissions(
+        self, refused: Sequence[Refusal], skipped: list[Skipped], message: Message, now: int
+    ) -> None:
+        reasons, source = [each.reason for each in skipped], None
+        if refused:
+            pattern = self._ingest.runaways.pattern_of(
+                refused[0].reading.sensor_id, refused[0].reading.metric
+            )
+            reasons, source = [_describe(refused), *reasons], f"{pattern.sensor} {pattern.metric}"
+        if reasons:
+            self._keep_unreadable(message, "; ".join(reasons), now, source=source)
+
+    def _keep_unreadable(
+        self, message: Message, reason: str, now: int, *, source: str | None = None, whole: bool = False
+    ) -> None:
+        # A user's decoder may quote half a surrogate pair, which would fail the commit.
+        reason, source = reason.encode(errors="backslashreplace").decode(), source or message.topic
+        if not message.replayed:
+            hidden = carries_secret(message.topic, self._facts.known)
+            keep_unreadable(self._database, message, reason, now, source, whole=whole, hidden=hidden)
+        if self._throttle.allows(source):
+            self._agent.log.warning("message_unreadable", topic=message.topic, reason=reason)
+
+    def _latest_value(self, sensor_id: str, metric: str) -> object:
+        latest = self._sensors.catalog.latest_of(sensor_id, metric)
+        return latest["value"] if latest else None
+
+
+def _describe(refused: Sequence[Refusal]) -> str:
+    named = ", ".join(f"{r.metric} = {r.value!r}" for r, _ in refused[:_NAMED_REFUSALS])
+    more = f" and {len(refused) - _NAMED_REFUSALS} more" if len(refused) > _NAMED_REFUSALS else ""
+    return f"{refused[0].reason}, so there was no room for {named}{more}"
+
+
+def _is_covered_by_token(topic_or_sensor_id: str) -> bool:
+    grant = get_current_agent().grant
+    return grant is None or grant.covers(topic_or_sensor_id)

@@ -1,0 +1,105 @@
+"""The one way by which readings get into a hub, whatever carried them."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+from gateway.agents import Feature
+from gateway.errors import OverLimit
+from gateway.hub.history import History
+from gateway.hub.hooks import HubHooks
+from gateway.hub.ingest import clock_offsets, ignored, ownership
+from gateway.hub.ingest.admission import Admission, Refusal, Shares
+from gateway.hub.ingest.clock_offsets import ClockOffsets
+from gateway.hub.ingest.ignored import IgnoredSeries
+from gateway.hub.ingest.ownership import Ownership
+from gateway.hub.ingest.repeats import Repeats
+from gateway.hub.ingest.runaways import Runaways
+from gateway.hub.ingest.source import IMPORT, Source
+from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import NO_SERIES, Sensor, Series
+from gateway.hub.series.readings import Reading
+from gateway.times import now_ms
+
+BACKLOG_MS = 300_000
+
+# Gets live readings, those of them that `on_readings` gets, and the time.
+Observer = Callable[[Sequence[Reading], Sequence[Reading], int], None]
+
+
+class Ingest(Feature):
+    schema = (clock_offsets.SCHEMA, ignored.SCHEMA, ownership.SCHEMA)
+
+    def __init__(self, agent: HubHooks, history: History, sensors: Sensors) -> None:
+        database, catalog = agent.database, history.catalog
+        self.observers: list[Observer] = []
+        self.ownership = agent.keep("ingest/ownership", lambda: Ownership(database))
+        self.offsets = agent.keep("ingest/clock_offsets", lambda: ClockOffsets(database))
+        self.ignored = IgnoredSeries(database)
+        self.runaways = agent.keep("ingest/runaways", lambda: Runaways(catalog, agent.log))
+        self._agent = agent
+        self._sensors = sensors
+        self._known = catalog.sensors
+        self._store = history.store
+        self._repeats = agent.keep("ingest/repeats", lambda: Repeats(history.tied_at_start))
+        shares: Shares = agent.keep("ingest/shares", Counter)
+        self._admission = Admission(history, agent.limits, self.ignored, self.runaways, shares)
+
+        if type(agent).on_readings is not HubHooks.on_readings:
+            self.observers.append(self._call_on_readings)
+        sensors.on_delete.append(self._forget)
+        history.start_upkeep(lambda readings: self.take(readings, IMPORT, now_ms()))
+
+    def take(self, readings: list[Reading], source: Source, now: int) -> Sequence[Refusal]:
+        """Put readings into the next commit. Gives those that had no room, and leaves the stored ones.
+
+        The caller has made sure that the source may write their sensors.
+        """
+        # Find each one's series, unless its topic's route has, and note which stages have work to do.
+        is_placed, has_times = True, False
+        for reading in readings:
+            series = reading.series
+            if series is NO_SERIES and (sensor := self._known.get(reading.sensor_id)):
+                series = reading.series = sensor.series.get(reading.metric, NO_SERIES)
+            if series is NO_SERIES or (reading.unit and reading.unit != series.unit):
+                is_placed = False
+            if reading.ts is not None:
+                has_times = True
+
+        refused = () if is_placed else self._admission.admit(readings, source, now)
+        if has_times and not source.is_import:
+            # A program can mean a time in the future, as for a price. A device has a wrong clock.
+            for sensor_id in self.offsets.correct(readings, now, allows_future=not source.message):
+                self._sensors.set_clock_off(sensor_id, self.offsets.is_off(sensor_id))
+            self._repeats.mark(readings, source.message)
+        self._store.add(readings, now)
+        if source.is_import:
+            self._sensors.add_past(readings, now)
+            return refused
+
+        fresh = self._sensors.add_live(readings, now)
+        if self.observers:
+            fresh = _without_backlog(fresh, now) if has_times else fresh
+            for observe in self.observers:
+                observe(readings, fresh, now)
+        return refused
+
+    def check_count(self, readings: Sequence[object]) -> None:
+        if len(readings) > (limit := self._agent.limits.readings_per_message):
+            raise OverLimit(f"A message holds at most {limit} readings")
+
+    def _call_on_readings(self, _: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
+        if fresh:
+            self._agent.on_readings(fresh, now)
+
+    def _forget(self, sensor: Sensor, series: Collection[Series]) -> None:
+        self._repeats.forget(sensor, series)
+        self._admission.renew_shares()
+        if not sensor.series:
+            self.ownership.forget(sensor.id)
+            self.offsets.forget(sensor.id)
+
+
+def _without_backlog(fresh: list[Reading], now: int) -> list[Reading]:
+    """What a device buffered during an outage is history, all but the last of each series."""
+    last = {reading.series: reading for reading in fresh}
+    return [r for r in fresh if (r.ts or now) > now - BACKLOG_MS or last[r.series] is r]

@@ -1,0 +1,10 @@
+"""What is known of each sensor now.
+
+feature   latest values and presence, which are the `sensors` key of the state, and what an owner can set
+listing   finding and counting sensors
+"""
+
+from gateway.hub.sensors.feature import Sensors
+from gateway.hub.sensors.listing import SensorList
+
+__all__ = ["SensorList", "Sensors"]

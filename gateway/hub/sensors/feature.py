@@ -1,0 +1,228 @@
+"""Each sensor's latest values and presence: the `sensors` key of the state.
+
+Latest values are rebuilt from the readings at each start. Only what cannot be is stored here.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable, Collection, Iterable
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from gateway.agents import Agent, Feature, rpc
+from gateway.hub.history import History
+from gateway.hub.series.catalog import Sensor, Series
+from gateway.hub.series.presence import Announced, Presence
+from gateway.hub.series.readings import Reading, standard_unit
+from gateway.hub.series.reports import Unit
+from gateway.storage import Migrations
+from gateway.times import NOTICEABLE_JUMP_SECONDS, now_ms
+
+SILENCE_CHECK_SECONDS = 2.0
+_MAX_EARLY_ANNOUNCEMENTS = 10_000
+
+_DETAILS = """
+CREATE TABLE IF NOT EXISTS sensor_details (
+    sensor_id TEXT PRIMARY KEY, label TEXT, silent_after REAL, usual_gap INTEGER, announced TEXT,
+    is_live INTEGER  -- it has been heard, not only imported
+) WITHOUT ROWID
+"""
+
+
+class _SinceStart(Struct):
+    """What outlasts the hub's sleep, but not a restart."""
+
+    started: int
+    clock_origin: float  # the date less the monotonic clock, which changes only when the date is set
+    early: set[str] = set()  # sensors that said "online" before their first reading
+
+
+class Sensors(Feature):
+    schema = Migrations("sensors", (_DETAILS,))
+
+    def __init__(self, agent: Agent, history: History) -> None:
+        self.catalog = history.catalog
+        # Each is told of a sensor and its deleted series. A sensor with none left is gone.
+        self.on_delete: list[Callable[[Sensor, Collection[Series]], None]] = []
+        self._agent = agent
+        self._history = history
+        self._database = agent.database
+        self._clock = agent.clock
+        self._changed = agent.live_state_notifier("sensors")
+        self._clock_checked = now_ms()
+        self._memory = agent.keep("sensors", self._load)
+        self.check_silence(now_ms())
+        agent.run_in_background(self._watch_for_silence, keeps_awake=False)
+
+    def live_state(self) -> dict[str, Any]:
+        return {"sensors": self.catalog.states}
+
+    def wake_after(self) -> float:
+        """With nobody watching, presence can wait for the next waking."""
+        if not any(map(self._agent.is_connection_protocol_enabled, self._agent.get_connections())):
+            return math.inf
+        self.check_silence(now := now_ms())
+        started = self._memory.started
+        changes = (
+            sensor.presence.next_change(
+                sensor.state["lastSeen"], sensor.state.get("silentAfter"), started, now
+            )
+            for sensor in self.catalog.sensors.values()
+        )
+        return (min(changes, default=math.inf) + 1 - now) / 1000
+
+    @rpc
+    def set_label(self, sensor_id: str, label: Annotated[str, Meta(max_length=200)] | None) -> None:
+        """Give a sensor a name for people. Null takes it away."""
+        sensor = self.catalog.get_sensor(sensor_id)
+        _describe(sensor, label and label.strip(), sensor.state.get("silentAfter"))
+        self._save(sensor)
+
+    @rpc
+    def set_silent_after(self, sensor_id: str, seconds: Annotated[float, Meta(ge=1, le=1e9)] | None) -> None:
+        """Say after how long a silence a sensor is offline. Null lets the hub judge."""
+        sensor = self.catalog.get_sensor(sensor_id)
+        _describe(sensor, sensor.state.get("label"), seconds)
+        self._save(sensor)
+        self.check_silence(now_ms())
+
+    @rpc
+    def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
+        """Show all of a metric's numbers with this unit, unconverted. Null goes back to the device's own."""
+        series = self.catalog.get_series(sensor_id, metric)
+        self._history.store.set_user_unit(series, unit and standard_unit(unit))
+        self._changed(sensor_id)
+
+    @rpc
+    def delete_sensor(self, sensor_id: str) -> None:
+        """Delete a sensor and all its history, for good. It returns if it reports again."""
+        sensor = self.catalog.get_sensor(sensor_id)
+        self.delete_series(sensor, list(sensor.series.values()))
+
+    def delete_series(self, sensor: Sensor, series: Collection[Series]) -> None:
+        self._history.delete(series)
+        self._changed(sensor.id)
+        if not sensor.series:
+            self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor.id,))
+        for tell in self.on_delete:
+            tell(sensor, series)
+
+    def add_live(self, readings: Iterable[Reading], now: int) -> list[Reading]:
+        """Gives those that are now the latest of their series."""
+        if now != self._clock_checked:
+            self._follow_clock(now)
+        fresh, sensor = [], None
+        for reading in readings:
+            series, ts = reading.series, reading.ts
+            if series.sensor is not sensor:
+                sensor = series.sensor
+                if sensor.presence.heard(ts, now):
+                    self._presence_changed(sensor, now)
+                if not sensor.presence.is_gone:
+                    sensor.state["presence"] = "online"
+                sensor.state["lastSeen"] = now
+                self._changed(sensor.id)
+                metrics = sensor.state["metrics"]
+            if ts is None:
+                series.ahead_since = None
+            elif reading.is_repeat or not series.admits_as_latest(ts, now):
+                continue
+            series.latest = metrics[series.metric] = {
+                "value": reading.value,
+                "unit": reading.unit,
+                "ts": ts or now,
+            }
+            fresh.append(reading)
+        return fresh
+
+    def add_past(self, readings: Iterable[Reading], now: int) -> None:
+        """Readings from a file say nothing of whether a sensor is there now."""
+        for reading in readings:
+            series, ts = reading.series, reading.ts or 0
+            state = series.sensor.state
+            state["lastSeen"] = max(state["lastSeen"], min(ts, now))
+            self._changed(series.sensor.id)
+            if series.latest is None or ts >= series.latest["ts"]:
+                series.latest = {"value": reading.value, "unit": reading.unit, "ts": ts}
+                state["metrics"][series.metric] = series.latest
+
+    def announce(self, sensor_id: str, word: Announced, now: int) -> None:
+        """An availability message or a will."""
+        if (sensor := self.catalog.sensors.get(sensor_id)) is None:
+            if word == "online" and len(self._memory.early) < _MAX_EARLY_ANNOUNCEMENTS:
+                self._memory.early.add(sensor_id)
+            return
+        sensor.state["presence"] = "online" if word == "online" else "offline"
+        self._changed(sensor_id)
+        if sensor.presence.announce(word, now):
+            self._save(sensor)
+
+    def set_clock_off(self, sensor_id: str, is_off: bool) -> None:
+        if state := self.catalog.states.get(sensor_id):
+            if is_off:
+                state["clockOff"] = True
+            else:
+                state.pop("clockOff", None)
+
+    def check_silence(self, now: int) -> None:
+        self._follow_clock(now)
+        started = self._memory.started
+        for sensor in self.catalog.sensors.values():
+            state = sensor.state
+            status = sensor.presence.status(state["lastSeen"], state.get("silentAfter"), started, now)
+            if status != state["presence"]:
+                state["presence"] = status
+                self._changed(sensor.id)
+
+    def _load(self) -> _SinceStart:
+        for row in self._database.sql("SELECT * FROM sensor_details"):
+            if sensor := self.catalog.sensors.get(row["sensor_id"]):
+                last_seen = sensor.state["lastSeen"]
+                sensor.presence = Presence(
+                    row["usual_gap"], row["announced"], bool(row["is_live"]), last_seen
+                )
+                _describe(sensor, row["label"], row["silent_after"])
+        return _SinceStart(now_ms(), self._clock.time() - self._clock.monotonic())
+
+    async def _watch_for_silence(self) -> None:
+        while True:
+            await asyncio.sleep(SILENCE_CHECK_SECONDS)
+            self.check_silence(now_ms())
+
+    def _follow_clock(self, now: int) -> None:
+        """When the date is set no time passes, so each sensor has been silent for as long as before."""
+        self._clock_checked, memory = now, self._memory
+        seconds = self._clock.time() - self._clock.monotonic() - memory.clock_origin
+        if abs(seconds) < NOTICEABLE_JUMP_SECONDS:
+            return
+        jump = round(seconds * 1000)
+        for sensor in self.catalog.sensors.values():
+            last_seen = sensor.state["lastSeen"]
+            sensor.state["lastSeen"] = min(last_seen + jump * (last_seen >= memory.started), now)
+            sensor.presence.clock_jumped(jump, now)
+            self._changed(sensor.id)
+        memory.clock_origin += seconds
+        memory.started += jump
+
+    def _presence_changed(self, sensor: Sensor, now: int) -> None:
+        if sensor.id in self._memory.early:
+            self._memory.early.remove(sensor.id)
+            sensor.presence.announce("online", now)
+        self._save(sensor)
+
+    def _save(self, sensor: Sensor) -> None:
+        state, presence = sensor.state, sensor.presence
+        described = (sensor.id, state.get("label"), state.get("silentAfter"))
+        row = (*described, presence.usual_gap, presence.announced, presence.is_live)
+        self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._changed(sensor.id)
+
+
+def _describe(sensor: Sensor, label: str | None, silent_after: float | None) -> None:
+    sensor.state.pop("label", None)
+    sensor.state.pop("silentAfter", None)
+    if label:
+        sensor.state["label"] = label
+    if silent_after:
+        sensor.state["silentAfter"] = silent_after

@@ -1,0 +1,128 @@
+"""A hub's sensors and series, in memory. They outlast its sleep, and are read from its file at a restart."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from gateway.errors import NotFound
+from gateway.hub.series.presence import Presence
+
+Value = int | float | str
+
+CLOCK_SLACK_MS = 60_000  # a time that is ahead of ours by no more than this is not in the future
+
+
+class Latest(TypedDict):
+    value: Value
+    unit: str | None
+    ts: int
+
+
+class SensorState(TypedDict):
+    """A sensor as clients see it."""
+
+    presence: Literal["online", "offline", "unknown"]
+    lastSeen: int
+    metrics: dict[str, Latest]
+    label: NotRequired[str]
+    silentAfter: NotRequired[float]
+    clockOff: NotRequired[bool]
+
+
+class Sensor:
+    __slots__ = ("id", "presence", "series", "state")
+
+    def __init__(self, sensor_id: str) -> None:
+        self.id = sensor_id
+        self.series: dict[str, Series] = {}  # by metric
+        self.presence = Presence()
+        self.state: SensorState = {"presence": "unknown", "lastSeen": 0, "metrics": {}}
+
+
+class Series:
+    """One metric of one sensor. A reading is given its series once, and each later stage asks that."""
+
+    __slots__ = (
+        "ahead_since",
+        "first_unit",
+        "id",
+        "last_ts",
+        "late_tie",
+        "late_ts",
+        "latest",
+        "metric",
+        "newest_ts",
+        "sensor",
+        "tie",
+        "unit",
+        "user_unit",
+        "watchers",
+    )
+
+    def __init__(self, series_id: int, sensor: Sensor, metric: str, first_unit: str | None) -> None:
+        self.id = series_id
+        self.sensor = sensor
+        self.metric = metric
+        self.first_unit = first_unit  # which its stored points need not name
+        self.unit = first_unit  # of its values
+        self.user_unit: str | None = None  # shown in place of that
+        self.latest: Latest | None = None
+        self.ahead_since: int | None = None  # when the latest reading came, if it is dated in the future
+        self.watchers: Any = None  # the alert rules that cover it, once they have been looked up
+        # What the store needs to order readings that have the same time.
+        self.newest_ts = -1  # nothing later than this is stored
+        self.last_ts = self.late_ts = -1
+        self.tie = self.late_tie = 0
+
+    def admits_as_latest(self, ts: int, now: int) -> bool:
+        """For a reading with its own time. One dated in the future counts from its arrival."""
+        latest, is_ahead = self.latest, ts > now + CLOCK_SLACK_MS
+        if latest and ts < latest["ts"]:
+            arrived = self.ahead_since or (now if latest["ts"] > now + CLOCK_SLACK_MS else None)
+            if arrived is None or is_ahead or ts < arrived - CLOCK_SLACK_MS:
+                return False
+        self.ahead_since = now if is_ahead else None
+        return True
+
+
+NO_SERIES = Series(0, Sensor(""), "", None)  # of a reading that has not been given its own yet
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.sensors: dict[str, Sensor] = {}
+        self.states: dict[str, SensorState] = {}  # the `sensors` key of the hub's state
+        self.series_count = 0
+
+    def find(self, sensor_id: str, metric: str) -> Series | None:
+        sensor = self.sensors.get(sensor_id)
+        return sensor.series.get(metric) if sensor else None
+
+    def latest_of(self, sensor_id: str, metric: str) -> Latest | None:
+        series = self.find(sensor_id, metric)
+        return series.latest if series else None
+
+    def get_sensor(self, sensor_id: str) -> Sensor:
+        if sensor_id not in self.sensors:
+            raise NotFound(f"There is no sensor {sensor_id!r}")
+        return self.sensors[sensor_id]
+
+    def get_series(self, sensor_id: str, metric: str) -> Series:
+        if (series := self.find(sensor_id, metric)) is None:
+            raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}")
+        return series
+
+    def add(self, series_id: int, sensor_id: str, metric: str, first_unit: str | None) -> Series:
+        if (sensor := self.sensors.get(sensor_id)) is None:
+            sensor = self.sensors[sensor_id] = Sensor(sensor_id)
+            self.states[sensor_id] = sensor.state
+        series = sensor.series[metric] = Series(series_id, sensor, metric, first_unit)
+        self.series_count += 1
+        return series
+
+    def remove(self, series: Series) -> None:
+        """With its last series, the sensor goes too."""
+        sensor = series.sensor
+        del sensor.series[series.metric]
+        sensor.state["metrics"].pop(series.metric, None)
+        self.series_count -= 1
+        if not sensor.series:
+            del self.sensors[sensor.id], self.states[sensor.id]

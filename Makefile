@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 UV ?= uv
+WORKERS ?= auto
 
 BIN := .venv/bin
 WEB := gateway/web
@@ -14,7 +15,7 @@ WEB_SOURCES := $(shell find $(WEB)/src) $(addprefix $(WEB)/,index.html tsconfig.
 
 help:
 	@echo "make demo   run a gateway with simulated sensors, and print a link to its dashboard"
-	@echo "make test   check format, lint, types and imports, then run every test"
+	@echo "make test   check format, lint, types and imports, then run every test (WORKERS=0 for one at a time)"
 	@echo "make bench  measure the gateway and its peers, as in docs/performance.md (Linux; BENCH=--help for options)"
 	@echo "make web    build the dashboard"
 	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"
@@ -34,7 +35,7 @@ test: $(DASHBOARD) .venv/dev.installed tests/interop/node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd $(WEB) && npm run check
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=$(WORKERS)
 
 bench: $(DASHBOARD) .venv/dev.installed
 	$(BIN)/python -m tests.bench $(BENCH)

@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple, Self
 from msgspec import Struct
 
 from gateway.errors import BadRequest, Forbidden
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_filter, covers
+from gateway.mqtt import MqttError, check_filter, covers
 
 HUB_AGENT = "sensor-hub"
 MAX_TOPICS = 100

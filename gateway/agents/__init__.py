@@ -16,7 +16,7 @@ from gateway.agents.context import get_current_agent
 from gateway.agents.features import Feature
 from gateway.agents.methods import Stream, rpc
 from gateway.agents.tasks import Retry, Schedule
-from gateway.mqtt.messages import Message
+from gateway.mqtt import Message
 
 __all__ = [
     "Agent",

@@ -25,14 +25,14 @@ from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
-from gateway.mqtt.messages import Message
+from gateway.mqtt import Message
 from gateway.storage import Database, Row, Schema
 
 if TYPE_CHECKING:
     from aiohttp import web
 
     from gateway.agents.instance import Instance
-    from gateway.mqtt.broker import Broker
+    from gateway.mqtt import Broker
     from gateway.settings import Settings
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, get_type_hints
 
-from gateway.mqtt.messages import Message
+from gateway.mqtt import Message
 from gateway.storage import Schema
 
 if TYPE_CHECKING:

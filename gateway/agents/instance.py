@@ -34,10 +34,7 @@ from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks import runner
 from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
 from gateway.limits import DAY
-from gateway.mqtt.broker import Broker
-from gateway.mqtt.messages import Message
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_topic
+from gateway.mqtt import Broker, Message, MqttError, check_topic
 from gateway.storage import Database, Replica, Schema, StorageError
 from gateway.times import Jump
 

@@ -15,12 +15,17 @@ from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPI
 from gateway.agents.outbox import Socket
 from gateway.agents.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
 from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
-from gateway.mqtt.client import Client
-from gateway.mqtt.intake import CALL_PREFIX
-from gateway.mqtt.messages import Message
-from gateway.mqtt.packets import VERSION_NAMES, Connect
-from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
+from gateway.mqtt import (
+    CALL_PREFIX,
+    VERSION_NAMES,
+    Client,
+    Connect,
+    Message,
+    MqttError,
+    NotStoredError,
+    Property,
+    Reason,
+)
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance

@@ -12,12 +12,22 @@ import msgspec
 import structlog
 
 from gateway.agents.mqtt_purge import Step, find_step
-from gateway.mqtt.fields import Reader
-from gateway.mqtt.messages import Delivery, Message, Will
-from gateway.mqtt.packets import Publish, Subscription
-from gateway.mqtt.ports import Cursor, Flight, SessionKey, Snapshot, StoredSession
-from gateway.mqtt.properties import IN_WILL, Properties, read_properties, write_properties
-from gateway.mqtt.sent_times import Stamps
+from gateway.mqtt import (
+    Cursor,
+    Delivery,
+    Inflight,
+    Message,
+    Properties,
+    Publish,
+    SessionKey,
+    Snapshot,
+    StoredSession,
+    Subscription,
+    Timestamps,
+    Will,
+    read_stored_properties,
+    write_properties,
+)
 from gateway.storage import Database, Migrations, Repair, StorageError
 
 T = TypeVar("T")
@@ -101,7 +111,7 @@ class MqttStore:
         self._spawn = spawn
         self._last_message: Message | None = None
         self._last_message_id = 0
-        self._stamps = Stamps()
+        self._stamps = Timestamps()
         self._to_purge: dict[int, Ranges] = {}
         self._is_purging = False
 
@@ -167,7 +177,7 @@ class MqttStore:
             ),
         )
 
-    def save_flight(self, session_id: int, packet_id: int, flight: Flight) -> None:
+    def save_inflight(self, session_id: int, packet_id: int, flight: Inflight) -> None:
         self._write(
             "UPDATE mqtt_deliveries SET packet_id = ?, released = ? WHERE session = ? AND sequence = ?",
             (packet_id, flight.released, session_id, flight.sequence),
@@ -311,7 +321,7 @@ def _message(columns: list[Any], **more: Any) -> Message:
 
 
 def _properties(stored: bytes) -> Properties:
-    return read_properties(Reader(stored), IN_WILL)
+    return read_stored_properties(stored)
 
 
 def _read_page(
@@ -364,7 +374,7 @@ def _read_snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int, set[int]]:
         "SELECT session, packet_id, sequence, qos, size, released FROM mqtt_deliveries WHERE packet_id > 0"
     ):
         if session := sessions.get(session_id):
-            session.flights[packet_id] = Flight(sequence, qos, size, bool(released))
+            session.inflight[packet_id] = Inflight(sequence, qos, size, bool(released))
 
     retained = [_message(row, owner=owner) for *row, owner in file.execute("SELECT * FROM mqtt_retained")]
     wills = {

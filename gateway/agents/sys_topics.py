@@ -10,15 +10,11 @@ import math
 from typing import TYPE_CHECKING
 
 from gateway.agents.about import uptime_seconds, version
-from gateway.mqtt.messages import Delivery, Message
-from gateway.mqtt.packets import RetainHandling, Subscription
-from gateway.mqtt.topics import covers
+from gateway.mqtt import Delivery, Message, RetainHandling, Subscription, covers
 
 if TYPE_CHECKING:
     from gateway.agents.instance import Instance
-    from gateway.mqtt.broker import Broker
-    from gateway.mqtt.client import Client
-    from gateway.mqtt.session import Session
+    from gateway.mqtt import Broker, Client, Session
 
 SYS_PREFIX = "$SYS/"
 INTERVAL_SECONDS = 10

@@ -1,7 +1,7 @@
 """The life of a bridge: its session in the hub, and one connection after another.
 
 Three rules prevent loops. Nothing that came in over a bridge goes out over one. The other broker is
-asked not to echo what we send. And what we send carries the hub's mark, so that the hub knows it again
+asked not to echo what we send. And what we send carries the hub's loop tag, so that the hub recognises it
 if it returns by some other way.
 """
 
@@ -19,10 +19,7 @@ from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
 from gateway.bridges.upstream import Connected, Lost, Published, Received, Subscribed, Upstream
 from gateway.errors import GatewayError, Moved
-from gateway.mqtt.broker import BRIDGE_OWNER
-from gateway.mqtt.packets import Subscription
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.session import Session
+from gateway.mqtt import BRIDGE_OWNER, MqttError, Session, Subscription
 from gateway.settings import BridgeSettings
 
 RETRY_SECONDS = (0.5, 1, 2, 5, 10)

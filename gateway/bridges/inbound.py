@@ -10,12 +10,19 @@ import asyncio
 from gateway.agents.instance import Instance
 from gateway.agents.mqtt_scope import is_reserved
 from gateway.bridges.upstream import Connected, Lost, Received, Upstream
-from gateway.mqtt.messages import Drop, Message, check_properties
-from gateway.mqtt.packets import Publish, RetainHandling, Subscription
-from gateway.mqtt.reasons import MqttError, Reason
-from gateway.mqtt.sent_times import take_time
-from gateway.mqtt.session import Session
-from gateway.mqtt.topics import check_topic
+from gateway.mqtt import (
+    Drop,
+    Message,
+    MqttError,
+    Publish,
+    Reason,
+    RetainHandling,
+    Session,
+    Subscription,
+    check_properties,
+    check_topic,
+    take_time,
+)
 from gateway.settings import BridgeSettings
 
 # MQTT does not mark the end of the old messages.

@@ -4,12 +4,7 @@ from msgspec.structs import replace
 
 from gateway.agents.instance import Instance
 from gateway.bridges.upstream import Connected, Published, Upstream
-from gateway.mqtt import encode
-from gateway.mqtt.messages import Burst, Delivery
-from gateway.mqtt.packets import V5
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.sent_times import with_time
-from gateway.mqtt.session import Session
+from gateway.mqtt import V5, Burst, Delivery, MqttError, Session, encode_publish, with_time
 
 _MAX_IN_FLIGHT = 100
 _MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024
@@ -49,11 +44,11 @@ class Outbound:
         return True
 
     def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
-        message = self._instance.broker.marks.marked(delivery.message)
+        message = self._instance.broker.loop_detector.tagged(delivery.message)
         message = replace(message, retain=delivery.retain and self._told.retains)
         # Better without its time than not at all.
         for properties in (with_time(message), message.properties):
-            size = len(encode.publish(V5, message.topic, message.payload, properties, qos=1)) + _EXPIRY_BYTES
+            size = len(encode_publish(V5, message.topic, message.payload, properties, qos=1)) + _EXPIRY_BYTES
             if size <= self._told.max_packet_bytes:
                 message.properties = properties
                 break

@@ -10,9 +10,7 @@ from collections.abc import Callable
 from paho.mqtt.client import Client
 from paho.mqtt.enums import MQTTErrorCode
 
-from gateway.mqtt.decode import decode_publish
-from gateway.mqtt.packets import PacketType, Publish
-from gateway.mqtt.reasons import FIRST_FAILURE, MqttError
+from gateway.mqtt import FIRST_FAILURE, MqttError, PacketType, Publish, decode_publish
 
 
 class TolerantClient(Client):

@@ -24,10 +24,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from gateway.bridges.tolerant_paho import TolerantClient
 from gateway.limits import Limits
-from gateway.mqtt import sent_times
-from gateway.mqtt.messages import Message
-from gateway.mqtt.packets import Publish, Subscription
-from gateway.mqtt.properties import Property
+from gateway.mqtt import REQUEST_TIMES, Message, Property, Publish, Subscription
 from gateway.settings import BRIDGE_PORTS, BridgeSettings
 
 _KEEP_ALIVE_SECONDS = 30
@@ -151,7 +148,7 @@ class Upstream:
                 PacketTypes.CONNECT,
                 SessionExpiryInterval=0 if self._is_visit else limits.session_seconds,
                 MaximumPacketSize=limits.packet_bytes,
-                UserProperty=[sent_times.REQUEST],
+                UserProperty=[REQUEST_TIMES],
             )
         try:
             if settings.username or settings.password:

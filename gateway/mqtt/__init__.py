@@ -1,11 +1,91 @@
-"""MQTT 3.1, 3.1.1 and 5, with no I/O: bytes in, bytes out.
+"""MQTT 3.1, 3.1.1 and 5, with no I/O: bytes in, bytes out. Other packages import only from here.
 
-    decode, encode, properties   the wire format
-client                       the rules of one network connection
-intake, subscribing          its publishes, and its SUBSCRIBEs
-session                      what a client is owed, connected or not
-broker                       one topic space, with its routes, retained messages and wills
-ports                        what all this needs from outside: a wire, a store, a clock
+codec/                    the wire format
+client                    the rules of one network connection
+publishing, subscribing   its PUBLISH and SUBSCRIBE packets
+builder                   its outgoing packets, within the limits that it asked for
+session, shared_logs      what a client is owed, connected or not
+broker                    one topic space, with its routes, retained messages, wills and quotas
+messages, topics          the values that all of these pass around
+bridging                  the user properties that bridges add
+ports                     what all this needs from outside: a wire, a store, a clock
 
-Marks such as [MQTT-3.3.1-10] cite normative statements of the OASIS MQTT 5.0 standard.
+References such as [MQTT-3.3.1-10] cite normative statements of the OASIS MQTT 5.0 standard.
 """
+
+from gateway.mqtt.bridging import REQUEST_TIMES, Timestamps, take_time, with_time
+from gateway.mqtt.broker import BRIDGE_OWNER, Broker
+from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS, Client, refuse_connect
+from gateway.mqtt.codec.decode import Decoder, decode_publish
+from gateway.mqtt.codec.encode import grouped
+from gateway.mqtt.codec.encode import publish as encode_publish
+from gateway.mqtt.codec.packets import (
+    V5,
+    V311,
+    VERSION_NAMES,
+    Connect,
+    Packet,
+    PacketType,
+    Publish,
+    RetainHandling,
+    Subscription,
+)
+from gateway.mqtt.codec.properties import Properties, Property, read_stored_properties, write_properties
+from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, NotStoredError, Reason, protocol_error
+from gateway.mqtt.messages import Burst, Delivery, Drop, Message, Will, check_properties
+from gateway.mqtt.ports import Cursor, Inflight, SessionKey, Snapshot, StoredSession
+from gateway.mqtt.publishing import CALL_PREFIX
+from gateway.mqtt.session import Session
+from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, covers, overlaps
+
+__all__ = [
+    "BRIDGE_OWNER",
+    "CALL_PREFIX",
+    "FIRST_FAILURE",
+    "MAX_CLIENT_ID_CHARACTERS",
+    "REQUEST_TIMES",
+    "SHARE_PREFIX",
+    "V5",
+    "V311",
+    "VERSION_NAMES",
+    "Broker",
+    "Burst",
+    "Client",
+    "Connect",
+    "Cursor",
+    "Decoder",
+    "Delivery",
+    "Drop",
+    "Inflight",
+    "Message",
+    "MqttError",
+    "NotStoredError",
+    "Packet",
+    "PacketType",
+    "Properties",
+    "Property",
+    "Publish",
+    "Reason",
+    "RetainHandling",
+    "Session",
+    "SessionKey",
+    "Snapshot",
+    "StoredSession",
+    "Subscription",
+    "Timestamps",
+    "Will",
+    "check_filter",
+    "check_properties",
+    "check_topic",
+    "covers",
+    "decode_publish",
+    "encode_publish",
+    "grouped",
+    "overlaps",
+    "protocol_error",
+    "read_stored_properties",
+    "refuse_connect",
+    "take_time",
+    "with_time",
+    "write_properties",
+]

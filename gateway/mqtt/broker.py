@@ -10,12 +10,12 @@ import structlog
 
 from gateway.limits import Limits
 from gateway.logs import Throttle
-from gateway.mqtt.marks import Marks
+from gateway.mqtt.bridging import LoopDetector
+from gateway.mqtt.codec.packets import Publish, RetainHandling, Subscription
+from gateway.mqtt.codec.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.messages import Delivery, Drop, Message
-from gateway.mqtt.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
 from gateway.mqtt.quota import Quota
-from gateway.mqtt.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
@@ -50,7 +50,7 @@ class Broker:
         self.tally = tally
         self.clock = clock
         self.limits = limits
-        self.marks = Marks()
+        self.loop_detector = LoopDetector()
         self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
 
         self._drops: Counter[Drop] = Counter()
@@ -429,7 +429,7 @@ class Broker:
 
     def is_echo(self, message: Message) -> bool:
         """Whether a bridge has sent this very message out, so that it was stored and delivered then."""
-        is_echo = self.marks.is_marked(message)
+        is_echo = self.loop_detector.has_own_tag(message)
         if is_echo:
             self._drops[Drop.LOOP] += 1  # not logged: two hubs that mirror each other do it all day
         return is_echo

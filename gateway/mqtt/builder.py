@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.mqtt import encode, sent_times
+from gateway.mqtt.bridging import REQUEST_TIMES, with_time
 from gateway.mqtt.broker import Broker
+from gateway.mqtt.codec import encode
+from gateway.mqtt.codec.packets import V5, Connect
+from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties, Property
+from gateway.mqtt.codec.reasons import MqttError
 from gateway.mqtt.messages import Delivery, Message
-from gateway.mqtt.packets import V5, Connect
-from gateway.mqtt.properties import NO_PROPERTIES, Properties, Property
-from gateway.mqtt.reasons import MqttError
 
 _PROTOCOL_MAX_BYTES = 2**28 + 4
 
@@ -33,7 +34,7 @@ class PacketBuilder:
         self._version = connect.version
         self._max_bytes: int = asked.get(Property.MAXIMUM_PACKET_SIZE, _PROTOCOL_MAX_BYTES)
         self._wants_reasons = bool(asked.get(Property.REQUEST_PROBLEM_INFORMATION, True))
-        self._wants_times = sent_times.REQUEST in asked.get(Property.USER_PROPERTY, ())
+        self._wants_times = REQUEST_TIMES in asked.get(Property.USER_PROPERTY, ())
         self._max_aliases: int = min(asked.get(Property.TOPIC_ALIAS_MAXIMUM, 0), broker.limits.topic_aliases)
         self._aliases: dict[str, int] = {}
 
@@ -45,7 +46,7 @@ class PacketBuilder:
     def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
         if self._wants_times and delivery.qos:
-            message = replace(delivery.message, properties=sent_times.with_time(delivery.message))
+            message = replace(delivery.message, properties=with_time(delivery.message))
             timed = self._publish(replace(delivery, message=message), message.topic, packet_id, dup)
             if len(timed) <= self._max_bytes:
                 return timed

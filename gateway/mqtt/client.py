@@ -7,12 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.mqtt import encode
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
-from gateway.mqtt.intake import Intake
-from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_properties
-from gateway.mqtt.packets import (
+from gateway.mqtt.codec import encode
+from gateway.mqtt.codec.packets import (
     V5,
     V31,
     Ack,
@@ -25,9 +23,11 @@ from gateway.mqtt.packets import (
     Subscribe,
     Unsubscribe,
 )
+from gateway.mqtt.codec.properties import Property
+from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
+from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_properties
 from gateway.mqtt.ports import Host, Timer, Wire
-from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
+from gateway.mqtt.publishing import PublishHandler
 from gateway.mqtt.session import Session
 from gateway.mqtt.subscribing import subscribe_in_steps
 from gateway.mqtt.topics import SHARE_PREFIX, check_topic
@@ -43,7 +43,7 @@ class Client:
     """Raises MqttError if the CONNECT is refused. `start` then joins the broker and answers it."""
 
     _session: Session
-    _intake: Intake
+    _publishes: PublishHandler
 
     def __init__(self, connect: Connect, owner: str, broker: Broker, host: Host, wire: Wire) -> None:
         _check_connect(connect, host)
@@ -86,7 +86,7 @@ class Client:
             is_viewer=self._host.is_viewer,
         )
         self._session.is_bridge = connect.is_bridge
-        self._intake = Intake(
+        self._publishes = PublishHandler(
             self.version, self._session, self._broker, self._host, self._wire, self._builder, self.end
         )
         self._started = True
@@ -119,7 +119,7 @@ class Client:
                 if self.ended:
                     return
                 if type(packet) is Publish:
-                    self._intake.on_publish(packet)
+                    self._publishes.on_publish(packet)
                 elif type(packet) is Subscribe:
                     self.unfinished = self._on_subscribe(packet), packets
                     return
@@ -239,7 +239,7 @@ class Client:
     def _on_ack(self, ack: Ack) -> None:
         session = self._session
         if ack.type == PacketType.PUBREL:
-            self._intake.on_release(ack.packet_id)
+            self._publishes.on_release(ack.packet_id)
         elif ack.type == PacketType.PUBCOMP:
             session.completed(ack.packet_id)
         elif ack.reason >= FIRST_FAILURE:
@@ -311,7 +311,7 @@ class Client:
         if self._watchdog:
             self._watchdog.cancel()
         if self._started:
-            self._intake.closed = True
+            self._publishes.closed = True
             self._broker.disconnect(self._session, publish_will=publish_will)
         self._host.on_end(error)
 

@@ -1,17 +1,18 @@
 """A message, and what becomes of it on the way to one subscriber."""
 
 from enum import StrEnum
+from typing import NamedTuple
 from weakref import ref
 
 from msgspec import Struct
 
-from gateway.mqtt.fields import check_deliverable
-from gateway.mqtt.packets import Publish
-from gateway.mqtt.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
-from gateway.mqtt.reasons import Reason, protocol_error
+from gateway.mqtt.codec.fields import check_deliverable
+from gateway.mqtt.codec.packets import Publish, Subscription
+from gateway.mqtt.codec.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
+from gateway.mqtt.codec.reasons import Reason, protocol_error
 
 _BYTES_PER_USER_PROPERTY = 200  # in memory
-VIEWER_MARK = "+"
+VIEWER_PREFIX = "+"
 
 
 class Message(Struct, weakref=True):
@@ -76,7 +77,7 @@ class Delivery(Struct, gc=False):
     qos: int
     retain: bool = False
     subscription_ids: tuple[int, ...] = ()
-    shared_filter: str | None = None  # behind VIEWER_MARK if it is a viewer's own copy
+    shared_filter: str | None = None  # behind VIEWER_PREFIX if it is a viewer's own copy
     is_replay: bool = False  # of a retained message, to a new subscription
     # Set on a QoS 0 delivery that many sessions have in common: its packet, by protocol version.
     packets: dict[int, bytes] | None = None
@@ -85,6 +86,28 @@ class Delivery(Struct, gc=False):
     original: ref[Message] | None = None  # while a replay waits, so that it keeps no old payload alive
     size: int = 0
     expires_at: float | None = None
+
+
+class DeliveryOptions(NamedTuple):
+    """How a message is delivered to one session."""
+
+    qos: int
+    retain: bool
+    subscription_ids: tuple[int, ...]
+
+
+def delivery_options(
+    message: Message, subscription: Subscription, earlier: DeliveryOptions | None = None
+) -> DeliveryOptions:
+    """`earlier` come from the session's other matching subscriptions [MQTT-3.3.4-2] [MQTT-3.3.4-4]."""
+    qos = subscription.qos if subscription.upgrades else min(message.qos, subscription.qos)
+    retain = message.retain and subscription.retain_as_published  # [MQTT-3.3.1-12] [MQTT-3.3.1-13]
+    identifiers = (subscription.identifier,) if subscription.identifier else ()
+    if earlier:
+        return DeliveryOptions(
+            max(earlier.qos, qos), earlier.retain or retain, earlier.subscription_ids + identifiers
+        )
+    return DeliveryOptions(qos, retain, identifiers)
 
 
 class Burst(Struct):

@@ -10,9 +10,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.codec.reasons import MqttError
 from gateway.mqtt.messages import Delivery, Message, Will
-from gateway.mqtt.packets import Subscription
-from gateway.mqtt.reasons import MqttError
 
 # Client ids are private to their owner, so that one token can never touch another's session.
 SessionKey = tuple[str, str]  # owner, client id
@@ -82,7 +82,7 @@ class Host(Scope, Protocol):
         """The MQTT conversation is over: close the network connection once the wire is empty."""
 
 
-class Flight(Struct):
+class Inflight(Struct):
     """A QoS 1 or 2 delivery that was sent and is not yet fully acknowledged."""
 
     sequence: int
@@ -110,7 +110,7 @@ class StoredSession(Struct):
     left_at: float | None
     subscriptions: list[Subscription] = []
     received: set[int] = set()
-    flights: dict[int, Flight] = {}
+    inflight: dict[int, Inflight] = {}
     backlog_messages: int = 0
     backlog_bytes: int = 0
     last_sequence: int = 0
@@ -140,7 +140,7 @@ class Store(Protocol):
 
     def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None: ...
 
-    def save_flight(self, session_id: int, packet_id: int, flight: Flight) -> None: ...
+    def save_inflight(self, session_id: int, packet_id: int, flight: Inflight) -> None: ...
 
     def delete_delivery(self, session_id: int, sequence: int) -> None: ...
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from gateway.limits import Limits
+from gateway.mqtt.codec.reasons import NotStoredError, Reason
 from gateway.mqtt.messages import Message
 from gateway.mqtt.ports import Clock, Store
 from gateway.mqtt.quota import Quota
-from gateway.mqtt.reasons import NotStoredError, Reason
 from gateway.mqtt.topics import TopicTree, tree_bytes
 
 

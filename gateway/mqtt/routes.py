@@ -9,10 +9,9 @@ from collections.abc import Callable, Container
 from itertools import product
 from typing import NamedTuple, Protocol
 
-from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Message
-from gateway.mqtt.packets import Subscription
+from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.messages import VIEWER_PREFIX, Burst, Delivery, DeliveryOptions, Message, delivery_options
 from gateway.mqtt.session import Session
-from gateway.mqtt.terms import Terms, terms_of
 from gateway.mqtt.topics import TopicTree, split_share
 
 Members = dict[Session, Subscription]
@@ -33,7 +32,7 @@ class Log(Protocol):
 class Plan(NamedTuple):
     """Who gets the messages of one topic, QoS and retain flag."""
 
-    sessions: list[tuple[Terms, list[Session]]]
+    sessions: list[tuple[DeliveryOptions, list[Session]]]
     shares: list[Members]
     logs: list[Log]
     minds_sender: bool
@@ -94,12 +93,12 @@ class Routes:
         for log in plan.logs:
             log.append(message)
         turns = [_take_turn(members, message) for members in plan.shares] if plan.shares else ()
-        for terms, sessions in plan.sessions:
-            if terms.qos:
+        for options, sessions in plan.sessions:
+            if options.qos:
                 for each, session in product(messages, sessions):
-                    session.deliver(Delivery(each, *terms))
+                    session.deliver(Delivery(each, *options))
             else:
-                burst = Burst([Delivery(each, *terms, packets={}) for each in messages])
+                burst = Burst([Delivery(each, *options, packets={}) for each in messages])
                 for session in sessions:
                     session.deliver_burst(burst)
         for session, delivery in turns:
@@ -109,8 +108,8 @@ class Routes:
         """Another member for a shared delivery that a session of this token gives up."""
         if delivery.shared_filter is None:
             return None
-        name, topic_filter = split_share(delivery.shared_filter.removeprefix(VIEWER_MARK))
-        viewer = owner if delivery.shared_filter.startswith(VIEWER_MARK) else None
+        name, topic_filter = split_share(delivery.shared_filter.removeprefix(VIEWER_PREFIX))
+        viewer = owner if delivery.shared_filter.startswith(VIEWER_PREFIX) else None
         members = (self._tree.get(topic_filter) or {}).get((name or "", viewer))
         return _take_turn(members, delivery.message) if members else None
 
@@ -122,7 +121,7 @@ class Routes:
         return plan
 
     def _plan(self, key: tuple[object, ...], message: Message, sender: Session | None) -> Plan:
-        merged: dict[Session, Terms] = {}
+        merged: dict[Session, DeliveryOptions] = {}
         shares, minds_sender = [], False
         logs = self._logs.filters_matching(message.topic) if message.qos and self._logs else []
         is_bridged = sender is not None and sender.is_bridge
@@ -135,11 +134,11 @@ class Routes:
                 if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
                     continue
                 if not (logs and any(session in log.followers for log in logs)):
-                    merged[session] = terms_of(message, subscription, merged.get(session))
+                    merged[session] = delivery_options(message, subscription, merged.get(session))
 
-        alike: dict[Terms, list[Session]] = {}
-        for session, terms in merged.items():
-            alike.setdefault(terms, []).append(session)
+        alike: dict[DeliveryOptions, list[Session]] = {}
+        for session, options in merged.items():
+            alike.setdefault(options, []).append(session)
         size = 4 + len(message.topic) // 64 + len(merged) // 8 + 3 * len(alike) + len(shares) + len(logs)
         if self._planned + size > _MAX_PLANNED:
             self._forget_plans()
@@ -165,5 +164,5 @@ def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
         or next(iter(members))
     )
     subscription = members[session] = members.pop(session)
-    mark = VIEWER_MARK if session.is_viewer else ""
-    return session, Delivery(message, *terms_of(message, subscription), mark + subscription.filter)
+    mark = VIEWER_PREFIX if session.is_viewer else ""
+    return session, Delivery(message, *delivery_options(message, subscription), mark + subscription.filter)

@@ -19,11 +19,10 @@ from weakref import ref
 from msgspec.structs import replace
 
 from gateway.limits import Limits
-from gateway.mqtt.messages import VIEWER_MARK, Burst, Delivery, Drop, Message
-from gateway.mqtt.packets import Subscription
-from gateway.mqtt.ports import Clock, Cursor, Flight, SessionKey, Store, StoredSession, Timer
-from gateway.mqtt.reasons import MqttError, Reason
-from gateway.mqtt.terms import terms_of
+from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.codec.reasons import MqttError, Reason
+from gateway.mqtt.messages import VIEWER_PREFIX, Burst, Delivery, Drop, Message, delivery_options
+from gateway.mqtt.ports import Clock, Cursor, Inflight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.topics import covers
 
 _MESSAGE_OVERHEAD_BYTES = 256
@@ -58,7 +57,7 @@ class Session:
         "_advance",
         "_clock",
         "_fetch",
-        "_flights",
+        "_inflight",
         "_is_giving_back",
         "_last_packet_id",
         "_last_stored",
@@ -123,8 +122,8 @@ class Session:
         self._on_drop = on_drop
         self._sequences = sequences
         self._advance = advance
-        self._flights = stored.flights if stored else {}
-        self._on_wire: set[int] = set()  # the flights of this connection
+        self._inflight = stored.inflight if stored else {}
+        self._on_wire: set[int] = set()  # the inflight of this connection
         self._last_packet_id = 0
         self._last_stored = stored.last_sequence if stored else 0
         self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
@@ -137,7 +136,7 @@ class Session:
     @property
     def waiting(self) -> int:
         """How many deliveries are waiting or unacknowledged."""
-        return len(self._queue or ()) + (self.backlog_messages if self.id else len(self._flights))
+        return len(self._queue or ()) + (self.backlog_messages if self.id else len(self._inflight))
 
     @property
     def is_ready(self) -> bool:
@@ -151,13 +150,13 @@ class Session:
 
     def detach(self) -> tuple[int, list[Delivery]]:
         """Let go of all that is not on disk. Gives how many deliveries that is, and the shared ones."""
-        shared = [flight.delivery for flight in self._flights.values() if flight.delivery]
+        shared = [flight.delivery for flight in self._inflight.values() if flight.delivery]
         queue, self._queue = self._queue or (), None
         shared += (delivery for delivery in queue if delivery.shared_filter)
         lost = len(queue)
         if not self.id:
-            lost += len(self._flights)
-            self._flights.clear()
+            lost += len(self._inflight)
+            self._inflight.clear()
         self._page.clear()
         self._on_wire.clear()
         self._queue_bytes = self._paged_upto = 0
@@ -212,30 +211,30 @@ class Session:
 
     def acknowledged(self, packet_id: int) -> None:
         """PUBACK"""
-        if (flight := self._flights.get(packet_id)) and flight.qos == 1:
-            self._land(packet_id)
+        if (flight := self._inflight.get(packet_id)) and flight.qos == 1:
+            self._remove_inflight(packet_id)
             self.pump()
 
     def release(self, packet_id: int) -> bool:
         """PUBREC. False if there is no such delivery."""
-        flight = self._flights.get(packet_id)
+        flight = self._inflight.get(packet_id)
         if not flight or flight.qos != 2:
             return False
         flight.released, flight.delivery = True, None
         if self.id:
-            self._store.save_flight(self.id, packet_id, flight)
+            self._store.save_inflight(self.id, packet_id, flight)
         return True
 
     def completed(self, packet_id: int) -> None:
         """PUBCOMP"""
-        if (flight := self._flights.get(packet_id)) and flight.released:
-            self._land(packet_id)
+        if (flight := self._inflight.get(packet_id)) and flight.released:
+            self._remove_inflight(packet_id)
             self.pump()
 
     def refused(self, packet_id: int) -> None:
         """PUBACK or PUBREC with a failure: it is not sent again [MQTT-4.4.0-2]."""
-        if packet_id in self._flights:
-            self._land(packet_id)
+        if packet_id in self._inflight:
+            self._remove_inflight(packet_id)
             self._drop(Drop.REFUSED_BY_SUBSCRIBER)
             self.pump()
 
@@ -257,13 +256,13 @@ class Session:
                 self.pump()
                 return
             for delivery, packet_id in page:
-                if (delivery.shared_filter or VIEWER_MARK).startswith(VIEWER_MARK):
+                if (delivery.shared_filter or VIEWER_PREFIX).startswith(VIEWER_PREFIX):
                     continue
                 if packet_id is None:
                     if reassign(delivery):
                         self._free(delivery.sequence, delivery.size, stored=True)
-                elif delivery.qos == 1 and packet_id in self._flights and reassign(delivery):
-                    self._land(packet_id)
+                elif delivery.qos == 1 and packet_id in self._inflight and reassign(delivery):
+                    self._remove_inflight(packet_id)
             self._store.fetch_deliveries(self.id, page[-1][0].sequence, sys.maxsize, fetched)
 
         self._store.fetch_deliveries(self.id, 0, sys.maxsize, fetched)
@@ -307,7 +306,7 @@ class Session:
         self._last_stored = delivery.sequence
         if receiver:
             self._paged_upto = delivery.sequence
-            packet_id = self._take_off(delivery)
+            packet_id = self._add_inflight(delivery)
             self._store.save_delivery(self.id, delivery, packet_id)
             self._publish(delivery, packet_id, receiver)
         else:
@@ -324,7 +323,7 @@ class Session:
             return
         self._queue_bytes += delivery.size
         if self._clear_for(delivery.qos):
-            self._publish(delivery, self._take_off(delivery), receiver)
+            self._publish(delivery, self._add_inflight(delivery), receiver)
             return
         if delivery.is_replay:
             delivery.original, delivery.message = ref(delivery.message), _NO_MESSAGE
@@ -370,11 +369,11 @@ class Session:
             if cursor in self.cursors:  # else it has all expired meanwhile
                 followed, *others = cursor.subscriptions
                 for delivery, _ in page:
-                    terms = terms_of(delivery.message, followed)
+                    options = delivery_options(delivery.message, followed)
                     for other in others:
                         if covers(other.filter, delivery.message.topic):
-                            terms = terms_of(delivery.message, other, terms)
-                    delivery.qos, delivery.retain, delivery.subscription_ids = terms
+                            options = delivery_options(delivery.message, other, options)
+                    delivery.qos, delivery.retain, delivery.subscription_ids = options
                     self._store.copy_delivery(cursor.log, self.id, delivery)
                 self._advance(self, cursor, page[-1][0].sequence if page else None)
             self.pump()
@@ -395,9 +394,9 @@ class Session:
         elif stored and not receiver.may_receive(delivery.message.topic):
             drop = Drop.OUT_OF_SCOPE
         elif delivery.qos:
-            packet_id = self._take_off(delivery)
+            packet_id = self._add_inflight(delivery)
             if stored:
-                self._store.save_flight(self.id, packet_id, self._flights[packet_id])
+                self._store.save_inflight(self.id, packet_id, self._inflight[packet_id])
             self._publish(delivery, packet_id, receiver)
             return
         elif not receiver.send_publish(delivery):
@@ -408,7 +407,7 @@ class Session:
 
     def _send_again(self, delivery: Delivery, packet_id: int, receiver: Receiver) -> None:
         """Take up a flight of an earlier connection, under its packet id [MQTT-4.4.0-1]."""
-        flight = self._flights.get(packet_id)
+        flight = self._inflight.get(packet_id)
         if not flight or flight.sequence != delivery.sequence:
             return  # acknowledged while its page was being read
         self._on_wire.add(packet_id)
@@ -417,26 +416,26 @@ class Session:
         elif receiver.may_receive(delivery.message.topic):
             self._publish(delivery, packet_id, receiver, dup=True)
         else:
-            self._land(packet_id)
+            self._remove_inflight(packet_id)
             self._drop(Drop.OUT_OF_SCOPE)
 
     def _publish(self, delivery: Delivery, packet_id: int, receiver: Receiver, dup: bool = False) -> None:
         if not receiver.send_publish(delivery, packet_id, dup):  # [MQTT-3.1.2-25]
-            self._land(packet_id)
+            self._remove_inflight(packet_id)
             self._drop(Drop.TOO_LARGE_FOR_CLIENT)
 
-    def _take_off(self, delivery: Delivery) -> int:
+    def _add_inflight(self, delivery: Delivery) -> int:
         packet_id = self._last_packet_id % 0xFFFF + 1
-        while packet_id in self._flights:
+        while packet_id in self._inflight:
             packet_id = packet_id % 0xFFFF + 1
         self._last_packet_id = packet_id
         kept = delivery if delivery.shared_filter and not self.id else None
-        self._flights[packet_id] = Flight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
+        self._inflight[packet_id] = Inflight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
         self._on_wire.add(packet_id)
         return packet_id
 
-    def _land(self, packet_id: int) -> None:
-        flight = self._flights.pop(packet_id)
+    def _remove_inflight(self, packet_id: int) -> None:
+        flight = self._inflight.pop(packet_id)
         self._on_wire.discard(packet_id)
         self._free(flight.sequence, flight.size, stored=bool(self.id))
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Generator, Iterator
 
 from gateway.mqtt.broker import Broker
+from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.codec.reasons import MqttError, Reason
 from gateway.mqtt.messages import Delivery
-from gateway.mqtt.packets import Subscription
-from gateway.mqtt.reasons import MqttError, Reason
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_filter, split_share
 

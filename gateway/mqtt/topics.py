@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Generic, TypeVar
 
-from gateway.mqtt.fields import check_deliverable
-from gateway.mqtt.reasons import MqttError, Reason
+from gateway.mqtt.codec.fields import check_deliverable
+from gateway.mqtt.codec.reasons import MqttError, Reason
 
 MAX_LEVELS = 200
 MAX_BYTES = 0xFFFF

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from gateway.mqtt.codec.packets import Publish
+from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.messages import Message, Will
-from gateway.mqtt.packets import Publish
 from gateway.mqtt.ports import Clock, SessionKey, Store, Timer
-from gateway.mqtt.properties import Property
 from gateway.mqtt.quota import Quota
 
 # A client that was connected when the gateway stopped did not vanish. It gets this long to return.

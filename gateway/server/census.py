@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gateway.agents.instance import Instance
 from gateway.agents.registry import Registry
-from gateway.mqtt.messages import Drop
+from gateway.mqtt import Drop
 from gateway.tally import Tally
 
 _INSTANCES_PER_TURN = 200

@@ -8,8 +8,7 @@ from gateway.access import TOKEN_LENGTH, Credential, Role, Tokens
 from gateway.access.allowances import Allowance
 from gateway.access.passwords import Passwords
 from gateway.errors import GatewayError, Unauthorized, Unavailable
-from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS
-from gateway.mqtt.packets import Connect
+from gateway.mqtt import MAX_CLIENT_ID_CHARACTERS, Connect
 from gateway.server.proxies import source_of
 
 FREE_FAILURES = 20

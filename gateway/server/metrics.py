@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from gateway.agents.about import version
-from gateway.mqtt.messages import Drop
+from gateway.mqtt import Drop
 from gateway.server.census import Count
 from gateway.server.loop_lag import LAG_BUCKETS, LoopLag
 from gateway.tally import COMMIT_BUCKETS

@@ -14,10 +14,18 @@ from gateway.agents.incidents import Incident
 from gateway.agents.instance import Instance
 from gateway.agents.mqtt_connection import MqttConnection, describe_protocol
 from gateway.errors import Forbidden, GatewayError, Unauthorized
-from gateway.mqtt.client import MAX_CLIENT_ID_CHARACTERS, Client, refuse_connect
-from gateway.mqtt.decode import Decoder
-from gateway.mqtt.packets import V311, Connect, Packet
-from gateway.mqtt.reasons import MqttError, Reason, protocol_error
+from gateway.mqtt import (
+    MAX_CLIENT_ID_CHARACTERS,
+    V311,
+    Client,
+    Connect,
+    Decoder,
+    MqttError,
+    Packet,
+    Reason,
+    protocol_error,
+    refuse_connect,
+)
 from gateway.server.core import Gateway
 from gateway.server.credentials import log_in, request_token
 from gateway.server.elsewhere import VOUCHED

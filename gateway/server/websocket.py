@@ -19,7 +19,7 @@ from gateway.agents.connection import Close
 from gateway.agents.web_connection import Binary
 from gateway.errors import BadRequest
 from gateway.limits import MIB
-from gateway.mqtt.encode import grouped
+from gateway.mqtt import grouped
 from gateway.server.frame_headers import FrameHeaders
 from gateway.server.sockets import BaseSocket, wait_in_line
 

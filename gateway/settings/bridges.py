@@ -10,8 +10,7 @@ from msgspec import Meta, Struct, field
 
 from gateway.access import Address
 from gateway.errors import BadRequest
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import SHARE_PREFIX, check_filter, overlaps
+from gateway.mqtt import SHARE_PREFIX, MqttError, check_filter, overlaps
 
 BRIDGE_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 

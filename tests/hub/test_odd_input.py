@@ -11,7 +11,7 @@ from gateway import SensorHub
 from gateway.agents.tasks import Retry
 from gateway.errors import BadRequest, GatewayError, OverLimit
 from gateway.hub.decoders import Unreadable
-from gateway.mqtt.reasons import Reason
+from gateway.mqtt.codec.reasons import Reason
 
 # Mosquitto's client library hangs up on each of these, and a retained one would meet it at every return.
 DISALLOWED = ["\x01", "\n", "\x7f", "\x85", "\ufdd0", "\uffff", "\U0010fffe"]

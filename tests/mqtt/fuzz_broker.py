@@ -17,9 +17,9 @@ from gateway.agents.clock import WakingClock
 from gateway.limits import Limits
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.client import Client
-from gateway.mqtt.decode import Decoder
+from gateway.mqtt.codec.decode import Decoder
+from gateway.mqtt.codec.reasons import MqttError
 from gateway.mqtt.ports import Snapshot
-from gateway.mqtt.reasons import MqttError
 from gateway.tally import Tally
 from gateway.testing import packets
 from gateway.testing.clock import FakeClock, FakeTime

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.mqtt import encode
-from gateway.mqtt.decode import Decoder
-from gateway.mqtt.packets import (
+from gateway.mqtt.codec import encode
+from gateway.mqtt.codec.decode import Decoder
+from gateway.mqtt.codec.packets import (
     Ack,
     Disconnect,
     PacketType,
@@ -17,8 +17,8 @@ from gateway.mqtt.packets import (
     Subscription,
     Unsubscribe,
 )
-from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import Reason
+from gateway.mqtt.codec.properties import Property
+from gateway.mqtt.codec.reasons import Reason
 
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0+#"), min_size=1, max_size=20)
 packet_ids = st.integers(1, 65535)

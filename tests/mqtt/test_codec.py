@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.mqtt import encode
-from gateway.mqtt.decode import Decoder
-from gateway.mqtt.packets import Publish
-from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import MqttError
+from gateway.mqtt.codec import encode
+from gateway.mqtt.codec.decode import Decoder
+from gateway.mqtt.codec.packets import Publish
+from gateway.mqtt.codec.properties import Property
+from gateway.mqtt.codec.reasons import MqttError
 from gateway.testing import packets
 from tests.mqtt.fuzz_broker import SAMPLES, fuzz
 

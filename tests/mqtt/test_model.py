@@ -18,7 +18,7 @@ from gateway.agents.connection import ConnectionContext
 from gateway.agents.mqtt_connection import MqttConnection
 from gateway.agents.registry import Registry
 from gateway.limits import Limits
-from gateway.mqtt.decode import Decoder
+from gateway.mqtt.codec.decode import Decoder
 from gateway.settings import Settings
 from gateway.storage import DataFolder
 from gateway.storage.worker import Job

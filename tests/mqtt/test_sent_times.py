@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from gateway.mqtt import sent_times
+from gateway.mqtt import REQUEST_TIMES, Timestamps
 from gateway.testing import packets
 from tests.mqtt.steps import persistent, take, vanish
 
@@ -13,7 +13,7 @@ OWN = [("colour", "red")]
 
 async def test_only_a_bridge_that_asks_gets_times_and_they_are_the_same_after_a_restart(start_gateway):
     gateway = await start_gateway()
-    asking = {"token": gateway.token(), "user_properties": [sent_times.REQUEST]}
+    asking = {"token": gateway.token(), "user_properties": [REQUEST_TIMES]}
     bridge, plain = await persistent(gateway, "b", 5, **asking), await persistent(gateway, "p", 5)
     for client in (bridge, plain):
         await client.subscribe("t", qos=1)
@@ -32,7 +32,7 @@ async def test_only_a_bridge_that_asks_gets_times_and_they_are_the_same_after_a_
 
 @pytest.mark.parametrize(("payload", "expected"), [("1", True), ("a reply that copied it", False)])
 async def test_a_time_counts_for_its_own_message_and_is_not_passed_on(gateway, payload, expected):
-    bridge = await persistent(gateway, "b", 5, user_properties=[sent_times.REQUEST])
+    bridge = await persistent(gateway, "b", 5, user_properties=[REQUEST_TIMES])
     await bridge.subscribe("t", qos=1)
     publisher, subscriber = await gateway.mqtt(version=5), await gateway.mqtt(version=5)
     await publisher.publish("t", "1", user_properties=OWN)
@@ -47,7 +47,7 @@ async def test_a_time_counts_for_its_own_message_and_is_not_passed_on(gateway, p
 
 
 def test_times_increase_while_the_clock_stands_still_but_follow_it_when_it_is_set_back(monkeypatch):
-    stamps, dates = sent_times.Stamps(), iter([9_000_000, 9_000_000, 8_999_000, 1_000_000])
+    stamps, dates = Timestamps(), iter([9_000_000, 9_000_000, 8_999_000, 1_000_000])
     with monkeypatch.context() as patch:
         patch.setattr(time, "time_ns", lambda: next(dates) * 1000)
         times = [stamps.next() for _ in range(4)]

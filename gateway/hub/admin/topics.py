@@ -8,8 +8,7 @@ from msgspec import Struct
 from gateway.agents import Agent, Feature, Message, Stream, rpc
 from gateway.errors import BadRequest
 from gateway.hub.ingest import Messages
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_filter, covers
+from gateway.mqtt import MqttError, check_filter, covers
 from gateway.times import now_ms
 
 SHOWN_BYTES = 2048

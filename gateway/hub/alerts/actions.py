@@ -9,8 +9,7 @@ from msgspec import Meta, Struct
 
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.alerts.events import Event
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_topic
+from gateway.mqtt import MqttError, check_topic
 
 MAX_ARGUMENT_BYTES = 4_096
 MAX_ARGUMENT_DEPTH = 16

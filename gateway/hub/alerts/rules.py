@@ -10,8 +10,7 @@ from gateway.hub.alerts.actions import Action
 from gateway.hub.decoders.values import parse_value
 from gateway.hub.series.readings import MAX_TEXT_BYTES, Value
 from gateway.limits import DAY
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_filter, covers
+from gateway.mqtt import MqttError, check_filter, covers
 
 RuleName = Annotated[str, Meta(min_length=1, max_length=100)]
 # No colon or slash, so that a URL given in its place is refused, and never repeated in an error.

@@ -15,8 +15,7 @@ from gateway.hub.decoders.results import Result, Sample, check_name
 from gateway.hub.decoders.review import holds_secret
 from gateway.hub.decoders.secret_names import has_hint
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
-from gateway.mqtt.reasons import MqttError
-from gateway.mqtt.topics import check_filter, covers
+from gateway.mqtt import MqttError, check_filter, covers
 
 _CAPTURE = re.compile(r"\{([1-9][0-9]{0,2})\}")
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from gateway.agents import Feature, rpc
 from gateway.hub.sensors.feature import Sensors
 from gateway.hub.series.catalog import SensorState
-from gateway.mqtt.topics import covers
+from gateway.mqtt import covers
 from gateway.times import now_ms
 
 _NAMES_IN_OVERVIEW = 100

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gateway.mqtt.topics import covers
+from gateway.mqtt import covers
 
 _MAX_SIBLINGS = 1_000
 

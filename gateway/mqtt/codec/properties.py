@@ -5,9 +5,9 @@ from enum import IntEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from gateway.mqtt import fields
-from gateway.mqtt.fields import Reader
-from gateway.mqtt.reasons import malformed, protocol_error
+from gateway.mqtt.codec import fields
+from gateway.mqtt.codec.fields import Reader
+from gateway.mqtt.codec.reasons import malformed, protocol_error
 
 
 class Property(IntEnum):
@@ -132,6 +132,11 @@ def read_properties(packet: Reader, allowed: frozenset[Property]) -> Properties:
         else:
             properties[name] = value
     return properties
+
+
+def read_stored_properties(data: bytes) -> Properties:
+    """What `write_properties` made of the properties of a message or will."""
+    return read_properties(Reader(data), IN_WILL)
 
 
 def write_properties(properties: Properties) -> bytes:

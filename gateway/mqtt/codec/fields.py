@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.mqtt.reasons import MqttError, Reason, malformed
+from gateway.mqtt.codec.reasons import MqttError, Reason, malformed
 
 # Control characters, halves of a surrogate pair, and Unicode's non-characters.
 _DISALLOWED = re.compile(

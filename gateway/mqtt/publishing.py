@@ -12,19 +12,19 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.mqtt import encode
+from gateway.mqtt.bridging import take_time
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
-from gateway.mqtt.messages import Drop, Message, check_properties
-from gateway.mqtt.packets import (
+from gateway.mqtt.codec import encode
+from gateway.mqtt.codec.packets import (
     V5,
     PacketType,
     Publish,
 )
+from gateway.mqtt.codec.properties import Property
+from gateway.mqtt.codec.reasons import MqttError, Reason, protocol_error
+from gateway.mqtt.messages import Drop, Message, check_properties
 from gateway.mqtt.ports import Host, Wire
-from gateway.mqtt.properties import Property
-from gateway.mqtt.reasons import MqttError, Reason, protocol_error
-from gateway.mqtt.sent_times import take_time
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 
@@ -41,7 +41,7 @@ class _Verdict(Struct):
     refusal: MqttError | None = None
 
 
-class Intake:
+class PublishHandler:
     def __init__(
         self,
         version: int,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from gateway.mqtt import properties as props
-from gateway.mqtt.fields import Reader, decode_text
-from gateway.mqtt.packets import (
+from gateway.mqtt.codec import properties as props
+from gateway.mqtt.codec.fields import Reader, decode_text
+from gateway.mqtt.codec.packets import (
     V5,
     V31,
     V311,
@@ -20,8 +20,8 @@ from gateway.mqtt.packets import (
     Subscription,
     Unsubscribe,
 )
-from gateway.mqtt.properties import NO_PROPERTIES, Properties, Property, read_properties
-from gateway.mqtt.reasons import MqttError, Reason, malformed, protocol_error
+from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties, Property, read_properties
+from gateway.mqtt.codec.reasons import MqttError, Reason, malformed, protocol_error
 
 # Room for every field at its full 64 KiB. The sender has not yet shown a token.
 MAX_CONNECT_BYTES = 512 * 1024

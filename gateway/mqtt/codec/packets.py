@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from gateway.mqtt.properties import NO_PROPERTIES, Properties
+from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties
 
 # Protocol levels
 V31, V311, V5 = 3, 4, 5

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from struct import Struct
 
-from gateway.mqtt import fields
-from gateway.mqtt.packets import V5, PacketType
-from gateway.mqtt.properties import NO_PROPERTIES, Properties, Property, write_properties
-from gateway.mqtt.reasons import FIRST_FAILURE, Reason
+from gateway.mqtt.codec import fields
+from gateway.mqtt.codec.packets import V5, PacketType
+from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties, Property, write_properties
+from gateway.mqtt.codec.reasons import FIRST_FAILURE, Reason
 
 PINGRESP = bytes([PacketType.PINGRESP << 4, 0])
 MAX_REASON_CHARACTERS = 500

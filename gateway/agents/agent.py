@@ -12,7 +12,8 @@ import structlog
 from msgspec import UNSET
 
 from gateway.access import Address, Role, Tokens
-from gateway.agents.clock import InstanceClock
+from gateway.agents.clock.steady_date import StoredDate
+from gateway.agents.clock.timers import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
 from gateway.agents.context import get_current_agent
 from gateway.agents.features import F, Feature, check_features
@@ -21,7 +22,6 @@ from gateway.agents.incidents import Incidents
 from gateway.agents.mcp.api import McpClient
 from gateway.agents.methods import marked_functions
 from gateway.agents.names import camel_case
-from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks.api import Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
@@ -31,7 +31,7 @@ from gateway.storage import Database, Row, Schema
 if TYPE_CHECKING:
     from aiohttp import web
 
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
     from gateway.mqtt import Broker
     from gateway.settings import Settings
 

@@ -21,8 +21,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 if TYPE_CHECKING:
-    from gateway.agents.clock import WakingClock
-    from gateway.agents.web_connection import WebConnection
+    from gateway.agents.clock.timers import WakingClock
+    from gateway.agents.connections.web import WebConnection
 
 Path = tuple[str, ...]
 

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from gateway.access import Grant, Role
+from gateway.agents.connections.outbox import Outbox, Socket
 from gateway.agents.context import Caller, current
 from gateway.agents.incidents import Incident
-from gateway.agents.outbox import Outbox, Socket
 from gateway.times import now_ms
 
 if TYPE_CHECKING:
     from aiohttp import web
 
-    from gateway.agents.dispatch import Call
-    from gateway.agents.instance import Instance
+    from gateway.agents.connections.dispatch import Call
+    from gateway.agents.runtime.instance import Instance
 
 MAX_TAGS = 10
 MAX_TAG_CHARACTERS = 256

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from gateway.access import Grant
     from gateway.agents.agent import Agent
     from gateway.agents.connection import Connection
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 
 class CurrentAgent(NamedTuple):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from gateway.access import Tokens
-    from gateway.agents.hibernation import Roster
+    from gateway.agents.clock.steady_date import StoredDate
     from gateway.agents.incidents import Incidents
-    from gateway.agents.steady_date import StoredDate
+    from gateway.agents.runtime.hibernation import Roster
     from gateway.settings import Settings
 
 

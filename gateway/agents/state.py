@@ -13,7 +13,7 @@ from gateway.errors import BadRequest, OverLimit
 
 if TYPE_CHECKING:
     from gateway.agents.agent import Source
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_state (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL)"
 

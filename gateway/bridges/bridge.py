@@ -13,8 +13,8 @@ import msgspec
 import structlog
 
 from gateway.access import Address
-from gateway.agents.instance import Instance
-from gateway.agents.registry import Registry
+from gateway.agents.runtime.instance import Instance
+from gateway.agents.runtime.registry import Registry
 from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
 from gateway.bridges.upstream import Connected, Lost, Published, Received, Subscribed, Upstream

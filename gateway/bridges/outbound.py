@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gateway.agents.instance import Instance
+from gateway.agents.runtime.instance import Instance
 from gateway.bridges.upstream import Connected, Published, Upstream
 from gateway.mqtt import V5, Burst, Delivery, MqttError, Session, encode_publish, with_time
 

@@ -10,7 +10,7 @@ from gateway.cli.options import Cluster, Config, Data
 from gateway.cli.output import counted, printable
 from gateway.settings import load_settings
 from gateway.storage import DataFolder, StorageError
-from gateway.storage.archive import Manifest, pack
+from gateway.storage.backup.archive import Manifest, pack
 
 
 def backup(

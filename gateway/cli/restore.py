@@ -11,7 +11,7 @@ from gateway.cli.options import Config, Data
 from gateway.cli.output import counted, local_time
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
-from gateway.storage.restoring import restore_folder
+from gateway.storage.backup.restore import restore_folder
 
 
 def restore(

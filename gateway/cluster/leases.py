@@ -13,10 +13,10 @@ import msgspec
 import structlog
 
 from gateway.access import Address
-from gateway.cluster.bucket import Bucket
-from gateway.cluster.connection import Conflict, Unreachable
-from gateway.cluster.founding import LEASE_SECONDS, NODES, OWNERS
-from gateway.cluster.jetstream import JetStream, Stored
+from gateway.cluster.jetstream.bucket import Bucket
+from gateway.cluster.jetstream.connection import Conflict, Unreachable
+from gateway.cluster.jetstream.founding import LEASE_SECONDS, NODES, OWNERS
+from gateway.cluster.jetstream.streams import JetStream, Stored
 from gateway.errors import Unavailable
 
 RENEW_SECONDS = 0.5

@@ -8,11 +8,11 @@ import msgspec
 import structlog
 
 from gateway.access import Address
-from gateway.cluster import versions
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.snapshots import Origin
+from gateway.cluster.replication import versions
+from gateway.cluster.replication.commit_log import CommitLog, log_key
+from gateway.cluster.replication.snapshots import Origin
 from gateway.cluster.tokens import SharedTokens
 from gateway.errors import BadRequest, Moved
 from gateway.storage import DataFolder, open_file

@@ -13,21 +13,21 @@ from aiohttp import web
 
 from gateway.access import ANONYMOUS, Address, Credential, Grant, Role
 from gateway.agents import Agent
-from gateway.agents.instance import Instance
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.copies import Copies
+from gateway.agents.runtime.instance import Instance
 from gateway.cluster.disk import STUCK_SECONDS, Disk
-from gateway.cluster.diverged import merge_diverged
-from gateway.cluster.founding import Identity, found, upgrade
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.founding import Identity, found, upgrade
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import RENEW_SECONDS, Leases, Node
 from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
-from gateway.cluster.recovery import Recovery
+from gateway.cluster.recovery.copies import Copies
+from gateway.cluster.recovery.diverged import merge_diverged
+from gateway.cluster.recovery.members import Roster
+from gateway.cluster.recovery.procedure import Recovery
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
-from gateway.cluster.roster import Roster
-from gateway.cluster.sweeper import sweep
+from gateway.cluster.replication.sweeper import sweep
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
 from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.hub.series.records import Record

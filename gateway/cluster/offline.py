@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gateway.access import Address, Tokens
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.founding import found
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.founding import found
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.roster import check_nobody_is_awaited
+from gateway.cluster.recovery.members import check_nobody_is_awaited
+from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.cluster.tokens import SharedTokens
 from gateway.storage import DataFolder
 from gateway.storage.durable import make_private_folder

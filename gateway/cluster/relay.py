@@ -13,7 +13,7 @@ from yarl import URL
 
 from gateway.access import Address
 from gateway.agents.connection import Close
-from gateway.agents.web_connection import Binary
+from gateway.agents.connections.web import Binary
 from gateway.cluster.leases import Leases, Node
 from gateway.cluster.peers import HOP_HEADER, NOT_HERE_HEADER, Hop
 from gateway.errors import BadRequest, Unavailable

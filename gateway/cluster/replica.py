@@ -10,15 +10,15 @@ from pathlib import Path
 import structlog
 
 from gateway.access import Address
-from gateway.cluster import versions
-from gateway.cluster.commit_log import Base, CommitLog, log_key
-from gateway.cluster.copies import Copies
 from gateway.cluster.disk import Disk
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.roster import Roster
-from gateway.cluster.versions import Version
-from gateway.cluster.wal import LogReader, Part
+from gateway.cluster.recovery.copies import Copies
+from gateway.cluster.recovery.members import Roster
+from gateway.cluster.replication import versions
+from gateway.cluster.replication.commit_log import Base, CommitLog, log_key
+from gateway.cluster.replication.versions import Version
+from gateway.cluster.replication.wal import LogReader, Part
 from gateway.errors import Moved
 from gateway.limits import MIB
 from gateway.storage import DamagedFile, NotReplicated, Schema, StorageError, open_file

@@ -14,10 +14,10 @@ import msgspec
 import structlog
 
 from gateway.access import Tokens
-from gateway.cluster.bucket import Bucket
-from gateway.cluster.connection import Conflict, Unreachable
-from gateway.cluster.founding import TOKENS
-from gateway.cluster.jetstream import JetStream, Stored
+from gateway.cluster.jetstream.bucket import Bucket
+from gateway.cluster.jetstream.connection import Conflict, Unreachable
+from gateway.cluster.jetstream.founding import TOKENS
+from gateway.cluster.jetstream.streams import JetStream, Stored
 from gateway.cluster.leases import Leases
 from gateway.storage import DataFolder
 from gateway.times import now_ms

@@ -7,9 +7,9 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from gateway.access import Address, Credential, Grant
+from gateway.agents.connections.web import WebConnection
 from gateway.agents.incidents import Incident
-from gateway.agents.instance import Instance
-from gateway.agents.web_connection import WebConnection
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
 from gateway.server import dashboard
 from gateway.server.core import GATEWAY, Gateway

@@ -8,8 +8,8 @@ from operator import add
 
 from msgspec import Struct
 
-from gateway.agents.instance import Instance
-from gateway.agents.registry import Registry
+from gateway.agents.runtime.instance import Instance
+from gateway.agents.runtime.registry import Registry
 from gateway.mqtt import Drop
 from gateway.tally import Tally
 

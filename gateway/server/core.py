@@ -13,7 +13,7 @@ from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
 from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
 from gateway.agents.names import kebab_case
-from gateway.agents.registry import Registry
+from gateway.agents.runtime.registry import Registry
 from gateway.bridges import Bridge
 from gateway.errors import BadRequest, GatewayError
 from gateway.hub import SensorHub

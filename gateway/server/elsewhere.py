@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from aiohttp import web
 
 from gateway.access import Address, Credential
-from gateway.agents.registry import Placement
+from gateway.agents.runtime.registry import Placement
 from gateway.server.sockets import BaseSocket
 
 

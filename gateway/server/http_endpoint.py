@@ -10,10 +10,10 @@ from aiohttp import hdrs, web
 from msgspec import UNSET
 
 from gateway.access import Grant, Role
+from gateway.agents.connections.dispatch import Call
 from gateway.agents.context import Caller, current
-from gateway.agents.dispatch import Call
 from gateway.agents.hooks import AgentFailed
-from gateway.agents.instance import Instance
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import Forbidden, GatewayError, OverLimit
 from gateway.server.core import GATEWAY
 from gateway.storage import StorageError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
-from gateway.agents.dispatch import Call
+from gateway.agents.connections.dispatch import Call
 from gateway.errors import OverLimit
 
 

@@ -17,7 +17,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 
 from gateway.access import Grant
-from gateway.agents.instance import Instance
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import GatewayError
 from gateway.server.http_endpoint import calling
 from gateway.server.mcp_tools import offered_tools, tool_error, tool_result

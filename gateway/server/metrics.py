@@ -10,7 +10,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from gateway.agents.about import version
+from gateway.agents.runtime.about import version
 from gateway.mqtt import Drop
 from gateway.server.census import Count
 from gateway.server.loop_lag import LAG_BUCKETS, LoopLag

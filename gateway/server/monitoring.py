@@ -12,7 +12,7 @@ import structlog
 from aiohttp import hdrs, web
 
 from gateway.access import Access, Grant
-from gateway.agents.about import uptime_seconds, version
+from gateway.agents.runtime.about import uptime_seconds, version
 from gateway.errors import BadRequest, Forbidden, Unavailable
 from gateway.server.census import Census, InstanceFigures
 from gateway.server.core import GATEWAY, Gateway

@@ -10,9 +10,9 @@ from aiohttp import web
 
 from gateway.access import ANONYMOUS, DEFAULT_HUB, Address, Credential, Grant
 from gateway.agents.connection import Close, ConnectionContext
+from gateway.agents.connections.mqtt import MqttConnection, describe_protocol
 from gateway.agents.incidents import Incident
-from gateway.agents.instance import Instance
-from gateway.agents.mqtt_connection import MqttConnection, describe_protocol
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import Forbidden, GatewayError, Unauthorized
 from gateway.mqtt import (
     MAX_CLIENT_ID_CHARACTERS,

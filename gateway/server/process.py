@@ -10,7 +10,7 @@ import structlog
 
 from gateway.access import LINK_SECONDS
 from gateway.agents import Agent
-from gateway.agents.loading import load_agent_classes
+from gateway.agents.runtime.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit
 from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway

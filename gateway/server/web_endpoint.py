@@ -10,9 +10,9 @@ from aiohttp import web
 
 from gateway.access import Address, Credential
 from gateway.agents.connection import MAX_TAG_CHARACTERS, Close, ConnectionContext
+from gateway.agents.connections.web import WebConnection, error_frame
 from gateway.agents.hooks import AgentFailed
-from gateway.agents.instance import Instance
-from gateway.agents.web_connection import WebConnection, error_frame
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
 from gateway.server.websocket import MAY_SET_STATE, WebSocket

@@ -16,7 +16,7 @@ from aiohttp._websocket.reader import WebSocketDataQueue, WebSocketReader
 from aiohttp.http import WS_KEY
 
 from gateway.agents.connection import Close
-from gateway.agents.web_connection import Binary
+from gateway.agents.connections.web import Binary
 from gateway.errors import BadRequest
 from gateway.limits import MIB
 from gateway.mqtt import grouped

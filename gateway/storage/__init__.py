@@ -6,7 +6,7 @@ from gateway.storage.errors import DamagedFile, NotReplicated, StorageError
 from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
 from gateway.storage.migrations import Bulk, Migrations, Repair, Schema
-from gateway.storage.readers import FairReaders, Readers
+from gateway.storage.reads.readers import FairReaders, Readers
 from gateway.storage.writer import Parameters, Replica
 
 __all__ = [

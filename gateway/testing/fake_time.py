@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from gateway import times
-from gateway.agents import Agent, instance
-from gateway.agents.registry import Registry
+from gateway.agents import Agent
+from gateway.agents.runtime import instance
+from gateway.agents.runtime.registry import Registry
 from gateway.testing.clock import FakeClock, FakeTime
 from gateway.testing.waiting import PATIENCE
 

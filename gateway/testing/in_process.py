@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from aiohttp.test_utils import TestClient
 
 from gateway.access import Address
-from gateway.agents.instance import Instance
+from gateway.agents.runtime.instance import Instance
 from gateway.client import Client
 from gateway.server.core import Gateway
 from gateway.testing.clients import MqttClient, WebClient

@@ -10,7 +10,7 @@ import pytest
 
 from gateway import Agent, rpc
 from gateway.access import Address
-from gateway.agents import hibernation
+from gateway.agents.runtime import hibernation
 from gateway.storage.writer import Writer
 from gateway.testing import MqttClient, eventually, packets
 from gateway.testing.process import GATEWAY

@@ -9,8 +9,8 @@ from structlog.testing import capture_logs
 
 import gateway as package
 from gateway import Agent, BadRequest, Unavailable, rpc
-from gateway.agents import instance
-from gateway.agents.loading import load_agent_classes
+from gateway.agents.runtime import instance
+from gateway.agents.runtime.loading import load_agent_classes
 from gateway.server.local import local_access
 from gateway.settings import Settings
 from gateway.settings.mcp_servers import McpServerSettings

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from gateway.agents import sys_topics
+from gateway.agents.connections import sys_topics
 from gateway.testing import eventually, packets
 from tests.support.programs import require
 

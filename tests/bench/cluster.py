@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from gateway.access import Address, Grant, Role
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.offline import cluster_tokens
+from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.testing import wait_until
 from gateway.testing.files import DataFiles
 from gateway.times import now_ms

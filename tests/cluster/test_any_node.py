@@ -11,8 +11,8 @@ import mcp
 import pytest
 
 from gateway.access import Address
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.testing import MqttClient, WebClient, eventually, packets, run_gateway, wait_until
 from tests.cluster.rig import Cluster
 from tests.cluster.test_failover import AGENTS, dial

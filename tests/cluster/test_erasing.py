@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from gateway.access import Address
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.replication import snapshots
+from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.testing import wait_until
 from tests.cluster.test_failover import AGENTS, DIARY
 from tests.cluster.test_power_cut import report, successor, values

@@ -8,12 +8,12 @@ from contextlib import closing, suppress
 import pytest
 import zstandard
 
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import CommitLog
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
-from gateway.cluster.jetstream import JetStream, key_of
-from gateway.cluster.sweeper import sweep
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
+from gateway.cluster.jetstream.streams import JetStream, key_of
+from gateway.cluster.replication import snapshots
+from gateway.cluster.replication.commit_log import CommitLog
+from gateway.cluster.replication.sweeper import sweep
 from gateway.errors import Moved
 from gateway.storage import open_file
 from gateway.testing import wait_until

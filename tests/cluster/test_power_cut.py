@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from gateway.cluster.founding import found
-from gateway.cluster.jetstream import JetStream
-from gateway.cluster.versions import after_commit, commits_beyond, is_forgotten
+from gateway.cluster.jetstream.founding import found
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.replication.versions import after_commit, commits_beyond, is_forgotten
 from gateway.errors import Moved
 from gateway.testing import run_gateway, wait_until
 from tests.cluster.rig import PATIENCE
@@ -23,7 +23,7 @@ AGENTS = ["--agents", str(Path(__file__).with_name("agents.py"))]
 IMPATIENT = [
     sys.executable,
     "-c",
-    "import gateway.cli, gateway.cluster.roster as r; r.WAIT_SECONDS = 3; gateway.cli.main()",
+    "import gateway.cli, gateway.cluster.recovery.members as r; r.WAIT_SECONDS = 3; gateway.cli.main()",
 ]
 
 

@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager
 import pytest
 import trustme
 
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.errors import BadRequest
 from tests.cluster.rig import Cluster
 from tests.support.programs import require

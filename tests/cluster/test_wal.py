@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from gateway.cluster.wal import LogReader, write_commit
+from gateway.cluster.replication.wal import LogReader, write_commit
 from gateway.storage import open_file
 from gateway.storage.files import open_readonly
 

@@ -15,7 +15,8 @@ CHANGES = "write,writev,pwrite64,fsync,fdatasync,ftruncate,fallocate,?unlink,unl
 
 # `gateway serve`, with each of its slow rounds many times a second.
 HURRIED = """
-from gateway.agents import registry, sys_topics
+from gateway.agents.runtime import registry
+from gateway.agents.connections import sys_topics
 from gateway.hub.sensors import feature as sensors
 from gateway.hub.history import janitor
 from gateway.mqtt import broker

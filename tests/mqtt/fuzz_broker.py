@@ -13,7 +13,7 @@ from pathlib import Path
 
 import structlog
 
-from gateway.agents.clock import WakingClock
+from gateway.agents.clock.timers import WakingClock
 from gateway.limits import Limits
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.client import Client

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from gateway.agents import mqtt_store
+from gateway.agents.runtime import mqtt_store
 from gateway.storage.files import APPLICATION_ID
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient

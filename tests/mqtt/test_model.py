@@ -15,8 +15,8 @@ import pytest
 from gateway import SensorHub
 from gateway.access import DEFAULT_HUB, Grant, Role, Tokens
 from gateway.agents.connection import ConnectionContext
-from gateway.agents.mqtt_connection import MqttConnection
-from gateway.agents.registry import Registry
+from gateway.agents.connections.mqtt import MqttConnection
+from gateway.agents.runtime.registry import Registry
 from gateway.limits import Limits
 from gateway.mqtt.codec.decode import Decoder
 from gateway.settings import Settings

@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 
 from gateway.limits import MIB
-from gateway.storage import Database, Readers, lulls
+from gateway.storage import Database, Readers
 from gateway.storage.files import log_size
+from gateway.storage.reads import log_limit as lulls
 
 READERS = Readers("test", threads=2)
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from gateway.storage.turns import Asker, Shares, Turns
+from gateway.storage.reads.turns import Asker, Shares, Turns
 
 
 async def served(requests, *, in_order=True, cancelled=()):

@@ -9,7 +9,7 @@ import msgspec
 from gateway.agents.mcp.target import Target
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 
 class McpClient:

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from gateway.access import Address
-from gateway.agents.mcp.link import Link
+from gateway.agents.connections.web import WebConnection
 from gateway.agents.mcp.offer import KINDS
+from gateway.agents.mcp.server import Link
 from gateway.agents.mcp.target import NAME, Target
-from gateway.agents.web_connection import WebConnection
 from gateway.errors import BadRequest, NotFound, OverLimit
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS mcp_servers (name TEXT PRIMARY KEY, id TEXT NOT NULL, json TEXT NOT NULL)

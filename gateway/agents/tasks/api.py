@@ -10,7 +10,7 @@ from gateway.agents.tasks.task import Retry, Schedule, Task
 from gateway.agents.tasks.timing import read_interval, read_when
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 _THREE_ATTEMPTS = Retry()
 

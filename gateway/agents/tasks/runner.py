@@ -24,7 +24,7 @@ from gateway.errors import BadRequest, GatewayError, OverLimit
 from gateway.times import Jump
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS agent_tasks (

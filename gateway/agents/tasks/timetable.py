@@ -7,7 +7,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from gateway.agents.clock import InstanceClock
+from gateway.agents.clock.timers import InstanceClock
 
 K = TypeVar("K")
 

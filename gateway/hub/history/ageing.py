@@ -5,7 +5,7 @@ A reading is old when it is so by the system's date, and by each date that the c
 
 import sqlite3
 
-from gateway.agents.date_log import DateLog
+from gateway.agents.clock.date_log import DateLog
 from gateway.hub.history.schema import FINEST
 from gateway.limits import DAY
 from gateway.storage import Migrations

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from structlog.typing import FilteringBoundLogger
 
-from gateway.agents.steady_date import StoredDate
+from gateway.agents.clock.steady_date import StoredDate
 from gateway.hub.history.ageing import Span, old_spans
 from gateway.hub.history.schema import FINEST, WIDTHS
 from gateway.hub.history.store import ReadingStore

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from gateway.agents.clock import InstanceClock
-from gateway.agents.date_log import DateLog
+from gateway.agents.clock.date_log import DateLog
+from gateway.agents.clock.timers import InstanceClock
 from gateway.storage import Database
 from gateway.times import NOTICEABLE_JUMP_SECONDS, RESTART_SECONDS, Jump
 

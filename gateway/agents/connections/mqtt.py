@@ -10,10 +10,10 @@ from msgspec import UNSET
 
 from gateway.access import Grant
 from gateway.agents.connection import Close, Connection, ConnectionContext
-from gateway.agents.dispatch import Call
-from gateway.agents.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
-from gateway.agents.outbox import Socket
-from gateway.agents.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
+from gateway.agents.connections.dispatch import Call
+from gateway.agents.connections.outbox import Socket
+from gateway.agents.connections.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
+from gateway.agents.runtime.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
 from gateway.mqtt import (
     CALL_PREFIX,
@@ -28,7 +28,7 @@ from gateway.mqtt import (
 )
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 _ERROR_REASONS: dict[type[GatewayError], Reason] = {
     BadRequest: Reason.PAYLOAD_FORMAT_INVALID,

@@ -1,8 +1,8 @@
 """Deleting the snapshots that a death, an outage or a move has left behind."""
 
-from gateway.cluster import snapshots
-from gateway.cluster.commit_log import CommitLog
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.replication import snapshots
+from gateway.cluster.replication.commit_log import CommitLog
 
 
 def sweep(nats: JetStream) -> None:

@@ -7,11 +7,11 @@ from contextlib import suppress
 import structlog
 
 from gateway.access import Address
-from gateway.agents.registry import Registry
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.copies import Copies
+from gateway.agents.runtime.registry import Registry
+from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.leases import RENEW_SECONDS, Leases
-from gateway.cluster.roster import Roster
+from gateway.cluster.recovery.copies import Copies
+from gateway.cluster.recovery.members import Roster
 from gateway.errors import Moved
 from gateway.logs import Throttle
 from gateway.storage import StorageError

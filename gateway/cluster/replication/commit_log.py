@@ -17,12 +17,12 @@ import msgspec
 from msgspec import Struct
 
 from gateway.access import Address
-from gateway.cluster import snapshots
-from gateway.cluster.connection import Conflict, Unreachable
-from gateway.cluster.founding import COMMIT_SUBJECTS, COMMITS
-from gateway.cluster.jetstream import JetStream, Stored, key_of
-from gateway.cluster.versions import Version, count_commits
-from gateway.cluster.wal import Part, write_commit
+from gateway.cluster.jetstream.connection import Conflict, Unreachable
+from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS
+from gateway.cluster.jetstream.streams import JetStream, Stored, key_of
+from gateway.cluster.replication import snapshots
+from gateway.cluster.replication.versions import Version, count_commits
+from gateway.cluster.replication.wal import Part, write_commit
 from gateway.errors import Moved
 
 

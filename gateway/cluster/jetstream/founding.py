@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from nats.js.errors import APIError, NotFoundError
 
-from gateway.cluster.connection import Conflict, Unreachable
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Conflict, Unreachable
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.storage import FORMAT_VERSION, StorageError
 
 COMMITS = "gateway-commits"  # a stream, with a subject for each instance

@@ -13,7 +13,7 @@ from nats.js import JetStreamContext
 from nats.js.api import Header
 from nats.js.errors import APIError
 
-from gateway.cluster.connection import PATIENCE_SECONDS, NatsConnection
+from gateway.cluster.jetstream.connection import PATIENCE_SECONDS, NatsConnection
 from gateway.limits import MIB
 
 _LANES = 8

@@ -9,11 +9,11 @@ import asyncio
 import math
 from typing import TYPE_CHECKING
 
-from gateway.agents.about import uptime_seconds, version
+from gateway.agents.runtime.about import uptime_seconds, version
 from gateway.mqtt import Delivery, Message, RetainHandling, Subscription, covers
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
     from gateway.mqtt import Broker, Client, Session
 
 SYS_PREFIX = "$SYS/"

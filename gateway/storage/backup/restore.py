@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gateway.errors import BadRequest
-from gateway.storage.archive import Manifest, read_manifest, unpack
+from gateway.storage.backup.archive import Manifest, read_manifest, unpack
 from gateway.storage.durable import make_private_folder, sync_folder
 from gateway.storage.errors import StorageError
 from gateway.storage.folder import DataFolder

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from gateway.errors import Unavailable
-from gateway.storage.lulls import Lulls
-from gateway.storage.reads import Read
-from gateway.storage.turns import Asker, Shares, Turns
+from gateway.storage.reads.attempt import Read
+from gateway.storage.reads.log_limit import Lulls
+from gateway.storage.reads.turns import Asker, Shares, Turns
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from gateway.access import Address, Tokens
-from gateway.agents.instance import Instance
+from gateway.agents.runtime.instance import Instance
 from gateway.limits import DAY
 from gateway.logs import Throttle
 from gateway.storage import Bulk, DamagedFile, DataFolder, StorageError

@@ -19,7 +19,7 @@ from gateway.agents.methods import Method
 from gateway.errors import ANY_FAILURE, Forbidden, GatewayError, NotFound, OverLimit
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 
 class Call(ABC):

@@ -14,23 +14,25 @@ from typing import Any, cast
 import structlog
 
 from gateway.access import Address, Grant
-from gateway.agents import mqtt_store, state, steady_date
+from gateway.agents import state
 from gateway.agents.agent import Agent
-from gateway.agents.clock import InstanceClock, WakingClock, WakingTimer
+from gateway.agents.clock import steady_date
+from gateway.agents.clock.date_log import DateLog
+from gateway.agents.clock.steady_date import StoredDate
+from gateway.agents.clock.timers import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
+from gateway.agents.connections.mqtt import as_refusal
 from gateway.agents.context import Caller, current, current_token
-from gateway.agents.date_log import DateLog
 from gateway.agents.features import Features
-from gateway.agents.hibernation import Sleeper
 from gateway.agents.hooks import AgentFailed, HookRunner
 from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
-from gateway.agents.mqtt_connection import as_refusal
-from gateway.agents.mqtt_scope import is_reserved, scope_of
-from gateway.agents.mqtt_store import MqttStore
+from gateway.agents.runtime import mqtt_store
+from gateway.agents.runtime.hibernation import Sleeper
+from gateway.agents.runtime.mqtt_scope import is_reserved, scope_of
+from gateway.agents.runtime.mqtt_store import MqttStore
 from gateway.agents.shared import Shared
 from gateway.agents.state import State
-from gateway.agents.steady_date import StoredDate
 from gateway.agents.tasks import runner
 from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
 from gateway.limits import DAY

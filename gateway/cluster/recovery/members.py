@@ -14,9 +14,9 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from gateway.cluster.connection import Conflict, Unreachable
-from gateway.cluster.founding import CLUSTER
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.connection import Conflict, Unreachable
+from gateway.cluster.jetstream.founding import CLUSTER
+from gateway.cluster.jetstream.streams import JetStream
 
 WAIT_SECONDS = 300.0  # for a machine to boot. One that the power cut broke must not stop the rest for good.
 _SUBJECT = f"$KV.{CLUSTER}.roster"

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from gateway.cluster.jetstream import JetStream, Stored, key_of, name_of
+from gateway.cluster.jetstream.streams import JetStream, Stored, key_of, name_of
 
 
 class Bucket:

@@ -19,9 +19,9 @@ import msgspec
 import zstandard
 from nats.js.api import ObjectInfo
 
-from gateway.cluster.connection import Unreachable
-from gateway.cluster.founding import SNAPSHOTS
-from gateway.cluster.jetstream import JetStream, key_of, name_of
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.founding import SNAPSHOTS
+from gateway.cluster.jetstream.streams import JetStream, key_of, name_of
 from gateway.storage import DamagedFile
 from gateway.storage.files import open_readonly
 

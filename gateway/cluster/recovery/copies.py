@@ -15,12 +15,12 @@ import msgspec
 import structlog
 
 from gateway.access import Address, Tokens
-from gateway.cluster import versions
-from gateway.cluster.commit_log import CommitLog, log_key
-from gateway.cluster.jetstream import JetStream
+from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.roster import Roster
-from gateway.cluster.versions import Version, commits_beyond, count_commits
+from gateway.cluster.recovery.members import Roster
+from gateway.cluster.replication import versions
+from gateway.cluster.replication.commit_log import CommitLog, log_key
+from gateway.cluster.replication.versions import Version, commits_beyond, count_commits
 from gateway.storage import DamagedFile, DataFolder
 from gateway.storage.durable import make_private_folder, new_file, sync_folder
 from gateway.storage.files import erase_file, explaining, open_readonly

@@ -13,7 +13,7 @@ from typing import TypeVar
 import structlog
 
 from gateway.access import HUB_AGENT, Address
-from gateway.cluster.copies import DIVERGED
+from gateway.cluster.recovery.copies import DIVERGED
 from gateway.errors import GatewayError, Unavailable
 from gateway.hub.history.pages import Pages
 from gateway.hub.series.patterns import Selection

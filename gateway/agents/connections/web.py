@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from gateway.access import Grant, Role
 from gateway.agents.connection import Close, Connection, ConnectionContext
-from gateway.agents.dispatch import Call
-from gateway.agents.outbox import Outbox, Socket
+from gateway.agents.connections.dispatch import Call
+from gateway.agents.connections.outbox import Outbox, Socket
 from gateway.errors import ANY_FAILURE, Forbidden, GatewayError
 
 if TYPE_CHECKING:
-    from gateway.agents.instance import Instance
+    from gateway.agents.runtime.instance import Instance
 
 _encode = msgspec.json.encode
 

@@ -13,15 +13,15 @@ import structlog
 
 from gateway.access import Address, Grant, Role, Tokens
 from gateway.agents.agent import Agent
-from gateway.agents.clock import InstanceClock
-from gateway.agents.damage import Damages
-from gateway.agents.hibernation import Roster
+from gateway.agents.clock.steady_date import SteadyDate
+from gateway.agents.clock.timers import InstanceClock
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.incidents import Incidents
-from gateway.agents.instance import Instance
 from gateway.agents.methods import find_methods
+from gateway.agents.runtime.damage import Damages
+from gateway.agents.runtime.hibernation import Roster
+from gateway.agents.runtime.instance import Instance
 from gateway.agents.shared import Shared
-from gateway.agents.steady_date import SteadyDate
 from gateway.errors import BadRequest, GatewayError, Moved, NotFound, Unavailable
 from gateway.file_limit import room_for_awake_instances
 from gateway.logs import Throttle

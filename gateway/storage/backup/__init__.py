@@ -1,0 +1,5 @@
+"""Backups.
+
+archive    the backup file: writing, checking and unpacking it
+restore    making a data folder from one
+"""

@@ -52,3 +52,8 @@ class Unavailable(GatewayError):
 
 class Moved(Unavailable):
     """In a cluster: the instance is another node's."""
+
+
+def counted(count: int, noun: str) -> str:
+    """For a message, as in "1 reading" and "2,000 readings"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from gateway.cli.options import Cluster, Config, Data
-from gateway.cli.output import counted, printable
+from gateway.cli.output import printable
+from gateway.errors import counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder, StorageError
 from gateway.storage.backup.archive import Manifest, pack

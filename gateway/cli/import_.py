@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.importing.choices import Choices, DateOrder, DecimalMark, Dst
 from gateway.cli.options import Config, Data
-from gateway.cli.output import counted, printable
+from gateway.cli.output import printable
 from gateway.cli.target import Hub, Target, Token, Url
-from gateway.errors import BadRequest, GatewayError
+from gateway.errors import BadRequest, GatewayError, counted
 from gateway.hub.transfer.formats import iso_time
+from gateway.importing.choices import Choices, DateOrder, DecimalMark, Dst
 
 if TYPE_CHECKING:
     from gateway.cli.hub_client import HubClient
-    from gateway.cli.importing.source import Source
+    from gateway.importing.source import Source
 
 
 def import_(
@@ -68,7 +68,7 @@ def import_(
 
     The whole file is checked first, and importing it again adds nothing.
     """
-    from gateway.cli.importing.source import open_source
+    from gateway.importing.source import open_source
 
     target = Target.chosen(url, token, hub, data, config)
     choices = Choices(
@@ -104,7 +104,7 @@ def import_(
 
 
 async def _store(client: HubClient, source: Source) -> None:
-    from gateway.cli.importing.upload import Upload
+    from gateway.importing.upload import Upload
 
     upload = Upload(client)
     total = upload.total

@@ -24,9 +24,9 @@ from gateway.client.remote import http_endpoint
 from gateway.errors import GatewayError, NotFound, Unavailable
 from gateway.hub import SensorHub
 from gateway.logs import configure_logging
+from gateway.server.endpoints.mcp import SERVER_NAME, SERVER_VERSION
+from gateway.server.endpoints.mcp_tools import offered_tools, tool_error, with_note
 from gateway.server.local import local_access
-from gateway.server.mcp_endpoint import SERVER_NAME, SERVER_VERSION
-from gateway.server.mcp_tools import offered_tools, tool_error, with_note
 from gateway.settings import load_settings
 
 _NOT_SERVING = "No gateway is running: this used its stored data, and no device is connected."

@@ -16,10 +16,6 @@ def local_time(ts: int) -> str:
     return datetime.fromtimestamp(ts // 1000).isoformat(" ")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value, separators=(",", ":")))  # only ASCII, so no control character gets through
 

@@ -8,7 +8,8 @@ import typer
 
 from gateway.cli.backup import describe_gaps, tidy_up_on_sigterm
 from gateway.cli.options import Config, Data
-from gateway.cli.output import counted, local_time
+from gateway.cli.output import local_time
+from gateway.errors import counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
 from gateway.storage.backup.restore import restore_folder

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from gateway.cli.options import Config, Data, Json
-from gateway.cli.output import Table, counted, local_time, print_json, printable
+from gateway.cli.output import Table, local_time, print_json, printable
 from gateway.cli.target import Target, Token, Url, run_to_end
+from gateway.errors import counted
 
 
 def status(

@@ -11,7 +11,8 @@ import typer
 from gateway.access import Grant, Role, Tokens, parse_expiry
 from gateway.access.password_files import read_password_file
 from gateway.cli.options import DEFAULT_URL, Cluster, Config, Data, Json
-from gateway.cli.output import Table, counted
+from gateway.cli.output import Table
+from gateway.errors import counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
 

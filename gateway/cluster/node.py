@@ -33,8 +33,8 @@ from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.hub.series.records import Record
 from gateway.logs import Throttle
 from gateway.server.core import GATEWAY, Gateway, run_gateway
-from gateway.server.sockets import BaseSocket
-from gateway.server.websocket import WebSocket
+from gateway.server.net.sockets import BaseSocket
+from gateway.server.net.websocket import WebSocket
 from gateway.settings import Settings
 from gateway.storage import DataFolder, StorageError
 

@@ -16,8 +16,8 @@ from aiohttp.typedefs import Handler
 from gateway.access import Address, Credential, Grant
 from gateway.errors import Unavailable
 from gateway.server.app import make_app
+from gateway.server.cluster import VOUCHED, Vouched
 from gateway.server.core import Gateway
-from gateway.server.elsewhere import VOUCHED, Vouched
 
 HOP_HEADER = "X-Gateway-Hop"
 NOT_HERE_HEADER = "X-Gateway-Not-Here"

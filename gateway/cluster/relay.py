@@ -17,7 +17,7 @@ from gateway.agents.connections.web import Binary
 from gateway.cluster.leases import Leases, Node
 from gateway.cluster.peers import HOP_HEADER, NOT_HERE_HEADER, Hop
 from gateway.errors import BadRequest, Unavailable
-from gateway.server.sockets import BaseSocket
+from gateway.server.net.sockets import BaseSocket
 
 _CONNECT_SECONDS = 2
 _UNSENT_BYTES = 256 * 1024

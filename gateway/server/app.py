@@ -11,18 +11,23 @@ from gateway.agents.connections.web import WebConnection
 from gateway.agents.incidents import Incident
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
-from gateway.server import dashboard
+from gateway.server.cluster import VOUCHED
 from gateway.server.core import GATEWAY, Gateway
-from gateway.server.credentials import log_in
-from gateway.server.elsewhere import VOUCHED
-from gateway.server.http_endpoint import json_response, serve_call, serve_request
-from gateway.server.logins import WrongSecret
-from gateway.server.monitoring import add_monitoring
-from gateway.server.mqtt_endpoint import MqttConversation
-from gateway.server.openapi import describe_api
-from gateway.server.origins import ORIGINS, Origins
-from gateway.server.web_endpoint import serve_web_client
-from gateway.server.websocket import MAY_SET_STATE, WebSocket, offered_mqtt_subprotocol, offered_subprotocols
+from gateway.server.endpoints import dashboard
+from gateway.server.endpoints.http import json_response, serve_call, serve_request
+from gateway.server.endpoints.mqtt import MqttConversation
+from gateway.server.endpoints.openapi import describe_api
+from gateway.server.endpoints.requests import log_in
+from gateway.server.endpoints.web_clients import serve_web_client
+from gateway.server.login.logins import WrongSecret
+from gateway.server.monitoring.routes import add_monitoring
+from gateway.server.net.origins import ORIGINS, Origins
+from gateway.server.net.websocket import (
+    MAY_SET_STATE,
+    WebSocket,
+    offered_mqtt_subprotocol,
+    offered_subprotocols,
+)
 
 
 def make_app(gateway: Gateway) -> web.Application:
@@ -126,8 +131,8 @@ async def _serve_agent(
 
 
 async def _mcp(request: web.Request, instance: Instance, grant: Grant) -> web.Response:
-    await asyncio.to_thread(import_module, "gateway.server.mcp_endpoint")  # a second, the first time
-    from gateway.server.mcp_endpoint import serve_mcp
+    await asyncio.to_thread(import_module, "gateway.server.endpoints.mcp")  # a second, the first time
+    from gateway.server.endpoints.mcp import serve_mcp
 
     return await serve_mcp(request, instance, grant)
 

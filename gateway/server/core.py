@@ -18,14 +18,14 @@ from gateway.bridges import Bridge
 from gateway.errors import BadRequest, GatewayError
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
-from gateway.server.admission import Admission
-from gateway.server.elsewhere import Cluster
+from gateway.server.cluster import Cluster
 from gateway.server.in_flight import InFlight
-from gateway.server.links import SignInLinks
-from gateway.server.logins import Logins
-from gateway.server.proxies import Proxies
-from gateway.server.sessions import Sessions
-from gateway.server.sockets import BaseSocket
+from gateway.server.login.links import SignInLinks
+from gateway.server.login.logins import Logins
+from gateway.server.login.sessions import Sessions
+from gateway.server.net.admission import Admission
+from gateway.server.net.proxies import Proxies
+from gateway.server.net.sockets import BaseSocket
 from gateway.settings import Settings
 from gateway.storage import DataFolder, StorageError
 

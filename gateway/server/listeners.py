@@ -15,11 +15,11 @@ from aiohttp.http import HttpProcessingError
 
 from gateway.errors import Unavailable
 from gateway.server.app import make_app
-from gateway.server.certificates import Certificates
 from gateway.server.core import Gateway, Listener
-from gateway.server.doors import Door, bind_sockets
-from gateway.server.mqtt_endpoint import MqttConversation
-from gateway.server.sockets import TcpProtocol
+from gateway.server.endpoints.mqtt import MqttConversation
+from gateway.server.net.acceptor import Door, bind_sockets
+from gateway.server.net.certificates import Certificates
+from gateway.server.net.sockets import TcpProtocol
 
 _LOOPBACK = "127.0.0.1"
 

@@ -8,7 +8,7 @@ import pytest
 from gateway.access import Role, allowances, passwords
 from gateway.access.password_files import read_password_file
 from gateway.errors import BadRequest
-from gateway.server import logins
+from gateway.server.login import logins
 from gateway.testing import MqttClient, eventually, packets, run_gateway
 from tests.access.users import connect_as
 from tests.support.programs import require

@@ -10,7 +10,8 @@ import pytest
 from aiohttp import WSMsgType
 
 from gateway import Agent, rpc
-from gateway.server import listening, logins, open_gateway
+from gateway.server import listening, open_gateway
+from gateway.server.login import logins
 from gateway.settings import Settings
 from gateway.testing import eventually, packets
 from gateway.testing.process import GATEWAY

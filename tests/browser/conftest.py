@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from gateway.server.dashboard import STATIC
+from gateway.server.endpoints.dashboard import STATIC
 from gateway.testing.waiting import PATIENCE
 from tests.support.programs import missing, require
 

@@ -1,7 +1,7 @@
 import gzip
 import re
 
-from gateway.server.dashboard import STATIC
+from gateway.server.endpoints.dashboard import STATIC
 from tests.support.programs import missing
 
 

@@ -9,12 +9,12 @@ import subprocess
 import pytest
 
 from gateway.cli.hub_client import connect
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.source import Source
-from gateway.cli.importing.upload import Upload
 from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
 from gateway.hub.history.pages import Pages
+from gateway.importing.choices import Choices
+from gateway.importing.source import Source
+from gateway.importing.upload import Upload
 from gateway.server import local
 from gateway.storage import DataFolder
 from gateway.testing.files import DataFiles

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gateway.cli.importing.choices import Choices, DateOrder, DecimalMark, Dst
-from gateway.cli.importing.source import open_source
 from gateway.errors import BadRequest
 from gateway.hub.transfer.formats import iso_time
+from gateway.importing.choices import Choices, DateOrder, DecimalMark, Dst
+from gateway.importing.source import open_source
 
 NOON = "2024-03-14T12:00:00.000Z"
 

@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from playwright.async_api import async_playwright, expect
 
 from gateway.limits import Limits
-from gateway.server.dashboard import STATIC
+from gateway.server.endpoints.dashboard import STATIC
 from gateway.testing import GatewayProcess, wait_until
 from gateway.testing.waiting import PATIENCE
 from tests.deploy.proxies import HUB, check_signing_in_and_websockets, client_of, is_listening

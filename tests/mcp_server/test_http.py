@@ -13,7 +13,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from gateway import rpc
-from gateway.server.mcp_tools import MAX_RESULT_BYTES
+from gateway.server.endpoints.mcp_tools import MAX_RESULT_BYTES
 from gateway.times import now_ms
 from tests.mcp_server.assistant import GENERATIONS, READING_TOOLS, WRITING_TOOLS, over_http
 from tests.mcp_server.workshop import Workshop

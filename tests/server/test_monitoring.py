@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.server.monitoring import LISTED_HUBS
+from gateway.server.monitoring.routes import LISTED_HUBS
 from gateway.testing import eventually
 
 

@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 
 from gateway.access import MAX_SESSIONS, tokens
-from gateway.server import sessions
+from gateway.server.login import sessions
 from gateway.storage import StorageError
 from gateway.testing import run_gateway
 from gateway.testing.in_process import HUB

@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import WSServerHandshakeError
 
-from gateway.server import links
+from gateway.server.login import links
 from gateway.testing.in_process import HUB
 
 

@@ -6,8 +6,8 @@ import socket
 import pytest
 from aiohttp import WSMsgType as Opcode
 
-from gateway.server.frame_headers import FrameHeaders
-from gateway.server.logins import FREE_FAILURES
+from gateway.server.login.logins import FREE_FAILURES
+from gateway.server.net.frame_headers import FrameHeaders
 from gateway.testing import GatewayProcess, packets
 from tests.support.websocket import HANDSHAKE, frame
 

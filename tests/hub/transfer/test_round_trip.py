@@ -7,11 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.source import Source
 from gateway.hub.history import History
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.formats import FORMATS
+from gateway.importing.choices import Choices
+from gateway.importing.source import Source
 from gateway.testing.in_process import HUB
 
 AWKWARD = [

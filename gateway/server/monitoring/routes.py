@@ -14,11 +14,11 @@ from aiohttp import hdrs, web
 from gateway.access import Access, Grant
 from gateway.agents.runtime.about import uptime_seconds, version
 from gateway.errors import BadRequest, Forbidden, Unavailable
-from gateway.server.census import Census, InstanceFigures
 from gateway.server.core import GATEWAY, Gateway
-from gateway.server.credentials import log_in
-from gateway.server.http_endpoint import json_response
-from gateway.server.loop_lag import LoopLag
+from gateway.server.endpoints.http import json_response
+from gateway.server.endpoints.requests import log_in
+from gateway.server.monitoring.loop_lag import LoopLag
+from gateway.server.monitoring.stats import Census, InstanceFigures
 from gateway.storage.salvage import Report
 
 LISTED_HUBS = 20
@@ -101,8 +101,8 @@ def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
 
 async def _metrics(request: web.Request) -> web.Response:
     gateway = _admit(request)
-    await asyncio.to_thread(import_module, "gateway.server.metrics")
-    from gateway.server.metrics import Scrape
+    await asyncio.to_thread(import_module, "gateway.server.monitoring.metrics")
+    from gateway.server.monitoring.metrics import Scrape
 
     count, room = await request.app[_CENSUS].take(), await _disk_free_bytes(gateway)
     refusals = gateway.logins.refused, gateway.admission.refused

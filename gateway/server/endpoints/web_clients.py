@@ -15,7 +15,7 @@ from gateway.agents.hooks import AgentFailed
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
-from gateway.server.websocket import MAY_SET_STATE, WebSocket
+from gateway.server.net.websocket import MAY_SET_STATE, WebSocket
 
 # After this much of one client's input, other clients and its own async calls get a turn.
 _TURN_SECONDS = 0.005

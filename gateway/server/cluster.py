@@ -6,7 +6,7 @@ from aiohttp import web
 
 from gateway.access import Address, Credential
 from gateway.agents.runtime.registry import Placement
-from gateway.server.sockets import BaseSocket
+from gateway.server.net.sockets import BaseSocket
 
 
 class Vouched(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 
 from gateway.logs import Throttle
-from gateway.server.admission import Admission, Guest
+from gateway.server.net.admission import Admission, Guest
 
 _BACKLOG = 4096  # after an outage, every device returns at once
 _ACCEPTS_PER_TURN = 32

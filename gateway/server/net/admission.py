@@ -16,7 +16,7 @@ import structlog
 from gateway.file_limit import room_for_connections
 from gateway.limits import Limits
 from gateway.logs import Throttle
-from gateway.server.proxies import Proxies, source_of
+from gateway.server.net.proxies import Proxies, source_of
 
 _MODEST_BYTES = 8 * 1024  # more than a request or CONNECT usually has
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from gateway.cli.importing.choices import DecimalMark
-from gateway.cli.importing.problems import quoted
 from gateway.errors import BadRequest
+from gateway.importing.choices import DecimalMark
+from gateway.importing.problems import quoted
 
 Number = int | float
 

@@ -9,7 +9,7 @@ from gateway.access.allowances import Allowance
 from gateway.access.passwords import Passwords
 from gateway.errors import GatewayError, Unauthorized, Unavailable
 from gateway.mqtt import MAX_CLIENT_ID_CHARACTERS, Connect
-from gateway.server.proxies import source_of
+from gateway.server.net.proxies import source_of
 
 FREE_FAILURES = 20
 HOLD_SECONDS = 2.0

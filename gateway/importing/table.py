@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import NamedTuple
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.columns import Column, Role, assign_roles, read_header, split_unit
-from gateway.cli.importing.problems import RowProblem
-from gateway.cli.importing.values import UNITS
 from gateway.errors import BadRequest
+from gateway.importing.choices import Choices
+from gateway.importing.columns import Column, Role, assign_roles, read_header, split_unit
+from gateway.importing.problems import RowProblem
+from gateway.importing.values import UNITS
 
 Lines = Callable[[], AbstractContextManager[Iterable[str]]]  # each call starts from the top
 Row = tuple[int, list[str]]  # numbered as in a spreadsheet

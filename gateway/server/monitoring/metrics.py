@@ -12,8 +12,8 @@ from prometheus_client.utils import floatToGoString
 
 from gateway.agents.runtime.about import version
 from gateway.mqtt import Drop
-from gateway.server.census import Count
-from gateway.server.loop_lag import LAG_BUCKETS, LoopLag
+from gateway.server.monitoring.loop_lag import LAG_BUCKETS, LoopLag
+from gateway.server.monitoring.stats import Count
 from gateway.tally import COMMIT_BUCKETS
 
 _COUNTERS = {  # by their names in Tally

@@ -13,12 +13,12 @@ from aiohttp import hdrs, web
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Role
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, Unavailable
 from gateway.server.core import GATEWAY, Listener
-from gateway.server.credentials import cookie_credential, cookie_name, log_in
-from gateway.server.http_endpoint import json_response
-from gateway.server.logins import WrongSecret
-from gateway.server.origins import ORIGINS
+from gateway.server.endpoints.http import json_response
+from gateway.server.endpoints.requests import cookie_credential, cookie_name, log_in
+from gateway.server.login.logins import WrongSecret
+from gateway.server.net.origins import ORIGINS
 
-STATIC = Path(__file__).with_name("static")
+STATIC = Path(__file__).parent.with_name("static")
 
 _SIGN_IN_BYTES = 4096
 _COOKIE_SECONDS = 400 * 24 * 60 * 60  # the longest that browsers allow

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.problems import quoted
-from gateway.cli.importing.values import UNITS
 from gateway.errors import BadRequest
 from gateway.hub.transfer.cells import unescape
+from gateway.importing.choices import Choices
+from gateway.importing.problems import quoted
+from gateway.importing.values import UNITS
 
 
 class Role(StrEnum):

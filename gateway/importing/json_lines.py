@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.problems import RowProblem
-from gateway.cli.importing.table import Lines
 from gateway.errors import BadRequest
 from gateway.hub.series.records import Record
+from gateway.importing.choices import Choices
+from gateway.importing.problems import RowProblem
+from gateway.importing.table import Lines
 from gateway.times import now_ms
 
 _decode = msgspec.json.Decoder(Record).decode

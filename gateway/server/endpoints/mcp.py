@@ -19,8 +19,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from gateway.access import Grant
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import GatewayError
-from gateway.server.http_endpoint import calling
-from gateway.server.mcp_tools import offered_tools, tool_error, tool_result
+from gateway.server.endpoints.http import calling
+from gateway.server.endpoints.mcp_tools import offered_tools, tool_error, tool_result
 
 SERVER_NAME = "sensorhub-gateway"
 SERVER_VERSION = version(SERVER_NAME)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.numbers import Numbers, meanings
-from gateway.cli.importing.problems import quoted
 from gateway.errors import BadRequest
 from gateway.hub.series.readings import Value
 from gateway.hub.transfer.cells import MISSING_WORDS, SWITCH_WORDS, is_escaped, unescape
+from gateway.importing.choices import Choices
+from gateway.importing.numbers import Numbers, meanings
+from gateway.importing.problems import quoted
 
 # Only these are taken for a unit where no brackets mark it as one, so that `2nd` and `5G` stay text.
 UNITS = {

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.columns import Column, Layout, Role
-from gateway.cli.importing.problems import RowProblem, quoted
-from gateway.cli.importing.table import Lines, Table
-from gateway.cli.importing.times import Times
-from gateway.cli.importing.values import Values, is_number
-from gateway.cli.importing.zones import find_zone
-from gateway.cli.output import counted
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, counted
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.cells import is_escaped, unescape
+from gateway.importing.choices import Choices
+from gateway.importing.columns import Column, Layout, Role
+from gateway.importing.problems import RowProblem, quoted
+from gateway.importing.table import Lines, Table
+from gateway.importing.times import Times
+from gateway.importing.values import Values, is_number
+from gateway.importing.zones import find_zone
 from gateway.times import now_ms
 
 

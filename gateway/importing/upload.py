@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
-from gateway.cli.hub_client import HubClient
-from gateway.cli.importing.source import Source
+from gateway.client import HttpClient
 from gateway.errors import OverLimit
 from gateway.hub.series.records import Imported, Record
+from gateway.importing.source import Source
 
 BATCH_READINGS = 5_000
 
 
 class Upload:
-    def __init__(self, client: HubClient) -> None:
+    def __init__(self, client: HttpClient) -> None:
         self.total = Imported()
         self._client = client
         self._batch_size = BATCH_READINGS

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from gateway.cli.importing.choices import Dst
-from gateway.cli.importing.problems import quoted
 from gateway.errors import BadRequest
+from gateway.importing.choices import Dst
+from gateway.importing.problems import quoted
 
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?[0-9])(?::?([0-5][0-9]))?(?: \(.*\)| UTC)?", re.IGNORECASE)
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.csv_file import CsvFile
-from gateway.cli.importing.json_lines import JsonLines
 from gateway.errors import BadRequest
+from gateway.importing.choices import Choices
+from gateway.importing.csv_file import CsvFile
+from gateway.importing.json_lines import JsonLines
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _LINES_PER_REPORT = 2_000

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 
-from gateway.cli.importing import numbers
-from gateway.cli.importing.choices import Choices
-from gateway.cli.importing.dates import Dates, split_moment
-from gateway.cli.importing.problems import quoted
-from gateway.cli.importing.zones import Zones
 from gateway.errors import BadRequest
 from gateway.hub.series.readings import DAY_MS, epoch_ms, rfc3339_ms
+from gateway.importing import numbers
+from gateway.importing.choices import Choices
+from gateway.importing.dates import Dates, split_moment
+from gateway.importing.problems import quoted
+from gateway.importing.zones import Zones
 from gateway.times import now_ms
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")

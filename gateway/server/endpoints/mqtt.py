@@ -26,11 +26,11 @@ from gateway.mqtt import (
     protocol_error,
     refuse_connect,
 )
+from gateway.server.cluster import VOUCHED
 from gateway.server.core import Gateway
-from gateway.server.credentials import log_in, request_token
-from gateway.server.elsewhere import VOUCHED
-from gateway.server.logins import WrongSecret, hide_lookalikes
-from gateway.server.sockets import BaseSocket, TcpSocket
+from gateway.server.endpoints.requests import log_in, request_token
+from gateway.server.login.logins import WrongSecret, hide_lookalikes
+from gateway.server.net.sockets import BaseSocket, TcpSocket
 
 # Other clients get a turn after this much of one client's input.
 _TURN_BYTES = 16 * 1024

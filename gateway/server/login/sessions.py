@@ -7,7 +7,7 @@ from gateway.access import MAX_SESSIONS, Credential, Tokens
 from gateway.access.allowances import Allowance
 from gateway.errors import NotFound
 from gateway.server.in_flight import TooManyRequests
-from gateway.server.links import was_made_by_link
+from gateway.server.login.links import was_made_by_link
 from gateway.storage import StorageError
 
 SIGN_IN_SECONDS = 10  # between a token's sign-ins, past the first `MAX_SESSIONS`: each is a write

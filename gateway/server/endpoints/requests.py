@@ -3,9 +3,9 @@
 from aiohttp import hdrs, web
 
 from gateway.access import Credential
+from gateway.server.cluster import VOUCHED
 from gateway.server.core import GATEWAY
-from gateway.server.elsewhere import VOUCHED
-from gateway.server.origins import ORIGINS
+from gateway.server.net.origins import ORIGINS
 
 
 def log_in(request: web.Request, *, is_polling: bool = False) -> Credential:

@@ -20,8 +20,8 @@ from gateway.agents.connections.web import Binary
 from gateway.errors import BadRequest
 from gateway.limits import MIB
 from gateway.mqtt import grouped
-from gateway.server.frame_headers import FrameHeaders
-from gateway.server.sockets import BaseSocket, wait_in_line
+from gateway.server.net.frame_headers import FrameHeaders
+from gateway.server.net.sockets import BaseSocket, wait_in_line
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
 

@@ -1,0 +1,9 @@
+"""One file for each protocol. Each logs its client in, and hands it to an agent instance.
+
+mqtt             MQTT, over TCP or WebSocket
+web_clients      JSON clients over WebSocket
+http, openapi    calls and requests over HTTP, and their description
+mcp, mcp_tools   assistants
+dashboard        the dashboard's page, and signing a browser in and out
+requests         what the HTTP endpoints share: a request's credential, and JSON answers
+"""

@@ -67,8 +67,7 @@ class Ingest(Feature):
 
         refused = () if is_placed else self._admission.admit(readings, source, now)
         if has_times and not source.is_import:
-            # A program can mean a time in the future, as for a price. A device has a wrong clock.
-            for sensor_id in self.offsets.correct(readings, now, allows_future=not source.message):
+            for sensor_id in self.offsets.correct(readings, source.message, now):
                 self._sensors.set_clock_off(sensor_id, self.offsets.is_off(sensor_id))
             self._repeats.mark(readings, source.message)
         self._store.add(readings, now)

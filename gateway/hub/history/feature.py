@@ -87,7 +87,7 @@ class History(Feature):
             last = max([last, *(each.newest_ts + 1 for each in known if each)])
         if first >= last:
             raise BadRequest("start must be before end")
-        units = [each.latest["unit"] if each and each.latest else None for each in known]
+        units = [each.shown_unit if each else None for each in known]
 
         def read(file: sqlite3.Connection) -> list[SeriesHistory]:
             file.execute("PRAGMA temp_store = MEMORY")

@@ -72,6 +72,10 @@ class Series:
         self.last_ts = self.late_ts = -1
         self.tie = self.late_tie = 0
 
+    @property
+    def shown_unit(self) -> str | None:
+        return self.unit if self.user_unit is None else self.user_unit or None
+
     def admits_as_latest(self, ts: int, now: int) -> bool:
         """For a reading with its own time. One dated in the future counts from its arrival."""
         latest, is_ahead = self.latest, ts > now + CLOCK_SLACK_MS

@@ -27,6 +27,13 @@ THEN = 20_000 * DAY_MS
         (40, "%RH", "%", 40),
         (3, "KWH", "kWh", 3),
         (3, "mW", "MW", 3e-9),
+        (5, "℃", "°C", 5),
+        (41, "ºF", "c", 5),
+        (7, "Lux", "lx", 7),
+        (2, "KW", "W", 2000),
+        (1011, "mb", "hPa", 1011),
+        (2, "mb", "KB", 2000),
+        (1, "GiB", "MiB", 1024),
     ],
 )
 def test_conversions(value, source, target, expected):
@@ -45,6 +52,7 @@ def test_conversions(value, source, target, expected):
         ("W/dB", "W"),
         ("°C/h", "K"),
         ("nan", "W"),
+        ("MB", "%"),
     ],
 )
 def test_what_cannot_be_converted(units):
@@ -123,3 +131,10 @@ async def test_units_that_format_1_mixed_are_put_right(start_gateway, tmp_path):
         FROM rollups WHERE metric = 'power' GROUP BY width"""
     assert gateway.rows(totals) == [(850, 1250, 3020 * 1500, 4500)] * 3
     assert (await gateway.call("listSensors"))[0]["metrics"].keys() == {"power", "power (A)"}
+
+
+async def test_a_reading_with_no_unit_leaves_the_chart_its_unit(hub):
+    plug = await hub.device()
+    for payload in ("850 W", "1.5 kW", "900"):
+        await plug.report("plug/power", payload)
+    assert (hub.history("plug", "power")["unit"], hub.values("plug", "power")) == ("W", [850, 1500, 900])

@@ -7,6 +7,7 @@ being the very packet again. Otherwise it continues the sequence, and each equal
 A sequence that is no longer remembered starts from serial 0, so the store knows it if it comes again.
 """
 
+import re
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -16,6 +17,11 @@ from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.readings import Reading, Value
 
 _MAX_REMEMBERED = 1_000  # values or packets at one time, as from a clock that has stopped
+
+# A receiver adds these, so they may differ when one report is heard or polled again.
+_is_about_the_link = re.compile(
+    r"(?:.*[._])?(?:rssi|snr|lqi|link_?quality|signal(?:_?strength)?|rsrp|rsrq)", re.IGNORECASE
+).fullmatch
 
 
 class _Sequence:
@@ -89,8 +95,10 @@ class Repeats:
 
         for sensor_and_time, parts in continuing.items():
             # One value that differs makes it another message, with all of its values.
-            is_repeat = sensor_and_time in resent or all(old.ends_with(group) for old, group in parts)
+            changed = [group for old, group in parts if not old.ends_with(group)]
+            is_same_report = all(_is_about_the_link(group[0].metric) for group in changed)
             for sequence, group in parts:
+                is_repeat = sensor_and_time in resent or (is_same_report and sequence.ends_with(group))
                 if not is_repeat:
                     sequence.extend(group)
                 for reading in group:

@@ -77,3 +77,10 @@ async def test_a_clock_that_has_stopped_loses_nothing(hub):
         await meter.send_publish("meter", json.dumps({"ts": NOW, "n": value}))
     await meter.report("meter", {"ts": NOW, "n": 0})
     assert hub.values("meter", "n") == [*values, 0]
+
+
+async def test_a_report_that_is_heard_again_with_another_signal_counts_once(hub):
+    gauge = await hub.device()
+    for rssi in (-70, -72, -72, -75):
+        await gauge.report("gauge", {"ts": NOW, "rain": 2.5, "wifi": {"rssi": rssi}})
+    assert (hub.values("gauge", "rain"), hub.values("gauge", "wifi.rssi")) == ([2.5], [-70, -72, -75])

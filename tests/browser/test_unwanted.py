@@ -26,8 +26,8 @@ async def test_runaway_names_are_shown_deleted_and_ignored(server, device, visit
     await page.get_by_role("button", name="Delete for good").click()
 
     ignored = page.get_by_role("table", name="Ignored series")
-    await expect(ignored).to_contain_text("at_[0-9]*")
-    await device.publish("plug", '{"at_1": 1}')
+    await expect(ignored).to_contain_text("at_[0-9]?????*")
+    await device.publish("plug", '{"at_1000000": 1}')
     assert server.rows("SELECT DISTINCT metric FROM readings") == [("power",)]
     await ignored.get_by_role("button", name="Store again").click()
     await expect(page.get_by_text("Nothing is ignored.")).to_be_visible()

@@ -65,7 +65,8 @@ class Runaways:
 
     def _is_runaway(self, group: _Group) -> bool:
         """A fleet's names look alike too, but they come again."""
-        return group.messages >= NOTICED_AFTER_MESSAGES and all(
-            (latest := self._latest_of(sensor_id, metric)) and latest["ts"] == ts
+        heard_once = sum(
+            (latest := self._latest_of(sensor_id, metric)) is not None and latest["ts"] == ts
             for sensor_id, metric, ts in group.samples
         )
+        return group.messages >= NOTICED_AFTER_MESSAGES and heard_once > len(group.samples) / 2

@@ -32,7 +32,7 @@ async def test_a_time_in_a_key_costs_only_that_key(start_hub):
     messages = [("plug", json.dumps({"power": n, f"at_{start + n}": 7})) for n in range(320)]
     await publish_all(plug, messages[:250])
     (runaway,) = hub.call("listRunawayNames")
-    assert runaway == {"sensor": "plug", "metric": "at_[0-9]*", "series": 250}
+    assert runaway == {"sensor": "plug", "metric": "at_[0-9]?????*", "series": 250}
     assert len(hub.server.events("runaway_names")) == 1
 
     for message in messages[250:]:
@@ -47,12 +47,12 @@ async def test_a_time_in_a_key_costs_only_that_key(start_hub):
     assert hub.call("listRunawayNames") == []
     hub.crash()
     plug = await hub.device()
-    await plug.report("plug", {"power": 1, "at_1": 7, "voltage": 230})
+    await plug.report("plug", {"power": 1, "at_1000000": 7, "voltage": 230})
     assert hub.sensor("plug")["metrics"].keys() == {"power", "voltage"} and hub.count() == 322
 
     assert hub.call("listIgnoredSeries") == [pattern] and hub.call("stopIgnoringSeries", **pattern)
-    await plug.report("plug", {"at_1": 7})
-    assert hub.values("plug", "at_1") == [7]
+    await plug.report("plug", {"at_1000000": 7})
+    assert hub.values("plug", "at_1000000") == [7]
 
 
 async def test_replies_on_ever_new_topics_are_delivered_and_push_no_other_problem_out(start_hub):
@@ -71,7 +71,7 @@ async def test_replies_on_ever_new_topics_are_delivered_and_push_no_other_proble
 async def test_a_fleet_whose_names_come_again_is_no_runaway(hub):
     await publish_all(await hub.device(), [(f"fleet/{n}/t", "1") for n in range(250)])
     assert hub.call("listRunawayNames")
-    await (await hub.device()).report("fleet/0/t", "2")
+    await publish_all(await hub.device(), [(f"fleet/{n}/t", "2") for n in range(5)])
     assert hub.call("listRunawayNames") == []
 
 
@@ -110,6 +110,8 @@ async def test_a_noisy_device_behind_a_bridge_leaves_room_for_a_good_one(start_h
         (["2027-01-01T10:00:00", "2027-01-02T11:30:00"], "today"),
         ([str(new_uuid()), str(new_uuid())], "status"),
         (["pid.a4c138ff", "pid.0b12cd34"], "pid.count"),
+        (["pv_1760000000", "pv_1760000001"], "pv_1"),
+        (["k3x9qm2zp0wq", "0a7ttz1hhgfe"], "state"),
         (["t[1]", "t[22]"], "t1"),
     ],
 )

@@ -32,6 +32,7 @@ METHODS = {
     "getHistory": ([{"sensorId": "a"}], "viewer"),
     "query": (["SELECT 1"], "viewer"),
     "setLabel": (["a", "Label"], None),
+    "setSensorTopic": (["a", None], None),
     "setUnit": (["a", "value", "V"], None),
     "setSilentAfter": (["a", 60], None),
     "setAlertRule": (["hot", "a", "above", 0], None),

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from gateway.access import Grant, Role
 from gateway.agents import Feature, Message, get_current_agent, rpc
-from gateway.errors import NotStored, OverLimit
+from gateway.errors import BadRequest, NotStored, OverLimit
 from gateway.hub.decoders import Availability, Context, Fact, Result, Sample, Skipped, TooLarge, Unreadable
 from gateway.hub.decoders.routing import Route, Routes, carries_secret
 from gateway.hub.hooks import HubHooks
@@ -75,6 +75,17 @@ class Messages(Feature):
         """All that is kept of one. Of a message that was too large to store, that is all of it."""
         return await self._database.read(lambda file: read_payload(file, id))
 
+    @rpc
+    def set_sensor_topic(self, sensor_id: str, topic: Annotated[str, Meta(max_length=65_535)] | None) -> None:
+        """Hand a sensor, with its history, to the tokens that cover a topic. Null leaves it to the next."""
+        self._sensors.catalog.get_sensor(sensor_id)
+        if topic is not None and (not topic or "#" in topic or "+" in topic):
+            raise BadRequest("Give a topic on which the sensor's device publishes, with no wildcard")
+        self._ownership.forget(sensor_id)
+        if topic:
+            self._ownership.claim(sensor_id, topic, None)
+        self._routes.clear()
+
     def _apply(self, results: list[Result], route: Route, message: Message, now: int) -> None:
         readings: list[Reading] = []
         others: list[Result] = []
@@ -126,10 +137,10 @@ class Messages(Feature):
             if sensor and metric in sensor.series:
                 route.series[sensor_id] = {metric: sensor.series[metric]}
         elif (own_id := self._ownership.sensor_for(sensor_id, self._grant_of(message))) != sensor_id:
-            self._divert(sample, own_id)
+            self._divert(sample, own_id, message)
         return sample.sensor_id
 
-    def _divert(self, sample: Sample, own_id: str | None) -> None:
+    def _divert(self, sample: Sample, own_id: str | None, message: Message) -> None:
         if own_id is None:
             raise Unreadable(
                 f"the sensor {sample.sensor_id!r} belongs to topics that this token does not cover"
@@ -138,6 +149,12 @@ class Messages(Feature):
             raise Unreadable(f"the sensor's id would have more than {MAX_NAME_CHARACTERS} characters")
         if own_id not in self._sensors.catalog.sensors:
             self._agent.log.warning("sensor_id_taken", sensor=sample.sensor_id, stored_as=own_id)
+            topic = self._ownership.topic_of(sample.sensor_id)
+            reason = (
+                f"the sensor {sample.sensor_id!r} belongs to the topic {topic!r}, so these readings go to "
+                f"{own_id!r}. If it is this device, hand it over with setSensorTopic"
+            )
+            self._keep_unreadable(message, reason, now_ms())
         sample.sensor_id = own_id
         for reading in sample.readings:
             reading.sensor_id, reading.series = own_id, NO_SERIES

@@ -62,6 +62,9 @@ class Ownership:
                 "REPLACE INTO sensor_topics VALUES (?, ?, ?)", (sensor_id, *claim), len(topic)
             )
 
+    def topic_of(self, sensor_id: str) -> str | None:
+        return claim.topic if (claim := self._claims.get(sensor_id)) else None
+
     def forget(self, sensor_id: str) -> None:
         if self._claims.pop(sensor_id, None):
             self._database.write("DELETE FROM sensor_topics WHERE sensor_id = ?", (sensor_id,))

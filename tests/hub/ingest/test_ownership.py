@@ -104,3 +104,17 @@ async def test_deleting_a_sensor_frees_its_id(hub):
         await device.report(f"application/{application}/{UPLINK}", chirpstack(1))
         assert [sensor["sensorId"] for sensor in hub.call("listSensors")] == [f"chirpstack/{EUI}"]
         hub.call("deleteSensor", f"chirpstack/{EUI}")
+
+
+async def test_an_admin_sees_that_an_id_is_taken_and_hands_the_sensor_over(hub):
+    sensor, old, new = f"chirpstack/{EUI}", f"application/old/{UPLINK}", f"application/new/{UPLINK}"
+    before, after = await hub.device("application/old/#"), await hub.device("application/new/#", name="new")
+    for device, topic, value in [(before, old, 1), (before, old, 2), (after, new, 3), (after, new, 4)]:
+        await device.report(topic, chirpstack(value))
+    (notice,) = hub.call("listUnreadable")
+    assert old in notice["reason"] and "setSensorTopic" in notice["reason"]
+
+    hub.call("setSensorTopic", sensor, new)
+    await before.report(old, chirpstack(5))
+    await after.report(new, chirpstack(6))
+    assert (hub.values(sensor, "t"), hub.values(f"{sensor}@new", "t")) == ([1, 2, 6], [3, 4])

@@ -1,4 +1,7 @@
-"""What a token allows: a role, perhaps one hub, and for a device its topics."""
+"""What a token allows: a role, perhaps one hub, and for a device its topics.
+
+This is the one place that knows what each role may do. Other code asks a `Grant` a question by name.
+"""
 
 import re
 from collections.abc import Sequence
@@ -87,6 +90,8 @@ class Grant(Struct, frozen=True):
             raise BadRequest(str(error)) from None
         return cls(name, role, address or DEFAULT_HUB, tuple(topics))
 
+    # Which instances
+
     def reaches(self, address: Address) -> bool:
         return self.hub in (None, address)
 
@@ -94,8 +99,59 @@ class Grant(Struct, frozen=True):
         if not self.reaches(address):
             raise Forbidden(f"this token is confined to the hub {self.hub}")
 
+    @property
+    def may_add_instances(self) -> bool:
+        """Without bound. First use makes one, and a viewer's typing must not use up the room for others."""
+        return self.role != Role.VIEWER or self.hub is not None
+
+    # Calls and state
+
     def may_call(self, access: Access) -> bool:
         return access in _MAY_CALL[self.role]
+
+    def check_may_request(self, method: str) -> None:
+        """Of plain HTTP to an agent."""
+        if not self.may_call("read" if method in ("GET", "HEAD") else "admin"):
+            hint = ": report through /rpc/reportReading" if self.role == Role.DEVICE else ""
+            raise Forbidden(f"A {self.role} token may not {method} here{hint}")
+
+    @property
+    def is_readonly(self) -> bool:
+        """Nothing may be changed on its behalf, not even by the agent's own code."""
+        return self.role == Role.VIEWER
+
+    @property
+    def may_see_state(self) -> bool:
+        return self.may_call("read")
+
+    @property
+    def may_write_state(self) -> bool:
+        return self.role == Role.ADMIN
+
+    # The gateway itself
+
+    @property
+    def may_see_configuration(self) -> bool:
+        """Such as the gateway's listeners, and where alerts are sent."""
+        return self.role == Role.ADMIN
+
+    @property
+    def may_use_dashboard(self) -> bool:
+        return self.may_call("read") and (self.hub is None or self.hub.agent == HUB_AGENT)
+
+    @property
+    def may_monitor_gateway(self) -> bool:
+        return self.may_call("read") and self.hub is None
+
+    @property
+    def may_manage_gateway(self) -> bool:
+        return self.role == Role.ADMIN and self.hub is None
+
+    @property
+    def may_log_in_by_certificate(self) -> bool:
+        return self.role == Role.DEVICE
+
+    # MQTT
 
     def may_publish(self, topic: str) -> bool:
         return self.role != Role.VIEWER and self.covers(topic)

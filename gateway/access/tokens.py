@@ -8,6 +8,7 @@ has no rights but that token's. The numbers are used again, because a cluster ne
 """
 
 import hashlib
+import math
 import secrets
 import sqlite3
 import string
@@ -77,6 +78,10 @@ class Credential(NamedTuple):
     @property
     def token_key(self) -> bytes:
         return self.session_of or self.key
+
+    def may_issue(self, role: Role, expires_at: int | None) -> bool:
+        """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
+        return role != Role.ADMIN or (expires_at or math.inf) <= (self.expires_at or math.inf)
 
 
 class TokenInfo(msgspec.Struct, rename="camel"):
@@ -205,7 +210,7 @@ class Tokens:
     @property
     def admin_has_signed_in(self) -> bool:
         grants = [found.grant for found in self._select("signed_in") if not found.has_expired]
-        return any(grant.may_call("admin") and not grant.hub for grant in grants)
+        return any(grant.may_manage_gateway for grant in grants)
 
     # Changing
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 import structlog
 from msgspec import UNSET
 
-from gateway.access import Address, Role, Tokens
+from gateway.access import Address, Tokens
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
@@ -209,7 +209,7 @@ class Agent(Scheduling, McpClient):
     def set_state(self, state: Any) -> None:
         """Replace the whole state, store it and broadcast it. Raises if that is refused."""
         _, connection, _, grant = get_current_agent()
-        if (connection and connection._readonly) or (grant and grant.role == Role.VIEWER):
+        if (connection and connection._readonly) or (grant and grant.is_readonly):
             raise Forbidden("Connection is readonly")
         self._instance.state.set(state, "server")
 
@@ -269,7 +269,7 @@ class Agent(Scheduling, McpClient):
         return connection._readonly
 
     def set_connection_readonly(self, connection: Connection, readonly: bool = True) -> None:
-        connection._readonly = readonly or connection.grant.role == Role.VIEWER
+        connection._readonly = readonly or connection.grant.is_readonly
 
 
 def _adopt_methods(cls: type[Agent], features: Sequence[type[Feature]]) -> None:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from gateway.access import Grant, Role
+from gateway.access import Grant
 from gateway.agents.connections.outbox import Outbox, Socket
 from gateway.agents.context import Caller, current
 from gateway.agents.incidents import Incident
@@ -118,7 +118,7 @@ class Connection(ABC):
         readonly = await instance.call_hook(agent.should_connection_be_readonly, self, ctx)
         agent.set_connection_readonly(self, bool(readonly))
         wanted = await instance.call_hook(agent.should_send_protocol_messages, self, ctx)
-        self._protocol_enabled = bool(wanted) and not self.is_mqtt and self.grant.role != Role.DEVICE
+        self._protocol_enabled = bool(wanted) and not self.is_mqtt and self.grant.may_see_state
 
         if self.is_open:
             instance.add_connection(self)

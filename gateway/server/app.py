@@ -110,7 +110,7 @@ async def _serve_agent(
     gateway, grant = request.app[GATEWAY], credential.grant
     gateway.registry.check_may_use(grant, address)
     is_upgrade = _is_upgrade(request)
-    request[MAY_SET_STATE] = grant.may_call("admin")
+    request[MAY_SET_STATE] = grant.may_write_state
     if gateway.cluster and VOUCHED not in request:
         relayed = await gateway.cluster.pass_on_request(request, address, credential, is_upgrade=is_upgrade)
         if relayed is not None:

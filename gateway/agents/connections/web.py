@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from gateway.access import Grant, Role
+from gateway.access import Grant
 from gateway.agents.connection import Close, Connection, ConnectionContext
 from gateway.agents.connections.dispatch import Call
 from gateway.agents.connections.outbox import Outbox, Socket
@@ -179,7 +179,7 @@ class WebConnection(Connection):
             self._drained()
 
     def _on_state(self, state: Raw) -> None:
-        if self._readonly or self.grant.role == Role.DEVICE:
+        if self._readonly or not self.grant.may_write_state:
             self._refuse_state("Connection is readonly")
             return
         # First, so that a frame that a hook's own write sends to this client can take its place.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gateway.access import ANONYMOUS, Address, Grant, Role
+from gateway.access import ANONYMOUS, Address, Grant
 
 REPLY_TOPIC = "$rpc/reply"
 REPLY_FILTERS = (REPLY_TOPIC, "$rpc/+", "$rpc/#")
@@ -25,7 +25,7 @@ class MqttScope(NamedTuple):
 
     @property
     def is_viewer(self) -> bool:
-        return self.grant.role == Role.VIEWER
+        return self.grant.is_readonly
 
     def may_publish(self, topic: str) -> bool:
         if is_reserved(topic):

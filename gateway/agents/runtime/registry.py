@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
-from gateway.access import Address, Grant, Role, Tokens
+from gateway.access import Address, Grant, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.clock.steady_date import SteadyDate
 from gateway.agents.clock.timers import InstanceClock
@@ -121,10 +121,9 @@ class Registry:
         return self._folder.instances(agent)
 
     def check_may_use(self, grant: Grant, address: Address) -> None:
-        """First use makes an instance, but a viewer's typing must not use up the room for real ones."""
         self.check_serves(address.agent)
         grant.check_reaches(address)
-        if grant.role == Role.VIEWER and grant.hub is None:
+        if not grant.may_add_instances:
             known = self._placement.addresses() if self._placement else self._instances
             is_crowded = len(known) > min(self._limits.instances // 10, 100)
             if is_crowded and address not in known and not self._folder.instance_file(*address).exists():

@@ -57,10 +57,9 @@ class Tokens(Feature):
         raise NotFound(f"This hub has no token named {name!r}")
 
     def _allowed_expiry(self, role: Role, expires: str) -> int | None:
-        """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
         expires_at, grant = parse_expiry(expires), get_current_agent().grant
-        own = self._agent.tokens.named(grant.name) if grant and role == Role.ADMIN else None
-        if own and own.expires_at and (expires_at is None or expires_at > own.expires_at):
+        own = self._agent.tokens.named(grant.name) if grant else None
+        if own and not own.may_issue(role, expires_at):
             raise Forbidden(
                 "An admin token cannot be made to outlast yours: choose an earlier expiry, "
                 "or use `gateway token` on the gateway's machine"

@@ -200,7 +200,7 @@ class Alerts(Feature):
     def _describe_rule(self, rule: Rule) -> dict[str, Any]:
         described: dict[str, Any] = msgspec.to_builtins(rule)
         grant = get_current_agent().grant
-        if grant and not grant.may_call("admin"):
+        if grant and not grant.may_see_configuration:
             del described["notify"], described["onFire"], described["onResolve"]
         firing, its_mutes = self._alerts.by_rule[rule.name], self._alerts.mutes.matching(rule.name)
         return described | {"firing": len(firing), "mutes": its_mutes}

@@ -10,7 +10,7 @@ import msgspec
 import psutil
 from aiohttp import hdrs, web
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Role
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, Unavailable
 from gateway.server.core import GATEWAY, Listener
 from gateway.server.endpoints.http import json_response
@@ -84,7 +84,7 @@ async def _sign_in_by_link(request: web.Request) -> web.Response:
     try:
         token = await _offered_token(request, request.query["token"])
         # A link to one hub, such as the demo's, must not cost the owner a sign-in that may have no spare.
-        if signed_in and signed_in.role == Role.ADMIN and not signed_in.hub and token.grant.hub:
+        if signed_in and signed_in.may_manage_gateway and token.grant.hub:
             response.headers[hdrs.LOCATION] = str(clean.update_query(hub=token.grant.hub.instance))
             return response
         return await _signed_in(request, response, token)
@@ -128,7 +128,7 @@ async def _read_small_body(request: web.Request) -> bytes:
 
 
 def _for_dashboard(grant: Grant) -> Grant:
-    if grant.role == Role.DEVICE or (grant.hub and grant.hub.agent != HUB_AGENT):
+    if not grant.may_use_dashboard:
         raise Forbidden("The dashboard needs an admin or viewer token for a hub")
     return grant
 
@@ -143,7 +143,7 @@ def _describe(request: web.Request, grant: Grant) -> web.Response:
         "hubs": hubs,
         "allHubs": not grant.hub,
     }
-    if grant.role == Role.ADMIN:
+    if grant.may_see_configuration:
         session["listeners"] = [_describe_listener(listener) for listener in request.app[GATEWAY].listeners]
     response = json_response(session)
     response.headers[hdrs.CACHE_CONTROL] = "no-store"

@@ -9,12 +9,12 @@ import msgspec
 from aiohttp import hdrs, web
 from msgspec import UNSET
 
-from gateway.access import Grant, Role
+from gateway.access import Grant
 from gateway.agents.connections.dispatch import Call
 from gateway.agents.context import Caller, current
 from gateway.agents.hooks import AgentFailed
 from gateway.agents.runtime.instance import Instance
-from gateway.errors import Forbidden, GatewayError, OverLimit
+from gateway.errors import GatewayError, OverLimit
 from gateway.server.core import GATEWAY
 from gateway.storage import StorageError
 
@@ -48,9 +48,7 @@ async def calling(
 
 async def serve_request(request: web.Request, instance: Instance, grant: Grant) -> web.StreamResponse:
     is_reading = request.method in (hdrs.METH_GET, hdrs.METH_HEAD)
-    if not grant.may_call("read" if is_reading else "admin"):
-        hint = ": report through /rpc/reportReading" if grant.role == Role.DEVICE else ""
-        raise Forbidden(f"A {grant.role} token may not {request.method} here{hint}")
+    grant.check_may_request(request.method)
     database = instance.database
     await database.pause()
     current.set(Caller(instance, None, request, grant))

@@ -4,7 +4,7 @@ import asyncio
 import re
 from typing import Any
 
-from gateway.access import TOKEN_LENGTH, Credential, Role, Tokens
+from gateway.access import TOKEN_LENGTH, Credential, Tokens
 from gateway.access.allowances import Allowance
 from gateway.access.passwords import Passwords
 from gateway.errors import GatewayError, Unauthorized, Unavailable
@@ -92,7 +92,7 @@ class Logins:
                 Unauthorized("A client certificate needs one common name: that of a device token")
             )
         credential = self._tokens.named(names[0])
-        if not credential or credential.grant.role != Role.DEVICE:
+        if not credential or not credential.grant.may_log_in_by_certificate:
             raise self._counted(Unauthorized(f"No device token has the certificate's name, {names[0]!r}"))
         return self._accept(credential)
 

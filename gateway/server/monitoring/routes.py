@@ -155,7 +155,7 @@ async def _status(request: web.Request) -> web.Response:
 def _admit(request: web.Request) -> Gateway:
     gateway = request.app[GATEWAY]
     grant = log_in(request, is_polling=True).grant
-    if grant.hub or not grant.may_call("read"):
+    if not grant.may_monitor_gateway:
         raise Forbidden("This needs an admin or viewer token that is not confined to a hub")
     return gateway
 

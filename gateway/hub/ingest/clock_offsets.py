@@ -23,7 +23,7 @@ from gateway.times import YEAR_2020_MS
 
 _TABLE = """
 CREATE TABLE IF NOT EXISTS clock_offsets (
-    sensor_id TEXT PRIMARY KEY, ms INTEGER NOT NULL, since INTEGER NOT NULL
+    sensor_id TEXT PRIMARY KEY, ms INTEGER NOT NULL, since INTEGER NOT NULL, noticed INTEGER NOT NULL
 ) WITHOUT ROWID
 """
 SCHEMA = Migrations("clock_offsets", (_TABLE,))
@@ -45,11 +45,13 @@ _LARGEST_ERROR_OF_A_PROGRAM_MS = 26 * 3_600_000  # the span of all time zones
 class _Offset(NamedTuple):
     ms: int
     since: int  # by the wrong clock. Earlier times were stamped before it went wrong.
+    noticed: int  # the same. Times between the two are stored as they came, and must be if they come again.
 
     def applies_to(self, ts: int, now: int) -> bool:
         """A clock drifts slowly. Times that soon run ahead of ours were a backlog after all."""
         slack = min(_CATCHING_UP_MS + abs(ts - self.since) // 100, CLOCK_SLACK_MS)
-        return (ts >= self.since or ts > now + CLOCK_SLACK_MS) and ts - self.ms <= now + slack
+        is_wrong = ts >= self.noticed or (ts < self.since and ts > now + CLOCK_SLACK_MS)
+        return is_wrong and ts - self.ms <= now + slack
 
 
 class _Run(Struct):
@@ -65,7 +67,7 @@ class ClockOffsets:
     def __init__(self, database: Database) -> None:
         self._database = database
         rows = database.sql("SELECT * FROM clock_offsets")
-        self._offsets = {row["sensor_id"]: _Offset(row["ms"], row["since"]) for row in rows}
+        self._offsets = {row["sensor_id"]: _Offset(row["ms"], row["since"], row["noticed"]) for row in rows}
         self._stopped_at: dict[str, int] = {}
         self._runs: dict[str, _Run] = {}
         self._backlog_seen: dict[str, int] = {}
@@ -107,24 +109,26 @@ class ClockOffsets:
                 return None
             del self._stopped_at[sensor_id]
         is_on_time = abs(ts - now) <= CLOCK_SLACK_MS
-        if latest is None or now < YEAR_2020_MS:  # until our own clock is set, it is no measure
+        if (offset and not latest) or now < YEAR_2020_MS:  # until our own clock is set, it is no measure
             return None if is_on_time else offset
-        if offset and (not offset.applies_to(ts, now) or (is_on_time and ts - offset.ms < latest["ts"])):
-            if ts > latest["ts"]:  # the clock has been set again
+        latest_ts = latest["ts"] if latest else 0
+        if offset and (not offset.applies_to(ts, now) or (is_on_time and ts - offset.ms < latest_ts)):
+            if ts > latest_ts and not offset.since <= ts < offset.noticed:  # set again, or it never was wrong
                 self.forget(sensor_id)
+                self._backlog_seen[sensor_id] = now
             offset = None
 
         if offset:
             is_suspect = ts - offset.ms < now - CLOCK_SLACK_MS
         elif is_on_time or ts < now:
-            is_suspect = ts < latest["ts"] and not (is_call and now - ts > _LARGEST_ERROR_OF_A_PROGRAM_MS)
+            is_suspect = ts < latest_ts and not (is_call and now - ts > _LARGEST_ERROR_OF_A_PROGRAM_MS)
         else:  # a program may mean the future, and so does a message whose times reach from near to far
             is_suspect = not is_call and ts - (min(timed, key=_time_of).ts or 0) < (ts - now) / 2
         if not is_suspect:
             if self._runs.pop(sensor_id, None):
                 self._backlog_seen[sensor_id] = now
         elif run := self._extend_run(sensor_id, timed, ts, now, is_call):
-            return self._conclude(newest, run, now)
+            return self._conclude(timed, ts, run, now)
         return offset
 
     def _extend_run(
@@ -152,14 +156,16 @@ class ClockOffsets:
         is_meant = is_call and not theirs  # as when a program corrects one old value again and again
         return self._runs.pop(sensor_id) if run.reports >= needed and ours >= span and not is_meant else None
 
-    def _conclude(self, newest: Reading, run: _Run, now: int) -> _Offset | None:
-        sensor, ts = newest.series.sensor, newest.ts or 0
+    def _conclude(self, timed: list[Reading], ts: int, run: _Run, now: int) -> _Offset | None:
+        sensor = timed[0].series.sensor
         self.forget(sensor.id)
         if ts == run.ts:
             self._stopped_at[sensor.id] = ts
         elif abs(ts - now) > CLOCK_SLACK_MS:
-            offset = self._offsets[sensor.id] = _Offset(ts - now, run.ts)
-            self._database.write("REPLACE INTO clock_offsets VALUES (?, ?, ?)", (sensor.id, *offset))
+            offset = self._offsets[sensor.id] = _Offset(
+                ts - now, run.ts, max(min(timed, key=_time_of).ts or 0, run.ts)
+            )
+            self._database.write("REPLACE INTO clock_offsets VALUES (?, ?, ?, ?)", (sensor.id, *offset))
             return offset
         else:  # it is right now, so it was ahead before
             for series in sensor.series.values():

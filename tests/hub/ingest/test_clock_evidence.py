@@ -73,6 +73,19 @@ def test_true_times_are_kept(play, reports, by, latest):
     assert play(reports, by) == ([ts for _, *times in reports for ts in times], latest)
 
 
+@pytest.mark.parametrize("error", [-HOUR, HOUR])
+def test_reports_from_before_it_was_noticed_keep_their_times_if_they_come_again(play, error):
+    reports = paced(error, 4)
+    stored, _ = play([*reports, (5, *(ts for _, ts in reports))])
+    assert stored[4:] == stored[:4]
+
+
+def test_a_backlog_between_live_reports_is_mistaken_only_once(play):
+    later = [*paced(-3000, 4, start=6), (10, 10)]
+    stored, _ = play([*paced(-3000, 4), (5, 5), *later])
+    assert stored[5:] == [ts for _, ts in later]
+
+
 def test_a_backlog_that_kept_pace_at_first_gets_no_time_in_the_future(play):
     stored, _ = play([*paced(-HOUR, 3), (4, 10 - HOUR), (5, 600 - HOUR)])
     assert stored[3:] == [10 - HOUR, 600 - HOUR]

@@ -76,7 +76,7 @@ def _print_damage(damage: dict[str, Any]) -> None:
     lines = [
         f"The file of {subject} was found damaged at {local_time(damage['foundAt'])}.",
         f"  It is kept in the data folder, in {damage['id']}",
-        f"  Tables that lost rows: {', '.join(damage['incomplete']) or 'none known'}",
+        f"  May be incomplete: {', '.join(damage['lost']) or 'nothing known'}",
         *(["  Its history is still being copied."] if damage["isCopying"] else []),
         "  Check the disk, and see docs/backups.md. `gateway status --acknowledge` ends this warning.",
     ]

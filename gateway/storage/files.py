@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gateway.storage.durable import make_private_folder, new_file, sync_folder
 from gateway.storage.errors import DamagedFile, StorageError, cause_of, damage_behind
+from gateway.storage.log_frames import is_damaged
 from gateway.storage.migrations import Schema, pending_script
 from gateway.storage.reserve import make_room_to_open, size_of
 
@@ -70,6 +71,9 @@ def explaining(path: Path) -> Iterator[None]:
 def check_format(path: Path) -> None:
     if _is_being_set_aside(path):
         raise DamagedFile(path, "it is being set aside")
+    with explaining(path):
+        if log_size(path) and is_damaged(_log_of(path)):
+            raise DamagedFile(path, f"a commit in {_log_of(path).name} fails its checksum")
     # Read-only, because merely closing a writable connection would checkpoint into the file.
     with explaining(path), closing(open_readonly(path)) as connection:
         application, version, page_size, objects = connection.execute(

@@ -41,6 +41,8 @@ async def test_a_damaged_file_shows_a_banner_until_an_admin_acknowledges_it(
         await expect(page.get_by_role("article")).to_contain_text("kitchen")
     await expect(viewer.get_by_role("button", name="Acknowledge")).to_be_hidden()
     await check_accessibility(admin)
+    await admin.set_viewport_size({"width": 375, "height": 700})
+    assert await admin.get_by_role("alert").evaluate("banner => banner.scrollWidth") <= 375
 
     await admin.get_by_role("button", name="Acknowledge").click()
     for page in (viewer, admin):

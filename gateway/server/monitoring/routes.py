@@ -18,6 +18,7 @@ from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints.http import json_response
 from gateway.server.endpoints.requests import log_in
 from gateway.server.monitoring.loop_lag import LoopLag
+from gateway.server.monitoring.losses import in_plain_words
 from gateway.server.monitoring.stats import Census, InstanceFigures
 from gateway.storage.salvage import Report
 
@@ -95,6 +96,7 @@ def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
         "foundAt": report.found_at,
         "flaw": report.flaw,
         "incomplete": report.incomplete,
+        "lost": in_plain_words(report.incomplete),
         "isCopying": report.is_copying,
     }
 

@@ -21,6 +21,8 @@ from gateway.storage.folder import DataFolder
 from gateway.storage.reserve import make_room, size_of
 from gateway.times import now_ms
 
+UNKNOWN_TABLES = "*"  # in a report: any table may lack its last changes
+
 _DRAFT = "new.partial"
 _ACKNOWLEDGED = "acknowledged"
 _MOST_FROM_RESERVE = 3 * MIB

@@ -18,8 +18,9 @@ from gateway.limits import MIB
 from gateway.storage.database import Database
 from gateway.storage.errors import StorageError
 from gateway.storage.files import open_readonly
+from gateway.storage.log_frames import PAGE_BYTES
 from gateway.storage.migrations import Bulk
-from gateway.storage.salvage.pages import PAGE_BYTES, PageFile
+from gateway.storage.salvage.pages import PageFile
 from gateway.storage.salvage.tables import Catalog, Table, columns_of, quoted
 from gateway.storage.writer import Statement
 

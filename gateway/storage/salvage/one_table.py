@@ -24,7 +24,8 @@ def salvage_if_damaged(path: Path, schema: str) -> Report | None:
 
 
 def _rebuild(path: Path, schema: str, draft: Path, report: Report) -> None:
-    with PageFile(path) as file, closing(open_file(draft, schema)) as new:
+    # An older page could bring back a token that was revoked.
+    with PageFile(path, takes_older=False) as file, closing(open_file(draft, schema)) as new:
         file.check_is_ours()
         # The first table has the same root page in every file, so the schema's page is not needed.
         name, root = new.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'").fetchone()
@@ -35,4 +36,4 @@ def _rebuild(path: Path, schema: str, draft: Path, report: Report) -> None:
                 new.execute(*statement)
         if not new.execute(f"SELECT 1 FROM {quoted(name)}").fetchall():
             raise DamagedFile(path, f"{report.flaw}, and none of its {name} can be read")
-        report.incomplete = [] if table.tree.is_whole else [name]
+        report.incomplete = [] if table.tree.is_whole and not file.lacks_unknown_pages else [name]

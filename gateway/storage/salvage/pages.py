@@ -6,21 +6,18 @@ See https://sqlite.org/fileformat2.html. Nothing is written, and any byte may be
 import struct
 from array import array
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 from gateway.storage.files import check_is_ours
+from gateway.storage.log_frames import PAGE_BYTES, committed_frames, read_at
 from gateway.storage.reserve import size_of
 
-PAGE_BYTES = 4096  # in every file that we make
 _HEADER = struct.Struct(">24s36xi4xI")  # the fixed start, user version, application id
 _START = b"SQLite format 3\0"
 _PAYLOAD_FRACTIONS = bytes([64, 32, 32])
-_LOG_HEADER = struct.Struct(">I12x8sII")  # magic, salt, checksum
-_FRAME_HEADER = struct.Struct(">II8sII")  # page number, the file's pages if it ends a commit, salt, checksum
-_FRAME_BYTES = _FRAME_HEADER.size + PAGE_BYTES
 _MAP_ENTRY = struct.Struct(">BI")  # what the page is, and its parent
 _MAP_ENTRIES = PAGE_BYTES // _MAP_ENTRY.size
 _CHILD = 5
@@ -29,13 +26,17 @@ _LOCK_PAGE = 2**30 // PAGE_BYTES + 1
 
 
 class PageFile(ExitStack):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, takes_older: bool = True) -> None:
+        """With `takes_older`, a page whose last version is damaged in the log is read as it was before."""
         super().__init__()
         self._path = path
-        self._file, self._log = self._open(path), self._open(Path(f"{path}-wal"))
+        log = Path(f"{path}-wal")
+        self._file, self._log = self._open(path), self._open(log)
         self._in_log: dict[int, int] = {}  # where the newest version of a page is
         self.count = size_of(path) // PAGE_BYTES
-        self._index_log()
+        self.outdated: set[int] = set()
+        self.lacks_unknown_pages = False  # the log has lost a page together with its number
+        self._index_log(log, takes_older)
 
     def check_is_ours(self) -> None:
         """A sound header has the last word, whatever else this SQLite could not read."""
@@ -45,11 +46,11 @@ class PageFile(ExitStack):
 
     def read(self, number: int) -> bytes:
         """Empty if it cannot be read."""
-        if not 0 < number <= self.count:
+        if not 0 < number <= self.count or number in self._withheld:
             return b""
         if number in self._in_log:
-            return _read(self._log, self._in_log[number], PAGE_BYTES)
-        return _read(self._file, (number - 1) * PAGE_BYTES, PAGE_BYTES)
+            return read_at(self._log, self._in_log[number], PAGE_BYTES)
+        return read_at(self._file, (number - 1) * PAGE_BYTES, PAGE_BYTES)
 
     def may_be_child(self, number: int, parent: int) -> bool:
         return 0 < number <= self.count and self._parents[number] in (0, parent)
@@ -80,31 +81,14 @@ class PageFile(ExitStack):
     def _open(self, path: Path) -> BinaryIO | None:
         return self.enter_context(path.open("rb", buffering=0)) if path.exists() else None
 
-    def _index_log(self) -> None:
-        """As SQLite does: whole commits, up to the first frame that fails its checksum."""
-        if not (header := _read(self._log, 0, _LOG_HEADER.size)):
-            return
-        magic, salt, *checksum = _LOG_HEADER.unpack(header)
-        words, offset, uncommitted = ">II" if magic & 1 else "<II", _LOG_HEADER.size, {}
-        while frame := _read(self._log, offset, _FRAME_BYTES):
-            number, file_pages, its_salt, *its_checksum = _FRAME_HEADER.unpack_from(frame)
-            first, second = checksum
-            for a, b in struct.iter_unpack(words, frame[:8] + frame[_FRAME_HEADER.size :]):
-                first = (first + a + second) & 0xFFFF_FFFF
-                second = (second + b + first) & 0xFFFF_FFFF
-            if (its_salt, its_checksum) != (salt, checksum := [first, second]):
-                return
-            uncommitted[number] = offset + _FRAME_HEADER.size
-            if file_pages:
-                self._in_log |= uncommitted
-                self.count, uncommitted = file_pages, {}
-            offset += _FRAME_BYTES
-
-
-def _read(file: BinaryIO | None, offset: int, size: int) -> bytes:
-    if file:
-        with suppress(OSError):  # a bad sector
-            file.seek(offset)
-            if len(data := file.read(size)) == size:
-                return data
-    return b""
+    def _index_log(self, log: Path, takes_older: bool) -> None:
+        for frame in committed_frames(log):
+            if frame.page is None:
+                self.lacks_unknown_pages = True
+            elif frame.is_sound:
+                self._in_log[frame.page] = frame.offset
+                self.outdated.discard(frame.page)
+                self.count = frame.file_pages or max(self.count, frame.page)
+            else:
+                self.outdated.add(frame.page)
+        self._withheld = set() if takes_older else self.outdated

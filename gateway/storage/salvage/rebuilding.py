@@ -11,7 +11,7 @@ from gateway.storage.errors import is_passing
 from gateway.storage.files import erase_file, open_file
 from gateway.storage.migrations import STEPS_TABLE, Bulk, Repair, Schema, parts_of, pending_script
 from gateway.storage.salvage import bulk
-from gateway.storage.salvage.aside import Report
+from gateway.storage.salvage.aside import UNKNOWN_TABLES, Report
 from gateway.storage.salvage.pages import PageFile
 from gateway.storage.salvage.tables import Catalog, columns_of, quoted
 
@@ -81,6 +81,8 @@ def _fill(new: sqlite3.Connection, file: PageFile, schema: Schema, report: Repor
                     new.execute(*statement)
         incomplete |= copy.catalog.incomplete
         report.is_copying = not copy.is_done
+    if file.lacks_unknown_pages:
+        incomplete.add(UNKNOWN_TABLES)
     report.incomplete = sorted(incomplete)
 
 

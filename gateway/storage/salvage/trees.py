@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from gateway.storage.salvage.pages import PAGE_BYTES, PageFile
+from gateway.storage.log_frames import PAGE_BYTES
+from gateway.storage.salvage.pages import PageFile
 
 Record = tuple[int | None, list[Any]]  # the rowid, and the stored values
 
@@ -46,6 +47,8 @@ class Tree:
             if (number := waiting.pop()) in seen:
                 continue
             seen.add(number)
+            if number in self._file.outdated:
+                self.is_whole = False
             try:
                 children = self._children(number)
             except _MALFORMED:
@@ -109,8 +112,8 @@ class Tree:
     def _overflow(self, link: bytes, size: int) -> bytes:
         data = bytearray()
         while len(data) < size:
-            page = self._file.read(int.from_bytes(link))
-            if not any(page):
+            page = self._file.read(number := int.from_bytes(link))
+            if not any(page) or number in self._file.outdated:
                 raise ValueError("a page is missing, or wiped")
             link = page[:4]
             data += page[4:]

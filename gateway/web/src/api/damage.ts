@@ -6,8 +6,8 @@ export interface Damage {
   /** Null for the file of tokens. */
   hub: string | null;
   foundAt: number;
-  /** Tables that have lost rows. */
-  incomplete: string[];
+  /** What may be incomplete, in plain words. */
+  lost: string[];
   isCopying: boolean;
 }
 

@@ -8,7 +8,7 @@ interface Props {
   onAcknowledged: () => void;
 }
 
-const TABLES_NAMED = 6;
+const MOST_NAMED = 6;
 
 export function DamageBanner({ damage, isAdmin, onAcknowledged }: Props) {
   const { isBusy, error, run } = useAction();
@@ -30,9 +30,9 @@ export function DamageBanner({ damage, isAdmin, onAcknowledged }: Props) {
   );
 }
 
-function losses({ incomplete, isCopying }: Damage): string {
-  const more = incomplete.length - TABLES_NAMED;
-  const tables = incomplete.slice(0, TABLES_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
-  const lost = tables ? `Rows were lost from: ${tables}.` : "Nothing is known to be lost.";
-  return isCopying ? `${lost} Its history is still being copied, so charts have gaps.` : lost;
+function losses({ lost, isCopying }: Damage): string {
+  const more = lost.length - MOST_NAMED;
+  const named = lost.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  const text = named ? `These may be incomplete: ${named}.` : "Nothing is known to be lost.";
+  return isCopying ? `${text} Its history is still being copied, so charts have gaps.` : text;
 }

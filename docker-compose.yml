@@ -76,9 +76,9 @@ services:
       - sh
       - -ec
       - |
-        token=$$(gateway token create "browser-$$(date +%Y%m%d-%H%M%S)" --role admin)
+        link=$$(gateway token link --url "http://127.0.0.1:${SENSORHUB_PORT:-8080}")
         [ "${SENSORHUB_DEMO:-1}" = 0 ] || hub="&hub=demo"
-        echo "http://127.0.0.1:${SENSORHUB_PORT:-8080}/?token=$$token$$hub"
+        echo "$$link$$hub"
 
   fleet-token:
     <<: *token-maker

@@ -146,8 +146,7 @@ services:
       - sh
       - -ec
       - |
-        token=$$(gateway token create "browser-$$(date +%Y%m%d-%H%M%S)" --role admin)
-        echo "http://127.0.0.1:${SENSORHUB_CLUSTER_PORT:-8081}/?token=$$token"
+        gateway token link --url "http://127.0.0.1:${SENSORHUB_CLUSTER_PORT:-8081}"
 
 networks:
   # The balancer has a fixed address, outside the range that others get, so that the nodes trust it alone.

@@ -15,6 +15,7 @@ import urllib.request
 from contextlib import closing
 from importlib import resources
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 import pytest
@@ -69,8 +70,25 @@ def link(stack):
 
 
 @pytest.fixture(scope="module")
-def admin(link):
-    return re.search(r"token=(\w+)", link)[1]
+def admin(stack):
+    return new_admin(stack)
+
+
+def new_admin(stack):
+    command = ["gateway", "token", "create", "tester", "--role", "admin"]
+    status, output = stack.run("sign-in", *(stack.services["sign-in"].get("entrypoint") or []), *command)
+    assert status == 0, output
+    return output.strip()
+
+
+def check_signs_in_once(link):
+    url, code = re.match(r"(.+)/\?token=(\w+)", link).groups()
+    body = json.dumps({"token": code}).encode()
+    assert json.loads(fetch(f"{url}/session", body))["role"] == "admin"
+    for address, content in [(f"{url}/session", body), (f"{url}/status?token={code}", None)]:
+        with pytest.raises(HTTPError, match="401") as refusal:
+            fetch(address, content)
+        refusal.value.close()
 
 
 def health_checks(stack):
@@ -137,7 +155,8 @@ def test_the_image_serves_the_dashboard_as_an_ordinary_user(stack):
 
 
 def test_the_fleet_reports_to_its_own_hub_and_follows_a_new_token(stack, link, admin):
-    assert link == f"http://127.0.0.1:{stack.ports[8080]}/?token={admin}&hub=demo"
+    assert re.fullmatch(rf"http://127.0.0.1:{stack.ports[8080]}/\?token=\w+&hub=demo", link)
+    check_signs_in_once(link)
     assert stack.run("fleet-token") == (0, "")
     fleet = stack.start("fleet")
     wait_until(lambda: sensors(stack, admin, "demo"))
@@ -271,7 +290,8 @@ async def test_the_balancer_serves_a_reading_after_its_node_is_killed(cluster):
     assert cluster.run("nats-password") == (0, "")  # as every `up` does, and it must change nothing
     status, link = cluster.run("sign-in")
     assert status == 0, link
-    url, admin = link.strip().split("/?token=")
+    url, admin = link.split("/?token=")[0], new_admin(cluster)
+    check_signs_in_once(link)
 
     async def publish(temperature):
         device = await MqttClient.over_tcp(cluster.ports[1883])

@@ -28,6 +28,7 @@ class Jump(NamedTuple):
 
     before: float
     after: float
+    missed: float = 0  # seconds of it for which the gateway may truly have been off
 
     @property
     def seconds(self) -> float:

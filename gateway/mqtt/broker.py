@@ -105,7 +105,11 @@ class Broker:
         expiring += (delivery.message for delivery in waiting)
         for each in {id(each): each for each in expiring}.values():  # many sessions may share a message
             if each.expires_at is not None:
-                each.expires_at = jump.moved(each.expires_at)
+                missed = jump.missed if isinstance(each, Message) else 0  # only a sender's expiry counts it
+                each.expires_at = jump.moved(each.expires_at) - missed
+        for delivery in waiting:
+            if (chosen := delivery.message.expires_at) is not None:
+                delivery.expires_at = min(delivery.expires_at or chosen, chosen)
         for session in self.sessions:
             session.fetch_again()
 

@@ -117,17 +117,36 @@ def test_a_gateway_whose_first_boot_is_wrong_keeps_what_devices_stamp(serve, dat
     assert values(server) == [20, 0, 1]
 
 
-@pytest.mark.parametrize("has_clock", [True, False], ids=["with a battery clock", "set after each boot"])
-async def test_a_gateway_that_is_on_for_moments_each_day_deletes_what_is_old(serve, date, has_clock):
+def test_a_date_that_creeps_ahead_over_several_boots_deletes_nothing(serve, date):
     server = serve(env=date.env | KEEP_30_DAYS)
     token = server.token()
-    report(server, token, 29, 20)
-    for day in (2, 4, 6):
+    report(server, token, 29.5, 20)
+    for boot in (*range(1, 8), 0, 1, 2, 0):
+        tidy(restart(server, date, boot * 2.9 * DAY), token)
+        assert values(server) == [29.5, 20]
+
+
+@pytest.mark.parametrize("days", [2, 7])
+@pytest.mark.parametrize("has_clock", [True, False], ids=["with a battery clock", "set after each boot"])
+async def test_a_gateway_that_is_on_for_moments_deletes_what_is_old(serve, date, has_clock, days):
+    server = serve(env=date.env | KEEP_30_DAYS)
+    token = server.token()
+    report(server, token, 29, 10)
+    for day in range(days, 10 * days, days):  # the first two outages are confirmed by the seven after
         restart(server, date, day * DAY if has_clock else -4 * YEAR)
         if not has_clock:
             await jump(server, date, day * DAY)
         tidy(server, token)
-    assert values(server) == [20]
+    assert values(server) == [10]
+
+
+def test_regular_boots_do_not_confirm_one_wrong_leap(serve, date):
+    server = serve(env=date.env | KEEP_30_DAYS)
+    token = server.token()
+    report(server, token, 29, 10)
+    for week in range(9):
+        tidy(restart(server, date, 10 * YEAR + week * 7 * DAY), token)
+    assert values(server) == [10]
 
 
 def test_a_gateway_that_is_restarted_every_few_minutes_deletes_what_is_old(serve, date):
@@ -144,11 +163,12 @@ def test_after_months_off_readings_go_on_ageing_from_where_they_were(serve, date
     server = serve(env=date.env | dict.fromkeys(KEEP_30_DAYS, "2"))
     token = server.token()
     report(server, token, 0)
-    for day in (180, 182.5, 185, 187.5):
+    days = [180 + 2.5 * boot for boot in range(10)]
+    for day in days:
         restart(server, date, day * DAY).call(token, "reportReading", "shed", day)
         tidy(server, token)
-        assert (0 in values(server)) == (day < 185)
-    assert values(server) == [182.5, 185, 187.5]
+        assert (0 in values(server)) == (day < 200)
+    assert values(server) == days[2:]
 
 
 # Sessions, messages and wills
@@ -163,7 +183,7 @@ async def test_wrong_boots_end_no_session_message_or_will(serve, date, boots):
     will = {"topic": "gone", "payload": "1", "retain": True, "will_delay": HOUR}
     await (await connect(server, token, "mortal", 5, session_expiry=HOUR, will=will)).close()
     await eventually(lambda: server.rows("SELECT * FROM mqtt_wills WHERE due_at"))
-    await leave_commands(server, token, open=HOUR)
+    await leave_commands(server, token, open=20 * YEAR)
     for seconds in boots:
         restart(server, date, seconds).call(token, "reportReading", "shed", 1)
     assert await commands_left(server, token, 1) == ["door/open"]
@@ -185,12 +205,16 @@ async def test_a_session_with_the_default_limits_gets_its_commands_after_a_late_
     assert [int((await valve.expect(packets.PUBLISH)).payload) for _ in range(2)] == [ahead, 0]
 
 
-@pytest.mark.parametrize(("outage", "expiry"), [(2 * HOUR, HOUR), (100 * DAY, 120)])
-async def test_a_message_that_expires_in_an_outage_is_not_delivered(serve, date, outage, expiry):
+@pytest.mark.parametrize(("outage", "expiry"), [(2 * HOUR, HOUR), (30 * DAY, HOUR)])
+@pytest.mark.parametrize("at_boot", [None, 0, -4 * YEAR], ids=["battery clock", "saved date", "no clock"])
+async def test_a_message_that_expires_in_an_outage_is_not_delivered(serve, date, outage, expiry, at_boot):
     server = serve(env=date.env)
     token = server.token()
-    await leave_commands(server, token, stale=expiry, fresh=DAY)
-    assert await commands_left(restart(server, date, outage), token, 1) == ["door/fresh"]
+    await leave_commands(server, token, stale=expiry, fresh=YEAR)
+    restart(server, date, outage if at_boot is None else at_boot).call(token, "listSensors")
+    if at_boot is not None:
+        await jump(server, date, outage)
+    assert await commands_left(server, token, 1) == ["door/fresh"]
 
 
 async def test_a_message_that_expired_while_its_hub_slept_gets_no_new_life(start_gateway, clock):
@@ -212,7 +236,7 @@ async def test_a_token_and_its_session_come_back_with_the_right_date(serve, date
     server = serve(env=date.env)
     admin = server.token()
     guest = server.call(admin, "createToken", "guest", "admin", [], False, "30d")["token"]
-    await leave_commands(server, guest, open=HOUR)
+    await leave_commands(server, guest, open=YEAR)
 
     def marked():
         with closing(sqlite3.connect(server.data / "access.db")) as file:

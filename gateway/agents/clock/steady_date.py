@@ -6,6 +6,7 @@ with a date that may be wrong is the same: the instance loads by the date that i
 """
 
 import copy
+import math
 import sqlite3
 from collections.abc import Callable
 
@@ -19,6 +20,7 @@ from gateway.times import NOTICEABLE_JUMP_SECONDS, RESTART_SECONDS, Jump
 SCHEMA = "CREATE TABLE IF NOT EXISTS agent_date (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
 
 _SAVE_SECONDS = 60  # the stored date is at most this much older than the last commit
+_SETTING_SECONDS = 3600  # a clock that is set this soon after a start may be making up for the outage
 _STORED_TIMES = {
     "mqtt_sessions": "left_at",
     "mqtt_wills": "due_at",
@@ -26,6 +28,10 @@ _STORED_TIMES = {
     "mqtt_messages": "expires_at",
     "mqtt_deliveries": "expires_at",
 }
+_EXPIRE_WITH_MESSAGES = """
+    UPDATE mqtt_deliveries SET expires_at = (SELECT expires_at FROM mqtt_messages WHERE id = message)
+    WHERE expires_at > (SELECT expires_at FROM mqtt_messages WHERE id = message)
+"""
 _NEXT_EXPIRY = """
     SELECT min(moment) FROM (
         SELECT min(expires_at) AS moment FROM mqtt_deliveries WHERE packet_id IS NULL AND expires_at > :now
@@ -70,6 +76,7 @@ class StoredDate(SteadyDate):
         self._logged_at = clock.monotonic()
         self._saved: DateLog | None = None
         self._revision = 0
+        self._resumed_at = -math.inf
 
     @property
     def log(self) -> DateLog:
@@ -91,6 +98,8 @@ class StoredDate(SteadyDate):
         now = self._clock.time()
         self._saved = copy.copy(log) if is_stored else None
         self._log, self._logged_at = log, self._clock.monotonic()
+        if is_stored or log.is_estimated:
+            self._resumed_at = self._logged_at
         outage = Jump(log.date, now)
         is_believed = not outage.is_leap and outage.seconds > -NOTICEABLE_JUMP_SECONDS
         log.step_to(now if is_believed else log.date + (RESTART_SECONDS if outage.seconds > 0 else 0))
@@ -100,7 +109,9 @@ class StoredDate(SteadyDate):
 
     def catch_up(self) -> Jump:
         jump, log = super().catch_up(), self.log
-        log.step_to(jump.after)
+        passed = log.step_to(jump.after)
+        if self._logged_at - self._resumed_at < _SETTING_SECONDS:
+            jump = jump._replace(missed=passed)
         log.shift += jump.seconds
         for callback in self.on_jump:
             callback()
@@ -144,3 +155,7 @@ def move_stored_deadlines(database: Database, jump: Jump) -> None:
         database.write(
             f"UPDATE {table} SET {column} = {column} + ? WHERE {column} < ?", (jump.seconds, jump.reach)
         )
+    if jump.missed:  # an expiry that the sender chose counts it, so that no stale command acts
+        for table in ("mqtt_retained", "mqtt_messages"):
+            database.write(f"UPDATE {table} SET expires_at = expires_at - ? WHERE expires_at", (jump.missed,))
+        database.write(_EXPIRE_WITH_MESSAGES)

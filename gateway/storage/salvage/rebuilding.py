@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import structlog
@@ -97,8 +97,11 @@ def _create_tables(new: sqlite3.Connection, old: Catalog, schema: Schema) -> boo
     for definition in old.definitions:
         # Of a table that is as it should be now, an old index or trigger may have been dropped since.
         if definition.sql and definition.table not in tables:
-            with suppress(sqlite3.OperationalError):  # it exists, or its table is lost
+            try:
                 new.execute(definition.sql)
+            except sqlite3.OperationalError as error:
+                if is_passing(error):  # or else it exists, or its table is lost
+                    raise
     return is_known
 
 

@@ -103,26 +103,28 @@ def check_alerts(server):
     assert server.call(ADMIN, "listAlerts", rule="Freezer warm") == []
 
 
-async def check_sessions(server):
+async def check_sessions(server, has_expired):
+    """The message "queued" has an expiry of a week."""
     sender = await connect(server, ADMIN, "sender", 5, clean=False)
     assert sender.connack.session_present
     await sender.publish("valve/set", "received", qos=2, packet_id=77, dup=True)  # not to be passed on again
 
     valve = await connect(server, DEVICE, "valve", clean=False)
     assert (await valve.expect(packets.PUBREL)).packet_id == 1
-    messages = [await valve.expect(packets.PUBLISH) for _ in range(3)]
+    messages = [await valve.expect(packets.PUBLISH) for _ in range(2 if has_expired else 3)]
     assert [(m.payload, m.qos, m.dup) for m in messages] == [
         (b"in flight", 2, True),
-        (b"queued", 1, False),
+        *([] if has_expired else [(b"queued", 1, False)]),
         (b"received", 2, False),
     ]
     assert messages[0].packet_id == 2
     assert await valve.until_pong() == []
 
     panel = await connect(server, ADMIN, "panel", 5, clean=False)
-    queued = await panel.expect(packets.PUBLISH)
-    assert queued.properties["user_properties"][0] == ("by", "ada")
-    assert queued.properties["subscription_ids"] == [7]
+    if not has_expired:
+        queued = await panel.expect(packets.PUBLISH)
+        assert queued.properties["user_properties"][0] == ("by", "ada")
+        assert queued.properties["subscription_ids"] == [7]
     assert (await panel.expect(packets.PUBLISH)).payload == b"received"
     await sender.publish("valve/set", "new")
     assert (await valve.expect(packets.PUBLISH)).payload == b"new"
@@ -146,7 +148,7 @@ async def state_of(server):
         return await WebClient(page).greeting()
 
 
-async def check_whole(server):
+async def check_whole(server, has_expired=False):
     check_history(converted(server))
     keys = ("name", "role", "topics", "createdAt", "expiresAt", "expired")
     assert only(server.call(ADMIN, "listTokens"), *keys) == only(OLD["listTokens"], *keys)
@@ -155,7 +157,7 @@ async def check_whole(server):
     assert (await state_of(server))["boards"] == OLD["boards"]
     assert server.http("/agents/timekeeper/one/rpc/times", ADMIN, [])[1]["result"] == OLD["schedules"]
     check_alerts(server)
-    await check_sessions(server)
+    await check_sessions(server, has_expired)
     assert server.rows("SELECT * FROM pragma_user_version, pragma_integrity_check") == [
         (FORMAT_VERSION, "ok")
     ]
@@ -202,7 +204,7 @@ async def test_it_is_whole_after_a_first_boot_with_a_wrong_date(server, date, ah
     tidy(converted(server.start()), ADMIN)
     server.kill()
     date.set_ahead(MADE_AT + 1200 - time.time())
-    await check_whole(server.start())
+    await check_whole(server.start(), has_expired=ahead > 0)
 
 
 async def test_a_kill_while_its_tables_change_leaves_it_as_it_was(server):

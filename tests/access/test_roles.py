@@ -58,6 +58,10 @@ METHODS = {
     "listIgnoredSeries": ([], "viewer"),
     "stopIgnoringSeries": (["junk/#"], None),
     "deleteSecrets": ([], None),
+    "listWithheldSecrets": ([], None),
+    "allowSeries": (["crane", "pin"], None),
+    "listAllowedSeries": ([], None),
+    "stopAllowingSeries": (["crane", "pin"], None),
     "deleteSensor": (["a"], None),
 }
 # These need a server or a message, so getting as far as this error shows that the call was let in.

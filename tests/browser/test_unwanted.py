@@ -33,6 +33,28 @@ async def test_runaway_names_are_shown_deleted_and_ignored(server, device, visit
     await expect(page.get_by_text("Nothing is ignored.")).to_be_visible()
 
 
+async def test_a_stored_secret_can_be_spared_and_a_withheld_one_allowed(
+    server, device, visit, check_accessibility
+):
+    admin = server.token()
+    stored = [
+        {"sensorId": name, "metric": "pin", "value": 4520, "ts": now_ms()} for name in ("door", "crane")
+    ]
+    server.call(admin, "importReadings", stored)
+    await device.publish("ups", '{"pin": 1250}')
+    page = await visit(f"{server.url}/?view=diagnostics&tab=unwanted&token={admin}")
+    await page.get_by_role("button", name="Delete secrets").click()
+    await page.get_by_label("crane · pin: delete the series (1 value)").uncheck()
+    await check_accessibility(page)
+    await page.get_by_role("button", name="Delete for good").click()
+    await expect(page.get_by_text("1 series seems")).to_be_visible()
+
+    await page.get_by_role("button", name="Not a secret").click()
+    await expect(page.get_by_role("table", name="Not secrets")).to_contain_text("ups")
+    await device.publish("ups", '{"pin": 1300}')
+    assert server.rows("SELECT sensor_id, value FROM readings ORDER BY 1") == [("crane", 4520), ("ups", 1300)]
+
+
 async def test_a_message_that_was_too_large_can_be_downloaded(server, device, visit):
     payload = json.dumps([{"n": n} for n in range(50_001)])
     await device.publish("logger", payload)

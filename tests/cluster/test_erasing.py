@@ -36,7 +36,7 @@ def test_deleted_secrets_leave_the_stream_and_every_copy(one_server):
         nats.wait_until_connected()
         before = CommitLog(nats, log_key(Address("sensor-hub", "default")))
         before.read_last()
-        assert cluster.call(owner, "deleteSecrets")["series"] == 1
+        assert len(cluster.call(owner, "deleteSecrets")["found"]) == 1
         assert not files_with_secret(owner)
         wait_until(lambda: before.base.snapshot not in snapshots.names(nats))
         assert nats.next(COMMITS, f"{COMMIT_SUBJECTS}.{before.key}", 0).sequence > before.sequence

@@ -320,7 +320,10 @@ async def test_deleting_its_secrets_leaves_no_byte_of_them(server):
     converted(server.start())
     assert len(on_disk()) == 10
     found = server.call(ADMIN, "deleteSecrets", dryRun=True)
-    assert [metric for _, metric in found["examples"]] == ["pin_code", "password", "pass", "stream"]
+    assert {each["metric"]: each["action"] for each in found["found"]} == {
+        **dict.fromkeys(("pin_code", "password", "pass"), "delete"),
+        **dict.fromkeys(("stream", "log"), "mask"),
+    }
     assert len(on_disk()) == 10
 
     assert server.call(ADMIN, "deleteSecrets") == found

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gateway.hub.alerts import wording
-from gateway.hub.decoders.redaction import mask_value
+from gateway.hub.decoders.redaction import Mask
 from gateway.hub.series.readings import Value
 from gateway.storage import Database
 from gateway.times import now_ms
@@ -63,7 +63,7 @@ class EventLog:
             self._database.write("DELETE FROM alert_events WHERE id <= ?", (event.id - self._max_events,))
         return event
 
-    async def mask_secrets(self) -> set[str]:
+    async def mask_secrets(self, mask: Mask) -> set[str]:
         """Gives the rules whose events had any."""
         await self._database.flush()
         rules, before = set(), None
@@ -73,7 +73,7 @@ class EventLog:
             for event in events:
                 if event.value is None or not (event.sensor_id and event.message):
                     continue
-                if masked := mask_value(event.sensor_id, wording.metric_in(event.message), event.value):
+                if masked := mask(event.sensor_id, wording.metric_in(event.message), event.value):
                     event.value, event.message = masked, wording.with_value(event.message, masked)
                     json = msgspec.json.encode(event).decode()
                     self._database.write("UPDATE alert_events SET json = ? WHERE id = ?", (json, event.id))

@@ -25,7 +25,7 @@ from gateway.hub.alerts.rules import (
     Threshold,
     is_filter,
 )
-from gateway.hub.decoders import is_secret
+from gateway.hub.decoders.redaction import Mask
 from gateway.hub.ingest import Ingest
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.reports import Name
@@ -66,9 +66,9 @@ class Alerts(Feature):
     def live_state(self) -> dict[str, Any]:
         return {"alerts": self._alerts.by_id}
 
-    async def mask_secrets(self) -> None:
-        rules = self._rulebook.rules
-        await self._alerts.mask_secrets({r.name for r in rules if r.metric and is_secret(r.sensor, r.metric)})
+    async def mask_secrets(self, mask: Mask) -> None:
+        on_secrets = {r.name for r in self._rulebook.rules if r.metric and mask(r.sensor, r.metric, 1234)}
+        await self._alerts.mask_secrets(mask, on_secrets)
 
     @rpc(tool=True)
     def set_alert_rule(

@@ -13,7 +13,7 @@ from gateway.hub.alerts.events import Event, EventLog
 from gateway.hub.alerts.mutes import Mute, Mutes
 from gateway.hub.alerts.publisher import Publisher
 from gateway.hub.alerts.rules import Rule
-from gateway.hub.decoders.redaction import mask_value
+from gateway.hub.decoders.redaction import Mask
 from gateway.hub.series.catalog import Catalog
 from gateway.hub.series.readings import Reading, Value
 from gateway.logs import Throttle
@@ -132,16 +132,16 @@ class FiringAlerts:
         self.mutes.remove(mute)
         self._mutes_changed(Event("unmuted", mute.rule, mute.sensor_id, by=by))
 
-    async def mask_secrets(self, secret_rules: set[str]) -> None:
+    async def mask_secrets(self, mask: Mask, secret_rules: set[str]) -> None:
         """`secret_rules` are known to watch one. Their notifications may have outlasted their history."""
         for firing in [firing for by_sensor in self.by_rule.values() for firing in by_sensor.values()]:
             alert = firing.alert
             if alert["value"] is not None and (
-                masked := mask_value(alert["sensorId"], alert["metric"] or "", alert["value"])
+                masked := mask(alert["sensorId"], alert["metric"] or "", alert["value"])
             ):
                 alert["value"], alert["message"] = masked, wording.with_value(alert["message"], masked)
                 self._save(firing)
-        self._deliveries.mask_values(secret_rules | await self._events.mask_secrets())
+        self._deliveries.mask_values(secret_rules | await self._events.mask_secrets(mask))
 
     def _show_moved_mutes(self) -> None:
         for alert in self.by_id.values():

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gateway.hub.decoders.numerals import Latest
 from gateway.hub.decoders.results import Result
+from gateway.hub.decoders.secret_names import Secrecy
 
 COMMAND_LEVELS = frozenset({"set", "get", "cmd", "cmnd", "command", "commands"})
 _METADATA_ENDINGS = {"config", "debug", "log", "rpc"}
@@ -53,6 +54,9 @@ class Context(Struct, gc=False):
     now: int  # the time of arrival, in Unix milliseconds
     facts: Mapping[str, Any]  # what earlier `Fact` results taught
     latest: Latest = lambda sensor_id, metric: None  # gives a series' latest value, or None
+    unit: Callable[[str, str], str | None] = lambda sensor_id, metric: None  # gives a series' unit
+    # Asked of each value that looks like a secret. The hub lists its name, or knows it for a reading.
+    withholds: Callable[[str, str, Secrecy], bool] = lambda sensor_id, metric, secrecy: True
 
     def confine(self, sensor_id: str, otherwise: str) -> str:
         """For an id that the publisher was free to choose, and that may be someone else's."""

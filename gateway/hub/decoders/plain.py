@@ -32,7 +32,7 @@ class Plain(Struct):
 
     def read(self, payload: bytes, context: Context) -> list[Result]:
         results = self.read_commonest(payload, context)
-        return self._read_any(payload) if results is None else results
+        return self._read_any(payload, context) if results is None else results
 
     def read_as_text(self, payload: bytes, context: Context) -> list[Result]:
         """For a value that is declared to be text, so that digits keep their spelling."""
@@ -54,7 +54,7 @@ class Plain(Struct):
             return self._from_document(parse_json_bytes(payload))
         if not _simple_words(payload):
             return None
-        results = self._read_any(payload)
+        results = self._read_any(payload, context)
         if payload[-1:].isdigit():
             self.is_numeric = self._stays_numeric(results, context)
         return results
@@ -69,14 +69,15 @@ class Plain(Struct):
                 )
         return False
 
-    def _read_any(self, payload: bytes) -> list[Result]:
+    def _read_any(self, payload: bytes, context: Context) -> list[Result]:
         text = clean_text(payload)
         if text.startswith(("{", "[")):
             document = parse_rows(text)
             return self._from_array(document) if isinstance(document, list) else self._from_document(document)
         if (word := text.lower()) in PRESENCE_WORDS:
             return [Availability(self.sensor_id, PRESENCE_WORDS[word])]
-        if (reading := read_scalar(self.sensor_id, self.metric, text)) is None:
+        unit = None if text[-1:].isdigit() else context.unit(self.sensor_id, self.metric)
+        if (reading := read_scalar(self.sensor_id, self.metric, text, unit)) is None:
             return []
         if len(self.metric) > MAX_NAME_CHARACTERS:
             check_name(self.metric, "a metric's name")

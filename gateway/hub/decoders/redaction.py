@@ -4,13 +4,16 @@ Nothing is parsed, and a doubtful name counts as a secret's: masking too much he
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from gateway.hub.decoders.secret_names import HINTS, is_secret, may_name_secret
+from gateway.hub.decoders.secret_names import HINTS, Secrecy, is_secret, may_name_secret, secrecy
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 MASK = b"***"
 
+Mask = Callable[[str, str, object], str | None]  # `mask_value`, less what the owner spares
+
+_ANY_PIN = "000000"
 _MAX_NAMES = 2_000  # that are looked at in one payload; all after them is masked
 _MAX_NAME_BYTES = 64  # on each side of a hint
 _MAX_BRACKETS = 200  # in a secret's value; past them, it runs to the end
@@ -42,7 +45,7 @@ def redact(topic: str, payload: bytes) -> bytes:
     if _is_binary(payload):  # nothing says where a value ends
         return MASK if _names_secret(payload.replace(b"\0", b"")) else payload
     masked = _masked(payload, topic[-MAX_NAME_CHARACTERS:], eager=True)
-    return _DIGITS.sub(MASK, masked) if is_secret(topic, "input", "0000") else masked
+    return _DIGITS.sub(MASK, masked) if is_secret(topic, "input", _ANY_PIN) else masked
 
 
 def count_suspects(text: str) -> int:
@@ -55,18 +58,18 @@ def redact_text(path: str, text: str) -> str:
     return _masked(text.encode(), path, eager=False).decode()
 
 
-def mask_value(sensor_id: str, metric: str, value: object) -> str | None:
+def mask_value(sensor_id: str, metric: str, value: object, least: Secrecy = Secrecy.DOUBTFUL) -> str | None:
     """What may be kept of a reading's value, or None if it holds no secret."""
     if value == MASK.decode():
         return None
-    if is_secret(sensor_id, metric) or is_secret(sensor_id, metric, value):
+    if secrecy(sensor_id, metric, value) >= least:
         return MASK.decode()
     masked = redact_text(f"{sensor_id}/{metric}", value) if isinstance(value, str) else None
     return None if masked == value else masked
 
 
 def _is_secret_topic(topic: str, payload: bytes) -> bool:
-    return any(is_secret(topic, "", value) for value in ("0000", payload[:255].decode(errors="replace")))
+    return any(is_secret(topic, "", value) for value in (_ANY_PIN, payload[:255].decode(errors="replace")))
 
 
 def _is_binary(payload: bytes) -> bool:
@@ -124,7 +127,7 @@ def _value_named_at(payload: bytes, at: int, done: int, path: str, eager: bool) 
         return (start, end) if eager or is_secret(path, name, value) else None
     if (digits := _DIGITS.match(payload, start)) and is_secret(path, name, digits[0].decode()):
         return digits.span()  # `unlocked with code 7391`
-    if not (eager and is_secret(path, name, "0000")):
+    if not (eager and is_secret(path, name, _ANY_PIN)):
         return None
     if not separator["quote"]:  # `password hunter2`, or the head of a column
         return start, len(payload)

@@ -2,10 +2,11 @@
 
 import re
 
-from gateway.hub.decoders.numerals import Latest, Numeral, settle
+from gateway.hub.decoders.interface import Context
+from gateway.hub.decoders.numerals import Numeral, settle
 from gateway.hub.decoders.redaction import count_suspects, redact_text
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge
-from gateway.hub.decoders.secret_names import has_hint, is_secret, may_lead_to_secret
+from gateway.hub.decoders.secret_names import Secrecy, has_hint, may_lead_to_secret, secrecy
 from gateway.hub.decoders.values import opens_with
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, Reading
 
@@ -16,6 +17,7 @@ _MAX_ORDINARY_BYTES = 100
 _MAX_REASONS = 5  # that are spelt out for one message
 _NAMING_KEYS = {"name", "n", "key", "property", "propertyname", "param", "parameter", "setting", "variable"}
 _VALUE_KEYS = {"value", "val", "v", "vs", "newvalue", "prevvalue", "data"}
+_LOGIN_KEYS = {"user", "username", "login", "ssid"}
 _is_lock_action = re.compile(r"(?:(?:dis)?arm|(?:un)?lock)(?:ed)?(?:_|$)", re.IGNORECASE).match
 
 _ordinary: set[str] = set()  # names and words that are known to have nothing to do with a secret
@@ -27,7 +29,7 @@ class PlainNumbers(list[Result]):
     __slots__ = ()
 
 
-def review(topic: str, payload: bytes, results: list[Result], latest: Latest) -> list[Result]:
+def review(topic: str, payload: bytes, results: list[Result], context: Context) -> list[Result]:
     """There is at most one `Skipped` in the answer, and it comes last."""
     is_plain, has_numerals = topic in _ordinary or _is_ordinary(topic), False
     for result in results:
@@ -44,15 +46,16 @@ def review(topic: str, payload: bytes, results: list[Result], latest: Latest) ->
             if reading.metric not in _ordinary:
                 is_plain = False
     if not is_plain:
-        results = _Review(topic, payload).of(results)
+        results = _Review(topic, payload, context).of(results)
     if has_numerals:
-        settle(results, latest)
+        settle(results, context.latest)
     return results
 
 
-def holds_secret(sensor_id: str, metric: str, reading: Reading) -> bool:
-    value = reading.text if isinstance(reading, Numeral) else reading.value
-    return is_secret(sensor_id, metric, value)
+def is_withheld(place: str, name: str, reading: Reading, context: Context) -> bool:
+    """Whether a reading is left out as a secret, judged by a name that need not be its own."""
+    found = secrecy(place, name, reading.text if isinstance(reading, Numeral) else reading.value)
+    return bool(found) and context.withholds(reading.sensor_id, reading.metric, found)
 
 
 def _is_ordinary(name: str) -> bool:
@@ -74,7 +77,8 @@ def _note_ordinary(name: str) -> None:
 class _Review:
     """The closer look, for a message with a name or text that is not known to be ordinary."""
 
-    def __init__(self, topic: str, payload: bytes) -> None:
+    def __init__(self, topic: str, payload: bytes, context: Context) -> None:
+        self._context = context
         self._topic, self._payload = topic[-MAX_NAME_CHARACTERS:], payload
         self._reasons: list[str] = []
         self._suspects: set[tuple[str, str]] = set()
@@ -105,7 +109,7 @@ class _Review:
             reading
             for reading in sample.readings
             if not self._is_secret(self._topic, reading.metric, reading)
-            and not (is_bare and holds_secret(self._topic, "", reading))
+            and not (is_bare and is_withheld(self._topic, "", reading, self._context))
         ]
 
     def _review(self, sample: Sample) -> None:
@@ -123,7 +127,9 @@ class _Review:
                     parent, _, key = metric.rpartition(".")
                     if key.lower() in _NAMING_KEYS:
                         named[parent] = value
-                    reading.value = value = self._redacted(f"{sample.sensor_id}/{metric}", value)
+                    masked = self._redacted(f"{sample.sensor_id}/{metric}", value)
+                    if masked != value and self._context.withholds(sample.sensor_id, metric, Secrecy.CERTAIN):
+                        reading.value = value = masked
                 if len(value.encode()) > MAX_TEXT_BYTES:
                     self._reasons.append(
                         f"{metric!r} was left out: it is text of over {MAX_TEXT_BYTES} bytes"
@@ -148,7 +154,7 @@ class _Review:
             and not count_suspects(metric)
         ):
             _note_ordinary(metric)  # such as `error_code`
-        return holds_secret(sensor_id, metric, reading)
+        return is_withheld(sensor_id, metric, reading, self._context)
 
     def _redacted(self, path: str, text: str) -> str:
         if (path, text) not in self._texts:
@@ -163,6 +169,7 @@ class _Review:
 
 
 def _place(sample: Sample) -> str:
-    """A `code` beside `"action": "disarm"` is a lock's, whatever the sensor is called."""
+    """A `code` beside `"action": "disarm"` is a lock's, and a `pass` beside a `user` is a login's."""
     is_lock = any(isinstance(r.value, str) and _is_lock_action(r.value) for r in sample.readings)
-    return f"lock/{sample.sensor_id}" if is_lock else sample.sensor_id
+    is_login = any(r.metric.rpartition(".")[2].lower() in _LOGIN_KEYS for r in sample.readings)
+    return "lock/" * is_lock + "login/" * is_login + sample.sensor_id

@@ -36,7 +36,7 @@ class Route(Struct):
             if (results := read(payload, context)) is not None:
                 if type(results) is PlainNumbers and self.is_ordinary:
                     return results
-                return review(self.topic, payload, results, context.latest)
+                return review(self.topic, payload, results, context)
         return []
 
 

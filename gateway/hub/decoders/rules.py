@@ -12,7 +12,7 @@ from gateway.hub.decoders.interface import COMMAND_LEVELS, Context, Reader, Topi
 from gateway.hub.decoders.plain import Plain
 from gateway.hub.decoders.presence import presence_reader
 from gateway.hub.decoders.results import Result, Sample, check_name
-from gateway.hub.decoders.review import holds_secret
+from gateway.hub.decoders.review import is_withheld
 from gateway.hub.decoders.secret_names import has_hint
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
 from gateway.mqtt import MqttError, check_filter, covers
@@ -92,15 +92,14 @@ class TopicMap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         for sample in (result for result in results if isinstance(result, Sample)):
             if self.key:
                 sample.readings = [reading for reading in sample.readings if reading.metric == self.key]
-            if is_doubtful:  # by the names that the device gave, before they are replaced
-                prefix = f"{plain.prefix}."
-                sample.readings = [
-                    r for r in sample.readings if not holds_secret(topic, r.metric.removeprefix(prefix), r)
-                ]
-            for reading in sample.readings:
+            readings, sample.readings = sample.readings, []
+            for reading in readings:
+                given_name = reading.metric.removeprefix(f"{plain.prefix}.")
                 if metric and reading.metric in (self.key, f"{metric}.value"):
                     check_name(metric, "a metric's name")
                     reading.metric = metric
+                if not (is_doubtful and is_withheld(topic, given_name, reading, context)):
+                    sample.readings.append(reading)
             sample.fill_units(partial(self._unit_of, plain.metric))
         return results
 

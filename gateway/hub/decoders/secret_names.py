@@ -2,10 +2,11 @@
 
 Most are known by name alone. A few names, such as `pin`, `code`, `key` and `pass`, are as often a
 reading's. Those count only if the value has a secret's shape, and `code` only near a word such as `lock`.
+A short number under such a name is doubtful: the hub stores it if the series holds ordinary numbers.
 """
 
 import re
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from itertools import takewhile
 
@@ -32,15 +33,19 @@ _SECRET = (
     r"(?:pass_?(?:word|wd|wort|phrase|key|code)s?|(?:^|_)(?:"
     rf"pin_?codes?|(?:{_WHOSE}|action|arm|entry|secret|auth|install)_?codes?|(?:{_WHOSE}|sim)_?pins?"
     rf"|(?:{_WHICH_KEY})_?keys?|(?:{_WHICH_PASS})_?(?:pass|pwd?)|(?:access|auth|api|refresh)_?token"
-    r"|(?:client|api|app)_?secret|(?:wifi|wpa)?psk|credentials?))"
+    r"|(?:client|api|app)_?secret|(?:wifi|wpa)_?psk|credentials?))"
 )
 _ends_as_secret = re.compile(rf"{_SECRET}$").search
 _has_secret = re.compile(
-    rf"{_SECRET}_|(?:^|_)(?:secrets?|(?<!per_)(?<!first_)token|jwt|pwd|puk|t?otp|bearer|authorization)$"
+    rf"{_SECRET}_|(?:^|_)(?:secrets?|jwt|pwd|psk|puk|t?otp|bearer|authorization)$"
 ).search
 _has_hint = re.compile(HINTS).search
 _is_pin = re.compile(r"[*#]?[0-9]{4,10}[*#]?").fullmatch
-_is_key = re.compile(r"(?:Bearer |Basic )\S+|(?!KEY_)(?=.*[0-9])\S{16,}").fullmatch
+_is_number = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch
+_is_short_number = re.compile(r"[1-9][0-9]{3,4}").fullmatch
+_is_key = re.compile(r"(?:Bearer |Basic )\S+|(?=.*[0-9])\S{16,}").fullmatch
+_is_words = re.compile(r"(?:(?:[A-Za-z]++[0-9]{0,3}+|[0-9]{1,4}+)(?:[-_./:]|$))++").fullmatch
+_is_password = re.compile(r".{8,}|(?=.*[a-z])(?=.*[^A-Za-z ]).{5,}|[0-9]{6,}", re.DOTALL).fullmatch
 
 # First and last words of a name that tells something about a secret, and does not hold it.
 _ABOUT_FIRST = {"has", "is", "use", "require", "requires", "need", "needs", "num", "number", "min", "max"}
@@ -55,14 +60,26 @@ _ENCODINGS = {"hash", "hex", "base", "plain", "text", "string", "str"}
 _OTHER_CODES = {
     *("error", "err", "fault", "status", "state", "result", "response", "reason", "return", "exit", "event"),
     *("alarm", "warning", "weather", "http", "product", "model", "country", "zip", "postal", "date"),
+    *("condition", "diagnostic"),
 }
 _LOCKS = {"lock", "locks", "smartlock", "doorlock", "deadbolt", "keypad", "pinpad", "nuki", "alarmo"}
 _ENTRANCES = {
-    *("door", "frontdoor", "gate", "garage", "safe", "intercom", "entrance", "entry", "access", "security"),
+    *("door", "frontdoor", "gate", "safe", "intercom", "entrance", "entry", "access", "security"),
     *("user", "users", "entered", "unlock", "disarm"),
 }
 _TYPED = {"keypad", "pinpad", "input", "entered", "entry", "data", "digits", "keys", "sequence"}
-_VERDICTS = {"pass", "passed", "fail", "failed", "good", "true", "false", "none"}
+_LOGINS = {"login", "auth", "account", "user", "mqtt", "broker", "ftp", "smtp", "ap", "sta"}
+_COUNTED_TOKENS = {"per", "first", "input", "output", "prompt", "completion", "total", "cached"}
+_STATES = {
+    *("pass", "passed", "fail", "failed", "good", "true", "false", "none", "open", "closed", "complete"),
+    *("completed", "ascending", "descending", "restricted"),
+}
+
+
+class Secrecy(IntEnum):
+    NONE = 0
+    DOUBTFUL = 1  # a short number, which may as well be a measurement
+    CERTAIN = 2
 
 
 class _Kind(Enum):
@@ -70,7 +87,8 @@ class _Kind(Enum):
     OTHER = auto()
     ABOUT = auto()  # `status`, `password_length`
     SECRET_TREE = auto()  # `password`: it, and whatever is beneath it
-    SECRET = auto()  # `token`: only its own value, since a room may be called `secret`
+    SECRET = auto()  # `secret`: only its own value, since a room may be called that
+    TOKEN = auto()
     PIN = auto()
     CODE = auto()
     KEY = auto()
@@ -108,20 +126,44 @@ def may_name_secret(name: str) -> bool:
 
 def is_secret(sensor_id: str, metric: str, value: object = None) -> bool:
     """Whether this is a PIN, password or key. Give the value if there is one: it settles doubtful names."""
+    return secrecy(sensor_id, metric, value) is not Secrecy.NONE
+
+
+def secrecy(sensor_id: str, metric: str, value: object) -> Secrecy:
     path = f"{sensor_id}/{metric}"
     if not has_hint(path):
-        return False
+        return Secrecy.NONE
     kind, words, is_numbered = _name(path[-_MAX_PATH_CHARACTERS:])
-    if kind is _Kind.SECRET or kind is _Kind.ABOUT:
-        return kind is _Kind.SECRET
+    if not _fits(kind, words, is_numbered, value):
+        return Secrecy.NONE
+    if kind is _Kind.TOKEN and _is_number(str(value)):
+        return Secrecy.DOUBTFUL
+    is_sure = (
+        kind in (_Kind.SECRET_TREE, _Kind.TYPED)
+        or not words.isdisjoint(_LOCKS)
+        or (kind is _Kind.PIN and not words.isdisjoint(_ENTRANCES))
+    )
+    return Secrecy.CERTAIN if is_sure or not _is_short_number(str(value)) else Secrecy.DOUBTFUL
+
+
+def _fits(kind: _Kind, words: frozenset[str], is_numbered: bool, value: object) -> bool:
+    """Whether the value has the shape of what its name may stand for."""
+    if kind is _Kind.SECRET_TREE or kind is _Kind.ABOUT:
+        return kind is _Kind.SECRET_TREE
+    text = str(value)
+    if kind in (_Kind.SECRET, _Kind.TOKEN):  # a small number is a count, unless it is one of its bytes
+        digits = 6 if kind is _Kind.TOKEN else 4
+        return is_numbered or not _is_number(text) or (text.isdigit() and len(text) >= digits)
     if value is None:
         return kind in (_Kind.PIN, _Kind.CODE) and not words.isdisjoint(_LOCKS)
     if kind is _Kind.KEY:
-        return isinstance(value, str) and _is_key(value) is not None
-    if kind is _Kind.PASS:  # as a number it is a count, or a pulse width
-        is_text = isinstance(value, str) and len(value) > 3 and value.lower() not in _VERDICTS
-        return is_text or (isinstance(value, int) and value >= 10**7)
-    return bool(_is_pin(str(value))) and _holds_pins(kind, words, is_numbered, isinstance(value, str))
+        return isinstance(value, str) and bool(_is_key(text)) and not _is_words(text)
+    if kind is _Kind.PASS:  # otherwise it is a verdict, a count, or a pulse width
+        if not isinstance(value, str):
+            return isinstance(value, int) and value >= 10**7
+        is_login = len(text) > 3 and not words.isdisjoint(_LOGINS)
+        return text.lower() not in _STATES and (is_login or bool(_is_password(text)))
+    return bool(_is_pin(text)) and _holds_pins(kind, words, is_numbered, isinstance(value, str))
 
 
 @lru_cache(maxsize=4096)
@@ -133,11 +175,11 @@ def _name(path: str) -> tuple[_Kind, frozenset[str], bool]:
         return _Kind.ABOUT, frozenset(), False
     parent = named[-2].words if len(named) > 1 else frozenset()
     if any(level.kind is _Kind.SECRET_TREE for level in named):
-        kind = _Kind.SECRET
+        kind = _Kind.SECRET_TREE
     elif kind is _Kind.CODE and not parent.isdisjoint(_OTHER_CODES - {"alarm", "state", "status", "event"}):
         kind = _Kind.OTHER
     elif kind in (_Kind.KEY, _Kind.PASS) and not parent.isdisjoint(("wifi", "wlan", "api")):
-        kind = _Kind.SECRET
+        kind = _Kind.SECRET_TREE
     words = frozenset().union(*(level.words for level in named))
     return kind, words, any(map(str.isdigit, takewhile(_is_filler, reversed(names))))
 
@@ -177,8 +219,10 @@ def _kind(level: str, words: list[str]) -> _Kind:
         return _Kind.SECRET_TREE
     if _has_secret(name):
         return _Kind.SECRET
-    if level in ("pin", "PIN") or name in ("pin_number", "new_pin", "old_pin"):  # `Pin` is often input power
-        return _Kind.PIN
+    if last == "token":
+        return _Kind.TOKEN if _COUNTED_TOKENS.isdisjoint(words[-2:]) else _Kind.OTHER
+    if level in ("pin", "PIN") or name in ("pin_number", "new_pin", "old_pin", "garage_code"):
+        return _Kind.PIN  # but `Pin` is often input power
     if last in ("pin", "pins", "code", "codes") or name in ("doorcode", "lockcode", "gatecode", "keycode"):
         return _Kind.CODE if _OTHER_CODES.isdisjoint(words[-2:]) else _Kind.OTHER
     if last in ("key", "auth", "cookie"):

@@ -19,6 +19,7 @@ _NUMBER = re.compile(rf"(?P<whole>[+-]?[0-9]+)|{_DIGITS}")
 _NUMBER_AND_UNIT = re.compile(
     rf"(?:(?P<number>{_DIGITS})(?P<space>\s*)|[+-]?(?i:nan|inf|ovf)\s+)(?P<unit>[^\s0-9.,][^\s0-9]{{0,7}})"
 )
+_is_code = re.compile(r"[0-9][0-9A-F]*[A-Z]").fullmatch  # `04AB` or `0H`, which format 1 took to have a unit
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 # What printf makes of a failed measurement. Strings match first, so that their insides are left alone.
 _STRING_OR_NOT_A_NUMBER = re.compile(
@@ -109,8 +110,8 @@ def _exact_number(text: str) -> int | float | None:
     return fraction if isfinite(fraction := float(text.replace(",", "."))) else None
 
 
-def read_scalar(sensor_id: str, metric: str, text: str) -> Reading | None:
-    """A whole payload that is one value, perhaps with a unit."""
+def read_scalar(sensor_id: str, metric: str, text: str, usual_unit: str | None = None) -> Reading | None:
+    """A whole payload that is one value, perhaps with a unit. `usual_unit` is that of its series."""
     if text.isalpha() and len(text) <= MAX_TEXT_BYTES // 4:
         return read_value(sensor_id, metric, text)
     if _CONTROL_CHARACTER.search(text):
@@ -123,7 +124,9 @@ def read_scalar(sensor_id: str, metric: str, text: str) -> Reading | None:
         except ValueError:
             return Reading(sensor_id, metric, text)
     match = _NUMBER_AND_UNIT.fullmatch(text)
-    if not match or (match["space"] == "" and not is_known_unit(match["unit"])):
+    if match and match["space"] == "" and not is_known_unit(match["unit"]):
+        match = match if match["unit"] == usual_unit and not _is_code(text) else None
+    if not match:
         return read_value(sensor_id, metric, text)
     if not match["number"]:
         return None

@@ -12,7 +12,7 @@ from gateway.hub.history import ageing, salvaging, schema
 from gateway.hub.history.charts import SeriesHistory, SeriesName, index_recent_points, read_history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.loading import load_catalog
-from gateway.hub.history.masking import mask_settled_texts
+from gateway.hub.history.masking import Finding, find_secrets
 from gateway.hub.history.queries import Query
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.history.unconverted import convert_old_readings, find_unconverted
@@ -55,10 +55,10 @@ class History(Feature):
         self.store.delete(series)
         self.janitor.wake()
 
-    async def mask_secrets(self) -> None:
+    async def find_secrets(self, series: list[Series]) -> list[Finding]:
         self.store.settle()
         await self._database.flush()
-        await mask_settled_texts(self._database)
+        return await find_secrets(self._database, series)
 
     @rpc(access="read", tool=True)
     async def get_history(

@@ -5,7 +5,7 @@ device_times, facts      the times in messages, and what discovery has taught
 unreadable               the messages that gave no reading
 ownership                who may write which sensor
 pipeline                 the one way in, which has these stages of its own:
-admission                    a reading's series, and the limits on new ones (ignored, runaways)
+admission                    a reading's series, and the limits on new ones (ignored, secrets, runaways)
 clock_offsets, repeats       wrong clocks, and messages that come again
 """
 

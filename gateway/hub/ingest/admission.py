@@ -5,10 +5,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from gateway.errors import OverLimit
-from gateway.hub.decoders import is_secret
+from gateway.hub.decoders.secret_names import secrecy
 from gateway.hub.history import History
-from gateway.hub.ingest.ignored import IgnoredSeries
+from gateway.hub.ingest.ignored import PatternList
 from gateway.hub.ingest.runaways import Runaways
+from gateway.hub.ingest.secrets import SecretFilter
 from gateway.hub.ingest.source import Source
 from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
@@ -31,12 +32,19 @@ class Refusal(NamedTuple):
 
 class Admission:
     def __init__(
-        self, history: History, limits: Limits, ignored: IgnoredSeries, runaways: Runaways, used: Shares
+        self,
+        history: History,
+        limits: Limits,
+        ignored: PatternList,
+        secrets: SecretFilter,
+        runaways: Runaways,
+        used: Shares,
     ) -> None:
         self._catalog = history.catalog
         self._store = history.store
         self._limits = limits
         self._ignored = ignored
+        self._secrets = secrets
         self._runaways = runaways
         self._used = used
 
@@ -50,7 +58,7 @@ class Admission:
             if reading.unit:
                 self._fit_unit(reading, units)
             if reading.series is NO_SERIES and (key := (reading.sensor_id, reading.metric)) not in new:
-                if not source.is_import and (self._ignored.includes(*key) or is_secret(*key, reading.value)):
+                if not source.is_import and self._is_unwanted(key, reading.value):
                     continue
                 if reason := self._lack_of_room(key, source, len(new), new_metrics[reading.sensor_id]):
                     if not source.message:
@@ -68,6 +76,11 @@ class Admission:
     def renew_shares(self) -> None:
         """Whoever tidies up after a runaway device has dealt with it."""
         self._used.clear()
+
+    def _is_unwanted(self, key: _Key, value: object) -> bool:
+        if self._ignored.includes(*key):
+            return True
+        return bool(found := secrecy(*key, value)) and self._secrets.withholds(*key, found)
 
     def _create_series(
         self, new: dict[_Key, Reading], readings: list[Reading], source: Source, now: int

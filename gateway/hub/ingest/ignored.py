@@ -1,19 +1,20 @@
-"""Patterns of series that the owner does not want."""
+"""The owner's lists of series: those to ignore, and those to store though they look like secrets."""
 
 from gateway.errors import OverLimit
 from gateway.hub.series.patterns import SeriesPattern
 from gateway.storage import Database, Migrations
 
-_TABLE = "CREATE TABLE IF NOT EXISTS ignored_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
-SCHEMA = Migrations("ignored_series", (_TABLE,))
+_TABLE = "CREATE TABLE IF NOT EXISTS {}_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
+SCHEMA = Migrations("ignored_series", (_TABLE.format("ignored"), _TABLE.format("allowed")))
 
 MAX_PATTERNS = 200
 
 
-class IgnoredSeries:
-    def __init__(self, database: Database) -> None:
+class PatternList:
+    def __init__(self, database: Database, name: str) -> None:
         self._database = database
-        self.patterns = [SeriesPattern(**row) for row in database.sql("SELECT * FROM ignored_series")]
+        self._name = name
+        self.patterns = [SeriesPattern(**row) for row in database.sql(f"SELECT * FROM {name}_series")]
 
     def includes(self, sensor_id: str, metric: str) -> bool:
         return any(p.matches_metric(metric) and p.matches_sensor(sensor_id) for p in self.patterns)
@@ -22,15 +23,16 @@ class IgnoredSeries:
         if pattern in self.patterns:
             return
         if len(self.patterns) >= MAX_PATTERNS:
-            raise OverLimit(f"A hub ignores at most {MAX_PATTERNS} patterns of series")
+            raise OverLimit(f"A hub has at most {MAX_PATTERNS} patterns of {self._name} series")
         self.patterns.append(pattern)
-        self._database.write("INSERT INTO ignored_series VALUES (?, ?)", (pattern.sensor, pattern.metric))
+        self._write(f"INSERT INTO {self._name}_series VALUES (?, ?)", pattern)
 
     def remove(self, pattern: SeriesPattern) -> bool:
         if pattern not in self.patterns:
             return False
         self.patterns.remove(pattern)
-        self._database.write(
-            "DELETE FROM ignored_series WHERE sensor = ? AND metric = ?", (pattern.sensor, pattern.metric)
-        )
+        self._write(f"DELETE FROM {self._name}_series WHERE sensor = ? AND metric = ?", pattern)
         return True
+
+    def _write(self, statement: str, pattern: SeriesPattern) -> None:
+        self._database.write(statement, (pattern.sensor, pattern.metric))

@@ -43,13 +43,14 @@ class Messages(Feature):
         self._facts = Facts(agent.database, agent.limits.discovery_bytes)
         self._routes = Routes(agent.decoders, agent.settings.topics.for_hub(agent.name))
         self._throttle = Throttle()
+        self._lookups = self._latest_value, self._unit_of, ingest.secrets.withholds
         sensors.on_delete.append(lambda *_: self._routes.clear())
 
     def on_publish(self, message: Message) -> None:
         now = now_ms()
         # A will may be published long after its token was last seen, so it speaks only for its topic.
         scope = message.topic.__eq__ if message.is_will else _is_covered_by_token
-        context = Context(message.client_id, scope, now, self._facts.known, self._latest_value)
+        context = Context(message.client_id, scope, now, self._facts.known, *self._lookups)
         try:
             route = self._routes[message.topic]
             self._apply(route.decode(message.payload, context), route, message, now)
@@ -204,6 +205,10 @@ class Messages(Feature):
     def _latest_value(self, sensor_id: str, metric: str) -> object:
         latest = self._sensors.catalog.latest_of(sensor_id, metric)
         return latest["value"] if latest else None
+
+    def _unit_of(self, sensor_id: str, metric: str) -> str | None:
+        series = self._sensors.catalog.find(sensor_id, metric)
+        return series.unit if series else None
 
 
 def _describe(refused: Sequence[Refusal]) -> str:

@@ -7,13 +7,14 @@ from gateway.agents import Feature
 from gateway.errors import OverLimit
 from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks
-from gateway.hub.ingest import clock_offsets, ignored, ownership
+from gateway.hub.ingest import clock_offsets, ignored, ownership, secrets
 from gateway.hub.ingest.admission import Admission, Refusal, Shares
 from gateway.hub.ingest.clock_offsets import ClockOffsets
-from gateway.hub.ingest.ignored import IgnoredSeries
+from gateway.hub.ingest.ignored import PatternList
 from gateway.hub.ingest.ownership import Ownership
 from gateway.hub.ingest.repeats import Repeats
 from gateway.hub.ingest.runaways import Runaways
+from gateway.hub.ingest.secrets import SecretFilter
 from gateway.hub.ingest.source import IMPORT, Source
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.catalog import NO_SERIES, Sensor, Series
@@ -27,14 +28,15 @@ Observer = Callable[[Sequence[Reading], Sequence[Reading], int], None]
 
 
 class Ingest(Feature):
-    schema = (clock_offsets.SCHEMA, ignored.SCHEMA, ownership.SCHEMA)
+    schema = (clock_offsets.SCHEMA, ignored.SCHEMA, ownership.SCHEMA, secrets.SCHEMA)
 
     def __init__(self, agent: HubHooks, history: History, sensors: Sensors) -> None:
         database, catalog = agent.database, history.catalog
         self.observers: list[Observer] = []
         self.ownership = agent.keep("ingest/ownership", lambda: Ownership(database))
         self.offsets = agent.keep("ingest/clock_offsets", lambda: ClockOffsets(database))
-        self.ignored = IgnoredSeries(database)
+        self.ignored = PatternList(database, "ignored")
+        self.secrets = SecretFilter(agent, history)
         self.runaways = agent.keep("ingest/runaways", lambda: Runaways(catalog, agent.log))
         self._agent = agent
         self._sensors = sensors
@@ -42,7 +44,7 @@ class Ingest(Feature):
         self._store = history.store
         self._repeats = agent.keep("ingest/repeats", lambda: Repeats(history.tied_at_start))
         shares: Shares = agent.keep("ingest/shares", Counter)
-        self._admission = Admission(history, agent.limits, self.ignored, self.runaways, shares)
+        self._admission = Admission(history, agent.limits, self.ignored, self.secrets, self.runaways, shares)
 
         if type(agent).on_readings is not HubHooks.on_readings:
             self.observers.append(self._call_on_readings)

@@ -108,6 +108,11 @@ class Sensors(Feature):
         for tell in self.on_delete:
             tell(sensor, series)
 
+    def replace_latest(self, series: Series, value: str) -> None:
+        if series.latest:
+            series.latest["value"], series.latest["unit"] = value, None
+            self._changed(series.sensor.id)
+
     def add_live(self, readings: Iterable[Reading], now: int) -> list[Reading]:
         """Gives those that are now the latest of their series."""
         if now != self._clock_checked:

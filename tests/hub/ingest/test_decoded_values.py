@@ -65,11 +65,16 @@ async def test_a_secret_reaches_no_answer_file_or_log(hub):
         assert not [secret for secret in (PIN, PASSWORD, KEY) if secret.encode() in content], place
 
 
-def test_the_owner_can_delete_those_that_only_their_value_gives_away(hub):
-    values = {"pin": PIN, "form": f"PASSKEY={KEY}&t=1", "gpio.pin": 13, "masked": "PASSKEY=***&t=1"}
-    hub.call("reportReadings", [{"sensorId": "node", "metric": m, "value": v} for m, v in values.items()])
-    hub.call("deleteSecrets")
-    assert set(hub.sensor("node")["metrics"]) == {"gpio.pin", "masked"}
+async def test_letters_after_a_number_are_a_unit_if_common_or_if_the_series_has_that_unit(hub):
+    device = await hub.device()
+    await device.report("node/wind", "3 bft")
+    await device.report("node/display", "0 H")
+    hub.crash()
+    device = await hub.device()
+    sent = {"baro": "1011mb", "t": "21.5c", "tank": "6ltr", "wind": "4bft", "other": "4bft", "display": "0H"}
+    for metric, payload in sent.items():
+        await device.report(f"node/{metric}", payload)
+    assert [hub.latest("node", metric) for metric in sent] == [1011, 21.5, 6, 4, "4bft", "0H"]
 
 
 async def test_a_backfill_is_stored_in_every_format(hub):

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
-from gateway.hub.decoders.secret_names import has_hint, is_secret
+from gateway.hub.decoders.secret_names import has_hint, secrecy
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, too_many_values
 from gateway.hub.series.readings import MAX_TEXT_BYTES
 
@@ -57,20 +57,22 @@ def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
             if max(values, tag_count) > MAX_VALUES:
                 raise too_many_values()
             if tags not in sensor_ids:
-                sensor_ids[tags] = _sensor_id(topic, tags)
+                sensor_ids[tags] = _sensor_id(topic, tags, context)
             results.append(_sample(sensor_ids[tags], line))
         else:
             results.append(Skipped(f"line {number} was left out: it is not line protocol"))
     return results
 
 
-def _sensor_id(topic: str, tags: str) -> str:
+def _sensor_id(topic: str, tags: str, context: Context) -> str:
     check_name(topic, "the sensor's id")
     levels = [topic]
     is_doubtful = has_hint(tags)
     pairs = [(_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(tags)]
     for key, value in sorted(pairs):
-        if not (is_doubtful and is_secret(topic, key, value)):
+        if not (
+            is_doubtful and (found := secrecy(topic, key, value)) and context.withholds(topic, key, found)
+        ):
             levels.append(value)
         elif len(value) >= _UNGUESSABLE_CHARACTERS:  # a station's key may be all that tells it from another
             levels.append(sha256(value.encode()).hexdigest()[:8])

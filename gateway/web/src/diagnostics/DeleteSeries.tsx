@@ -5,7 +5,7 @@ import { formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Checkbox, TextField } from "../ui/Field";
-import type { FoundSeries, SeriesPattern } from "./answers";
+import type { FoundSeries, SeriesPattern, StoredSecrets } from "./answers";
 
 interface Props {
   onClose: () => void;
@@ -47,18 +47,49 @@ export function DeleteByPattern({ initial, onClose }: Props & { initial: SeriesP
   );
 }
 
-export function DeleteSecrets({ preview, onClose }: Props & { preview: Loaded<FoundSeries> }) {
+export function DeleteSecrets({ secrets: { found, more }, onClose }: Props & { secrets: StoredSecrets }) {
   const { client } = useHub();
+  const [spared, setSpared] = useState<typeof found>([]);
+  const [allow, setAllow] = useState(false);
+
+  async function remove() {
+    const spare = spared.map(({ sensorId, metric }) => ({ sensorId, metric }));
+    for (const { sensorId, metric } of allow ? spare : []) await client.call("allowSeries", sensorId, metric);
+    await client.call("deleteSecrets", false, spare);
+  }
   return (
     <FormDialog
       title="Delete stored secrets"
       action="Delete for good"
       danger
-      onSubmit={() => client.call("deleteSecrets")}
+      onSubmit={remove}
       onClose={onClose}
     >
-      <Preview preview={preview} />
-      <p>Backups and exports that you have made still hold them, so change the codes too.</p>
+      <p>Untick what you want to keep.</p>
+      <div class="found-secrets" role="group" aria-label="Series with secrets">
+        {found.map((series) => {
+          const { sensorId, metric, action, values } = series;
+          const count = `${formatNumber(values)} ${values === 1 ? "value" : "values"}`;
+          return (
+            <Checkbox
+              key={JSON.stringify([sensorId, metric])}
+              label={`${sensorId} · ${metric}: ${action === "mask" ? `mask ${count}` : `delete the series (${count})`}`}
+              value={!spared.includes(series)}
+              onChange={(goes) =>
+                setSpared(goes ? spared.filter((each) => each !== series) : [...spared, series])
+              }
+            />
+          );
+        })}
+      </div>
+      {more > 0 && <p>Another {formatNumber(more)} will be shown after these.</p>}
+      {spared.length > 0 && (
+        <Checkbox label="What I keep is no secret: store it from now on" value={allow} onChange={setAllow} />
+      )}
+      <p>
+        Secrets stay in backups, exports, damaged files that were set aside, and sensor ids. So change the
+        codes too.
+      </p>
     </FormDialog>
   );
 }

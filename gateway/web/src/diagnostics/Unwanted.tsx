@@ -6,7 +6,7 @@ import { ErrorNotice } from "../ui/ErrorNotice";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { useAction } from "../ui/useAction";
-import { POLL_MS, type FoundSeries, type SeriesPattern } from "./answers";
+import { POLL_MS, type SeriesPattern, type StoredSecrets } from "./answers";
 import { BrokerUse } from "./BrokerUse";
 import { DeleteByPattern, DeleteSecrets } from "./DeleteSeries";
 
@@ -21,28 +21,45 @@ export function Unwanted() {
   const { client } = useHub();
   const runaways = useCall<(SeriesPattern & { series: number })[]>("listRunawayNames", [], POLL_MS);
   const ignored = useCall<SeriesPattern[]>("listIgnoredSeries", [], POLL_MS);
-  const secrets = useCall<FoundSeries>("deleteSecrets", [true]);
+  const withheld = useCall<SeriesPattern[]>("listWithheldSecrets", [], POLL_MS);
+  const allowed = useCall<SeriesPattern[]>("listAllowedSeries", [], POLL_MS);
+  const secrets = useCall<StoredSecrets>("deleteSecrets", [true]);
   const [deleting, setDeleting] = useState<SeriesPattern | "secrets" | null>(null);
   const { run, error } = useAction();
   if (!runaways.data || !ignored.data) return <ErrorNotice error={runaways.error ?? ignored.error} />;
 
+  function reloadAll() {
+    for (const { reload } of [runaways, ignored, withheld, allowed, secrets]) reload();
+  }
   function close() {
     setDeleting(null);
-    for (const { reload } of [runaways, ignored, secrets]) reload();
+    reloadAll();
   }
-  const stopIgnoring = ({ sensor, metric }: SeriesPattern) =>
-    run(() => client.call("stopIgnoringSeries", sensor, metric).then(ignored.reload));
+  function patterns(
+    label: string,
+    rows: SeriesPattern[],
+    action: string,
+    method: "stopIgnoringSeries" | "allowSeries" | "stopAllowingSeries",
+  ) {
+    const act = ({ sensor, metric }: SeriesPattern) =>
+      run(() => client.call(method, sensor, metric).then(reloadAll));
+    const button = (pattern: SeriesPattern) => <button onClick={() => act(pattern)}>{action}</button>;
+    const columns = [...PATTERN_COLUMNS, { title: "Actions", actions: true, cell: button }];
+    return <Table label={label} rows={rows} rowKey={keyOf} columns={columns} />;
+  }
+  const stored = secrets.data ? secrets.data.found.length + secrets.data.more : 0;
 
   return (
     <>
-      {secrets.data && secrets.data.series > 0 && (
+      <ErrorNotice error={error ?? secrets.error} />
+      {stored > 0 && (
         <Section
           title="Stored secrets"
           controls={<button onClick={() => setDeleting("secrets")}>Delete secrets…</button>}
         >
           <p class="error">
-            {formatNumber(secrets.data.series)} series seem to hold PINs, passwords or keys, which every
-            viewer can read.
+            {formatNumber(stored)} series {stored === 1 ? "seems" : "seem"} to hold PINs, passwords or keys,
+            which every viewer can read.
           </p>
         </Section>
       )}
@@ -74,23 +91,22 @@ export function Unwanted() {
         hint="Their messages are delivered, and these readings are not stored."
         empty={ignored.data.length === 0 && "Nothing is ignored."}
       >
-        <ErrorNotice error={error} />
-        <Table
-          label="Ignored series"
-          rows={ignored.data}
-          rowKey={keyOf}
-          columns={[
-            ...PATTERN_COLUMNS,
-            {
-              title: "Actions",
-              actions: true,
-              cell: (pattern) => <button onClick={() => stopIgnoring(pattern)}>Store again</button>,
-            },
-          ]}
-        />
+        {patterns("Ignored series", ignored.data, "Store again", "stopIgnoringSeries")}
       </Section>
+      <Section
+        title="Withheld as secrets"
+        hint="Values under these names looked like PINs, passwords or keys, and were left out or masked."
+        empty={withheld.data?.length === 0 && "Nothing has been withheld."}
+      >
+        {patterns("Withheld as secrets", withheld.data ?? [], "Not a secret", "allowSeries")}
+      </Section>
+      {allowed.data && allowed.data.length > 0 && (
+        <Section title="Not secrets" hint="These are stored as they come, and every viewer can read them.">
+          {patterns("Not secrets", allowed.data, "Withhold again", "stopAllowingSeries")}
+        </Section>
+      )}
       <BrokerUse />
-      {deleting === "secrets" && <DeleteSecrets preview={secrets} onClose={close} />}
+      {deleting === "secrets" && secrets.data && <DeleteSecrets secrets={secrets.data} onClose={close} />}
       {deleting && deleting !== "secrets" && <DeleteByPattern initial={deleting} onClose={close} />}
     </>
   );

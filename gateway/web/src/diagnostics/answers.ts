@@ -59,6 +59,12 @@ export interface FoundSeries {
   examples: [sensorId: string, metric: string][];
 }
 
+export interface StoredSecrets {
+  found: { sensorId: string; metric: string; action: "delete" | "mask"; values: number }[];
+  /** Series that are left for the next call. */
+  more: number;
+}
+
 export interface UnreadableMessage extends Payload {
   id: number;
   isWhole: boolean;

@@ -20,6 +20,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.objects import as_object, parse_object
 from gateway.hub.decoders.results import Availability, Result, Sample
+from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
 from gateway.hub.series.readings import Reading
 
@@ -53,14 +54,12 @@ def _read(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Cont
     if STATE not in declared:  # a topic that is both for commands and for state has readings
         return _no_samples(read_as_usual(payload)) if AVAILABILITY in declared else []
     bare_kinds = _kinds(declared.get(value_slot(""), ()))
-    if SECRET in bare_kinds:
-        return results
     if TEXT in bare_kinds and not is_json and payload[:1].isdigit():
         payload = msgspec.json.encode(clean_text(payload))  # in quotes, it keeps its spelling
     results += read_as_usual(payload)
     for result in results:
         if isinstance(result, Sample):
-            _annotate(result, declared, topic.last, is_json)
+            _annotate(result, declared, topic.last, is_json and SECRET not in bare_kinds, context)
     return results
 
 
@@ -85,12 +84,12 @@ def _presence(claims: list[list[Any]], payload: bytes) -> tuple[bool | None, lis
     return online, results
 
 
-def _annotate(sample: Sample, declared: Declared, last_level: str, is_json: bool) -> None:
+def _annotate(sample: Sample, declared: Declared, last_level: str, by_key: bool, context: Context) -> None:
     metrics = {reading.metric for reading in sample.readings}
     readings, sample.readings = sample.readings, []
     for reading in readings:
         keys = [""]
-        if is_json:
+        if by_key:
             # Some formats put the topic's last level before the key, and some leave an envelope out.
             others = [
                 reading.metric.partition(f"{last_level}.")[2],
@@ -98,9 +97,10 @@ def _annotate(sample: Sample, declared: Declared, last_level: str, is_json: bool
             ]
             keys = [reading.metric, *(key for key in others if key and key not in metrics)]
         claims = next(filter(None, (declared.get(value_slot(key)) for key in keys)), None)
+        kinds = _kinds(claims or ())
         if not claims:
             sample.readings.append(reading)
-        elif SECRET not in (kinds := _kinds(claims)):
+        elif SECRET not in kinds or not context.withholds(sample.sensor_id, reading.metric, Secrecy.CERTAIN):
             sample.readings.append(_apply(claims[:_MAX_CLAIMS_PER_VALUE], kinds, reading))
 
 

@@ -6,6 +6,7 @@ GatewayError
 ├── Forbidden       the token or connection may not do this
 ├── NotFound
 ├── OverLimit       a stated limit was reached
+│   ├── TooManyRequests
 │   └── NotStored   the message is delivered all the same
 └── Unavailable     the gateway cannot do it now; trying later may work
 """
@@ -44,6 +45,10 @@ class OverLimit(GatewayError):
 
 class NotStored(OverLimit):
     """From `on_publish`: retain and deliver the message, but tell an MQTT 5 publisher what was left out."""
+
+
+class TooManyRequests(OverLimit):
+    status = 429
 
 
 class Unavailable(GatewayError):

@@ -1,4 +1,12 @@
-"""The `gateway` command. Each subcommand has a file."""
+"""The `gateway` command.
+
+serve, status, token, backup, export, import_, mcp   the subcommands of those names, and `restore`
+readings          `sensors`, `tail` and `query`
+devices           `simulate` and `report-host`
+target, clients   which gateway a command means, and talking to it
+mcp_relay         the server that `mcp` runs
+options, output   shared options, and printing
+"""
 
 import sys
 from importlib.metadata import version
@@ -6,22 +14,8 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import (
-    backup,
-    export,
-    import_,
-    mcp,
-    query,
-    report_host,
-    restore,
-    sensors,
-    serve,
-    simulate,
-    status,
-    tail,
-    token,
-)
-from gateway.cli.repeats import refuse_repeated_options
+from gateway.cli import backup, devices, export, import_, mcp, readings, serve, status, token
+from gateway.cli.options import refuse_repeated_options
 from gateway.errors import GatewayError
 
 app = typer.Typer(
@@ -33,16 +27,16 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(status.status)
-app.command()(sensors.sensors)
-app.command()(tail.tail)
-app.command()(query.query)
+app.command()(readings.sensors)
+app.command()(readings.tail)
+app.command()(readings.query)
 app.command()(export.export)
 app.command("import")(import_.import_)
 app.command()(backup.backup)
-app.command()(restore.restore)
+app.command()(backup.restore)
 app.command()(mcp.mcp)
-app.command()(simulate.simulate)
-app.command()(report_host.report_host)
+app.command()(devices.simulate)
+app.command()(devices.report_host)
 app.add_typer(token.app, name="token")
 refuse_repeated_options(app)
 

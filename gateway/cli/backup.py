@@ -1,17 +1,19 @@
-"""`gateway backup`: reads the data folder, so it works whether or not a gateway is serving."""
+"""`gateway backup` and `gateway restore`. A backup reads the data folder, with or without a server."""
 
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gateway.cli.options import Cluster, Config, Data
-from gateway.cli.output import printable
+from gateway.cli.output import local_time, printable
 from gateway.errors import counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder, StorageError
 from gateway.storage.backup.archive import Manifest, pack
+from gateway.storage.backup.restore import restore_folder
 
 
 def backup(
@@ -21,7 +23,7 @@ def backup(
     cluster: Cluster = None,
 ) -> None:
     """Copy every hub, and the tokens, into one file."""
-    tidy_up_on_sigterm()
+    _tidy_up_on_sigterm()
     settings = load_settings(config, data=data, cluster=cluster)
     if settings.cluster:
         from gateway.cluster.offline import copy_of_cluster
@@ -32,13 +34,28 @@ def backup(
         manifest = pack(DataFolder(settings.data).databases(), file)
     print(f"Wrote {counted(len(manifest.files), 'database')} to {file}")
     if manifest.left_out:
-        raise StorageError(describe_gaps(manifest))
+        raise StorageError(_describe_gaps(manifest))
 
 
-def describe_gaps(manifest: Manifest) -> str:
+def _describe_gaps(manifest: Manifest) -> str:
     lines = (printable(f"  {name}: {reason}") for name, reason in manifest.left_out.items())
     return "\n".join(["the backup is INCOMPLETE. It lacks:", *lines])
 
 
-def tidy_up_on_sigterm() -> None:
+def _tidy_up_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From `gateway backup`.")],
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """Check a backup, and fill a new or empty data folder from it."""
+    _tidy_up_on_sigterm()
+    folder = DataFolder(load_settings(config, data=data).data)
+    manifest = restore_folder(file, folder)
+    databases, made = counted(len(manifest.files), "database"), local_time(manifest.created_at)
+    print(f"Restored {databases} from {made} into {folder.path}")
+    if manifest.left_out:
+        print(f"gateway: {_describe_gaps(manifest)}", file=sys.stderr)

@@ -20,7 +20,7 @@ from gateway.cli.target import Hub, Metric, Sensor, Target, Token, Url
 from gateway.errors import GatewayError
 
 if TYPE_CHECKING:
-    from gateway.cli.hub_client import HubClient
+    from gateway.cli.clients import HubClient
 
 Write = Callable[[bytes], object]
 

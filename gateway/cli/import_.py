@@ -18,7 +18,7 @@ from gateway.hub.transfer.formats import iso_time
 from gateway.importing.choices import Choices, DateOrder, DecimalMark, Dst
 
 if TYPE_CHECKING:
-    from gateway.cli.hub_client import HubClient
+    from gateway.cli.clients import HubClient
     from gateway.importing.source import Source
 
 

@@ -17,7 +17,7 @@ from mcp.server.stdio import stdio_server
 
 from gateway.access import Grant, Role
 from gateway.agents.methods import find_methods
-from gateway.cli.hub_client import HubClient, connect
+from gateway.cli.clients import HubClient, connect
 from gateway.cli.output import printable
 from gateway.cli.target import Target
 from gateway.client.remote import http_endpoint

@@ -1,11 +1,11 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the refusal of one that is given twice."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-
-from gateway.errors import BadRequest
+from typer.core import TyperCommand, TyperOption
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 
@@ -18,32 +18,28 @@ Cluster = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-# For the commands that are clients of a running gateway.
-Url = Annotated[
-    str, typer.Option("--url", metavar="URL", envvar="GATEWAY_URL", help="The gateway's address.")
-]
-Token = Annotated[
-    str | None,
-    typer.Option("--token", metavar="TOKEN", envvar="GATEWAY_TOKEN", help="From `gateway token create`."),
-]
-Hub = Annotated[str | None, typer.Option("--hub", metavar="HUB", help="The hub to report to.")]
-Interval = Annotated[float, typer.Option(metavar="SECONDS", help="The time between readings.")]
+
+class _Command(TyperCommand):
+    """The parser alone would keep the last value of a repeated option, and say nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and _has_one_value(option):
+                names = "/".join([*option.opts, *option.secondary_opts])
+                ctx.fail(f"{names} takes one value, and was given {times} times.")
+        return super().parse_args(ctx, args)
 
 
-def checked_token(token: str | None, topics: str) -> str:
-    """`topics` is what a new device token would have to cover."""
-    token = (token or "").strip()
-    if not token:
-        raise BadRequest(
-            "give a token with --token or GATEWAY_TOKEN. "
-            f"To make one: gateway token create NAME --role device --topics '{topics}'"
-        )
-    if not (token.isascii() and token.isprintable() and len(token) < 1000):
-        raise BadRequest("that is not a token: copy the one line that `gateway token create` prints")
-    return token
+def _has_one_value(option: TyperOption) -> bool:
+    is_plain_flag = option.is_flag and not option.secondary_opts  # which cannot contradict itself
+    return not (option.multiple or option.count or is_plain_flag)
 
 
-def checked_interval(seconds: float) -> float:
-    if not 0.05 <= seconds <= 86_400:
-        raise BadRequest("--interval is from 0.05 to 86400 seconds")
-    return seconds
+def refuse_repeated_options(app: typer.Typer) -> None:
+    """For all the commands that `app` and its groups have so far."""
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance:
+            refuse_repeated_options(group.typer_instance)

@@ -25,7 +25,7 @@ def status(
     target = Target.chosen(url, token, None, data, config)
 
     async def show() -> bool:
-        from gateway.cli.status_client import fetch_status  # aiohttp is slow to import
+        from gateway.cli.clients import fetch_status  # aiohttp is slow to import
 
         found = await fetch_status(target, acknowledge=acknowledge)
         (print_json if json else _print_tables)(found)

@@ -17,11 +17,11 @@ from gateway.cli.output import printable
 from gateway.errors import BadRequest, GatewayError
 
 if TYPE_CHECKING:
-    from gateway.cli.hub_client import HubClient
+    from gateway.cli.clients import HubClient
 
 T = TypeVar("T")
 
-# Unlike those in `options`, these leave the variables to `Target`, where --data outranks them.
+# Unlike those in `devices`, these leave the variables to `Target`, where --data outranks them.
 Url = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", help="A gateway's address, or GATEWAY_URL. Default: use --data."),
@@ -62,7 +62,7 @@ class Target(NamedTuple):
     def run(self, command: Callable[[HubClient], Awaitable[None]], *, create: bool = False) -> None:
         """Only a command that writes may `create` a hub."""
         # aiohttp is slow to import, and other commands do without it.
-        from gateway.cli.hub_client import connect
+        from gateway.cli.clients import connect
 
         async def run_connected() -> None:
             async with connect(self, create=create) as client:

@@ -7,11 +7,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, Self
 
-from gateway.client.failures import from_state_error
 from gateway.client.inbox import Inbox, fresh
 from gateway.client.link import Frame, Link, encode, open_link, result_of
-from gateway.client.patches import patched
-from gateway.client.remote import Remote
+from gateway.client.remote import Remote, from_state_error
 from gateway.errors import Forbidden, GatewayError, Unauthorized, Unavailable
 
 FIRST_RETRY_SECONDS = 0.25
@@ -208,3 +206,26 @@ class Client:
                 pass
             case _:
                 self._messages.put(message, len(message))
+
+
+def patched(state: Any, changes: list[dict[str, Any]]) -> Any:
+    """A new state. The old one stays as it was, and shares the parts that did not change."""
+    copies: dict[int, object] = {}  # each branch is copied once, however many changes lie under it
+
+    def own(node: Any) -> Any:
+        if id(node) not in copies:
+            node = dict(node) if isinstance(node, dict) else {}
+            copies[id(node)] = node
+        return node
+
+    for change in changes:
+        *parents, key = change["path"]
+        branch = state = own(state)
+        for parent in parents:
+            child = branch[parent] = own(branch.get(parent))
+            branch = child
+        if "value" in change:
+            branch[key] = change["value"]
+        else:
+            branch.pop(key, None)
+    return state

@@ -10,8 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from gateway.client.failures import from_status
-from gateway.client.remote import Remote
+from gateway.client.remote import Remote, from_status
 from gateway.errors import GatewayError, OverLimit, Unavailable
 
 _CONNECT_SECONDS = 10

@@ -9,9 +9,8 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from gateway.client.failures import from_close, from_handshake, from_status
 from gateway.client.inbox import Inbox, fresh
-from gateway.client.remote import Remote
+from gateway.client.remote import Remote, from_close, from_handshake, from_status
 from gateway.errors import GatewayError, Unavailable
 from gateway.limits import MIB
 
@@ -140,8 +139,8 @@ async def _upgrade(
             remote.at().with_query(query), heartbeat=_HEARTBEAT_SECONDS, max_msg_size=MAX_MESSAGE_BYTES
         )
     except aiohttp.WSServerHandshakeError as error:
-        stranger = f"something else answers there, with HTTP {error.status}"
-        raise from_handshake(error.status) or remote.unreachable(stranger) from None
+        cause = f"something else answers there, with HTTP {error.status}"
+        raise from_handshake(error.status) or remote.unreachable(cause) from None
 
 
 def encode(frame: Frame) -> str:

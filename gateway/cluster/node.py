@@ -312,7 +312,7 @@ class ClusterNode:
 
     # Clients of other nodes' instances
 
-    async def pass_on_request(
+    async def relay_request(
         self, request: web.Request, address: Address, credential: Credential, *, is_upgrade: bool
     ) -> web.StreamResponse | None:
         gateway, responses = request.app[GATEWAY], list[web.StreamResponse]()
@@ -336,7 +336,7 @@ class ClusterNode:
 
         return responses[0] if await self._with_owner(address, pass_on) else None
 
-    async def pass_on_mqtt(
+    async def relay_mqtt(
         self,
         socket: BaseSocket,
         request: web.Request | None,

@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 from gateway.access import Address, Credential, Grant
 from gateway.errors import Unavailable
 from gateway.server.app import make_app
-from gateway.server.cluster import VOUCHED, Vouched
+from gateway.server.cluster import RELAYED, RelayedClient
 from gateway.server.core import Gateway
 
 HOP_HEADER = "X-Gateway-Hop"
@@ -84,7 +84,7 @@ async def serving_peers(
         if (hop.key and not credential) or gateway.registry.is_closed or not await is_mine(hop.address):
             return web.Response(status=421, headers={NOT_HERE_HEADER: "1"})
         request = request.clone(remote=hop.peer, scheme="https" if hop.is_secure else "http")
-        request[VOUCHED] = Vouched(credential, hop.is_tcp)
+        request[RELAYED] = RelayedClient(credential, hop.is_tcp)
         return await handler(request)
 
     app = make_app(gateway)

@@ -11,7 +11,7 @@ from gateway.agents.connections.web import WebConnection
 from gateway.agents.incidents import Incident
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized
-from gateway.server.cluster import VOUCHED
+from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints import dashboard
 from gateway.server.endpoints.http import json_response, serve_call, serve_request
@@ -33,9 +33,9 @@ from gateway.server.net.websocket import (
 def make_app(gateway: Gateway) -> web.Application:
     origins = Origins(gateway.settings.allowed_origins)
     app = web.Application(
-        middlewares=[gateway.proxies.middleware, _errors_as_json, _strangers, origins.middleware],
+        middlewares=[gateway.proxies.middleware, _errors_as_json, _unauthenticated, origins.middleware],
         client_max_size=gateway.settings.limits.packet_bytes,
-        handler_args={"auto_decompress": False},  # or a few bytes from a stranger would take a megabyte
+        handler_args={"auto_decompress": False},  # or anyone could make a few bytes take a megabyte
     )
     app[GATEWAY], app[ORIGINS] = gateway, origins
     app.on_response_prepare.extend([_forbid_sniffing, origins.add_headers])
@@ -92,7 +92,7 @@ async def _agent(request: web.Request) -> web.StreamResponse:
 
     grant = None
     try:
-        if rest == ["mcp"] and VOUCHED not in request:
+        if rest == ["mcp"] and RELAYED not in request:
             request.app[ORIGINS].check_for_mcp(request)
         credential = log_in(request)
         grant = credential.grant
@@ -111,8 +111,8 @@ async def _serve_agent(
     gateway.registry.check_may_use(grant, address)
     is_upgrade = _is_upgrade(request)
     request[MAY_SET_STATE] = grant.may_write_state
-    if gateway.cluster and VOUCHED not in request:
-        relayed = await gateway.cluster.pass_on_request(request, address, credential, is_upgrade=is_upgrade)
+    if gateway.cluster and RELAYED not in request:
+        relayed = await gateway.cluster.relay_request(request, address, credential, is_upgrade=is_upgrade)
         if relayed is not None:
             return relayed
     if is_upgrade:
@@ -142,9 +142,9 @@ def _is_upgrade(request: web.Request) -> bool:
 
 
 @web.middleware
-async def _strangers(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _unauthenticated(request: web.Request, handler: Handler) -> web.StreamResponse:
     gateway = request.app[GATEWAY]
-    gateway.admission.heard_from(request)
+    gateway.admission.request_received(request)
     try:
         return await handler(request)
     except WrongSecret:

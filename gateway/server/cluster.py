@@ -9,26 +9,26 @@ from gateway.agents.runtime.registry import Placement
 from gateway.server.net.sockets import BaseSocket
 
 
-class Vouched(NamedTuple):
-    """A client that another node has logged in, and passed on to this one."""
+class RelayedClient(NamedTuple):
+    """A client that another node has logged in, and relays to this one."""
 
     credential: Credential | None  # None if it is anonymous
     is_tcp: bool
 
 
-VOUCHED = web.RequestKey("vouched", Vouched)
+RELAYED = web.RequestKey("relayed", RelayedClient)
 
 
 class Cluster(Placement, Protocol):
     def nodes(self) -> dict[str, int]:
         """Those that are alive, each with its number of instances."""
 
-    async def pass_on_request(
+    async def relay_request(
         self, request: web.Request, address: Address, credential: Credential, *, is_upgrade: bool
     ) -> web.StreamResponse | None:
         """None if the instance is this node's."""
 
-    async def pass_on_mqtt(
+    async def relay_mqtt(
         self,
         socket: BaseSocket,
         request: web.Request | None,

@@ -2,9 +2,11 @@
 
 import asyncio
 import sqlite3
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import structlog
 from aiohttp import web
@@ -12,17 +14,16 @@ from aiohttp import web
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
 from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
+from gateway.agents.connections.dispatch import Call
 from gateway.agents.names import kebab_case
 from gateway.agents.runtime.registry import Registry
 from gateway.bridges import Bridge
-from gateway.errors import BadRequest, GatewayError
+from gateway.errors import BadRequest, GatewayError, TooManyRequests
 from gateway.hub import SensorHub
 from gateway.logs import Throttle
 from gateway.server.cluster import Cluster
-from gateway.server.in_flight import InFlight
-from gateway.server.login.links import SignInLinks
 from gateway.server.login.logins import Logins
-from gateway.server.login.sessions import Sessions
+from gateway.server.login.sessions import Sessions, SignInLinks
 from gateway.server.net.admission import Admission
 from gateway.server.net.proxies import Proxies
 from gateway.server.net.sockets import BaseSocket
@@ -34,7 +35,33 @@ PING_SECONDS = 20.0
 TOKEN_CHECK_SECONDS = 0.5
 TOKEN_USE_SECONDS = 60.0
 
+
 log = structlog.get_logger()
+
+
+class InFlight:
+    """HTTP has no lasting connection to count calls on, so they are counted by token."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._requests: Counter[str] = Counter()
+        self._calls: WeakValueDictionary[str, set[Call]] = WeakValueDictionary()
+
+    @contextmanager
+    def request(self, token_name: str) -> Iterator[None]:
+        if max(self._requests[token_name], len(self._calls.get(token_name, ()))) >= self._limit:
+            raise TooManyRequests(f"This token has {self._limit} calls in flight")
+        self._requests[token_name] += 1
+        try:
+            yield
+        finally:
+            self._requests[token_name] -= 1
+            if not self._requests[token_name]:
+                del self._requests[token_name]
+
+    def calls_of(self, token_name: str) -> set[Call]:
+        """A method goes on after its caller has hung up, and counts until it ends."""
+        return self._calls.setdefault(token_name, set())
 
 
 class Listener(NamedTuple):
@@ -180,7 +207,7 @@ async def run_gateway(
         folder.local_access_file.unlink()  # left by a crash
     registry = Registry(_by_name(agents), folder, tokens, settings, dormant=dormant, placement=cluster)
     gateway = Gateway(settings, folder, tokens, registry, cluster)
-    chores = [
+    tasks = [
         asyncio.create_task(gateway._keep_proxies_open()),
         asyncio.create_task(gateway._record_token_use()),
         asyncio.create_task(gateway._end_revoked_connections()),
@@ -193,11 +220,11 @@ async def run_gateway(
         for bridge in gateway._bridges:
             await bridge.start()
         if not dormant:
-            chores.append(asyncio.create_task(registry.keep_stored_running()))
+            tasks.append(asyncio.create_task(registry.keep_stored_running()))
         yield gateway
     finally:
-        for chore in chores:
-            chore.cancel()
+        for task in tasks:
+            task.cancel()
         await gateway.close()
 
 

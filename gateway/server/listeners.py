@@ -17,7 +17,7 @@ from gateway.errors import Unavailable
 from gateway.server.app import make_app
 from gateway.server.core import Gateway, Listener
 from gateway.server.endpoints.mqtt import MqttConversation
-from gateway.server.net.acceptor import Door, bind_sockets
+from gateway.server.net.acceptor import Acceptor, bind_sockets
 from gateway.server.net.certificates import Certificates
 from gateway.server.net.sockets import TcpProtocol
 
@@ -58,10 +58,10 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
             bound = bind_sockets(host, port)
         except (OSError, ValueError) as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
-        patience = settings.limits.connect_seconds
-        door = Door(gateway.admission, protocol, tls, patience, None if protocol is mqtt else patience)
+        timeout = settings.limits.connect_seconds
+        acceptor = Acceptor(gateway.admission, protocol, tls, timeout, None if protocol is mqtt else timeout)
         sockets.extend(bound)
-        tasks.extend(asyncio.create_task(door.serve(sock)) for sock in bound)
+        tasks.extend(asyncio.create_task(acceptor.serve(sock)) for sock in bound)
         scheme = ("mqtt" if protocol is mqtt else "http") + ("s" if tls else "")
         gateway.listeners += (Listener(scheme, *sock.getsockname()[:2]) for sock in bound)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
@@ -87,7 +87,7 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
             sock.close()
         await gateway.close()  # first, because aiohttp stops reading the clients that it is about to close
         await runner.cleanup()
-        gateway.admission.turn_out_strangers()
+        gateway.admission.close_unauthenticated()
 
 
 def _explain(error: OSError | ValueError, setting: str) -> str:

@@ -1,23 +1,24 @@
-"""The gateway as a process: its event loop, its signals, and what it prints on starting."""
+"""The gateway as a process: its event loop, its signals, its demo, and what it prints on starting."""
 
 import asyncio
 import gc
+import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 
 import structlog
 
-from gateway.access import LINK_SECONDS
+from gateway.access import HUB_AGENT, LINK_SECONDS, Address, Grant, Role
 from gateway.agents import Agent
 from gateway.agents.runtime.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit
 from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway
-from gateway.server.demo import running_demo
 from gateway.server.listeners import Addresses, listening
 from gateway.server.local import offering_local_access, open_when_free
-from gateway.server.stopping import cancel_on_signals
 from gateway.settings import Settings
 from gateway.storage import DataFolder
 
@@ -28,6 +29,9 @@ else:
 
 
 Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gateway]]
+
+DEMO_HUB = Address(HUB_AGENT, "demo")
+DEADLINE_SECONDS = 4.5  # for stopping in good order, after which the process exits regardless
 
 log = structlog.get_logger()
 
@@ -51,13 +55,13 @@ def _run_to_its_end(serving: asyncio.Task[None]) -> None:
 
 
 async def _serve(settings: Settings, opening: Callable[[], AbstractAsyncContextManager[Gateway]]) -> None:
-    cancel_on_signals()
+    _cancel_on_signals()
     async with AsyncExitStack() as stack:
         gateway = await open_when_free(stack, DataFolder(settings.data), opening)
         addresses = await stack.enter_async_context(listening(gateway))
         stack.enter_context(offering_local_access(gateway, addresses))
         demo_query = (
-            await stack.enter_async_context(running_demo(gateway, addresses)) if settings.demo else None
+            await stack.enter_async_context(_running_demo(gateway, addresses)) if settings.demo else None
         )
         _tune_interpreter()
         gateway.folder.fill_reserve()
@@ -90,3 +94,45 @@ def _tune_interpreter() -> None:
     # What exists by now lives as long as the process. Without it, full collections are cheap and frequent.
     gc.freeze()
     gc.set_threshold(5_000, 3, 3)
+
+
+@asynccontextmanager
+async def _running_demo(gateway: Gateway, addresses: Addresses) -> AsyncIterator[str]:
+    """Runs the simulated fleet on a hub of its own. Gives the query of a link that can watch only that."""
+    from gateway_devices.fleet import run_fleet
+
+    await gateway.registry.get(DEMO_HUB)
+    device = gateway.tokens.create_temporary(Grant("demo fleet", Role.DEVICE, DEMO_HUB))
+    viewer = gateway.tokens.create_temporary(Grant("demo", Role.VIEWER, DEMO_HUB))
+    url = f"ws://{addresses.http}/agents/{DEMO_HUB.agent}/{DEMO_HUB.instance}"
+    fleet = asyncio.create_task(run_fleet(url, device, history_days=7))
+    try:
+        yield f"token={viewer}&hub={DEMO_HUB.instance}"
+    finally:
+        fleet.cancel()
+        await asyncio.wait([fleet], timeout=1)
+
+
+def _cancel_on_signals() -> None:
+    """Cancel this task. The event loop's own handlers would wait for an agent that blocks the loop."""
+    serving = asyncio.current_task()
+    assert serving
+
+    def stop(*_: object) -> None:
+        _on_signals(lambda *_: None)  # a second one must not cut the last commit short
+        threading.Thread(target=_exit_at_deadline, daemon=True).start()
+        serving.get_loop().call_soon_threadsafe(serving.cancel)
+
+    _on_signals(stop)
+
+
+def _on_signals(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _exit_at_deadline() -> None:
+    """As safe as a crash: whatever was acknowledged is on disk."""
+    threading.Event().wait(DEADLINE_SECONDS)  # under libfaketime, `time.sleep` raises
+    threading.Timer(0.1, os._exit, [1]).start()  # the log may be what is stuck
+    log.error("stop_forced", reason="an agent's code, or the disk, did not finish in time")

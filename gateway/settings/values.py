@@ -1,19 +1,44 @@
-"""Every setting, with its default. config/gateway.toml explains each."""
+"""Every setting, with its default and its checks. config/gateway.toml explains each."""
 
+from collections import Counter
+from collections.abc import Sequence
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
 from msgspec import Meta, Struct
+from yarl import URL
 
+from gateway.access import Address
+from gateway.agents.mcp.target import Target
+from gateway.errors import BadRequest
 from gateway.hub.decoders.rules import TopicSettings
 from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.settings.bridges import BridgeSettings, check_together
-from gateway.settings.mcp_servers import McpServerSettings, check_mcp_servers
-from gateway.settings.network import check_nats_urls, parse_network, parse_origin
 
 Port = Annotated[int, Meta(ge=0, le=65535)]  # 0 lets the system choose
+
+
+class McpServerSettings(Target, frozen=True, kw_only=True):
+    hub: str = "default"
+
+    def __post_init__(self) -> None:
+        try:
+            Address.parse(self.hub)
+            self.checked()
+        except BadRequest as error:
+            raise ValueError(str(error)) from None
+
+
+def _check_mcp_servers(servers: Sequence[McpServerSettings], limit: int) -> None:
+    for (hub, name), count in Counter((Address.parse(x.hub), x.name) for x in servers).items():
+        if count > 1:
+            raise ValueError(f"two MCP servers of the hub {hub} are named {name!r}")
+    for hub, count in Counter(Address.parse(server.hub) for server in servers).items():
+        if count > limit:
+            raise ValueError(f"the hub {hub} has more than {limit} MCP servers: raise limits.mcp_servers")
 
 
 class Tls(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -57,11 +82,45 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         check_together(self.bridges)
         if self.cluster:
-            check_nats_urls(self.cluster)
+            _check_nats_urls(self.cluster)
         if self.cluster and self.demo:
             raise ValueError("--demo is for a single node: point `gateway simulate` at a cluster")
         for network in self.trusted_proxies:
             parse_network(network)
         for origin in self.allowed_origins:
             parse_origin(origin)
-        check_mcp_servers(self.mcp_servers, self.limits.mcp_servers)
+        _check_mcp_servers(self.mcp_servers, self.limits.mcp_servers)
+
+
+def parse_network(text: str) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(text.strip(), strict=False)
+    except ValueError:
+        raise ValueError(
+            f"trusted_proxies: {text!r} is no address or network, such as 127.0.0.1 or 10.0.0.0/8"
+        ) from None
+
+
+def parse_origin(text: str) -> str:
+    """As a browser writes it: in lower case and ASCII, with no default port and no slash."""
+    try:
+        url = URL(text.strip())
+        if url.scheme and url.raw_host and url.path_qs in ("", "/") and "*" not in text:
+            return str(url.origin())
+    except ValueError:
+        pass
+    raise ValueError(
+        f"allowed_origins: {text!r} is no origin: write it as https://example.com, with no path or wildcard"
+    )
+
+
+def _check_nats_urls(urls: str) -> None:
+    """Never quotes one, since it may hold a password."""
+    for text in urls.split(","):
+        try:
+            url = URL(text.strip())
+            is_valid = url.scheme in ("nats", "tls") and url.host
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise ValueError("write cluster as nats://host:4222, or tls://…, with commas between servers")

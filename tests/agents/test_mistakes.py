@@ -13,7 +13,7 @@ from gateway.agents.runtime import instance
 from gateway.agents.runtime.loading import load_agent_classes
 from gateway.server.local import local_access
 from gateway.settings import Settings
-from gateway.settings.mcp_servers import McpServerSettings
+from gateway.settings.values import McpServerSettings
 from gateway.testing import eventually
 from tests.agents.examples import ROOM, Counter
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from gateway.cli.hub_client import connect
+from gateway.cli.clients import connect
 from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
 from gateway.hub.history.pages import Pages

@@ -10,7 +10,7 @@ import pytest
 
 from gateway import rpc
 from gateway.client import Client, HttpClient, inbox
-from gateway.client.patches import patched
+from gateway.client.client import patched
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
 from gateway.testing.in_process import HUB
 from gateway.testing.waiting import eventually

@@ -5,7 +5,7 @@ The gateway ends itself at its deadline, with status 1. So status 0 shows that i
 
 import asyncio
 
-from gateway.server.stopping import DEADLINE_SECONDS
+from gateway.server.process import DEADLINE_SECONDS
 from gateway.testing import WebClient, eventually, packets
 from gateway.testing.in_process import HUB
 from tests.faults.steps import AWKWARD, connect, under_load, values

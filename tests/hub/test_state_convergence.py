@@ -10,7 +10,7 @@ import pytest
 from gateway import BadRequest
 from gateway.agents.audience import RESYNC_SECONDS
 from gateway.client import Client
-from gateway.client.patches import patched
+from gateway.client.client import patched
 from gateway.hub import SensorHub
 from gateway.testing import eventually
 from tests.agents.examples import ROOM, Counter

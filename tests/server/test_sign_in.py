@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import WSServerHandshakeError
 
-from gateway.server.login import links
+from gateway.server.login import sessions
 from gateway.testing.in_process import HUB
 
 
@@ -39,7 +39,7 @@ async def test_the_first_link_works_once_and_is_no_token(gateway):
 
 
 async def test_the_first_link_expires(gateway, monkeypatch):
-    monkeypatch.setattr(links, "LINK_SECONDS", -1)
+    monkeypatch.setattr(sessions, "LINK_SECONDS", -1)
     await open_link(gateway, f"token={gateway.core.links.issue()}")
     assert await role(gateway) is None
 

@@ -26,7 +26,7 @@ from gateway.mqtt import (
     protocol_error,
     refuse_connect,
 )
-from gateway.server.cluster import VOUCHED
+from gateway.server.cluster import RELAYED
 from gateway.server.core import Gateway
 from gateway.server.endpoints.requests import log_in, request_token
 from gateway.server.login.logins import WrongSecret, hide_lookalikes
@@ -44,8 +44,8 @@ class MqttConversation:
         self._gateway = gateway
         self._socket = socket
         self._request = request
-        self._vouched = request[VOUCHED] if request is not None and VOUCHED in request else None
-        if self._vouched and self._vouched.is_tcp:
+        self._relayed = request[RELAYED] if request is not None and RELAYED in request else None
+        if self._relayed and self._relayed.is_tcp:
             self._request, socket.transport_name = None, TcpSocket.transport_name
         self._opening: list[bytes] = []  # the input up to CONNECT
         self._decoder = Decoder(gateway.settings.limits.packet_bytes)
@@ -93,10 +93,10 @@ class MqttConversation:
     async def _pass_on(self, address: Address, credential: Credential | None) -> bool:
         """To the node of a cluster that has its instance, unless that is this one."""
         cluster, opening, self._opening = self._gateway.cluster, self._opening, []
-        if not cluster or self._vouched:
+        if not cluster or self._relayed:
             return False
         so_far = b"".join([*opening, self._input[self._position :]])
-        return await cluster.pass_on_mqtt(self._socket, self._request, address, credential, so_far)
+        return await cluster.relay_mqtt(self._socket, self._request, address, credential, so_far)
 
     def _closed(self, connection: MqttConnection, instance: Instance) -> None:
         connection.closed()
@@ -179,8 +179,8 @@ class MqttConversation:
     async def _log_in(self, connect: Connect) -> Credential | None:
         """None for an anonymous client."""
         gateway, request = self._gateway, self._request
-        if self._vouched:
-            return self._vouched.credential
+        if self._relayed:
+            return self._relayed.credential
         if connect.password:
             return await gateway.logins.by_password(connect, self._socket.peer)
         certificate = self._socket.get_extra_info("peercert")

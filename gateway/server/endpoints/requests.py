@@ -3,14 +3,14 @@
 from aiohttp import hdrs, web
 
 from gateway.access import Credential
-from gateway.server.cluster import VOUCHED
+from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY
 from gateway.server.net.origins import ORIGINS
 
 
 def log_in(request: web.Request, *, is_polling: bool = False) -> Credential:
-    if VOUCHED in request and (vouched := request[VOUCHED].credential):
-        return vouched
+    if RELAYED in request and (relayed := request[RELAYED].credential):
+        return relayed
     gateway, token = request.app[GATEWAY], request_token(request)
     certificate = None if token else request.get_extra_info("peercert")
     if certificate:

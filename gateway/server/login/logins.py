@@ -1,4 +1,4 @@
-"""From what a client shows, to who it is."""
+"""Checking a client's token, password or certificate."""
 
 import asyncio
 import re
@@ -25,7 +25,7 @@ class WrongSecret(Unauthorized):
 
 class Logins:
     def __init__(self, tokens: Tokens) -> None:
-        self.refused = 0  # of those who showed a token, password or certificate
+        self.refused = 0  # clients that gave a token, password or certificate
         self._tokens = tokens
         self._passwords = Passwords()
         self._failures = Allowance(FREE_FAILURES, seconds=3)
@@ -60,7 +60,7 @@ class Logins:
             self.refused += 1
             await self.slow_down(peer)
             raise
-        # The same for a user, whose name is not given away.
+        # The same message for a user, so as not to reveal which names exist.
         raise self._counted(WrongSecret("The token is not valid"))
 
     async def slow_down(self, peer: str) -> None:

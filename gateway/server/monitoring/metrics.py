@@ -12,8 +12,7 @@ from prometheus_client.utils import floatToGoString
 
 from gateway.agents.runtime.about import version
 from gateway.mqtt import Drop
-from gateway.server.monitoring.loop_lag import LAG_BUCKETS, LoopLag
-from gateway.server.monitoring.stats import Count
+from gateway.server.monitoring.stats import LAG_BUCKETS, LoopLag, Stats
 from gateway.tally import COMMIT_BUCKETS
 
 _COUNTERS = {  # by their names in Tally
@@ -37,7 +36,7 @@ _GAUGES = {  # by their names in InstanceFigures
 
 @dataclass(eq=False)
 class Scrape(Collector):
-    count: Count
+    stats: Stats
     lag: LoopLag
     is_healthy: bool
     damaged_files: int
@@ -55,7 +54,7 @@ class Scrape(Collector):
         return encoder(registry), content_type
 
     def collect(self) -> Iterator[Metric]:
-        count, tally = self.count, self.count.totals.tally
+        stats, tally = self.stats, self.stats.totals.tally
         yield _by_label("build_info", "The gateway's version.", "version", {version(): 1})
         yield GaugeMetricFamily("gateway_healthy", "1 while /healthz answers 200.", self.is_healthy)
         yield GaugeMetricFamily(
@@ -64,12 +63,12 @@ class Scrape(Collector):
         if self.disk_free_bytes is not None:
             yield GaugeMetricFamily("gateway_disk_free_bytes", "Room for the data.", self.disk_free_bytes)
 
-        awake = count.sum("awake")
-        states = {"awake": awake, "asleep": len(count.instances) - awake}
+        awake = stats.sum("awake")
+        states = {"awake": awake, "asleep": len(stats.instances) - awake}
         yield _by_label("instances", "Hubs and other agent instances.", "state", states)
-        yield _by_label("connections", "Connected clients.", "protocol", count.connections)
+        yield _by_label("connections", "Connected clients.", "protocol", stats.connections)
         for figure, (name, meaning) in _GAUGES.items():
-            yield GaugeMetricFamily(f"gateway_{name}", meaning, count.sum(figure))
+            yield GaugeMetricFamily(f"gateway_{name}", meaning, stats.sum(figure))
         for figure, (name, meaning) in _COUNTERS.items():
             yield CounterMetricFamily(f"gateway_{name}", meaning, getattr(tally, figure))
         yield CounterMetricFamily("gateway_refused_logins", "Credentials refused.", self.refused_logins)
@@ -79,7 +78,7 @@ class Scrape(Collector):
 
         drops = CounterMetricFamily("gateway_messages_dropped", "MQTT messages dropped.", labels=["reason"])
         for reason in Drop:
-            drops.add_metric([reason.value], count.totals.drops[reason])
+            drops.add_metric([reason.value], stats.totals.drops[reason])
         yield drops
 
         yield _histogram("commit", "Time to commit.", COMMIT_BUCKETS, tally.commits, tally.commit_seconds)

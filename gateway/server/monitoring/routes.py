@@ -1,4 +1,4 @@
-"""How the gateway is doing, for people and programs that watch over it."""
+"""`/healthz`, `/status`, `/metrics` and `/damage`."""
 
 import asyncio
 import heapq
@@ -17,15 +17,14 @@ from gateway.errors import BadRequest, Forbidden, Unavailable
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints.http import json_response
 from gateway.server.endpoints.requests import log_in
-from gateway.server.monitoring.loop_lag import LoopLag
 from gateway.server.monitoring.losses import in_plain_words
-from gateway.server.monitoring.stats import Census, InstanceFigures
+from gateway.server.monitoring.stats import InstanceFigures, LoopLag, StatsCollector
 from gateway.storage.salvage import Report
 
 LISTED_HUBS = 20
 _DAMAGE_WARNING = "a file was damaged, and has been set aside: an admin should look at the dashboard"
 
-_CENSUS = web.AppKey("census", Census)
+_STATS = web.AppKey("stats", StatsCollector)
 _LAG = web.AppKey("lag", LoopLag)
 
 log = structlog.get_logger()
@@ -36,7 +35,7 @@ class _Acknowledgement(msgspec.Struct):
 
 
 def add_monitoring(app: web.Application) -> None:
-    app[_CENSUS], app[_LAG] = Census(app[GATEWAY].registry), LoopLag()
+    app[_STATS], app[_LAG] = StatsCollector(app[GATEWAY].registry), LoopLag()
     app.cleanup_ctx.append(_measuring_lag)
     app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics), web.get("/status", _status)])
     app.add_routes([web.get("/damage", _damage), web.post("/damage/acknowledge", _acknowledge)])
@@ -102,24 +101,24 @@ def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
 
 
 async def _metrics(request: web.Request) -> web.Response:
-    gateway = _admit(request)
+    gateway = _authorize(request)
     await asyncio.to_thread(import_module, "gateway.server.monitoring.metrics")
     from gateway.server.monitoring.metrics import Scrape
 
-    count, room = await request.app[_CENSUS].take(), await _disk_free_bytes(gateway)
+    stats, room = await request.app[_STATS].collect(), await _disk_free_bytes(gateway)
     refusals = gateway.logins.refused, gateway.admission.refused
     damaged = len(gateway.registry.damages.unacknowledged)
-    scrape = Scrape(count, request.app[_LAG], not gateway.registry.problems, damaged, room, *refusals)
+    scrape = Scrape(stats, request.app[_LAG], not gateway.registry.problems, damaged, room, *refusals)
     body, content_type = await asyncio.to_thread(scrape.encode, request.headers.get(hdrs.ACCEPT, ""))
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
 
 async def _status(request: web.Request) -> web.Response:
     """Answers 200 whatever the health, which is in the body."""
-    gateway = _admit(request)
-    count, problems = await request.app[_CENSUS].take(), gateway.registry.problems
-    tally, awake = count.totals.tally, count.sum("awake")
-    running = {hub.name for hub in count.instances}
+    gateway = _authorize(request)
+    stats, problems = await request.app[_STATS].collect(), gateway.registry.problems
+    tally, awake = stats.totals.tally, stats.sum("awake")
+    running = {hub.name for hub in stats.instances}
     stopped = [
         InstanceFigures(str(address), False, reason, connections=0, readings=0, uncommitted_bytes=0)
         for address, reason in gateway.registry.failures.items()
@@ -136,25 +135,25 @@ async def _status(request: web.Request) -> web.Response:
             "diskFreeBytes": await _disk_free_bytes(gateway),
             "loopLagSeconds": request.app[_LAG].worst_of_last_minute,
             "awake": awake,
-            "asleep": len(count.instances) - awake,
+            "asleep": len(stats.instances) - awake,
             "stopped": len(stopped),
-            "connections": count.connections,
+            "connections": stats.connections,
             "messagesReceived": tally.publishes_received,
             "messagesSent": tally.publishes_sent,
             "readings": tally.readings,
             "calls": tally.calls,
             "commits": sum(tally.commits),
             "commitSeconds": tally.commit_seconds,
-            "uncommittedBytes": count.sum("uncommitted_bytes"),
-            "backlogMessages": count.sum("backlog_messages"),
-            "drops": {reason.value: number for reason, number in count.totals.drops.items()},
-            "hubs": heapq.nlargest(LISTED_HUBS, count.instances + stopped, key=_noteworthiness),
+            "uncommittedBytes": stats.sum("uncommitted_bytes"),
+            "backlogMessages": stats.sum("backlog_messages"),
+            "drops": {reason.value: number for reason, number in stats.totals.drops.items()},
+            "hubs": heapq.nlargest(LISTED_HUBS, stats.instances + stopped, key=_listing_priority),
         }
         | ({"nodes": gateway.cluster.nodes()} if gateway.cluster else {})
     )
 
 
-def _admit(request: web.Request) -> Gateway:
+def _authorize(request: web.Request) -> Gateway:
     gateway = request.app[GATEWAY]
     grant = log_in(request, is_polling=True).grant
     if not grant.may_monitor_gateway:
@@ -169,5 +168,5 @@ async def _disk_free_bytes(gateway: Gateway) -> int | None:
         return None
 
 
-def _noteworthiness(hub: InstanceFigures) -> tuple[bool, int, int]:
+def _listing_priority(hub: InstanceFigures) -> tuple[bool, int, int]:
     return bool(hub.failure), hub.connections, hub.readings

@@ -1,7 +1,9 @@
-"""Adding up what all the instances hold and have done. It reads only memory, and so wakes none of them."""
+"""Totals over all instances, and the event loop's lag. Only memory is read, so no instance is woken."""
 
 import asyncio
-from collections import Counter
+import time
+from bisect import bisect_left
+from collections import Counter, deque
 from copy import deepcopy
 from dataclasses import dataclass, field
 from operator import add
@@ -14,6 +16,9 @@ from gateway.mqtt import Drop
 from gateway.tally import Tally
 
 _INSTANCES_PER_TURN = 200
+
+LAG_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)  # seconds
+_PROBE_SECONDS = 0.25
 
 
 class InstanceFigures(Struct, rename="camel"):
@@ -44,7 +49,7 @@ class Totals:
 
 
 @dataclass
-class Count:
+class Stats:
     totals: Totals  # since the gateway started
     instances: list[InstanceFigures] = field(default_factory=list)
     connections: Counter[str] = field(default_factory=Counter)  # by protocol
@@ -53,30 +58,30 @@ class Count:
         return sum(getattr(instance, figure) for instance in self.instances)
 
 
-class Census:
+class StatsCollector:
     """Remembers the instances that it has seen, so that no total goes down when one of them ends."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._seen: dict[Tally, Counter[Drop]] = {}
         self._ended = Totals()
-        self._counting = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
-    async def take(self) -> Count:
-        async with self._counting:
+    async def collect(self) -> Stats:
+        async with self._lock:
             instances = [instance for instance in self._registry.instances if hasattr(instance, "broker")]
             earlier, self._seen = self._seen, {i.database.tally: i.broker.drops for i in instances}
             for tally in earlier.keys() - self._seen.keys():
                 self._ended.add(tally, earlier[tally])
 
-            count = Count(deepcopy(self._ended))
+            stats = Stats(deepcopy(self._ended))
             for number, instance in enumerate(instances, 1):
-                count.totals.add(instance.database.tally, instance.broker.drops)
-                count.instances.append(_figures(instance))
-                count.connections.update(connection.protocol for connection in instance.connections)
+                stats.totals.add(instance.database.tally, instance.broker.drops)
+                stats.instances.append(_figures(instance))
+                stats.connections.update(connection.protocol for connection in instance.connections)
                 if number % _INSTANCES_PER_TURN == 0:
                     await asyncio.sleep(0)
-            return count
+            return stats
 
 
 def _figures(instance: Instance) -> InstanceFigures:
@@ -96,3 +101,26 @@ def _figures(instance: Instance) -> InstanceFigures:
         figures.backlog_messages += session.waiting
         figures.backlog_bytes += session.backlog_bytes
     return figures
+
+
+class LoopLag:
+    """How late the event loop runs a timer, which is how long any client may have had to wait."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.probes = [0] * (len(LAG_BUCKETS) + 1)  # by the first bucket that holds their lag
+        self._recent = deque([0.0], maxlen=int(60 / _PROBE_SECONDS))
+
+    @property
+    def worst_of_last_minute(self) -> float:
+        return max(self._recent)
+
+    async def measure(self) -> None:
+        """Runs for as long as the gateway does."""
+        while True:
+            due = time.monotonic() + _PROBE_SECONDS
+            await asyncio.sleep(_PROBE_SECONDS)
+            lag = max(time.monotonic() - due, 0)
+            self.seconds += lag
+            self.probes[bisect_left(LAG_BUCKETS, lag)] += 1
+            self._recent.append(lag)

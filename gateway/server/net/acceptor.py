@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 
 from gateway.logs import Throttle
-from gateway.server.net.admission import Admission, Guest
+from gateway.server.net.admission import Admission, AdmittedSocket
 
 _BACKLOG = 4096  # after an outage, every device returns at once
 _ACCEPTS_PER_TURN = 32
@@ -36,12 +36,12 @@ def bind_sockets(host: str, port: int) -> list[socket.socket]:
 
 
 @dataclass
-class Door:
+class Acceptor:
     admission: Admission
     protocol: Callable[[], asyncio.Protocol]
     tls: Callable[[], ssl.SSLContext] | None  # asked for each connection, since certificates are renewed
     handshake_seconds: float
-    first_request_seconds: float | None  # None: the protocol keeps its own time
+    first_request_seconds: float | None  # None: the protocol has its own timeout
     _opening: set[asyncio.Task[None]] = field(default_factory=set)
     _throttle: Throttle = field(default_factory=Throttle)
 
@@ -49,9 +49,9 @@ class Door:
         listener.setblocking(False)
         while True:
             try:
-                self._let_in(*await asyncio.get_running_loop().sock_accept(listener))
+                self._admit(*await asyncio.get_running_loop().sock_accept(listener))
                 for _ in range(_ACCEPTS_PER_TURN):
-                    self._let_in(*listener.accept())
+                    self._admit(*listener.accept())
             except (BlockingIOError, ConnectionError):
                 pass
             except OSError as error:  # out of files or memory
@@ -60,51 +60,51 @@ class Door:
                 await asyncio.sleep(_RETRY_SECONDS)
             await asyncio.sleep(0)
 
-    def _let_in(self, accepted: socket.socket, address: Any) -> None:
-        if guest := self.admission.admit(accepted, address[0]):
-            task = asyncio.create_task(self._open(guest))
+    def _admit(self, accepted: socket.socket, address: Any) -> None:
+        if sock := self.admission.admit(accepted, address[0]):
+            task = asyncio.create_task(self._open(sock))
             self._opening.add(task)
             task.add_done_callback(self._opening.discard)
 
-    async def _open(self, guest: Guest) -> None:
+    async def _open(self, sock: AdmittedSocket) -> None:
         loop = asyncio.get_running_loop()
-        if self.first_request_seconds and guest.admission:
-            guest.deadline = loop.call_later(self.first_request_seconds, guest.turn_out)
+        if self.first_request_seconds and sock.admission:
+            sock.deadline = loop.call_later(self.first_request_seconds, sock.evict)
         try:
-            guest.setblocking(False)
-            guest.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.setblocking(False)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await loop.connect_accepted_socket(
-                lambda: _Escort(self.admission, guest, self.protocol()),
-                guest,
+                lambda: _InputCounter(self.admission, sock, self.protocol()),
+                sock,
                 ssl=self.tls() if self.tls else None,
                 ssl_handshake_timeout=self.handshake_seconds if self.tls else None,
             )
         except OSError as error:
-            guest.close()
-            if isinstance(error, ssl.SSLError) and self._throttle.allows((guest.source, error.reason)):
+            sock.close()
+            if isinstance(error, ssl.SSLError) and self._throttle.allows((sock.source, error.reason)):
                 reason = getattr(error, "verify_message", error.reason)
-                log.info("tls_refused", peer=guest.source, reason=reason)
+                log.info("tls_refused", peer=sock.source, reason=reason)
 
 
-class _Escort(asyncio.Protocol):
-    """Stands before a connection's own protocol and counts its input, until it has logged in."""
+class _InputCounter(asyncio.Protocol):
+    """Wraps a connection's own protocol and counts its input, until it has logged in."""
 
-    __slots__ = ("_admission", "_guest", "_protocol", "_transport")
+    __slots__ = ("_admission", "_protocol", "_sock", "_transport")
 
-    def __init__(self, admission: Admission, guest: Guest, protocol: asyncio.Protocol) -> None:
+    def __init__(self, admission: Admission, sock: AdmittedSocket, protocol: asyncio.Protocol) -> None:
         self._admission = admission
-        self._guest = guest
+        self._sock = sock
         self._protocol = protocol
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
-        if self._admission.is_stranger(self._guest):
-            self._guest.transport = transport
+        if self._admission.is_unauthenticated(self._sock):
+            self._sock.transport = transport
         self._protocol.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._admission.is_stranger(self._guest):
-            self._admission.count_input(self._guest, len(data))
+        if self._admission.is_unauthenticated(self._sock):
+            self._admission.count_input(self._sock, len(data))
         else:
             self._transport.set_protocol(self._protocol)
         self._protocol.data_received(data)

@@ -8,7 +8,7 @@ from aiohttp.helpers import is_ip_address
 from aiohttp.typedefs import Handler
 
 from gateway.errors import Forbidden
-from gateway.settings.network import parse_origin
+from gateway.settings.values import parse_origin
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _PREFLIGHT_SECONDS = 600

@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from gateway.settings.network import parse_network
+from gateway.settings.values import parse_network
 
 _MAX_HOPS = 20
 _HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
@@ -54,7 +54,7 @@ class Proxies:
         return await handler(request)
 
     def _client(self, peer: str, hops: list[str]) -> str:
-        """Each proxy adds its own peer on the right. Left of the first stranger, the stranger wrote."""
+        """Each proxy adds its own peer on the right. Whatever is left of an untrusted hop may be forged."""
         for hop in reversed(hops[-_MAX_HOPS:]):
             if not self.trusts(peer) or (address := parse_address(hop)) is None:
                 break

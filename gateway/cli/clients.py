@@ -1,25 +1,31 @@
-"""The client of the one hub that a data command means."""
+"""How a command talks to a gateway. Imported only when needed, because aiohttp is slow to import."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
+import msgspec
 from yarl import URL
 
 from gateway.access import DEFAULT_HUB
 from gateway.cli.target import Target
 from gateway.client import Client, HttpClient
 from gateway.client.remote import Remote, http_endpoint
-from gateway.errors import Forbidden, NotFound
+from gateway.errors import Forbidden, NotFound, Unauthorized, Unavailable
 from gateway.logs import configure_logging
-from gateway.server.local import local_access
+from gateway.server.local import LocalAccess, local_access
 from gateway.settings import load_settings
+from gateway.storage import DataFolder
 from gateway_devices.endpoint import Endpoint
 
 _SILENCE_SECONDS = 300
 
+_STATUS_SECONDS = 10
+
 
 class HubClient(HttpClient):
+    """For the one hub that a data command means."""
+
     def __init__(self, endpoint: Endpoint, token: str, *, is_serving: bool) -> None:
         self.hub = endpoint.hub or DEFAULT_HUB.instance
         self.is_serving = is_serving
@@ -72,3 +78,40 @@ async def connect(target: Target, *, create: bool) -> AsyncIterator[HubClient]:
         await stack.enter_async_context(client)
         await client.choose_hub(create=create)
         yield client
+
+
+class _StatusClient(HttpClient):
+    async def status(self) -> dict[str, Any]:
+        async with self._request("GET", URL(f"{self._remote.endpoint}/status")) as response:
+            await self._field(response, "uptimeSeconds")  # or it is not a gateway that answers
+            return msgspec.json.decode(await response.read(), type=dict[str, Any])
+
+    async def acknowledge(self, ids: list[str]) -> None:
+        url = URL(f"{self._remote.endpoint}/damage/acknowledge")
+        async with self._request("POST", url, msgspec.json.encode({"ids": ids})) as response:
+            await self._field(response, "acknowledged")
+
+
+async def fetch_status(target: Target, *, acknowledge: bool = False) -> dict[str, Any]:
+    """The status from before `acknowledge` took effect. This never opens a folder that nobody serves."""
+    if target.url:
+        return await _ask(target.url, target.token, acknowledge)
+    folder = DataFolder(load_settings(target.config, data=target.data).data)
+    absent = f"no gateway is serving {folder.path}"
+    try:
+        offer = msgspec.json.decode(folder.local_access_file.read_bytes(), type=LocalAccess)
+        return await _ask(offer.url, offer.token if acknowledge else offer.viewer_token, acknowledge)
+    except (FileNotFoundError, ValueError, Unauthorized):  # the last: it crashed, and another has its port
+        raise Unavailable(absent) from None
+    except Unavailable as error:
+        raise Unavailable(f"{absent}: {error}") from None
+
+
+async def _ask(url: str, token: str, acknowledge: bool) -> dict[str, Any]:
+    any_hub = http_endpoint(url)._replace(hub="default").url("http")
+    client = _StatusClient(any_hub, token, timeout=_STATUS_SECONDS)
+    async with client:
+        found = await client.status()
+        if acknowledge:
+            await client.acknowledge([damage["id"] for damage in found.get("damage", [])])
+    return found

@@ -1,18 +1,20 @@
 """The agent core: one object, one SQLite file and one topic space for each name in a URL.
 
-agent, features, methods     what an agent's author sees
-registry, instance           which agents exist, and the life of one instance
-hibernation, hooks           when it sleeps, and the running of its agent's code
-dispatch                     the one path of every call, whatever carried it
-tasks                        schedules and queues
-state                        stored state and its broadcasts
-connection, outbox           a client, and its output held back until a commit
-web_connection, mqtt_*       the two protocols that a connection may speak
+agent, features          the classes that an agent's author subclasses
+methods, schemas         `@rpc`, and JSON Schemas from its type hints
+state, state_broadcast   the stored state, and the clients that watch it
+connection, incidents    a client as an agent sees it, and those that were refused
+broker                   what an agent may ask of its MQTT broker
+hooks                    running an agent's own code
+clock/                   timers, and clock jumps
+tasks/                   schedules and queues
+mcp/                     an agent as a client of MCP servers
+runtime/                 which instances exist, and the life of each
+connections/             the protocols that clients speak, and the path of a call
 """
 
-from gateway.agents.agent import Agent
+from gateway.agents.agent import Agent, get_current_agent
 from gateway.agents.connection import Connection, ConnectionContext
-from gateway.agents.context import get_current_agent
 from gateway.agents.features import Feature
 from gateway.agents.methods import Stream, rpc
 from gateway.agents.tasks import Retry, Schedule

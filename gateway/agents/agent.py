@@ -6,40 +6,59 @@ import inspect
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
-import structlog
 from msgspec import UNSET
+from structlog.typing import FilteringBoundLogger
 
-from gateway.access import Address, Tokens
+from gateway.access import Address, Grant, Tokens
+from gateway.agents.broker import BrokerAdmin
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
-from gateway.agents.context import get_current_agent
 from gateway.agents.features import F, Feature, check_features
-from gateway.agents.hooks import AsyncFunction
-from gateway.agents.incidents import Incidents
-from gateway.agents.mcp.api import McpClient
-from gateway.agents.methods import marked_functions
-from gateway.agents.names import camel_case
-from gateway.agents.tasks.api import Scheduling
+from gateway.agents.hooks import AsyncFunction, HookRunner, current
+from gateway.agents.incidents import Incident, Incidents
+from gateway.agents.mcp.api import HasMcpServers, McpClient
+from gateway.agents.methods import camel_case, marked_functions
+from gateway.agents.state import Source, State
+from gateway.agents.tasks.api import HasTasks, Scheduling
 from gateway.errors import Forbidden
 from gateway.limits import Limits
-from gateway.mqtt import Message
+from gateway.mqtt import Broker, Message
 from gateway.storage import Database, Row, Schema
 
 if TYPE_CHECKING:
     from aiohttp import web
 
-    from gateway.agents.runtime.instance import Instance
-    from gateway.mqtt import Broker
     from gateway.settings import Settings
 
 T = TypeVar("T")
-Source = Connection | Literal["server"]
 
 # Their effects, or their veto, must belong to the same commit as the change that called them.
 _SYNCHRONOUS_HOOKS = ("validate_state_change", "on_publish", "live_state", "on_readings", "wake_after")
+
+
+class Host(HasTasks, HasMcpServers, Protocol):
+    """What an agent uses of its instance."""
+
+    address: Address
+    log: FilteringBoundLogger
+    limits: Limits
+    settings: Settings
+    tokens: Tokens
+    incidents: Incidents
+    database: Database
+    hooks: HookRunner
+    agent_clock: InstanceClock
+    date: StoredDate
+    state: State
+    broker: Broker
+    connections: dict[Connection, None]
+    kept: dict[str, Any]
+
+    def publish(self, message: Message) -> None: ...
+    def destroy(self) -> None: ...
 
 
 class Agent(Scheduling, McpClient):
@@ -54,8 +73,8 @@ class Agent(Scheduling, McpClient):
     send_identity_on_connect: ClassVar[bool] = True
     _feature_classes: ClassVar[tuple[type[Feature], ...]] = ()
 
-    def __init__(self, instance: Instance) -> None:
-        self._instance = instance
+    def __init__(self, instance: Host) -> None:
+        self._instance: Host = instance
 
     def __init_subclass__(cls, features: Sequence[type[Feature]] = ()) -> None:
         inherited = (
@@ -79,7 +98,7 @@ class Agent(Scheduling, McpClient):
         return self._instance.address.instance
 
     @property
-    def log(self) -> structlog.typing.FilteringBoundLogger:
+    def log(self) -> FilteringBoundLogger:
         return self._instance.log
 
     @property
@@ -88,7 +107,7 @@ class Agent(Scheduling, McpClient):
 
     @property
     def settings(self) -> Settings:
-        return self._instance.shared.settings
+        return self._instance.settings
 
     @property
     def address(self) -> Address:
@@ -97,11 +116,7 @@ class Agent(Scheduling, McpClient):
     @property
     def tokens(self) -> Tokens:
         """Of the whole gateway. Making or revoking one waits for the disk, so do it on a thread."""
-        return self._instance.shared.tokens
-
-    @property
-    def incidents(self) -> Incidents:
-        return self._instance.shared.incidents
+        return self._instance.tokens
 
     @property
     def clock(self) -> InstanceClock:
@@ -122,7 +137,7 @@ class Agent(Scheduling, McpClient):
         """Run an async function for the server. Unless it `keeps_awake`, sleep cancels it."""
         if not callable(function):
             raise TypeError("run_in_background takes a function and its arguments, not the result of a call")
-        self._instance.run_in_background(function, *arguments, keeps_awake=keeps_awake)
+        self._instance.hooks.run_in_background(function, *arguments, keeps_awake=keeps_awake)
 
     def keep(self, name: str, make: Callable[[], T]) -> T:
         """An object that outlasts sleep, but not a restart. It is made the first time it is asked for."""
@@ -215,11 +230,11 @@ class Agent(Scheduling, McpClient):
 
     def live_state_changed(self, *path: str) -> None:
         """Have the state broadcast soon. Give the keys that lead to the change, to keep patches small."""
-        self._instance.state.audience.live_changed(*path)
+        self._instance.state.broadcaster.live_changed(*path)
 
     def live_state_notifier(self, *path: str) -> Callable[..., None]:
         """`live_state_changed` with its first keys filled in, and quicker, for use on every message."""
-        return partial(self._instance.state.audience.live_changed, *path)
+        return partial(self._instance.state.broadcaster.live_changed, *path)
 
     # Storage and MQTT
 
@@ -239,8 +254,8 @@ class Agent(Scheduling, McpClient):
         return self._instance.database
 
     @property
-    def broker(self) -> Broker:
-        return self._instance.broker
+    def broker(self) -> BrokerAdmin:
+        return BrokerAdmin(self._instance.broker, self.database)
 
     # Connections
 
@@ -262,6 +277,10 @@ class Agent(Scheduling, McpClient):
             if connection not in excluded and connection.id not in excluded:
                 connection._send_broadcast(message)
 
+    def list_incidents(self, *, with_unaddressed: bool = False) -> list[Incident]:
+        """Clients lately refused or cut off, newest first. An unaddressed one never named an instance."""
+        return self._instance.incidents.of(*([self.address, None] if with_unaddressed else [self.address]))
+
     def is_connection_protocol_enabled(self, connection: Connection) -> bool:
         return connection._protocol_enabled
 
@@ -270,6 +289,20 @@ class Agent(Scheduling, McpClient):
 
     def set_connection_readonly(self, connection: Connection, readonly: bool = True) -> None:
         connection._readonly = readonly or connection.grant.is_readonly
+
+
+class CurrentAgent(NamedTuple):
+    agent: Agent | None = None
+    connection: Connection | None = None
+    request: web.Request | None = None
+    grant: Grant | None = None  # None when the server itself is acting
+
+
+def get_current_agent() -> CurrentAgent:
+    """The agent, and the connection or HTTP request and its token, behind the running hook or method."""
+    instance, connection, request, grant = current.get()
+    # As `CurrentAgent(…)`, at half the cost.
+    return tuple.__new__(CurrentAgent, (getattr(instance, "agent", None), connection, request, grant))
 
 
 def _adopt_methods(cls: type[Agent], features: Sequence[type[Feature]]) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from gateway.access import Grant
 from gateway.agents.connections.outbox import Outbox, Socket
-from gateway.agents.context import Caller, current
+from gateway.agents.hooks import Caller, current
 from gateway.agents.incidents import Incident
 from gateway.times import now_ms
 
@@ -87,14 +87,14 @@ class Connection(ABC):
         """The client has caught up with what was sent to it."""
 
     def _caught_up(self) -> None:
-        self._instance.when_awake(lambda: self._drained() if self.is_open else None)
+        self._instance.hibernation.when_awake(lambda: self._drained() if self.is_open else None)
 
-    def _woke(self) -> None:  # noqa: B027 (only web clients are told)
-        """The instance has woken."""
+    def _send_mcp_servers(self) -> None:  # noqa: B027 (only web clients are told)
+        """They have changed, or the instance has woken."""
 
     def _note_incident(self, reason: str) -> None:
         incident = Incident(self.id, self.grant.name, self.protocol, self.peer, reason)
-        self._instance.shared.incidents.add(self._instance.address, incident)
+        self._instance.incidents.add(self._instance.address, incident)
 
     def _send_broadcast(self, message: str | bytes) -> None:
         self.send(message)
@@ -107,7 +107,7 @@ class Connection(ABC):
         instance, agent = self._instance, self._instance.agent
         current.set(Caller(instance, self, ctx.request, self.grant))
 
-        tags = await instance.call_hook(agent.get_connection_tags, self, ctx)
+        tags = await instance.hooks.call(agent.get_connection_tags, self, ctx)
         self.tags = tuple(dict.fromkeys([self.id, *tags]))
         if len(self.tags) > MAX_TAGS or not all(0 < len(tag) <= MAX_TAG_CHARACTERS for tag in tags):
             raise ValueError(
@@ -115,16 +115,16 @@ class Connection(ABC):
             )
 
         # A hook can take rights away, but never give more than the token has.
-        readonly = await instance.call_hook(agent.should_connection_be_readonly, self, ctx)
+        readonly = await instance.hooks.call(agent.should_connection_be_readonly, self, ctx)
         agent.set_connection_readonly(self, bool(readonly))
-        wanted = await instance.call_hook(agent.should_send_protocol_messages, self, ctx)
+        wanted = await instance.hooks.call(agent.should_send_protocol_messages, self, ctx)
         self._protocol_enabled = bool(wanted) and not self.is_mqtt and self.grant.may_see_state
 
         if self.is_open:
             instance.add_connection(self)
             self._joined = True
             self._queue_greeting(ctx)
-            await instance.call_hook(agent.on_connect, self, ctx)
+            await instance.hooks.call(agent.on_connect, self, ctx)
         current.set(Caller(instance, self, None, self.grant))
 
     def _leave(self, code: int, reason: str) -> None:
@@ -135,5 +135,5 @@ class Connection(ABC):
             self._joined = False
             instance = self._instance
             instance.remove_connection(self)
-            if instance.is_awake:
-                instance.start_hook(instance.agent.on_close, self, code, reason, code != Close.DROPPED)
+            if instance.hibernation.is_awake:
+                instance.hooks.start(instance.agent.on_close, self, code, reason, code != Close.DROPPED)

@@ -52,13 +52,14 @@ F = TypeVar("F", bound=Feature)
 class Features:
     """Those of one agent object."""
 
-    def __init__(self) -> None:
+    def __init__(self, agent: object) -> None:
+        self.agent = agent
         self.by_class: dict[type[Feature], Feature] = {}
         self.publish_hooks: list[Callable[[Message], None]] = []
 
-    def start(self, agent: object, classes: Sequence[type[Feature]]) -> None:
+    def start(self, classes: Sequence[type[Feature]]) -> None:
         for cls in classes:
-            needs = {name: self.by_class.get(hint, agent) for name, hint in _needs(cls).items()}
+            needs = {name: self.by_class.get(hint, self.agent) for name, hint in _needs(cls).items()}
             feature = self.by_class[cls] = cls(**needs)
             if cls.on_publish is not Feature.on_publish:
                 self.publish_hooks.append(feature.on_publish)

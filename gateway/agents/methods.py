@@ -1,6 +1,7 @@
-"""`@rpc`: opening a method to clients, and checking their arguments against its type hints."""
+"""`@rpc`: opening a method to clients, naming it on the wire, and checking arguments against its hints."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar, get_type_hints, overload
@@ -9,7 +10,6 @@ import msgspec
 from msgspec.structs import asdict
 
 from gateway.access import Access
-from gateway.agents.names import camel_case
 from gateway.errors import BadRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -134,3 +134,16 @@ def find_methods(cls: type) -> dict[str, Method | None]:
         elif not name.startswith("_"):
             methods.setdefault(camel_case(name), None)
     return methods
+
+
+def camel_case(name: str) -> str:
+    """`report_reading` gives `reportReading`."""
+    return re.sub(r"(?<=[^_])_([a-z0-9])", lambda match: match[1].upper(), name)
+
+
+def kebab_case(name: str) -> str:
+    """`SensorHub` gives `sensor-hub`. Clients apply this very rule, odd cases included."""
+    if name.isupper():
+        return name.lower().replace("_", "-")
+    dashed = re.sub(r"[A-Z]", lambda match: f"-{match[0].lower()}", name)
+    return dashed.removeprefix("-").replace("_", "-").removesuffix("-")

@@ -52,7 +52,7 @@ class Bridge:
             try:
                 instance = await self._prepare()
                 # As the hub's own task it acts for the server, and ends if the hub has to start again.
-                task = instance.context.run(instance.spawn, self._connect_once(instance))
+                task = instance.hooks.context.run(instance.hooks.spawn, self._connect_once(instance))
                 problem = await task
             except asyncio.CancelledError:
                 if self._task and self._task.cancelling():

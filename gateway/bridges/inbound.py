@@ -51,7 +51,7 @@ class Inbound:
             if is_refused:
                 self._instance.log.error("bridge_subscription_refused", filter=topic_filter)
         if self._settings.protocol == "5":
-            self._fetching = self._instance.spawn(self._fetch_old_messages())
+            self._fetching = self._instance.hooks.spawn(self._fetch_old_messages())
 
     def receive(self, packet: Publish) -> None:
         if self._settings.protocol == "5":

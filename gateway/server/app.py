@@ -119,7 +119,7 @@ async def _serve_agent(
         return await serve_web_client(gateway, request, address, credential)
     instance = await gateway.registry.get(address)
     with (
-        instance.staying_awake(),
+        instance.hibernation.staying_awake(),
         gateway.in_flight.request(grant.name),
         gateway.watching_token(credential, lambda _: request.protocol.force_close()),
     ):

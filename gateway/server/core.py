@@ -15,7 +15,7 @@ from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
 from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
 from gateway.agents.connections.dispatch import Call
-from gateway.agents.names import kebab_case
+from gateway.agents.methods import kebab_case
 from gateway.agents.runtime.registry import Registry
 from gateway.bridges import Bridge
 from gateway.errors import BadRequest, GatewayError, TooManyRequests
@@ -211,7 +211,7 @@ async def run_gateway(
         asyncio.create_task(gateway._keep_proxies_open()),
         asyncio.create_task(gateway._record_token_use()),
         asyncio.create_task(gateway._end_revoked_connections()),
-        asyncio.create_task(registry.shared.roster.put_idle_to_sleep()),
+        asyncio.create_task(registry.shared.awake.put_idle_to_sleep()),
     ]
     try:
         if not cluster:  # where an empty one would stand in the way of a folder that moves in

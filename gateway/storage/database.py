@@ -68,7 +68,7 @@ class Database(CommitCycle):
         self._writer, self._thread, self._is_open = Writer(connection, self.replica), thread, True
         if has_old_log:  # a crash may have come between a deletion and its checkpoint
             self._writer.checkpoint_due = 0
-        self.pass_fence()
+        self.begin_write(through_failure=True)
         if self.ticket > self.committed:
             self._schedule()
 
@@ -134,8 +134,14 @@ class Database(CommitCycle):
                 self.revision = revision + wrote
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def pass_fence(self) -> None:
-        """In a cluster, even what changes nothing waits for a commit, which only the owner can make."""
+    def begin_write(self, *, through_failure: bool = False) -> None:
+        """A request has come that may write. Raises StorageError while the disk fails, unless it can wait.
+
+        In a cluster it then waits for a commit even if it changes nothing. Only the owner can make one, so
+        a node that has lost the instance acknowledges nothing.
+        """
+        if not through_failure:
+            self.check_writable()
         if self.replica:
             self.changed(0)
 

@@ -37,7 +37,9 @@ async def live_through(registry: Registry, fake_time: FakeTime, seconds: float) 
     end = fake_time.now + seconds
     while True:
         async with asyncio.timeout(PATIENCE):
-            while any(each.tasks.is_running or each.is_stirring for each in registry.instances):
+            while any(
+                each.tasks.is_running or each.hibernation.is_in_transition for each in registry.instances
+            ):
                 await asyncio.sleep(0.001)
         if not fake_time.timers or fake_time.timers[0][0] > end:
             break

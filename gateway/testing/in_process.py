@@ -96,8 +96,10 @@ class InProcessGateway(DataFiles):
 
 async def _put_to_sleep(instance: Instance) -> None:
     async with asyncio.timeout(PATIENCE):
-        while (instance.is_awake or instance.is_stirring) and not instance.ending:
-            await (instance.sleep() if instance.can_sleep else asyncio.sleep(0.005))
+        while (
+            instance.hibernation.is_awake or instance.hibernation.is_in_transition
+        ) and not instance.ending:
+            await (instance.hibernation.sleep() if instance.hibernation.can_sleep else asyncio.sleep(0.005))
 
 
 StartGateway = Callable[..., Awaitable[InProcessGateway]]  # the fixture `start_gateway`

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from gateway import Agent
-from gateway.agents.names import camel_case, kebab_case
+from gateway.agents.methods import camel_case, kebab_case
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
 from tests.agents.examples import ROOM, Counter
@@ -82,7 +82,7 @@ async def test_on_connect_turns_an_mqtt_client_away_before_it_can_take_over_a_se
     gateway = await start_gateway(Bouncer)
     client = await gateway.mqtt("/agents/bouncer/x", version=5, clean=False, session_expiry=60)
     assert (client.connack.reason, client.connack.properties["reason_string"]) == (0x87, "turned away")
-    assert not (await gateway.agent("bouncer", "x")).broker.sessions
+    assert not (await gateway.agent("bouncer", "x")).broker.status().sessions
 
 
 @pytest.mark.parametrize(

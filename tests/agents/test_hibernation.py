@@ -19,7 +19,9 @@ from tests.agents.planner import Planner
 
 
 def is_awake(gateway, agent="counter", name="room"):
-    return any(i.is_awake and i.address == Address(agent, name) for i in gateway.core.registry.instances)
+    return any(
+        i.hibernation.is_awake and i.address == Address(agent, name) for i in gateway.core.registry.instances
+    )
 
 
 def open_files(gateway):
@@ -221,7 +223,7 @@ async def test_busy_hubs_take_turns_in_too_little_room_and_lose_nothing(start_ga
         device = await gateway.mqtt(f"/agents/sensor-hub/{hub}")
         for value in range(8):
             assert (await device.publish("a/level", str(value))).kind == packets.PUBACK
-            assert sum(instance.is_awake for instance in gateway.core.registry.instances) <= 2
+            assert sum(instance.hibernation.is_awake for instance in gateway.core.registry.instances) <= 2
             await asyncio.sleep(0.03)
 
     await asyncio.gather(*map(publish, hubs))
@@ -234,7 +236,7 @@ async def test_with_no_room_and_nobody_idle_the_caller_is_told(start_gateway, mo
     await streamer.send_call("tickForever")
     await streamer.everything_so_far()
     with monkeypatch.context() as impatient:  # only here: making room waits for a commit
-        impatient.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.5)
+        impatient.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 0.5)
         assert await gateway.post("listSensors") == (
             503,
             {"error": "The limit of 1 awake hubs has been reached, and all are busy"},
@@ -249,10 +251,10 @@ async def test_a_refusal_for_lack_of_room_does_not_shorten_the_next_callers_wait
     streamer = await gateway.web(ROOM)
     await streamer.send_call("tickForever")
     await streamer.everything_so_far()
-    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 0.1)
     assert (await gateway.post("listSensors"))[0] == 503
 
-    monkeypatch.setattr(hibernation, "_ROOM_PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 2)
     await asyncio.sleep(2)
     waiting = asyncio.create_task(gateway.post("listSensors"))
     await asyncio.sleep(0.1)
@@ -266,7 +268,7 @@ async def test_a_file_that_fails_to_close_does_not_stop_the_others_sleeping(star
     monkeypatch.setattr(Writer, "close", lambda writer: close(writer) or 1 / 0)
     await gateway.agent("counter", "room")
     await gateway.agent("counter", "hall")
-    await eventually(lambda: not gateway.core.registry.shared.roster)
+    await eventually(lambda: not gateway.core.registry.shared.awake)
 
 
 async def test_many_more_hubs_than_open_files(serve):

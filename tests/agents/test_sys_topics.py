@@ -66,7 +66,7 @@ async def test_a_sleeping_hub_reports_without_waking_or_writing(gateway, clock):
 
     clock.advance(10)
     assert "messages/sent" in await heard(watcher)
-    assert not (hub.is_awake or hub.is_stirring)
+    assert not (hub.hibernation.is_awake or hub.hibernation.is_in_transition)
     assert (hub.database.revision, len(hub.broker.retained), gateway.readings()) == (revision, 0, [])
 
 

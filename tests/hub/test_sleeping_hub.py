@@ -62,7 +62,7 @@ async def test_a_hub_with_nothing_to_do_stays_asleep(gateway):
     await gateway.call("reportReading", "shed", 1)
     await (await gateway.agent()).get_feature(History).janitor.tidy()
     await sleep_through(gateway, 7 * 86_400)
-    assert not any(instance.is_awake for instance in gateway.core.registry.instances)
+    assert not any(instance.hibernation.is_awake for instance in gateway.core.registry.instances)
 
 
 async def test_retention_goes_on(start_gateway, clock):

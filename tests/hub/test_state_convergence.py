@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from gateway import BadRequest
-from gateway.agents.audience import RESYNC_SECONDS
+from gateway.agents.state_broadcast import RESYNC_SECONDS
 from gateway.client import Client
 from gateway.client.client import patched
 from gateway.hub import SensorHub

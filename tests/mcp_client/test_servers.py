@@ -102,7 +102,7 @@ async def test_a_sleeping_hub_broadcasts_a_change_without_waking(gateway, own_to
     await gateway.hibernate()
     own_toolbox.kill()
     await broadcast_where(web, lambda mcp: states(mcp) == ["failed"])
-    assert not any(instance.is_awake for instance in gateway.core.registry.instances)
+    assert not any(instance.hibernation.is_awake for instance in gateway.core.registry.instances)
 
 
 async def test_the_list_has_the_shape_of_the_protocol(gateway, toolbox):

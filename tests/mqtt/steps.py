@@ -69,7 +69,7 @@ async def assert_nothing_more(gateway, client):
     """Also waits out a commit and a read of the backlog, which a ping alone would overtake."""
     instance = (await gateway.agent())._instance
     assert await client.until_pong() == []
-    await eventually(lambda: not instance._tasks)
+    await eventually(lambda: not instance.hooks.tasks)
     await instance.database.flush()
     assert await client.until_pong() == []
 

@@ -166,7 +166,7 @@ class World:
             self.disk.land()
         self.instance.clock.stop()
         self.instance.agent_clock.stop()
-        for task in [*self.instance._tasks, *self.instance._background]:
+        for task in [*self.instance.hooks.tasks, *self.instance.hooks._background]:
             task.cancel()
         for peer in self.peers:
             peer.link = peer.connection = None
@@ -207,7 +207,7 @@ class World:
 
     async def settle(self):
         flushed = asyncio.ensure_future(self.instance.database.flush())
-        while not flushed.done() or self.instance._tasks:
+        while not flushed.done() or self.instance.hooks.tasks:
             self.disk.land()
             await asyncio.sleep(0)
 

@@ -152,7 +152,7 @@ async def test_a_message_that_is_not_stored_is_still_retained_and_delivered(gate
     assert await publisher.until_pong() == []
     hub.publish("a", "3", retain=True)
     assert await payloads(subscriber, 3) == ["1", "2", "3"]
-    assert hub.broker.retained.get("a").payload == b"3"
+    assert hub.broker.retained("a")[0].payload == b"3"
 
 
 async def test_on_publish_is_told_whose_packet_it_was(gateway):

@@ -255,7 +255,7 @@ async def test_a_revoked_token_leaves_no_session_and_no_will(gateway):
 
 
 async def test_a_waiting_replay_keeps_no_replaced_payload_in_memory(gateway):
-    publisher, broker = await gateway.mqtt(), (await gateway.agent()).broker
+    publisher, broker = await gateway.mqtt(), (await gateway.agent())._instance.broker
     client = await gateway.mqtt(version=5, receive_maximum=1)
     await client.subscribe("blocker", qos=1)
     for _ in range(2):

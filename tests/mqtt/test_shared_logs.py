@@ -243,7 +243,7 @@ async def test_an_ended_sessions_backlog_is_deleted_a_little_in_each_commit(gate
     for _ in range(2000):
         hub.publish("t", "x")
     await hub.database.flush()
-    hub.broker.end_session(next(iter(hub.broker.sessions)))
+    await hub.broker.end_sessions(None, "a")
     left = [2000]
     while left[-1]:
         hub.database.changed(0)

@@ -111,7 +111,10 @@ async def test_more_hubs_add_no_series_and_stay_asleep(gateway):
     found = await scrape(gateway)
     assert found.keys() == alone.keys()
     assert (found["instances awake"], found["instances asleep"]) == (0, LISTED_HUBS + 2)
-    assert not any(hub.is_awake or hub.is_stirring for hub in gateway.core.registry.instances)
+    assert not any(
+        hub.hibernation.is_awake or hub.hibernation.is_in_transition
+        for hub in gateway.core.registry.instances
+    )
 
 
 async def test_the_manual_lists_every_metric(gateway):

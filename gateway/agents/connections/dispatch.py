@@ -55,7 +55,7 @@ class Call(ABC):
             else:
                 result = method.function(instance.agent, **keywords)
             if hasattr(result, "__await__"):
-                self._task = instance.spawn(self._await(result, method))
+                self._task = instance.hooks.spawn(self._await(result, method))
             elif not method.streaming:
                 self._return(result, method)
         except ANY_FAILURE as error:
@@ -93,8 +93,7 @@ class Call(ABC):
         if not grant.may_call(method.access):
             raise Forbidden(f"A {grant.role} token may not call {name}")
         if method.access != "read":
-            instance.database.check_writable()
-            instance.database.pass_fence()
+            instance.database.begin_write()
         if len(self._open_calls) >= instance.limits.calls_in_flight:
             raise OverLimit(f"More than {instance.limits.calls_in_flight} calls are in flight")
         return method
@@ -122,7 +121,9 @@ class Call(ABC):
 
     def _raised(self, error: BaseException) -> None:
         if not isinstance(error, GatewayError):
-            self._instance.log_failure("method_failed", error, self._method.name if self._method else "")
+            self._instance.hooks.log_failure(
+                "method_failed", error, self._method.name if self._method else ""
+            )
             error = GatewayError(str(as_exception(error)) or type(error).__name__)
         self._fail(error)
 

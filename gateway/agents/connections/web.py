@@ -67,7 +67,7 @@ class WebConnection(Connection):
         try:
             await self._run_connect_hooks(ctx)
         except ANY_FAILURE as error:
-            self._instance.hook_failed(error, "connect")
+            self._instance.hooks.failed(error, "connect")
             reason = "The agent failed to accept the connection"
             self._early = [(error_frame(reason), True)]
             self.close(Close.INTERNAL_ERROR, reason)
@@ -95,7 +95,7 @@ class WebConnection(Connection):
         return 0 if self._readonly else self._state_bytes
 
     def closed(self, code: int, reason: str) -> None:
-        self._instance.state.audience.remove(self)
+        self._instance.state.broadcaster.remove(self)
         self._leave(code, reason)
 
     def send(self, message: str | bytes) -> None:
@@ -113,12 +113,12 @@ class WebConnection(Connection):
         self._was_sent_change = True
         if is_whole:
             self._state_bytes = max(self._state_bytes, len(frame))
-            self._instance.state.audience.cancel_resync(self)
+            self._instance.state.broadcaster.cancel_resync(self)
         else:
             self._state_bytes += len(frame)
         self._send_behind_state(frame)
 
-    def send_mcp_servers(self) -> None:
+    def _send_mcp_servers(self) -> None:
         """A client that is behind gets only the latest list, when it has caught up."""
         self._missed_mcp_servers = self._outbox.congested or self._early is not None
         if self._protocol_enabled and not self._missed_mcp_servers:
@@ -136,10 +136,7 @@ class WebConnection(Connection):
             self._missed_state = False
             self.send_state(self._instance.state.frame(), is_whole=True)
         if self._missed_mcp_servers:
-            self.send_mcp_servers()
-
-    def _woke(self) -> None:
-        self.send_mcp_servers()
+            self._send_mcp_servers()
 
     def _send_broadcast(self, message: str | bytes) -> None:
         self._send(_payload(message), is_personal=False)
@@ -168,7 +165,7 @@ class WebConnection(Connection):
             )
         self._early = [(frame, False) for frame in greeting] + (self._early or [])
         self._wants_patches = ctx.query.get("patches") == "true"
-        instance.state.audience.add(self, wants_patches=self._wants_patches)
+        instance.state.broadcaster.add(self, wants_patches=self._wants_patches)
 
     def _send_early(self, *, turned_away: bool) -> None:
         early, self._early = self._early or [], None
@@ -184,7 +181,7 @@ class WebConnection(Connection):
             return
         # First, so that a frame that a hook's own write sends to this client can take its place.
         if self._was_sent_change and not self._wants_patches:
-            self._instance.state.audience.resync(self)
+            self._instance.state.broadcaster.resync(self)
         try:
             self._instance.state.set_from_json(state, self)
         except ANY_FAILURE as error:
@@ -199,7 +196,7 @@ class WebConnection(Connection):
         if self._wants_statuses and isinstance(cause, GatewayError):
             frame["reason"] = str(cause)
         self._outbox.send(_encode(frame))
-        self._instance.state.audience.resync(self)
+        self._instance.state.broadcaster.resync(self)
 
     def _cancel(self, call_id: str) -> None:
         for call in list(self._calls):
@@ -210,7 +207,7 @@ class WebConnection(Connection):
         instance = self._instance
         if self._running_hooks >= instance.limits.calls_in_flight:
             self.close(Close.TRY_AGAIN_LATER, "Too many messages are being handled")
-        elif task := instance.start_hook(instance.agent.on_message, self, message):
+        elif task := instance.hooks.start(instance.agent.on_message, self, message):
             self._running_hooks += 1
             task.add_done_callback(self._hook_finished)
 

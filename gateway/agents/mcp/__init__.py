@@ -2,7 +2,7 @@
 
 api         what an agent's author sees
 servers     an instance's servers: stored, listed and broadcast
-link        one server's state, and connecting to it again and again
+server      one server's state, and reconnecting to it
 session     one connection, through the `mcp` package
 http        the HTTP client under that
 offer       what a server offers

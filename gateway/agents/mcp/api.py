@@ -1,21 +1,21 @@
 """The methods by which an agent uses MCP servers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import msgspec
 
+from gateway.agents.mcp.servers import McpServers
 from gateway.agents.mcp.target import Target
 
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
+
+class HasMcpServers(Protocol):
+    mcp: McpServers
 
 
 class McpClient:
     """`server` is a server's name, or its id."""
 
-    _instance: Instance
+    _instance: HasMcpServers
 
     async def add_mcp_server(
         self, name: str, url: str, headers: dict[str, str] | None = None
@@ -24,8 +24,8 @@ class McpClient:
 
         Raises Unavailable if it cannot connect. The server then stays listed, and is tried again.
         """
-        link = await self._instance.mcp.add(Target(name=name, url=url, headers=headers or {}).checked())
-        return {"id": link.id, "state": link.state}
+        server = await self._instance.mcp.add(Target(name=name, url=url, headers=headers or {}).checked())
+        return {"id": server.id, "state": server.state}
 
     async def remove_mcp_server(self, server: str) -> bool:
         """Says whether there was such a server."""

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 State = Literal["not-connected", "connecting", "connected", "ready", "failed"]
 
 _BACKOFF = Retry(first_seconds=1, longest_seconds=30)
-_GOODBYE_SECONDS = 3
+_CLOSE_SECONDS = 3
 
 
-class Link:
+class McpServer:
     def __init__(
         self,
         server_id: str,
@@ -48,7 +48,7 @@ class Link:
         self._offered_bytes = offered_bytes
         self._session: Session | None = None
         self._task: asyncio.Task[None] | None = None
-        self._settled = asyncio.Event()  # the first attempt has ended, one way or the other
+        self._first_attempt_ended = asyncio.Event()
         self._reasons: set[str] = set()  # those given since it was last ready
 
     def start(self) -> None:
@@ -60,7 +60,7 @@ class Link:
         if self._task:
             _end(self._task)
         self._task = self._session = None
-        self._settled.set()
+        self._first_attempt_ended.set()
 
     def describe(self) -> Json:
         return {
@@ -76,7 +76,7 @@ class Link:
     async def ready(self) -> Session:
         """Waits for the first attempt to connect, and for no later one."""
         if self._task:
-            await self._settled.wait()
+            await self._first_attempt_ended.wait()
         if self._session is None:
             reason = self.error or "It was removed or replaced, or the gateway is not serving"
             raise Unavailable(f"The MCP server {self.target.name!r} is not connected. {reason}")
@@ -125,10 +125,10 @@ class Link:
         self.state, self.offer, self.error = state, offer, error
         self._on_change()
         if state != "connected":
-            self._settled.set()
+            self._first_attempt_ended.set()
 
 
 def _end(task: asyncio.Task[None]) -> None:
     """The HTTP client swallows a cancellation that comes just as its socket connects."""
     if task.cancel():
-        task.get_loop().call_later(_GOODBYE_SECONDS, _end, task)
+        task.get_loop().call_later(_CLOSE_SECONDS, _end, task)

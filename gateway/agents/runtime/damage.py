@@ -96,7 +96,7 @@ class Damages:
         return [r for r in self._reports if r.is_copying and self.address_of(r) == address]
 
     async def _copy(self, instance: Instance, reports: list[Report]) -> None:
-        with instance.staying_awake():
+        with instance.hibernation.staying_awake():
             while reports and not instance.ending:
                 try:
                     await self._copy_from(instance, reports[0])

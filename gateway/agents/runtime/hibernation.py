@@ -7,7 +7,6 @@ in memory, and whatever would touch the agent or the file wakes it first.
 import asyncio
 import contextvars
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -17,45 +16,46 @@ import structlog
 
 from gateway.errors import GatewayError, Unavailable
 
-_ROOM_PATIENCE_SECONDS = 5
-_LOOK_AGAIN_SECONDS = 0.02
-_LONGEST_ROUND_SECONDS = 5
+_WAIT_FOR_ROOM_SECONDS = 5
+_POLL_SECONDS = 0.02
+_MAX_IDLE_CHECK_SECONDS = 5
 
 log = structlog.get_logger()
 
 
-class Sleeper(ABC):
-    def __init__(self, roster: "Roster") -> None:
+class Hibernation:
+    """Of one instance, which starts asleep."""
+
+    def __init__(
+        self,
+        awake: "AwakeInstances",
+        *,
+        on_wake: Callable[[], Awaitable[None]],
+        on_sleep: Callable[[], Awaitable[None]],
+        on_failure: Callable[[GatewayError], None],
+        is_busy: Callable[[], bool],
+    ) -> None:
+        """`on_sleep` lets go of the agent at once, and gives what to await until the file is closed too."""
         self.is_awake = False
         self.last_used = 0.0
-        self._roster = roster
+        self.transition: asyncio.Task[None] | None = None  # waking or falling asleep
+        self.end_reason: GatewayError | None = None  # why it will never wake again
+        self._awake = awake
+        self._on_wake = on_wake
+        self._on_sleep = on_sleep
+        self._on_failure = on_failure
+        self._is_busy = is_busy
         self._holds = 0
-        self._change: asyncio.Task[None] | None = None  # waking or falling asleep
         self._waiting: set[asyncio.Task[None]] = set()
-        self._refusal: GatewayError | None = None  # why it will never wake again
-
-    @abstractmethod
-    async def _rise(self) -> None: ...
-
-    @abstractmethod
-    def _lie_down(self) -> Awaitable[None]:
-        """Let go of the agent now. Gives what to await until the file is closed too."""
-
-    @abstractmethod
-    def _fail(self, error: GatewayError) -> None: ...
-
-    @property
-    @abstractmethod
-    def _is_busy(self) -> bool: ...
 
     @property
     def can_sleep(self) -> bool:
-        return self.is_awake and not (self._holds or self._change or self._refusal or self._is_busy)
+        return self.is_awake and not (self._holds or self.transition or self.end_reason or self._is_busy())
 
     @property
-    def is_stirring(self) -> bool:
+    def is_in_transition(self) -> bool:
         """It is waking or falling asleep, or something waits for it to wake."""
-        return bool(self._change or self._waiting)
+        return bool(self.transition or self._waiting)
 
     def use(self) -> bool:
         """Put off sleep. False if it is too late for that, and the caller must `wake` it."""
@@ -66,9 +66,9 @@ class Sleeper(ABC):
         """It then stays awake until the caller next awaits. Raises GatewayError if it cannot wake."""
         with self.staying_awake():
             while not self.is_awake:
-                if self._refusal:
-                    raise self._refusal.with_traceback(None)
-                await asyncio.wait([self._change or self._begin(self._take_turn_to_rise)])
+                if self.end_reason:
+                    raise self.end_reason.with_traceback(None)
+                await asyncio.wait([self.transition or self._begin(self._wake_in_turn)])
 
     def when_awake(self, callback: Callable[[], object]) -> None:
         """Call back once it is awake, which may be now, or once it is known that it never will be."""
@@ -78,7 +78,7 @@ class Sleeper(ABC):
                 await self.wake()
             callback()
 
-        if self.is_awake or self._refusal:
+        if self.is_awake or self.end_reason:
             callback()
         else:
             task = asyncio.create_task(wait())
@@ -97,78 +97,78 @@ class Sleeper(ABC):
     async def sleep(self) -> None:
         assert self.can_sleep
         self.is_awake = False
-        released = self._lie_down()
+        released = self._on_sleep()
 
-        async def leave() -> None:
+        async def finish() -> None:
             try:
                 await released
-            except Exception:  # whoever put it to sleep has others to see to
+            except Exception:  # the caller has other instances to put to sleep
                 log.exception("sleeping_failed")
-            self._roster.leave(self)
+            self._awake.remove(self)
 
-        await asyncio.shield(self._begin(leave))
+        await asyncio.shield(self._begin(finish))
 
-    async def _take_turn_to_rise(self) -> None:
+    async def _wake_in_turn(self) -> None:
         try:
-            await self._roster.admit(self)
-            if self._refusal:
+            await self._awake.add(self)
+            if self.end_reason:
                 return
-            await self._rise()
+            await self._on_wake()
         except GatewayError as error:
-            self._fail(error)
+            self._on_failure(error)
         except Exception as error:
             log.exception("waking_failed")
-            self._fail(Unavailable(f"The instance cannot start: {type(error).__name__}"))
+            self._on_failure(Unavailable(f"The instance cannot start: {type(error).__name__}"))
         else:
-            self.is_awake = not self._refusal
+            self.is_awake = not self.end_reason
 
-    def _begin(self, change: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
-        task = self._change = asyncio.create_task(change(), context=contextvars.Context())
-        task.add_done_callback(self._changed)
+    def _begin(self, transition: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+        task = self.transition = asyncio.create_task(transition(), context=contextvars.Context())
+        task.add_done_callback(self._transition_ended)
         return task
 
-    def _changed(self, _: object) -> None:
-        self._change = None
+    def _transition_ended(self, _: object) -> None:
+        self.transition = None
 
 
-class Roster:
-    """The instances that are awake. Past its size, the one unused the longest makes room."""
+class AwakeInstances:
+    """At the limit, the least recently used one is put to sleep to make room."""
 
     def __init__(self, size: int, idle_seconds: float) -> None:
         self._size = size
         self._idle_seconds = idle_seconds
-        self._awake: set[Sleeper] = set()
-        self._line = asyncio.Lock()
+        self._members: set[Hibernation] = set()
+        self._queue = asyncio.Lock()
         self._last_admission = 0.0
 
     def __len__(self) -> int:
-        return len(self._awake)
+        return len(self._members)
 
-    async def admit(self, sleeper: Sleeper) -> None:
-        """Waits for as long as the line moves."""
+    async def add(self, instance: Hibernation) -> None:
+        """Waits for as long as the queue of those that want to wake moves."""
         arrival = time.monotonic()
-        async with self._line:
-            while len(self._awake) >= self._size:
+        async with self._queue:
+            while len(self._members) >= self._size:
                 await self._make_room(stuck_since=max(arrival, self._last_admission))
             self._last_admission = time.monotonic()
-            self._awake.add(sleeper)
+            self._members.add(instance)
 
-    def leave(self, sleeper: Sleeper) -> None:
-        self._awake.discard(sleeper)
+    def remove(self, instance: Hibernation) -> None:
+        self._members.discard(instance)
 
     async def put_idle_to_sleep(self) -> None:
         """Runs for as long as the gateway does."""
         while True:
-            await asyncio.sleep(min(self._idle_seconds / 4, _LONGEST_ROUND_SECONDS))
-            for sleeper in list(self._awake):
-                if time.monotonic() - sleeper.last_used >= self._idle_seconds and sleeper.can_sleep:
-                    await sleeper.sleep()
+            await asyncio.sleep(min(self._idle_seconds / 4, _MAX_IDLE_CHECK_SECONDS))
+            for instance in list(self._members):
+                if time.monotonic() - instance.last_used >= self._idle_seconds and instance.can_sleep:
+                    await instance.sleep()
 
     async def _make_room(self, stuck_since: float) -> None:
-        by_last_use = sorted(self._awake, key=attrgetter("last_used"))
-        if sleeper := next((s for s in by_last_use if s.can_sleep), None):
-            await sleeper.sleep()
+        by_last_use = sorted(self._members, key=attrgetter("last_used"))
+        if instance := next((s for s in by_last_use if s.can_sleep), None):
+            await instance.sleep()
             return
-        if time.monotonic() - stuck_since > _ROOM_PATIENCE_SECONDS:
+        if time.monotonic() - stuck_since > _WAIT_FOR_ROOM_SECONDS:
             raise Unavailable(f"The limit of {self._size} awake hubs has been reached, and all are busy")
-        await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import structlog
 
-from gateway.access import Address, Grant
+from gateway.access import Address, Grant, Tokens
 from gateway.agents import state
 from gateway.agents.agent import Agent
 from gateway.agents.clock import steady_date
@@ -22,16 +22,15 @@ from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import InstanceClock, WakingClock, WakingTimer
 from gateway.agents.connection import Close, Connection
 from gateway.agents.connections.mqtt import as_refusal
-from gateway.agents.context import Caller, current, current_token
 from gateway.agents.features import Features
-from gateway.agents.hooks import AgentFailed, HookRunner
+from gateway.agents.hooks import AgentFailed, Caller, HookRunner, current, current_token
+from gateway.agents.incidents import Incidents
 from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
 from gateway.agents.runtime import mqtt_store
-from gateway.agents.runtime.hibernation import Sleeper
+from gateway.agents.runtime.hibernation import AwakeInstances, Hibernation
 from gateway.agents.runtime.mqtt_scope import is_reserved, scope_of
 from gateway.agents.runtime.mqtt_store import MqttStore
-from gateway.agents.shared import Shared
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
 from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
@@ -39,6 +38,9 @@ from gateway.limits import DAY
 from gateway.mqtt import Broker, Message, MqttError, check_topic
 from gateway.storage import Database, Replica, Schema, StorageError
 from gateway.times import Jump
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
 
 # When stopping: how long clients get to close, and then how long running hooks and calls get to finish.
 _STOP_STEP_SECONDS = 1
@@ -58,12 +60,24 @@ def _modified_at(path: Path) -> float | None:
         return None
 
 
-class _Departed:
-    """The instance of an agent object that sleep has replaced, whose own tasks may still be running."""
+class Shared(NamedTuple):
+    """What all the instances of a gateway have in common."""
+
+    settings: "Settings"
+    tokens: Tokens
+    incidents: Incidents
+    awake: AwakeInstances
+    # Opened only to be read or imported into: nothing happens by itself, such as a will or an alert.
+    is_dormant: bool
+    dates: list[StoredDate]  # of the first instance to load: a new one takes over what it knows of leaps
+
+
+class _DetachedHost:
+    """For an agent object that sleep has discarded, whose own tasks may still be running."""
 
     def __init__(self, instance: "Instance") -> None:
-        self.address, self.log, self.agent_clock = instance.address, instance.log, instance.agent_clock
-        self.limits, self.shared = instance.limits, instance.shared
+        for name in ("address", "log", "limits", "settings", "tokens", "incidents", "agent_clock"):
+            setattr(self, name, getattr(instance, name))
 
     def __getattr__(self, name: str) -> Any:
         raise Unavailable(
@@ -71,13 +85,15 @@ class _Departed:
         )
 
 
-class Instance(HookRunner, Sleeper):
+class Instance:
     """Made asleep. `on_end` is told once when it begins to stop by itself, with the failure if any."""
 
-    agent_clock: InstanceClock  # like `agent`, made anew at each waking
-    features: Features  # the same
+    # Made anew at each waking
+    agent: Agent
+    features: Features
+    agent_clock: InstanceClock
+    # Made at the first
     broker: Broker
-    state: State
 
     def __init__(
         self,
@@ -89,38 +105,51 @@ class Instance(HookRunner, Sleeper):
         shared: Shared,
         on_end: Callable[["Instance", GatewayError | None], object],
     ) -> None:
-        self.limits = shared.settings.limits
-        database = Database(path, schema_of(agent_class), self.limits.uncommitted_bytes, replica)
-        database.current_token = current_token
-        HookRunner.__init__(self, database, structlog.get_logger().bind(hub=str(address)))
-        Sleeper.__init__(self, shared.roster)
         self.address = address
         self.methods = methods
-        self.shared = shared
+        self.settings, self.tokens, self.incidents = shared.settings, shared.tokens, shared.incidents
+        self.limits = limits = shared.settings.limits
+        self.log = structlog.get_logger().bind(hub=str(address))
         self.connections: dict[Connection, None] = {}
         self.kept: dict[str, Any] = {}
-        self.context.run(current.set, Caller(self))
-        self.clock = self._new_clock()
-        self.date = StoredDate(self.clock, database)
-        self.waking_clock = WakingClock(self.clock, self.date.time, self._unless_ended)
-        self.tasks = runner.TaskRunner(self)
-        self.mcp = servers.McpServers(self)
         self.ending: asyncio.Task[None] | None = None
-
         self._agent_class = agent_class
+        self._shared = shared
         self._on_end = on_end
-        self._store = MqttStore(database, self.spawn)
         self._is_loaded = False
         self._is_destroyed = False
         self._alarm: WakingTimer | None = None
         self._expiry_alarm: WakingTimer | None = None
         self._all_gone = asyncio.Event()
-        self._takes_background = not shared.is_dormant
-        database.on_broken = self._broke
+
+        self.database = database = Database(path, schema_of(agent_class), limits.uncommitted_bytes, replica)
+        database.current_token, database.on_broken = current_token, self._on_broken
+        self.hooks = hooks = HookRunner(self, database, self.log)
+        self.hook_failed = hooks.failed
+        self.hibernation = Hibernation(
+            shared.awake,
+            on_wake=self._wake,
+            on_sleep=self._sleep,
+            on_failure=self._fail,
+            is_busy=self._is_busy,
+        )
+        self.clock = self._new_clock()
+        self.date = StoredDate(self.clock, database)
+        self._waking_clock = WakingClock(self.clock, self.date.time, self._when_awake)
+        self.state = State(self, database, hooks, self._waking_clock, limits)
+        self.tasks = runner.TaskRunner(
+            database, hooks, self.clock, self.date.time, limits, self._wake_for_task
+        )
+        configured = [s.checked() for s in self.settings.mcp_servers if Address.parse(s.hub) == address]
+        self.mcp = servers.McpServers(configured, database, limits, self.log, self._send_mcp_servers)
+        self._store = MqttStore(database, hooks.spawn)
+        if shared.is_dormant:
+            hooks.takes_background = False
+            self.mcp.stop()
 
     def add_connection(self, connection: Connection) -> None:
-        if self._refusal:
-            raise Unavailable(str(self._refusal))
+        if reason := self.hibernation.end_reason:
+            raise Unavailable(str(reason))
         self.connections[connection] = None
 
     def remove_connection(self, connection: Connection) -> None:
@@ -135,7 +164,7 @@ class Instance(HookRunner, Sleeper):
 
     def _grant_if_date_is_wrong(self, name: str) -> Grant | None:
         """A token whose expiry the clock leapt over is refused, but its sessions wait for the right date."""
-        token = self.shared.tokens.named(name)
+        token = self.tokens.named(name)
         if not token or token.expires_at is None:
             return None
         log = copy.deepcopy(self.date.log)
@@ -148,7 +177,7 @@ class Instance(HookRunner, Sleeper):
             self.date.catch_up()
         else:
             # As a timer, so that a fault is logged and keeps no other instance from following.
-            self.waking_clock.call_later(0, self._move_deadlines)
+            self._waking_clock.call_later(0, self._move_deadlines)
 
     def _move_deadlines(self) -> Jump:
         jump = self.date.catch_up()
@@ -166,7 +195,7 @@ class Instance(HookRunner, Sleeper):
             check_topic(message.topic)
             if message.retain and (no_room := self.broker.retained.lack_of_room(message)):
                 raise no_room
-            self.context.copy().run(self.broker.publish, message)
+            self.hooks.context.copy().run(self.broker.publish, message)
         except MqttError as refusal:
             raise BadRequest(str(refusal)) from None
 
@@ -177,23 +206,22 @@ class Instance(HookRunner, Sleeper):
             await asyncio.shield(self.ending)
 
     def _on_publish(self, message: Message) -> None:
-        if self.database.replica and message.qos:
-            self.database.pass_fence()
+        if self.database.replica and message.qos:  # without one it would do nothing, on every message
+            self.database.begin_write(through_failure=True)
         try:
             self.agent.on_publish(message)
         except GatewayError as error:
             raise as_refusal(error) from None
         except ANY_FAILURE as error:
-            self.hook_failed(error, "on_publish")
+            self.hooks.failed(error, "on_publish")
             raise as_refusal(AgentFailed("the agent failed to handle the message")) from None
 
     # Waking and sleeping
 
-    @property
     def _is_busy(self) -> bool:
-        return self._is_running_code or not self.database.is_idle or any(c._calls for c in self.connections)
+        return self.hooks.is_busy or not self.database.is_idle or any(c._calls for c in self.connections)
 
-    async def _rise(self) -> None:
+    async def _wake(self) -> None:
         if self._alarm:
             self._alarm.cancel()
         try:
@@ -203,22 +231,30 @@ class Instance(HookRunner, Sleeper):
                 await self._load(written_at)
         except sqlite3.Error as error:
             raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
-        self.review_access(cache(self.shared.tokens.find_by_name))
+        self.review_access(cache(self.tokens.find_by_name))
         self.agent_clock = self._new_clock()
         self.broker.sweep_by(self.agent_clock)
         current.set(Caller(self))
         try:
-            self.agent, self.features = self._agent_class(self), Features()
-            self.features.start(self.agent, self._agent_class._feature_classes)
+            self.agent = self._agent_class(self)
+            self.features = Features(self.agent)
+            self.features.start(self._agent_class._feature_classes)
             async with asyncio.timeout(ON_START_SECONDS):
-                await self.call_hook(self.agent.on_start)
+                await self.hooks.call(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
         except ANY_FAILURE as error:
-            self.log_failure("hook_failed", error, "on_start")
+            self.hooks.log_failure("hook_failed", error, "on_start")
             raise AgentFailed("The agent failed to start") from error
         self.tasks.start()
-        for connection in self.connections:
-            connection._woke()
+        self._send_mcp_servers()
+
+    async def _wake_for_task(self) -> Features:
+        await self.hibernation.wake()
+        return self.features
+
+    def _send_mcp_servers(self) -> None:
+        for connection in list(self.connections):
+            connection._send_mcp_servers()
 
     async def _load(self, written_at: float | None) -> None:
         stored_log = await self.database.read(steady_date.read_log)
@@ -226,14 +262,11 @@ class Instance(HookRunner, Sleeper):
         snapshot = await self._store.load()
         await self.tasks.load()
         await self.mcp.load()
-        stored = await self.database.read(
-            lambda file: file.execute("SELECT json FROM agent_state").fetchone()
-        )
-        self.state = State(self, stored[0] if stored else None)
+        await self.state.load()
         must_move = self.date.resume(log, is_stored=log is stored_log)
         self.broker = Broker(
             self._store,
-            self.waking_clock,
+            self._waking_clock,
             self.limits,
             self._on_publish,
             snapshot,
@@ -243,10 +276,10 @@ class Instance(HookRunner, Sleeper):
         self._is_loaded = True
         if must_move and (jump := self._move_deadlines()).is_leap:
             self.log.warning("date_doubted", days=round(jump.seconds / DAY))
-        if not self.shared.is_dormant:
+        if not self._shared.is_dormant:
             self.date.save()
-        if not self.shared.dates:
-            self.shared.dates.append(self.date)
+        if not self._shared.dates:
+            self._shared.dates.append(self.date)
 
     async def _first_log(self, written_at: float | None) -> DateLog:
         """For a new file, or for one of format 1, whose contents tell when it was last in use."""
@@ -259,22 +292,22 @@ class Instance(HookRunner, Sleeper):
 
         date = max(filter(None, await self.database.read(read)), default=written_at)
         if date is None:
-            known = [copy.copy(other) for first in self.shared.dates for other in first.log.others]
+            known = [copy.copy(other) for first in self._shared.dates for other in first.log.others]
             return DateLog(date=now, first_date=now, others=known)
         return DateLog(date=date, first_date=date, is_estimated=True)
 
-    def _lie_down(self) -> Awaitable[None]:
+    def _sleep(self) -> Awaitable[None]:
         try:
-            if (seconds := self.context.run(self.agent.wake_after)) < math.inf:
-                self._alarm = self.waking_clock.call_later(seconds, lambda: None)
+            if (seconds := self.hooks.context.run(self.agent.wake_after)) < math.inf:
+                self._alarm = self._waking_clock.call_later(seconds, lambda: None)
         except ANY_FAILURE as error:
-            self.log_failure("hook_failed", error, "wake_after")
+            self.hooks.log_failure("hook_failed", error, "wake_after")
         for feature in self.features:
-            self.start_hook(feature.on_sleep)
+            self.hooks.start(feature.on_sleep)
         self.agent_clock.stop()
         self.date.on_jump.clear()
-        self._cancel_background()
-        self.agent._instance = cast(Instance, _Departed(self))
+        self.hooks.cancel_background()
+        self.agent._instance = cast(Instance, _DetachedHost(self))
         del self.agent, self.features
         return self._release_file()
 
@@ -294,14 +327,14 @@ class Instance(HookRunner, Sleeper):
         if self.broker.has_deadlines:
             with suppress(sqlite3.Error):
                 if due := await self.database.read(partial(steady_date.next_expiry, now=self.date.time())):
-                    self._expiry_alarm = self.waking_clock.call_later(due - self.date.time(), self.date.save)
+                    self._expiry_alarm = self._waking_clock.call_later(due - self.date.time(), self.date.save)
 
-    def _unless_ended(self, callback: Callable[[], object]) -> None:
-        self.when_awake(lambda: self.ending or callback())
+    def _when_awake(self, callback: Callable[[], object]) -> None:
+        self.hibernation.when_awake(lambda: self.ending or callback())
 
     def _new_clock(self) -> InstanceClock:
-        clock = InstanceClock(self.context)
-        if self.shared.is_dormant:
+        clock = InstanceClock(self.hooks.context)
+        if self._shared.is_dormant:
             clock.stop()
         return clock
 
@@ -326,7 +359,7 @@ class Instance(HookRunner, Sleeper):
         if self._end(Close.GOING_AWAY if isinstance(error, Moved) else Close.INTERNAL_ERROR, error):
             self._on_end(self, error)
 
-    def _broke(self) -> None:
+    def _on_broken(self) -> None:
         """Memory holds changes that the file will never take."""
         database = self.database
         self._fail(database.damage or database.moved or StorageError("The hub could not store a change"))
@@ -334,16 +367,16 @@ class Instance(HookRunner, Sleeper):
     def _end(self, code: int, why: GatewayError) -> bool:
         if self.ending:
             return False
-        self._refusal, self._takes_background = why, False
-        self.ending = asyncio.create_task(self._wind_up(), context=contextvars.Context())
+        self.hibernation.end_reason, self.hooks.takes_background = why, False
+        self.ending = asyncio.create_task(self._close(), context=contextvars.Context())
         self.clock.stop()
         self.mcp.stop()
         if hasattr(self, "agent_clock"):
             self.agent_clock.stop()
-        self._cancel_background()
-        if not self.is_awake:
+        self.hooks.cancel_background()
+        if not self.hibernation.is_awake:
             self._store.detach()  # it is not woken merely to note when its clients left
-        elif not (self.shared.is_dormant or self.database.failure):
+        elif not (self._shared.is_dormant or self.database.failure):
             self.date.save()
         if self.connections:
             self.broker.stop()
@@ -351,11 +384,12 @@ class Instance(HookRunner, Sleeper):
                 connection.close(code, str(why))
         return True
 
-    async def _wind_up(self) -> None:
+    async def _close(self) -> None:
         if self.connections:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_gone.wait(), _STOP_STEP_SECONDS)
-        if running := self._tasks | ({self._change} if self._change else set()):
+        transition = self.hibernation.transition
+        if running := self.hooks.tasks | ({transition} if transition else set()):
             _, stuck = await asyncio.wait(running, timeout=_STOP_STEP_SECONDS)
             for task in stuck:
                 task.cancel()
@@ -366,4 +400,4 @@ class Instance(HookRunner, Sleeper):
         finally:
             for connection in list(self.connections):
                 connection._outbox.finish_closing()  # no commit is left to wait for
-            self._roster.leave(self)
+            self._shared.awake.remove(self.hibernation)

@@ -6,12 +6,11 @@ import sys
 from collections.abc import Callable, Coroutine
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import structlog
 
-from gateway.agents.mqtt_purge import Step, find_step
 from gateway.mqtt import (
     Cursor,
     Delivery,
@@ -31,12 +30,16 @@ from gateway.mqtt import (
 from gateway.storage import Database, Migrations, Repair, StorageError
 
 T = TypeVar("T")
+Range = tuple[int, int, int]  # a backlog's id, and its deliveries after one sequence number and up to another
 Ranges = Callable[[], list[tuple[int, int]]]
 
 PAGE_MESSAGES = 500
 PAGE_BYTES = 1024 * 1024
 _READ_RETRY_SECONDS = 1
+# A purge goes in steps so short that other clients' commits hardly wait.
 _BACKLOGS_PER_PURGE = 50
+_STEP_ROWS = 500
+_STEP_BYTES = 1024 * 1024
 
 # Times are Unix seconds, and `properties` are as on the MQTT 5 wire.
 _FORMAT_1 = """
@@ -102,6 +105,11 @@ DELETE FROM mqtt_messages WHERE id NOT IN (SELECT message FROM mqtt_deliveries)
 SCHEMA = (Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES, _CURSORS)), Repair(_AFTER_SALVAGE))
 
 log = structlog.get_logger()
+
+
+class Step(NamedTuple):
+    ranges: list[Range]
+    unfinished: set[int]  # the backlogs that may have more
 
 
 class MqttStore:
@@ -200,7 +208,7 @@ class MqttStore:
                 key: self._to_purge.pop(key) for key in list(islice(self._to_purge, _BACKLOGS_PER_PURGE))
             }
             ranges = [(key, *each) for key, ranges_of in taken.items() for each in ranges_of()]
-            await self._read(partial(find_step, ranges=ranges), partial(self._delete_step, taken))
+            await self._read(partial(_find_step, ranges=ranges), partial(self._delete_step, taken))
         self._is_purging = False
 
     def _delete_step(self, taken: dict[int, Ranges], step: Step) -> None:
@@ -283,6 +291,25 @@ class MqttStore:
             else:
                 then(result)
                 return
+
+
+def _find_step(file: sqlite3.Connection, ranges: list[Range]) -> Step:
+    """The first parts of the ranges, as much as is quick to delete."""
+    found: list[Range] = []
+    rows = size = 0
+    for place, (backlog, after, upto) in enumerate(ranges):
+        last = None
+        for last, row_size in file.execute(
+            """SELECT sequence, size FROM mqtt_deliveries
+            WHERE session = ? AND sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?""",
+            (backlog, after, upto, _STEP_ROWS),
+        ).fetchall():
+            rows, size = rows + 1, size + row_size
+            if rows >= _STEP_ROWS or size >= _STEP_BYTES:
+                return Step([*found, (backlog, after, last)], {each[0] for each in ranges[place:]})
+        if last is not None:
+            found.append((backlog, after, last))
+    return Step(found, set())
 
 
 def _everything() -> list[tuple[int, int]]:

@@ -19,9 +19,8 @@ from gateway.agents.hooks import AgentFailed
 from gateway.agents.incidents import Incidents
 from gateway.agents.methods import find_methods
 from gateway.agents.runtime.damage import Damages
-from gateway.agents.runtime.hibernation import Roster
-from gateway.agents.runtime.instance import Instance
-from gateway.agents.shared import Shared
+from gateway.agents.runtime.hibernation import AwakeInstances
+from gateway.agents.runtime.instance import Instance, Shared
 from gateway.errors import BadRequest, GatewayError, Moved, NotFound, Unavailable
 from gateway.file_limit import room_for_awake_instances
 from gateway.logs import Throttle
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
 RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
 _DATE_CHECK_SECONDS = 0.5
 _TURN_TO_START_SECONDS = 1  # after which the next stored instance starts alongside
-_SHAKEN_SECONDS = 60  # how long health shows that a hub had to start again
+_RESTART_SHOWN_SECONDS = 60  # how long health shows that a hub had to start again
 
 log = structlog.get_logger()
 
@@ -73,8 +72,8 @@ class Registry:
         self.methods = {name: find_methods(cls) for name, cls in classes.items()}
         self._folder = folder
         self._limits = limits = settings.limits
-        roster = Roster(room_for_awake_instances(limits), limits.idle_seconds)
-        self.shared = Shared(settings, tokens, Incidents(), roster, dormant, [])
+        awake = AwakeInstances(room_for_awake_instances(limits), limits.idle_seconds)
+        self.shared = Shared(settings, tokens, Incidents(), awake, dormant, [])
         # From before any instance loads: the clock is often set in the first moments after a boot.
         self._date = SteadyDate(InstanceClock(contextvars.Context()))
         self._instances: dict[Address, Instance] = {}
@@ -84,7 +83,7 @@ class Registry:
         self._salvage_due: dict[Address, float] = {}  # after one that failed
         self._starts: set[asyncio.Task[None]] = set()
         self._throttle = Throttle()
-        self._shaken_until = 0.0
+        self._restart_shown_until = 0.0
         self.is_closed = False
 
     @property
@@ -97,7 +96,7 @@ class Registry:
         """Why some instance cannot store anything. Names no instance, because anyone may ask."""
         databases = (instance.database for instance in self.instances)
         failing = {d.failure for d in databases if d.failure and not d.damage}
-        if time.monotonic() < self._shaken_until:
+        if time.monotonic() < self._restart_shown_until:
             failing.add("a hub could not store a change, and had to start again: see the log")
         if self.shared.tokens.has_met_damage:
             failing.add("the file of tokens is damaged: see the log")
@@ -144,7 +143,7 @@ class Registry:
         if self.is_closed:
             raise Unavailable("The gateway is stopping")
         instance = self._instances.get(address) or self._make(address)
-        await instance.wake()
+        await instance.hibernation.wake()
         self._failed.pop(address, None)
         if not self.shared.is_dormant:
             self.damages.resume_copying(instance)
@@ -158,7 +157,7 @@ class Registry:
         """Tokens have changed. An instance that is asleep sees to it when it wakes."""
         grant_of = cache(self.shared.tokens.find_by_name)
         for instance in self.instances:
-            if instance.is_awake:
+            if instance.hibernation.is_awake:
                 instance.review_access(grant_of)
 
     def salvage_tokens(self) -> bool:
@@ -232,9 +231,9 @@ class Registry:
         if isinstance(failure, DamagedFile):
             self._found_damage(instance, failure)
             return
-        self._failed[address] = _in_public(failure)
-        if instance.is_awake:
-            self._shaken_until = time.monotonic() + _SHAKEN_SECONDS
+        self._failed[address] = _public_reason(failure)
+        if instance.hibernation.is_awake:
+            self._restart_shown_until = time.monotonic() + _RESTART_SHOWN_SECONDS
         elif not isinstance(failure, AgentFailed) and self._throttle.allows(address):
             log.error("hub_cannot_open", hub=str(address), error=str(failure))
 
@@ -244,7 +243,7 @@ class Registry:
             log.error("hub_damaged", hub=str(address), file=str(instance.database.path), error=str(damage))
         # A command that only reads changes nothing.
         if self.shared.is_dormant or self.is_closed or time.monotonic() < self._salvage_due.get(address, 0):
-            self._failed.setdefault(address, _in_public(damage))
+            self._failed.setdefault(address, _public_reason(damage))
         else:
             salvage = asyncio.create_task(self._salvage(instance, damage), context=contextvars.Context())
             self._salvaging[address] = salvage
@@ -258,7 +257,7 @@ class Registry:
             self._start_soon(address)
         except StorageError as error:
             self._salvage_due[address] = time.monotonic() + RETRY_SECONDS
-            self._failed[address] = _in_public(error, "cannot salvage its damaged file")
+            self._failed[address] = _public_reason(error, "cannot salvage its damaged file")
             if self._throttle.allows((address, "salvage")):
                 log.error("hub_not_salvaged", hub=str(address), error=str(error))
         finally:
@@ -275,7 +274,7 @@ class Registry:
         start.add_done_callback(self._starts.discard)
 
 
-def _in_public(failure: GatewayError, what: str = "cannot open its file") -> str:
+def _public_reason(failure: GatewayError, what: str = "cannot open its file") -> str:
     if isinstance(failure, DamagedFile):
         return "a hub's file is damaged, and the hub has stopped: see the log"
     if isinstance(failure, NotReplicated):

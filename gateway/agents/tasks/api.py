@@ -1,24 +1,26 @@
 """The methods by which an agent has its own methods run later."""
 
-from __future__ import annotations
-
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from gateway.agents.features import Features
 from gateway.agents.tasks.callbacks import Callback, describe_call
+from gateway.agents.tasks.runner import TaskRunner
 from gateway.agents.tasks.task import Retry, Schedule, Task
 from gateway.agents.tasks.timing import read_interval, read_when
 
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
-
 _THREE_ATTEMPTS = Retry()
+
+
+class HasTasks(Protocol):
+    tasks: TaskRunner
+    features: Features
 
 
 class Scheduling:
     """`method` is a method of this agent or its features, or its name. It takes the payload, or nothing."""
 
-    _instance: Instance
+    _instance: HasTasks
 
     def schedule(
         self,
@@ -36,7 +38,7 @@ class Scheduling:
         same method and payload for a single run, whatever its time.
         """
         task = self._new_task(method, payload, retry)
-        task.timing, task.due = read_when(when, timezone, self._instance.date.time())
+        task.timing, task.due = read_when(when, timezone, self._instance.tasks.now())
         return self._add_schedule(task, idempotent or task.timing.repeats)
 
     def schedule_every(
@@ -44,7 +46,7 @@ class Scheduling:
     ) -> Schedule:
         """Run a method after this long, and as long after each run ends. Asking twice makes one schedule."""
         task = self._new_task(method, payload, retry)
-        task.timing, task.due = read_interval(seconds, self._instance.date.time())
+        task.timing, task.due = read_interval(seconds, self._instance.tasks.now())
         return self._add_schedule(task, idempotent=True)
 
     def list_schedules(self) -> list[Schedule]:
@@ -78,12 +80,12 @@ class Scheduling:
             self.dequeue(task_id)
 
     def _new_task(self, method: Callback, payload: object, retry: Retry) -> Task:
-        callback, json = describe_call(self, self._instance.features, method, payload)
+        callback, json = describe_call(self._instance.features, method, payload)
         return Task(callback=callback, payload=json, retry=retry)
 
     def _add_schedule(self, task: Task, idempotent: bool) -> Schedule:
-        if idempotent and (twin := self._instance.tasks.find_twin(task)):
-            return twin.as_schedule()
+        if idempotent and (existing := self._instance.tasks.find_duplicate(task)):
+            return existing.as_schedule()
         self._instance.tasks.add(task)
         return task.as_schedule()
 

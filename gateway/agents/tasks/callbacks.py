@@ -7,24 +7,24 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from gateway.agents.depth import check_depth
 from gateway.agents.features import Feature, Features
+from gateway.agents.state import check_depth
 from gateway.errors import BadRequest
 
 Callback = str | Callable[..., object]
 
 
-def describe_call(agent: object, features: Features, method: Callback, payload: object) -> tuple[str, str]:
+def describe_call(features: Features, method: Callback, payload: object) -> tuple[str, str]:
     """The method's name and the payload's JSON. Raises now what would otherwise fail when it is due."""
     name = method if isinstance(method, str) else callback_name(method)
-    if not isinstance(method, str) and find_callback(agent, features, name) != method:
+    if not isinstance(method, str) and find_callback(features, name) != method:
         raise BadRequest(f"A task runs a method of its own agent, and {name} is not one")
     try:
         json = msgspec.json.encode(payload, order="deterministic").decode()
         check_depth(msgspec.json.decode(json), f"The payload for {name}")
     except (TypeError, ValueError, RecursionError) as error:
         raise BadRequest(f"The payload for {name} cannot be stored as JSON: {error}") from None
-    bind_call(agent, features, name, json)
+    bind_call(features, name, json)
     return name, json
 
 
@@ -40,15 +40,15 @@ def renaming_callback(old: str, new: str) -> str:
     return f"UPDATE agent_tasks SET {change} WHERE json_extract(json, '$.callback') = '{old}'"
 
 
-def find_callback(agent: object, features: Features, name: str) -> Any:
+def find_callback(features: Features, name: str) -> Any:
     feature, _, method = name.rpartition(".")
-    return getattr(features.named(feature) if feature else agent, method, None)
+    return getattr(features.named(feature) if feature else features.agent, method, None)
 
 
-def bind_call(agent: object, features: Features, name: str, payload: str) -> Callable[[], object]:
-    method = find_callback(agent, features, name)
+def bind_call(features: Features, name: str, payload: str) -> Callable[[], object]:
+    method = find_callback(features, name)
     if not inspect.ismethod(method):
-        raise BadRequest(f"{type(agent).__name__} has no method {name[:100]!r}")
+        raise BadRequest(f"{type(features.agent).__name__} has no method {name[:100]!r}")
     decoder = _payload_decoder(method.__func__)
     if decoder is None:
         if payload != "null":

@@ -3,28 +3,10 @@
 from msgspec import Struct
 
 from gateway.agents import Agent, Feature, get_current_agent, rpc
+from gateway.agents.broker import BrokerStatus
 from gateway.agents.incidents import Incident
 from gateway.errors import BadRequest
 from gateway.times import now_ms
-
-_SESSIONS_PER_STEP = 20
-
-
-class SessionStatus(Struct, rename="camel"):
-    client_id: str
-    token: str
-    connected: bool
-    persistent: bool
-    subscriptions: int
-    waiting: int
-    dropped: int
-
-
-class BrokerStatus(Struct, rename="camel"):
-    sessions: list[SessionStatus]
-    retained: int
-    retained_by_token: dict[str, int]
-    drops: dict[str, int]
 
 
 class ConnectedClient(Struct, rename="camel"):
@@ -70,27 +52,12 @@ class Clients(Feature):
         ]
         # A client with a wrong token may have been meant for any hub.
         grant = get_current_agent().grant
-        places = [self._agent.address] if grant and grant.hub else [self._agent.address, None]
-        return ClientList(connected, self._agent.incidents.of(*places))
+        return ClientList(connected, self._agent.list_incidents(with_unaddressed=not (grant and grant.hub)))
 
     @rpc(access="read")
     def get_broker_status(self) -> BrokerStatus:
         """The MQTT sessions, and how many messages were dropped for which reason since the start."""
-        broker = self._agent.broker
-        sessions = [
-            SessionStatus(
-                client_id=session.key[1],
-                token=session.key[0],
-                connected=session.receiver is not None,
-                persistent=bool(session.id),
-                subscriptions=len(session.subscriptions),
-                waiting=session.waiting,
-                dropped=session.dropped,
-            )
-            for session in broker.sessions
-        ]
-        drops = {drop.value: n for drop, n in broker.drops.items()}
-        return BrokerStatus(sessions, len(broker.retained), broker.retained.count_by_owner(), drops)
+        return self._agent.broker.status()
 
     @rpc
     async def end_sessions(
@@ -98,19 +65,8 @@ class Clients(Feature):
     ) -> int:
         """End the MQTT sessions of a token's name, a client id or both, with their waiting messages.
 
-        ClientList that are connected are disconnected, unless `absentOnly`. Gives how many were ended.
+        Clients that are connected are disconnected, unless `absentOnly`. Gives how many were ended.
         """
         if token is None and client_id is None:
             raise BadRequest("Give the name of a token, a client id, or both")
-        sessions = [
-            s
-            for s in self._agent.broker.sessions
-            if token in (None, s.key[0]) and client_id in (None, s.key[1])
-        ]
-        ended = 0
-        for number, session in enumerate(sessions, 1):
-            if not (absent_only and session.receiver):
-                ended += self._agent.broker.end_session(session)
-            if number % _SESSIONS_PER_STEP == 0:
-                await self._agent.database.flush()
-        return ended
+        return await self._agent.broker.end_sessions(token, client_id, absent_only=absent_only)

@@ -16,7 +16,6 @@ MAX_RETAINED = 10_000
 TOPICS_PER_CHUNK = 250
 CHUNK_SECONDS = 0.1
 _MAX_WAITING_TOPICS = 5_000
-_CLEARED_PER_STEP = 500
 
 
 class SeenMessage(Struct, rename="camel"):
@@ -85,15 +84,9 @@ class Topics(Feature):
         With `token`, only those that were published under that name. `dryRun` only counts them.
         """
         _check_filter(filter)
-        retained, cleared = self._agent.broker.retained, 0
-        messages = [message for message in retained.matching(filter) if token in (None, message.owner)]
-        if dry_run:
-            return len(messages)
-        for number, message in enumerate(messages, 1):
-            cleared += retained.clear(message)
-            if number % _CLEARED_PER_STEP == 0:
-                await self._agent.database.flush()
-        return cleared
+        broker = self._agent.broker
+        messages = [message for message in broker.retained(filter) if token in (None, message.owner)]
+        return len(messages) if dry_run else await broker.clear_retained(messages)
 
     @rpc(access="read", streaming=True)
     async def watch_messages(self, stream: Stream, filter: str = "#") -> None:
@@ -102,7 +95,7 @@ class Topics(Feature):
         watcher = _Watcher(filter)
         self._messages.observers.append(watcher.offer)
         try:
-            retained = self._agent.broker.retained.matching(filter)[:MAX_RETAINED]
+            retained = self._agent.broker.retained(filter)[:MAX_RETAINED]
             for start in range(0, len(retained) or 1, TOPICS_PER_CHUNK):
                 stream.send(
                     [_seen(message, None, 0) for message in retained[start : start + TOPICS_PER_CHUNK]]

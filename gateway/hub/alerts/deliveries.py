@@ -183,7 +183,7 @@ class Deliveries:
         if delivery.folded:
             title, kind = f"Many changes: {delivery.rule}", "fired"
             body = f"{delivery.folded + 1} more alerts fired or resolved. The last {delivery.event}: {body}"
-        lane = (self._hub.database.path, delivery.destination)
+        lane = (self._hub.address, delivery.destination)
         await notifier.send(lane, self._url_of(delivery.destination), title, body, kind)
 
     def _enqueue(self, delivery: Delivery) -> None:

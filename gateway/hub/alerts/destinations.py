@@ -76,7 +76,7 @@ class Destinations(Feature):
         body = f"Alerts of the hub {self._agent.name} will arrive here."
         try:
             await notifier.send(
-                (self._agent.database.path, name, "test"), target, "Test notification", body, "test"
+                (self._agent.address, name, "test"), target, "Test notification", body, "test"
             )
         except NotDelivered as failure:
             return {"delivered": False, "error": str(failure)}

@@ -11,8 +11,7 @@ from msgspec import UNSET
 
 from gateway.access import Grant
 from gateway.agents.connections.dispatch import Call
-from gateway.agents.context import Caller, current
-from gateway.agents.hooks import AgentFailed
+from gateway.agents.hooks import AgentFailed, Caller, current
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import GatewayError, OverLimit
 from gateway.server.core import GATEWAY
@@ -53,10 +52,10 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     await database.pause()
     current.set(Caller(instance, None, request, grant))
     if not is_reading:
-        database.pass_fence()
+        database.begin_write(through_failure=True)
     revision = database.revision
     try:
-        response = await instance.call_hook(instance.agent.on_request, request)
+        response = await instance.hooks.call(instance.agent.on_request, request)
         if not isinstance(response, web.StreamResponse | None):
             raise TypeError(
                 f"on_request gives a response, such as web.json_response(…), not {type(response)}"
@@ -68,7 +67,7 @@ async def serve_request(request: web.Request, instance: Instance, grant: Grant) 
     except GatewayError:
         raise
     except Exception as error:
-        instance.hook_failed(error, "on_request")
+        instance.hooks.failed(error, "on_request")
         raise AgentFailed("The agent failed to answer the request") from None
     if response is not None and response.prepared:  # it has streamed its answer
         return response

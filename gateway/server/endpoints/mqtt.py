@@ -83,12 +83,12 @@ class MqttConversation:
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:
             with gateway.watching_token(credential, partial(_end, connection, instance)):
-                with instance.staying_awake():
+                with instance.hibernation.staying_awake():
                     await connection.open(ConnectionContext(self._request))
                 connection.client.receive(pipelined)
                 await self._read(connection.client, instance)
         finally:
-            instance.when_awake(partial(self._closed, connection, instance))
+            instance.hibernation.when_awake(partial(self._closed, connection, instance))
 
     async def _pass_on(self, address: Address, credential: Credential | None) -> bool:
         """To the node of a cluster that has its instance, unless that is this one."""
@@ -126,11 +126,11 @@ class MqttConversation:
                 if data is None:
                     break
                 is_ping = self._decoder.is_ping(data)
-                if database.must_pause or not (is_ping or instance.use()):
+                if database.must_pause or not (is_ping or instance.hibernation.use()):
                     client.paused = True
                     await database.pause(through_failure=True)
                     with suppress(GatewayError):  # which ends the client
-                        await instance.wake()
+                        await instance.hibernation.wake()
                     client.paused = False
                 if client.unfinished:
                     client.work()
@@ -152,7 +152,7 @@ class MqttConversation:
         database = instance.database
         if type(data) is not bytes or len(data) > _TURN_BYTES or client.ended or database.must_pause:
             return False
-        if not (len(data) == 2 and self._decoder.is_ping(data)) and not instance.use():
+        if not (len(data) == 2 and self._decoder.is_ping(data)) and not instance.hibernation.use():
             return False
         database.tally.bytes_received += len(data)
         client.receive(self._decoder.feed(data))
@@ -210,4 +210,4 @@ class MqttConversation:
 
 
 def _end(connection: MqttConnection, instance: Instance, reason: str) -> None:
-    instance.when_awake(partial(connection.close, Close.POLICY, reason))
+    instance.hibernation.when_awake(partial(connection.close, Close.POLICY, reason))

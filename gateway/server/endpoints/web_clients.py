@@ -36,14 +36,15 @@ async def serve_web_client(
         return await _turn_away(gateway, request, failure)
 
     with ExitStack() as stack:
-        with instance.staying_awake():
+        with instance.hibernation.staying_awake():
             socket = await WebSocket.accept(request, instance.limits.packet_bytes, is_mqtt=False)
             stack.enter_context(gateway.tracking(socket))
             connection = WebConnection(instance, connection_id, grant, socket)
             if request[MAY_SET_STATE]:
                 socket.allow_back(connection.returnable_bytes)
             stack.callback(
-                instance.when_awake, lambda: connection.closed(socket.close_code, socket.close_reason)
+                instance.hibernation.when_awake,
+                lambda: connection.closed(socket.close_code, socket.close_reason),
             )
             stack.enter_context(gateway.watching_token(credential, partial(connection.close, Close.POLICY)))
             await connection.open(ConnectionContext(request))
@@ -62,7 +63,7 @@ async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFaile
 
 async def _read(socket: WebSocket, connection: WebConnection, instance: Instance) -> None:
     def take_at_once(message: str | bytes) -> bool:
-        if instance.database.must_pause or not instance.use():
+        if instance.database.must_pause or not instance.hibernation.use():
             return False
         connection.receive(message)
         instance.database.between_changes()
@@ -73,9 +74,9 @@ async def _read(socket: WebSocket, connection: WebConnection, instance: Instance
     while (message := await socket.receive()) is not None:
         if instance.database.must_pause:
             await instance.database.pause()
-        if not instance.use():
+        if not instance.hibernation.use():
             with suppress(GatewayError):  # which closes the connection
-                await instance.wake()
+                await instance.hibernation.wake()
         started = time.monotonic()
         connection.receive(message)
         busy += time.monotonic() - started

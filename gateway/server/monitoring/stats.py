@@ -88,7 +88,7 @@ def _figures(instance: Instance) -> InstanceFigures:
     database, broker = instance.database, instance.broker
     figures = InstanceFigures(
         name=str(instance.address),
-        awake=instance.is_awake,
+        awake=instance.hibernation.is_awake,
         failure=database.failure,
         connections=len(instance.connections),
         readings=database.tally.readings,

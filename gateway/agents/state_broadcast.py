@@ -1,4 +1,4 @@
-"""The clients that watch an instance's state, and how news of it reaches them.
+"""The clients that watch an instance's state, and how its changes reach them.
 
 A client gets the whole state on every change, as the protocol has it. One that connects with
 `?patches=true` gets it whole once, and from then on only the parts that changed.
@@ -13,16 +13,12 @@ every client ends with the stored state:
 - So is any client whose write was refused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import msgspec
 
-if TYPE_CHECKING:
-    from gateway.agents.clock.timers import WakingClock
-    from gateway.agents.connections.web import WebConnection
+from gateway.agents.clock.timers import WakingClock
 
 Path = tuple[str, ...]
 
@@ -33,11 +29,15 @@ LIVE_BYTES_PER_SECOND = 10_000_000
 RESYNC_SECONDS = 0.2
 
 
+class Watcher(Protocol):
+    def send_state(self, frame: bytes, *, is_whole: bool) -> None: ...
+
+
 class _Feed:
     """Some clients, and the pace at which they are sent live values."""
 
     def __init__(self, clock: WakingClock, make_frame: Callable[[], bytes], *, is_whole: bool) -> None:
-        self.clients: dict[WebConnection, None] = {}
+        self.clients: dict[Watcher, None] = {}
         self._clock = clock
         self._make_frame = make_frame
         self._is_whole = is_whole
@@ -64,12 +64,12 @@ class _Resyncs:
     """Writers that wait for the whole state. They share a frame, so many cost little more than one."""
 
     def __init__(self, clock: WakingClock, whole_frame: Callable[[], bytes]) -> None:
-        self.has_paused: dict[WebConnection, bool] = {}
+        self.has_paused: dict[Watcher, bool] = {}
         self._clock = clock
         self._whole_frame = whole_frame
         self._is_due = False
 
-    def add(self, client: WebConnection) -> None:
+    def add(self, client: Watcher) -> None:
         self.has_paused[client] = False
         if not self._is_due:
             self._is_due = True
@@ -87,7 +87,7 @@ class _Resyncs:
             self._clock.call_later(max(RESYNC_SECONDS, len(frame) / LIVE_BYTES_PER_SECOND), self._send)
 
 
-class Audience:
+class StateBroadcaster:
     def __init__(
         self,
         clock: WakingClock,
@@ -101,19 +101,19 @@ class Audience:
         self._resyncs = _Resyncs(clock, whole_frame)
         self._changed: set[Path] = set()
 
-    def add(self, client: WebConnection, *, wants_patches: bool) -> None:
+    def add(self, client: Watcher, *, wants_patches: bool) -> None:
         (self._patched if wants_patches else self._whole).clients[client] = None
 
-    def remove(self, client: WebConnection) -> None:
+    def remove(self, client: Watcher) -> None:
         self._whole.clients.pop(client, None)
         self._patched.clients.pop(client, None)
         self.cancel_resync(client)
 
-    def resync(self, writer: WebConnection) -> None:
+    def resync(self, writer: Watcher) -> None:
         if writer in self._whole.clients or writer in self._patched.clients:
             self._resyncs.add(writer)
 
-    def cancel_resync(self, client: WebConnection) -> None:
+    def cancel_resync(self, client: Watcher) -> None:
         self._resyncs.has_paused.pop(client, None)
 
     def stored_changed(self, old_json: bytes | None, new: Any, source: object) -> None:

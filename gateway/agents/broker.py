@@ -1,0 +1,79 @@
+"""What an agent may ask of its instance's MQTT broker, besides publishing."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gateway.mqtt import Broker, Message
+from gateway.storage import Database
+
+# How many go into one commit, so that other clients' commits hardly wait.
+_SESSIONS_PER_STEP = 20
+_RETAINED_PER_STEP = 500
+
+
+class SessionStatus(Struct, rename="camel"):
+    client_id: str
+    token: str
+    connected: bool
+    persistent: bool
+    subscriptions: int
+    waiting: int
+    dropped: int
+
+
+class BrokerStatus(Struct, rename="camel"):
+    sessions: list[SessionStatus]
+    retained: int
+    retained_by_token: dict[str, int]
+    drops: dict[str, int]
+
+
+class BrokerAdmin:
+    def __init__(self, broker: Broker, database: Database) -> None:
+        self._broker = broker
+        self._database = database
+
+    def status(self) -> BrokerStatus:
+        broker = self._broker
+        sessions = [
+            SessionStatus(
+                client_id=session.key[1],
+                token=session.key[0],
+                connected=session.receiver is not None,
+                persistent=bool(session.id),
+                subscriptions=len(session.subscriptions),
+                waiting=session.waiting,
+                dropped=session.dropped,
+            )
+            for session in broker.sessions
+        ]
+        drops = {drop.value: n for drop, n in broker.drops.items()}
+        return BrokerStatus(sessions, len(broker.retained), broker.retained.count_by_owner(), drops)
+
+    async def end_sessions(
+        self, token: str | None, client_id: str | None, *, absent_only: bool = False
+    ) -> int:
+        """Gives how many. None matches any token's name, or any client id."""
+        sessions = [
+            s for s in self._broker.sessions if token in (None, s.key[0]) and client_id in (None, s.key[1])
+        ]
+        ended = 0
+        for number, session in enumerate(sessions, 1):
+            if not (absent_only and session.receiver):
+                ended += self._broker.end_session(session)
+            if number % _SESSIONS_PER_STEP == 0:
+                await self._database.flush()
+        return ended
+
+    def retained(self, topic_filter: str) -> list[Message]:
+        return self._broker.retained.matching(topic_filter)
+
+    async def clear_retained(self, messages: Iterable[Message]) -> int:
+        """Gives how many were still retained. No subscriber is told."""
+        cleared = 0
+        for number, message in enumerate(messages, 1):
+            cleared += self._broker.retained.clear(message)
+            if number % _RETAINED_PER_STEP == 0:
+                await self._database.flush()
+        return cleared

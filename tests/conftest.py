@@ -9,6 +9,11 @@ from hypothesis import settings
 pytest_plugins = ["gateway.testing"]
 pytest.register_assert_rewrite("tests.support")
 
+from gateway.testing import GatewayProcess  # noqa: E402
+from tests.support.building import build  # noqa: E402
+from tests.support.processes import ForkedGateway, stop_fork_servers  # noqa: E402
+from tests.support.programs import require  # noqa: E402
+
 # A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -25,12 +30,18 @@ def pytest_xdist_auto_num_workers():
     return min(3 * os.cpu_count(), 16)
 
 
+def pytest_sessionfinish():
+    stop_fork_servers()
+
+
+@pytest.fixture
+def _process_class(request):
+    return GatewayProcess if request.node.get_closest_marker("unforked") else ForkedGateway
+
+
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory, worker_id):
     """A folder with the sdist, and the wheel that was built from it. One worker builds them for all."""
-    from tests.support.building import build  # after `register_assert_rewrite`
-    from tests.support.programs import require
-
     require("npm")
     own = tmp_path_factory.getbasetemp()
     shared = own if worker_id == "master" else own.parent

@@ -58,13 +58,18 @@ async def gateway(start_gateway: StartGateway) -> InProcessGateway:
 
 
 @pytest.fixture
-def serve(tmp_path: Path) -> Iterator[Serve]:
+def _process_class() -> type[GatewayProcess]:
+    return GatewayProcess
+
+
+@pytest.fixture
+def serve(tmp_path: Path, _process_class: type[GatewayProcess]) -> Iterator[Serve]:
     """Starts `gateway serve` with these arguments, as a process with a data folder of its own."""
     started: list[GatewayProcess] = []
     numbers = itertools.count()
 
     def start(*arguments: object, **options: Any) -> GatewayProcess:
-        started.append(GatewayProcess(tmp_path / f"gateway-{next(numbers)}", *arguments, **options))
+        started.append(_process_class(tmp_path / f"gateway-{next(numbers)}", *arguments, **options))
         return started[-1].start()
 
     yield start

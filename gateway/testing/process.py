@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from gateway.testing.files import DataFiles
 from gateway.testing.waiting import PATIENCE, wait_until
@@ -78,13 +78,7 @@ class GatewayProcess(DataFiles):
         options = [f"{name}={value}" for name, value in usual.items() if name not in given]
         output = self.folder / "stdout"
         with output.open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
-            self.process = process = subprocess.Popen(
-                [*self.command, "serve", *options, *self.arguments],
-                stdout=stdout,
-                stderr=stderr,
-                cwd=self.folder,
-                env=clean_environment(**self.env),
-            )
+            self.process = process = self._launch(["serve", *options, *self.arguments], stdout, stderr)
         wait_until(lambda: " Data " in output.read_text() or process.poll() is not None)
         assert process.poll() is None, self.log
         self.banner = output.read_text()
@@ -92,6 +86,10 @@ class GatewayProcess(DataFiles):
         assert listening, self.banner
         self.mqtt_port, self.port = map(int, listening.groups())
         return self
+
+    def _launch(self, arguments: list[str], stdout: IO[str], stderr: IO[str]) -> subprocess.Popen[bytes]:
+        command, env = [*self.command, *arguments], clean_environment(**self.env)
+        return subprocess.Popen(command, stdout=stdout, stderr=stderr, cwd=self.folder, env=env)
 
     def stop(self, how: int = signal.SIGTERM) -> int:
         assert self.process, "it has not been started"

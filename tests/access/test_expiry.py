@@ -6,8 +6,9 @@ import pytest
 
 from gateway.access import expiry, parse_expiry, tokens
 from gateway.errors import BadRequest
-from gateway.testing import eventually, packets, run_gateway
+from gateway.testing import eventually, packets
 from gateway.times import now_ms
+from tests.support.processes import run_gateway
 
 DAY_MS = 86_400_000
 

@@ -9,8 +9,9 @@ from gateway.access import Role, allowances, passwords
 from gateway.access.password_files import read_password_file
 from gateway.errors import BadRequest
 from gateway.server.login import logins
-from gateway.testing import MqttClient, eventually, packets, run_gateway
+from gateway.testing import MqttClient, eventually, packets
 from tests.access.users import connect_as
+from tests.support.processes import run_gateway
 from tests.support.programs import require
 
 ACCEPTED, DENIED, TRY_LATER = 0, 0x87, 0x88

@@ -10,11 +10,12 @@ import pytest
 
 from gateway.access import Tokens, new_token
 from gateway.storage import DataFolder
-from gateway.testing import MqttClient, WebClient, eventually, run_gateway
+from gateway.testing import MqttClient, WebClient, eventually
 from gateway.testing.in_process import HUB
 from tests.access.test_roles import METHODS
 from tests.access.users import connect_as
 from tests.mcp_client.process import KEY, Toolbox
+from tests.support.processes import run_gateway
 
 PLANTED = "planted"  # in every secret but the tokens
 

@@ -1,9 +1,13 @@
-"""The system's Chromium. Playwright's async API, because its sync one cannot share a thread with asyncio."""
+"""The system's Chromium. Playwright's async API, because its sync one cannot share a thread with asyncio.
+
+Each worker starts one browser. It is tied to an event loop, so these tests and their fixtures share that too.
+"""
 
 import re
 from pathlib import Path
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from gateway.server.endpoints.dashboard import STATIC
@@ -16,6 +20,22 @@ expect.set_options(timeout=PATIENCE * 1000)
 ROUTINE = re.compile(r"status of (40[13]|503)|WebSocket connection to .* failed|net::ERR_(CONNECTION|EMPTY)_")
 
 AXE = Path(__file__).parents[2] / "gateway/web/node_modules/axe-core/axe.min.js"
+
+
+def pytest_itemcollected(item):
+    if pytest_asyncio.is_async_test(item):
+        item.add_marker(pytest.mark.asyncio(loop_scope="session"), append=False)
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def chromium():
+    program = require("chromium", "chromium-browser", "google-chrome")
+    if not (STATIC / "index.html").exists():
+        missing("the dashboard has not been built: run `make web`")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program)
+        yield browser
+        await browser.close()
 
 
 @pytest.fixture
@@ -40,30 +60,25 @@ def check_accessibility():
     return check
 
 
-@pytest.fixture
-async def visit():
-    """Opens an address in a browser with no cookies. A script error or CSP violation fails the test."""
-    chromium = require("chromium", "chromium-browser", "google-chrome")
-    if not (STATIC / "index.html").exists():
-        missing("the dashboard has not been built: run `make web`")
+@pytest_asyncio.fixture(loop_scope="session")
+async def visit(chromium):
+    """Opens an address in a context of its own. A script error or CSP violation fails the test."""
     problems = []
 
     def on_console(message):
         if message.type == "error" and not ROUTINE.search(message.text):
             problems.append(message.text)
 
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium)
+    async def open_page(url, **options):
+        page = await chromium.new_page(locale="en-US", **options)
+        page.on("console", on_console)
+        page.on("pageerror", problems.append)
+        await page.goto(url)
+        return page
 
-        async def open_page(url, **options):
-            page = await browser.new_page(locale="en-US", **options)
-            page.on("console", on_console)
-            page.on("pageerror", problems.append)
-            await page.goto(url)
-            return page
-
-        yield open_page
-        await browser.close()
+    yield open_page
+    for context in chromium.contexts:
+        await context.close()
     assert problems == []
 
 
@@ -86,7 +101,7 @@ def report(server):
     return send
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(server, visit):
     """An admin's overview of the default hub, which is still empty."""
     page = await visit(f"{server.url}/?view=overview&token={server.token()}")

@@ -4,6 +4,7 @@ import re
 import sys
 
 import pytest
+import pytest_asyncio
 import yaml
 from playwright.async_api import expect
 
@@ -17,7 +18,7 @@ AWKWARD_NAME = """-Jo's "<b>shed</b>" $(echo no) `echo no` \\n é"""
 AWKWARD_TOPIC = """it's/a "b" $HOME; \\t ??! é"""
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(server, visit):
     """With no view in the address: an empty hub opens on this one."""
     return await visit(f"{server.url}/?token={server.token()}")

@@ -1,4 +1,5 @@
 import pytest
+import pytest_asyncio
 from aiohttp import web
 from playwright.async_api import expect
 
@@ -11,7 +12,7 @@ def call(server):
     return lambda method, **arguments: server.call(token, method, **arguments)
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def page(server, visit):
     return await visit(f"{server.url}/?view=alerts&token={server.token(name='owner')}")
 

@@ -1,4 +1,5 @@
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from gateway.testing.clients import MqttClient
@@ -6,7 +7,7 @@ from gateway.testing.clients import MqttClient
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def device(server):
     client = await MqttClient.over_tcp(server.mqtt_port, 5)
     yield await client.connect(MARKUP, password=server.token("device", name="probe", topics=["shed/#"]))

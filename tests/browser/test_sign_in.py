@@ -1,6 +1,6 @@
 from playwright.async_api import expect
 
-from gateway.testing.process import run_gateway
+from tests.support.processes import run_gateway
 
 
 async def sign_in(page, token):

@@ -1,6 +1,6 @@
 import json
 
-import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from gateway.times import now_ms
@@ -8,7 +8,7 @@ from tests.faults.steps import connect
 from tests.mqtt.steps import connect_to, leave
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def device(server):
     client = await connect(server, server.token("device"))
     yield client

@@ -18,7 +18,8 @@ from gateway.importing.upload import Upload
 from gateway.server import local
 from gateway.storage import DataFolder
 from gateway.testing.files import DataFiles
-from gateway.testing.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.process import GATEWAY, clean_environment
+from tests.support.processes import run_gateway
 
 SHEET = "Date;Time;Temperature (°C)\n13.02.2024;12:00;21,5\n14.02.2024;12:00;-3\n"
 

@@ -4,7 +4,7 @@ from typer.core import TyperOption
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from gateway.testing.process import run_gateway
+from tests.support.processes import run_gateway
 
 
 def options(command, path=()):

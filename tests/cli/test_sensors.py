@@ -1,6 +1,6 @@
-from gateway.testing.process import run_gateway
 from gateway.testing.waiting import wait_until
 from gateway.times import now_ms
+from tests.support.processes import run_gateway
 
 
 def test_a_sensor_whose_readings_have_expired_is_still_listed(serve):

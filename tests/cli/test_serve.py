@@ -12,6 +12,8 @@ import pytest
 from gateway.testing.process import GATEWAY, clean_environment, run_gateway
 from gateway.testing.waiting import wait_until
 
+pytestmark = pytest.mark.unforked
+
 FREE_PORTS = ["--port", 0, "--mqtt-port", 0]
 
 

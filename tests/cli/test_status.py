@@ -3,7 +3,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from gateway.testing import run_gateway
+from tests.support.processes import run_gateway
 
 
 def test_a_healthy_gateway_is_described_for_people_and_programs(serve):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from gateway.testing.process import run_gateway
+from tests.support.processes import run_gateway
 
 
 def test_create_prints_only_a_token_that_a_running_server_takes_at_once(serve):

@@ -8,8 +8,9 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from gateway.testing import GatewayProcess, run_gateway, wait_until
+from gateway.testing import wait_until
 from tests.support.ports import reserved_port
+from tests.support.processes import ForkedGateway, run_gateway
 
 PATIENCE = 60  # an election on a busy machine takes a while
 
@@ -70,7 +71,7 @@ class Cluster:
 
     def node(self, *arguments, **options):
         """A gateway that has yet to be started."""
-        node = GatewayProcess(self.folder / f"node-{len(self.nodes)}", *arguments, **options)
+        node = ForkedGateway(self.folder / f"node-{len(self.nodes)}", *arguments, **options)
         node.arguments += ["--cluster", self.url]
         self.nodes.append(node)
         return node
@@ -82,7 +83,7 @@ class Cluster:
 
         self.admin = wait_until(create, PATIENCE)
         with ThreadPoolExecutor() as threads:
-            list(threads.map(GatewayProcess.start, [self.node(*arguments, **options) for _ in range(count)]))
+            list(threads.map(ForkedGateway.start, [self.node(*arguments, **options) for _ in range(count)]))
         return self
 
     def command(self, *arguments):

@@ -13,9 +13,10 @@ import pytest
 from gateway.access import Address
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.replication.commit_log import CommitLog, log_key
-from gateway.testing import MqttClient, WebClient, eventually, packets, run_gateway, wait_until
+from gateway.testing import MqttClient, WebClient, eventually, packets, wait_until
 from tests.cluster.rig import Cluster
 from tests.cluster.test_failover import AGENTS, dial
+from tests.support.processes import run_gateway
 from tests.support.programs import require
 
 DIARY = "/agents/diary/mine"

@@ -4,8 +4,8 @@ import hashlib
 import subprocess
 import sys
 
-from gateway.testing import run_gateway
 from tests.cluster.rig import Cluster
+from tests.support.processes import run_gateway
 from tests.support.programs import require
 
 

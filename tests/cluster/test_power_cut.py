@@ -13,9 +13,10 @@ from gateway.cluster.jetstream.founding import found
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.replication.versions import after_commit, commits_beyond, is_forgotten
 from gateway.errors import Moved
-from gateway.testing import run_gateway, wait_until
+from gateway.testing import wait_until
 from tests.cluster.rig import PATIENCE
 from tests.cluster.test_nats import claim, eventually_works
+from tests.support.processes import run_gateway
 
 pytestmark = pytest.mark.timeout(240)
 

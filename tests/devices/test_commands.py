@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from gateway.testing.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.process import GATEWAY, clean_environment
 from gateway.testing.waiting import PATIENCE, wait_until
 from gateway_devices.simulation.roster import FLEET
 from tests.interop.served import ServedGateway
+from tests.support.processes import run_gateway
 
 both_commands = pytest.mark.parametrize("command", ["simulate", "report-host"])
 

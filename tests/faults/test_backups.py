@@ -14,11 +14,12 @@ from gateway.errors import BadRequest
 from gateway.storage import FORMAT_VERSION, DataFolder, open_file
 from gateway.storage.backup.archive import pack
 from gateway.storage.backup.restore import restore_folder
-from gateway.testing import GatewayProcess, eventually, run_gateway
+from gateway.testing import eventually
 from gateway.testing.files import DataFiles
 from gateway.testing.process import GATEWAY, clean_environment
 from tests.faults.crowd import is_asleep
 from tests.faults.steps import SLEEPY, under_load, values
+from tests.support.processes import ForkedGateway, run_gateway
 from tests.support.programs import require
 
 SHED = "agents/sensor-hub/shed.db"
@@ -56,7 +57,7 @@ async def test_a_backup_under_load_holds_all_that_was_acknowledged_before_it(ser
         assert crowd.acknowledged["default"] > before["default"]
     assert backup.stat().st_mode & 0o077 == 0
 
-    copy = GatewayProcess(tmp_path / "copy")
+    copy = ForkedGateway(tmp_path / "copy")
     assert run_gateway("restore", backup, "--data", copy.data).returncode == 0
     assert all(path.stat().st_mode & 0o077 == 0 for path in [copy.data, *copy.data.rglob("*")])
     try:

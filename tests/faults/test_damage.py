@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from gateway.testing import eventually, packets, run_gateway, wait_until
+from gateway.testing import eventually, packets, wait_until
 from gateway.testing.files import DataFiles
 from gateway.testing.process import GATEWAY
 from gateway.times import now_ms
 from tests.faults.crowd import is_asleep
 from tests.faults.steps import SLEEPY, call, connect, problems, values
+from tests.support.processes import run_gateway
 
 PAGE = 4096
 

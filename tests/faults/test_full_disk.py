@@ -9,10 +9,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from gateway.testing import GatewayProcess, eventually, packets, run_gateway, wait_until
+from gateway.testing import eventually, packets, wait_until
 from gateway.testing.process import GATEWAY
 from tests.faults.crowd import is_asleep
 from tests.faults.steps import SLEEPY, call, connect, problems, values
+from tests.support.processes import ForkedGateway, run_gateway
 from tests.support.programs import require
 
 COUNT = "SELECT count(*) AS n FROM readings"
@@ -21,7 +22,7 @@ COUNT = "SELECT count(*) AS n FROM readings"
 @pytest.fixture
 def server(tmp_path):
     """Not started yet. Its data is on a disk of 16 MiB."""
-    server = GatewayProcess(tmp_path)
+    server = ForkedGateway(tmp_path)
     server.data.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", server.data]
     if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:

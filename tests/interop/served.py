@@ -4,7 +4,7 @@ import re
 
 import trustme
 
-from gateway.testing.process import GatewayProcess
+from tests.support.processes import ForkedGateway
 
 _SETTINGS = """
 [tls]
@@ -15,7 +15,7 @@ mqtt_port = 0
 """
 
 
-class ServedGateway(GatewayProcess):
+class ServedGateway(ForkedGateway):
     def __init__(self, folder, *arguments):
         super().__init__(folder, "--config", "gateway.toml", *arguments)
         self.ca_file = str(folder / "ca.pem")

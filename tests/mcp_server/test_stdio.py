@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 import mcp
 import pytest
 
-from gateway.testing.process import GATEWAY, clean_environment, run_gateway
+from gateway.testing.process import GATEWAY, clean_environment
 from tests.mcp_server.assistant import READING_TOOLS, WRITING_TOOLS, Assistant
+from tests.support.processes import run_gateway
 
 
 @asynccontextmanager

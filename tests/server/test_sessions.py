@@ -6,9 +6,9 @@ import pytest
 from gateway.access import MAX_SESSIONS, tokens
 from gateway.server.login import sessions
 from gateway.storage import StorageError
-from gateway.testing import run_gateway
 from gateway.testing.in_process import HUB
 from tests.support.browsers import Browser
+from tests.support.processes import run_gateway
 
 
 @pytest.fixture

@@ -8,13 +8,14 @@ from aiohttp import WSMsgType as Opcode
 
 from gateway.server.login.logins import FREE_FAILURES
 from gateway.server.net.frame_headers import FrameHeaders
-from gateway.testing import GatewayProcess, packets
+from gateway.testing import packets
+from tests.support.processes import ForkedGateway
 from tests.support.websocket import HANDSHAKE, frame
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    server = GatewayProcess(tmp_path_factory.mktemp("frames")).start()
+    server = ForkedGateway(tmp_path_factory.mktemp("frames")).start()
     yield server
     server.kill()
 

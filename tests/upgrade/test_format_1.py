@@ -17,9 +17,10 @@ import pytest
 from aiohttp import ClientSession
 
 from gateway.storage import FORMAT_VERSION
-from gateway.testing import GatewayProcess, WebClient, eventually, packets, run_gateway, wait_until
+from gateway.testing import WebClient, eventually, packets, wait_until
 from tests.faults.faked import DAY, KEEP_30_DAYS, YEAR, FakedDate, tidy
 from tests.faults.steps import AWKWARD, call, connect
+from tests.support.processes import ForkedGateway, run_gateway
 
 FIXTURE = Path(__file__).with_name("format_1")
 OLD = json.loads((FIXTURE / "answers.json").read_text())
@@ -39,7 +40,7 @@ def date(tmp_path):
 @pytest.fixture
 def server(tmp_path, date):
     """Not yet started. Its notifications go to a port that refuses them, so they go on waiting."""
-    server = GatewayProcess(tmp_path / "gateway", "--agents", AWKWARD, env=date.env)
+    server = ForkedGateway(tmp_path / "gateway", "--agents", AWKWARD, env=date.env)
     for text in FIXTURE.rglob("*.sql"):
         path = (server.data / text.relative_to(FIXTURE)).with_suffix(".db")
         path.parent.mkdir(parents=True, exist_ok=True)

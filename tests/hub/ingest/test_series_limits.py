@@ -8,8 +8,9 @@ import uuid
 import pytest
 
 from gateway.hub.series.patterns import NamePatterns
-from gateway.testing import eventually, run_gateway
+from gateway.testing import eventually
 from gateway.times import now_ms
+from tests.support.processes import run_gateway
 
 QUOTA_EXCEEDED = 0x97
 chance = random.Random(0)

@@ -9,7 +9,8 @@ from gateway.hub.history import schema
 from gateway.hub.series.readings import DAY_MS
 from gateway.hub.series.units import conversion
 from gateway.storage import DataFolder, Migrations, open_file
-from gateway.testing import eventually, run_gateway
+from gateway.testing import eventually
+from tests.support.processes import run_gateway
 
 AS_SENT = "SELECT metric, value, unit FROM readings ORDER BY ts"
 THEN = 20_000 * DAY_MS

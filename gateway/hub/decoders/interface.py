@@ -1,6 +1,6 @@
 """What a decoder is. The built-in ones and a user's own have the same shape."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, Protocol, Self
 
 from msgspec import Struct
@@ -57,6 +57,7 @@ class Context(Struct, gc=False):
     unit: Callable[[str, str], str | None] = lambda sensor_id, metric: None  # gives a series' unit
     # Asked of each value that looks like a secret. The hub lists its name, or knows it for a reading.
     withholds: Callable[[str, str, Secrecy], bool] = lambda sensor_id, metric, secrecy: True
+    ordinary_names: Container[str] = ()  # what the topic's route knows to be no label and no secret
 
     def confine(self, sensor_id: str, otherwise: str) -> str:
         """For an id that the publisher was free to choose, and that may be someone else's."""

@@ -9,11 +9,12 @@ from gateway.hub.decoders.values import MAX_VALUES, clean_text, parse_json, read
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 
 MAX_DEPTH = 16
+EXACT_BELOW = 2**63  # a whole number of this size may have to become text
 _MAX_VALUES_AND_LABELS = 4 * MAX_VALUES
 
-DEVICE_KEYS = ("device_id", "deviceid", "sensor_id", "sensorid")  # in any case
-_TIME_KEYS = ("ts", "time", "timestamp", "last_seen")
-NEVER_METRICS = frozenset({"id", *_TIME_KEYS, *DEVICE_KEYS})
+_DEVICE_KEYS = ("device_id", "deviceid", "sensor_id", "sensorid")  # in any case
+_TIME_KEYS: tuple[str, ...] = ("ts", "time", "timestamp", "last_seen")
+NEVER_METRICS = frozenset({"id", *_TIME_KEYS, *_DEVICE_KEYS})
 
 
 def parse_object(payload: bytes) -> dict[str, Any]:
@@ -50,26 +51,50 @@ def as_list(value: object) -> list[Any]:
 
 
 def read_object(
-    sensor_id: str, document: dict[str, Any], prefix: str = "", without: Container[str] = ()
+    sensor_id: str,
+    document: dict[str, Any],
+    prefix: str = "",
+    without: Container[str] = (),
+    by_device: bool = False,
+    metrics: Container[str] = (),
 ) -> Sample:
-    """A message's top-level object, with its time. The keys in `without` are left out at any depth."""
-    sample = Sample(sensor_id, [])
-    rank = len(_TIME_KEYS)  # of the key that has given the time so far
-    for key, value in document.items():
-        if (lowered := key.lower()) in NEVER_METRICS:
-            if value is not None and lowered in _TIME_KEYS[: rank + 1]:
-                sample.time, rank = value, _TIME_KEYS.index(lowered)
-            continue
-        if key in without:
-            continue
-        metric = f"{prefix}.{key}" if prefix else key or "value"
-        kind = type(value)
-        is_number = isfinite(value) if kind is float else kind is int and value.bit_length() < 64
-        if is_number and len(metric) <= MAX_NAME_CHARACTERS:  # nearly all values, so they are spared a call
-            sample.readings.append(Reading(sensor_id, metric, value))
+    """A message's top-level object, with its time. The keys in `without` are left out at any depth.
+
+    With `by_device`, a `device_id` is added to the sensor's id. Keys in `metrics` are known to be valid ones.
+    """
+    readings: list[Reading] = []
+    sample, time_keys = Sample(sensor_id, readings, None, False), _TIME_KEYS
+    if prefix or without:
+        metrics = ()
+    for metric, value in document.items():
+        if metric not in metrics:
+            if (key := metric.lower()) in NEVER_METRICS:
+                if by_device and key in _DEVICE_KEYS:
+                    device = _with_device(sensor_id, document)
+                    return read_object(device, document, prefix, without, metrics=metrics)
+                if value is not None and key in time_keys:  # only a better one replaces it
+                    sample.time, time_keys = value, _TIME_KEYS[: _TIME_KEYS.index(key) + 1]
+                continue
+            if metric in without:
+                continue
+            sample.is_unchecked = True
+            if len(metric := f"{prefix}.{metric}" if prefix else metric or "value") > MAX_NAME_CHARACTERS:
+                check_name(metric, "a metric's name")
+        if isfinite(value) if type(value) is float else type(value) is int and abs(value) < EXACT_BELOW:
+            readings.append(Reading(sensor_id, metric, value))
         else:
+            sample.is_unchecked = True
             flatten(sample, metric, value, without)
     return sample
+
+
+def _with_device(sensor_id: str, document: dict[str, Any]) -> str:
+    names = {key.lower(): value for key, value in document.items()}
+    for key in _DEVICE_KEYS:
+        if type(names.get(key)) in (str, int):
+            name = str(names[key]).strip()
+            return f"{sensor_id}/{name}" if name and f"/{name}/" not in f"/{sensor_id}/" else sensor_id
+    return sensor_id
 
 
 def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (), depth: int = 1) -> None:
@@ -77,7 +102,7 @@ def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (
     if len(metric) > MAX_NAME_CHARACTERS:
         check_name(metric, "a metric's name")
     kind = type(value)
-    if isfinite(value) if kind is float else kind is int and value.bit_length() < 64:
+    if isfinite(value) if kind is float else kind is int and abs(value) < EXACT_BELOW:
         sample.readings.append(Reading(sample.sensor_id, metric or "value", value))
     elif kind is not dict and kind is not list:
         if (reading := read_value(sample.sensor_id, metric or "value", value)) is not None:

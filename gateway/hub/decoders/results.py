@@ -30,6 +30,7 @@ class Sample(Struct, gc=False):
     sensor_id: str
     readings: list[Reading] = field(default_factory=list)
     time: object = None  # as the device sent it; the hub decides whether to believe it
+    is_unchecked: bool = True  # False if it holds only numbers, under names that are known to be ordinary
 
     def __post_init__(self) -> None:
         if not 0 < len(self.sensor_id) <= MAX_NAME_CHARACTERS:  # spares every message a call

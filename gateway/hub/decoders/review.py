@@ -1,9 +1,10 @@
-"""The last step for every decoder's results: secrets go, numerals are settled, and omissions are named."""
+"""For results with a name or text that is new to their route: secrets go, and omissions are named."""
 
 import re
 
 from gateway.hub.decoders.interface import Context
-from gateway.hub.decoders.numerals import Numeral, settle
+from gateway.hub.decoders.numerals import Numeral
+from gateway.hub.decoders.objects import NEVER_METRICS
 from gateway.hub.decoders.redaction import count_suspects, redact_text
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge
 from gateway.hub.decoders.secret_names import Secrecy, has_hint, may_lead_to_secret, secrecy
@@ -12,44 +13,11 @@ from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_TEXT_BYTES, Rea
 
 MAX_SUSPECTS = 10_000  # different names in one message that hint at a secret, since each takes time
 
-_MAX_ORDINARY_NAMES = 100_000
-_MAX_ORDINARY_BYTES = 100
 _MAX_REASONS = 5  # that are spelt out for one message
 _NAMING_KEYS = {"name", "n", "key", "property", "propertyname", "param", "parameter", "setting", "variable"}
 _VALUE_KEYS = {"value", "val", "v", "vs", "newvalue", "prevvalue", "data"}
 _LOGIN_KEYS = {"user", "username", "login", "ssid"}
 _is_lock_action = re.compile(r"(?:(?:dis)?arm|(?:un)?lock)(?:ed)?(?:_|$)", re.IGNORECASE).match
-
-_ordinary: set[str] = set()  # names and words that are known to have nothing to do with a secret
-
-
-class PlainNumbers(list[Result]):
-    """The usual results, which need no review: numbers, under names that are no secret's."""
-
-    __slots__ = ()
-
-
-def review(topic: str, payload: bytes, results: list[Result], context: Context) -> list[Result]:
-    """There is at most one `Skipped` in the answer, and it comes last."""
-    is_plain, has_numerals = topic in _ordinary or _is_ordinary(topic), False
-    for result in results:
-        if type(result) is not Sample:
-            is_plain = is_plain and type(result) is not Skipped
-            continue
-        if result.sensor_id not in _ordinary:
-            is_plain = False
-        for reading in result.readings:
-            if type(reading) is Numeral:
-                has_numerals = True
-            elif type(reading.value) is str and reading.value not in _ordinary:
-                is_plain = False
-            if reading.metric not in _ordinary:
-                is_plain = False
-    if not is_plain:
-        results = _Review(topic, payload, context).of(results)
-    if has_numerals:
-        settle(results, context.latest)
-    return results
 
 
 def is_withheld(place: str, name: str, reading: Reading, context: Context) -> bool:
@@ -58,35 +26,20 @@ def is_withheld(place: str, name: str, reading: Reading, context: Context) -> bo
     return bool(found) and context.withholds(reading.sensor_id, reading.metric, found)
 
 
-def _is_ordinary(name: str) -> bool:
-    if name in _ordinary:
-        return True
-    if has_hint(name) or "://" in name:
-        return False
-    _note_ordinary(name)
-    return True
-
-
-def _note_ordinary(name: str) -> None:
-    if len(_ordinary) >= _MAX_ORDINARY_NAMES:
-        _ordinary.clear()
-    if len(name.encode()) <= _MAX_ORDINARY_BYTES:
-        _ordinary.add(name)
-
-
-class _Review:
-    """The closer look, for a message with a name or text that is not known to be ordinary."""
-
+class Review:
     def __init__(self, topic: str, payload: bytes, context: Context) -> None:
+        self.learnt: set[str] = set()  # the names and words that it has found ordinary
         self._context = context
         self._topic, self._payload = topic[-MAX_NAME_CHARACTERS:], payload
         self._reasons: list[str] = []
         self._suspects: set[tuple[str, str]] = set()
+        self._judged: set[str] = set()
         self._suspects_in_text = 0
         self._texts: dict[tuple[str, str], str] = {}  # redacted already, since a backfill repeats them
 
     def of(self, results: list[Result]) -> list[Result]:
-        is_doubtful = not _is_ordinary(self._topic)
+        """There is at most one `Skipped` in the answer, and it comes last."""
+        is_doubtful = not self._is_ordinary(self._topic)
         is_bare = is_doubtful and not opens_with(self._payload, "{")
         reviewed: list[Result] = []
         for result in results:
@@ -103,6 +56,18 @@ class _Review:
             reviewed.append(Skipped("; ".join(reasons[:_MAX_REASONS] + more)))
         return reviewed
 
+    def _is_ordinary(self, name: str) -> bool:
+        if name in self._context.ordinary_names or name in self.learnt:
+            return True
+        if has_hint(name) or "://" in name:
+            return False
+        self._learn(name)
+        return True
+
+    def _learn(self, name: str) -> None:
+        if 0 < len(name.encode()) <= MAX_TEXT_BYTES and name.lower() not in NEVER_METRICS:
+            self.learnt.add(name)
+
     def _drop_by_topic(self, sample: Sample, is_bare: bool) -> None:
         """The decoder may have given the value a name that says less than its topic."""
         sample.readings = [
@@ -113,17 +78,17 @@ class _Review:
         ]
 
     def _review(self, sample: Sample) -> None:
-        is_doubtful = not _is_ordinary(sample.sensor_id)
+        is_doubtful = not self._is_ordinary(sample.sensor_id)
         place = ""
         kept: list[Reading] = []
         named: dict[str, str] = {}  # by object, the name that it gives its value: {"name": "pin", "value": …}
         for reading in sample.readings:
             metric, value = reading.metric, reading.value
-            needs_a_look = is_doubtful or not _is_ordinary(metric)
+            needs_a_look = is_doubtful or not self._is_ordinary(metric)
             if needs_a_look and self._is_secret(place := place or _place(sample), metric, reading):
                 continue
             if isinstance(value, str):
-                if len(value) <= MAX_TEXT_BYTES and not _is_ordinary(value):
+                if len(value) <= MAX_TEXT_BYTES and not self._is_ordinary(value):
                     parent, _, key = metric.rpartition(".")
                     if key.lower() in _NAMING_KEYS:
                         named[parent] = value
@@ -146,14 +111,13 @@ class _Review:
         return is_named and self._is_secret(reading.sensor_id, named[parent], reading)
 
     def _is_secret(self, sensor_id: str, metric: str, reading: Reading) -> bool:
-        self._suspects.add((sensor_id, metric))
-        self._check_count()
-        if (
-            len(metric) <= _MAX_ORDINARY_BYTES
-            and not may_lead_to_secret(metric)
-            and not count_suspects(metric)
-        ):
-            _note_ordinary(metric)  # such as `error_code`
+        if (sensor_id, metric) not in self._suspects:
+            self._suspects.add((sensor_id, metric))
+            self._check_count()
+            for name in {self._topic, reading.sensor_id, metric} - self._judged:
+                self._judged.add(name)
+                if not may_lead_to_secret(name) and not count_suspects(name):
+                    self._learn(name)  # such as `error_code`, which only hints at one
         return is_withheld(sensor_id, metric, reading, self._context)
 
     def _redacted(self, path: str, text: str) -> str:

@@ -1,6 +1,6 @@
 """Which decoders get a topic's messages, and in what order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -8,15 +8,17 @@ from msgspec import Struct
 from gateway.hub.decoders.formats import BUILT_IN
 from gateway.hub.decoders.formats.home_assistant import as_declared, has_declared_secret, topic_key
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
+from gateway.hub.decoders.numerals import Numeral, settle
 from gateway.hub.decoders.own import OwnDecoder
-from gateway.hub.decoders.results import Result
-from gateway.hub.decoders.review import PlainNumbers, review
+from gateway.hub.decoders.results import Result, Sample, Skipped
+from gateway.hub.decoders.review import Review
 from gateway.hub.decoders.rules import TopicSettings
-from gateway.hub.decoders.secret_names import may_lead_to_secret
 from gateway.hub.series.catalog import Series
 
 MAX_ROUTES = 50_000
 MAX_ROUTE_BYTES = 64 * 1024 * 1024
+MAX_NAME_BYTES = 32 * 1024 * 1024  # that all routes have learnt
+_BYTES_PER_NAME = 100
 
 
 class Route(Struct):
@@ -26,18 +28,41 @@ class Route(Struct):
     readers: list[Reader]
     discovery_key: str  # the fact that exists once a discovery config has named the topic
     once_declared: list[Reader]
-    is_ordinary: bool = True  # its topic makes nothing a secret
+    on_learning: Callable[[int], None]  # is told how many bytes that takes
+    # Its names and words that have nothing to do with a secret. A message of only these needs no review.
+    ordinary_names: set[str] = set()
     # By sensor and metric, the series that anyone who may publish on it may write. The hub fills it in.
     series: dict[str, Mapping[str, Series]] = {}
 
     def decode(self, payload: bytes, context: Context) -> list[Result]:
         """Raises nothing but Unreadable."""
+        context.ordinary_names = known = self.ordinary_names
         for read in self.once_declared if self.discovery_key in context.facts else self.readers:
             if (results := read(payload, context)) is not None:
-                if type(results) is PlainNumbers and self.is_ordinary:
-                    return results
-                return review(self.topic, payload, results, context)
-        return []
+                break
+        else:
+            return []
+
+        is_known, has_numerals = self.topic in known, False
+        for result in results:
+            if type(result) is not Sample:
+                is_known = is_known and type(result) is not Skipped
+                continue
+            if result.sensor_id not in known:
+                is_known = False
+            for reading in result.readings if result.is_unchecked else ():
+                if reading.metric not in known or (type(reading.value) is str and reading.value not in known):
+                    is_known = False
+                if type(reading) is Numeral:
+                    has_numerals = True
+        if not is_known:
+            review = Review(self.topic, payload, context)
+            results = review.of(results)
+            known |= review.learnt
+            self.on_learning(sum(_BYTES_PER_NAME + len(name) for name in review.learnt))
+        if has_numerals:
+            settle(results, context.latest)
+        return results
 
 
 class Routes(dict[str, Route]):
@@ -46,15 +71,15 @@ class Routes(dict[str, Route]):
     def __init__(self, own: Sequence[Decoder], rules: TopicSettings) -> None:
         self._users: list[Decoder] = [*map(OwnDecoder, own), *rules.map]
         self._rules = rules
-        self._bytes = 0
+        self._bytes = self._name_bytes = 0
 
     def __missing__(self, name: str) -> Route:
-        topic, route = Topic.parse(name), Route(name, [], "", [])
+        topic, route = Topic.parse(name), Route(name, [], "", [], self._count_names)
         if topic.levels and not self._rules.ignores(name):
             users, built_in = _readers(self._users, topic), _readers(BUILT_IN, topic)
             # What the user has set up is final: discovery only has a say over the built-in formats.
-            route = Route(name, users + built_in, topic_key(name), [*users, as_declared(topic, built_in)])
-            route.is_ordinary = not may_lead_to_secret(name)
+            route.readers, route.once_declared = users + built_in, [*users, as_declared(topic, built_in)]
+            route.discovery_key = topic_key(name)
         # A route holds a few copies of its topic, at up to four bytes a character.
         size = 1500 + 20 * len(name) + 60 * len(topic.levels)
         if len(self) >= MAX_ROUTES or self._bytes + size > MAX_ROUTE_BYTES:
@@ -65,7 +90,14 @@ class Routes(dict[str, Route]):
 
     def clear(self) -> None:
         super().clear()
-        self._bytes = 0
+        self._bytes = self._name_bytes = 0
+
+    def _count_names(self, size: int) -> None:
+        self._name_bytes += size
+        if self._name_bytes > MAX_NAME_BYTES:
+            self._name_bytes = 0
+            for route in self.values():
+                route.ordinary_names.clear()
 
 
 def carries_secret(topic: str, facts: Mapping[str, Any]) -> bool:

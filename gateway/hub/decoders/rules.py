@@ -9,8 +9,7 @@ from msgspec import Struct, structs
 from gateway.access import Address
 from gateway.errors import BadRequest
 from gateway.hub.decoders.interface import COMMAND_LEVELS, Context, Reader, Topic
-from gateway.hub.decoders.plain import Plain
-from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.plain import Plain, presence_reader
 from gateway.hub.decoders.results import Result, Sample, check_name
 from gateway.hub.decoders.review import is_withheld
 from gateway.hub.decoders.secret_names import has_hint

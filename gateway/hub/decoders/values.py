@@ -2,15 +2,17 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
 import msgspec
 
-from gateway.hub.decoders.known_units import is_known_unit
 from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.results import STORABLE_INTEGERS, TooLarge, Unreadable, exact_value
-from gateway.hub.series.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit, storable_number
+from gateway.hub.series.readings import MAX_TEXT_BYTES, Reading, Value, standard_unit
+
+UnitOf = Callable[[str, str], str | None]
 
 MAX_VALUES = 50_000  # in one message, so that reading it cannot hold up the others
 
@@ -26,12 +28,28 @@ _STRING_OR_NOT_A_NUMBER = re.compile(
     r'("(?:[^"\\]++|\\.)*+"?)|[+-]?\b(?:nan|inf|infinity|ovf)\b', re.IGNORECASE
 )
 
+# The units that may follow a number with no space. Other letters make it a code, as in `04AB` or `0H`.
+# The case counts in the symbols, or hexadecimal would pass for a unit.
+_UNIT_SYMBOLS = (
+    r"[kKMGmuµμ]?(?:W|Wh|V|VA|VAh|Hz|J|Pa|Ω)|[kmuµμ]?(?:A|Ah|N|Nm|S|Sv|g|l|L|m|s)|[cdn]m|[cdh][lL]|ns|[kKMGT]i?B"
+    r"|C|F|c|f|K|h|d|t|dB|db|cd|cc"
+)
+_UNIT_WORDS = (
+    r"[km]?(?:wh?|varh?|va|hz|v|ah|ohms?|bar|bps)|[hkm]?pa|ma|psi|atm|mmhg|inhg|torr|pp[mbt]|lux|lx|lm"
+    r"|db[mi]|dba|rpm|bpm|cpm|mph|kph|kmh|kn|kts?|knots|deg[cf]?|cel|rad|secs?|mins?|hrs?|hours?|days?|kg|km|lbs?"
+    r"|oz|in|ft|yd|mi|gal|[lg]p[mh]|cfm|btu|k?cal|ntu|ph|aqi|rh|pct|volts?|amps?|watts?|bytes|gbps|fps|wmin"
+    r"|[kmgt]b|ltrs?|lit(?:re|er)s?|mtrs?|met(?:re|er)s?|kmph|mps|kgs|gm|grams?|ml|mol|mmol|klx|klux|hp|pcs|steps"
+    r"|seconds?|minutes?|yrs?|wks?|degrees?|percent"
+)
+_UNIT = rf"(?:{_UNIT_SYMBOLS}|(?i:{_UNIT_WORDS}))[²³]?"
+_is_known_unit = re.compile(rf"[%‰°º℃℉€$£]\S*|(?:{_UNIT})?(?:/{_UNIT})*").fullmatch
+
 _SWITCH_WORDS = {"true": 1, "on": 1, "false": 0, "off": 0}
 _NO_READING_WORDS = {"", "null", "none", "ovf", "unknown", "unavailable"} | {
     sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
 }
 
-_decode_strictly = msgspec.json.Decoder().decode
+decode_json = msgspec.json.Decoder().decode
 _decode_overflowing = msgspec.json.Decoder(float_hook=float).decode
 
 
@@ -58,29 +76,13 @@ def parse_json(text: str, most_values: int = MAX_VALUES) -> Any:
         raise too_many_values()
     try:
         try:
-            return _decode_strictly(text)
+            return decode_json(text)
         except ValueError:
             if text.count('"') > 4 * MAX_VALUES:  # more strings than it may hold, and mending is slow
                 raise
             return _decode_overflowing(_STRING_OR_NOT_A_NUMBER.sub(lambda match: match[1] or "null", text))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"the payload is not valid JSON: {error}") from None
-
-
-def parse_json_bytes(payload: bytes) -> Any:
-    """The same, for a payload that has not been cleaned. Most need no cleaning."""
-    if len(payload) <= MAX_VALUES:
-        try:
-            return _decode_strictly(payload)
-        except (ValueError, RecursionError):
-            pass
-    return parse_json(clean_text(payload))
-
-
-def parse_number(text: str) -> int | float | None:
-    if len(text) > MAX_TEXT_BYTES or not _NUMBER.fullmatch(text):
-        return None
-    return storable_number(int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", ".")))
 
 
 def parse_value(value: object) -> Value | None:
@@ -95,13 +97,13 @@ def read_value(sensor_id: str, metric: str, value: object) -> Reading | None:
         exact = exact_value(value) if isinstance(value, (int, float)) else None
         return None if exact is None else Reading(sensor_id, metric, exact)
     text = value.strip()
-    if not text.isalpha() and (number := _exact_number(text)) is not None:
+    if not text.isalpha() and (number := parse_number(text)) is not None:
         return Numeral(sensor_id, metric, number, text=text)
     word = text.lower()
     return None if word in _NO_READING_WORDS else Reading(sensor_id, metric, _SWITCH_WORDS.get(word, text))
 
 
-def _exact_number(text: str) -> int | float | None:
+def parse_number(text: str) -> int | float | None:
     """None also for what overflows: twenty digits are an identifier, and `12E45678` is hexadecimal."""
     if len(text) > MAX_TEXT_BYTES or not (match := _NUMBER.fullmatch(text)):
         return None
@@ -110,8 +112,10 @@ def _exact_number(text: str) -> int | float | None:
     return fraction if isfinite(fraction := float(text.replace(",", "."))) else None
 
 
-def read_scalar(sensor_id: str, metric: str, text: str, usual_unit: str | None = None) -> Reading | None:
-    """A whole payload that is one value, perhaps with a unit. `usual_unit` is that of its series."""
+def read_scalar(
+    sensor_id: str, metric: str, text: str, unit_of: UnitOf = lambda *series: None
+) -> Reading | None:
+    """A whole payload that is one value, perhaps with a unit. `unit_of` gives that of a series."""
     if text.isalpha() and len(text) <= MAX_TEXT_BYTES // 4:
         return read_value(sensor_id, metric, text)
     if _CONTROL_CHARACTER.search(text):
@@ -120,17 +124,17 @@ def read_scalar(sensor_id: str, metric: str, text: str, usual_unit: str | None =
         raise Unreadable(f"the payload is text of over {MAX_TEXT_BYTES} bytes")
     if len(text) > 1 and text[0] == text[-1] == '"':
         try:
-            return read_value(sensor_id, metric, _decode_strictly(text))
+            return read_value(sensor_id, metric, decode_json(text))
         except ValueError:
             return Reading(sensor_id, metric, text)
     match = _NUMBER_AND_UNIT.fullmatch(text)
-    if match and match["space"] == "" and not is_known_unit(match["unit"]):
-        match = match if match["unit"] == usual_unit and not _is_code(text) else None
+    if match and match["space"] == "" and not _is_known_unit(match["unit"]):
+        match = match if match["unit"] == unit_of(sensor_id, metric) and not _is_code(text) else None
     if not match:
         return read_value(sensor_id, metric, text)
     if not match["number"]:
         return None
-    number, unit = _exact_number(match["number"]), standard_unit(match["unit"])
+    number, unit = parse_number(match["number"]), standard_unit(match["unit"])
     if number is None:
         return Reading(sensor_id, metric, text)
     if text.isalnum():  # `0A` is a current, or a boiler's code

@@ -1,25 +1,29 @@
-"""The built-in decoders. Each module is one: its `reader_for` makes it a `Decoder`."""
+"""The built-in decoders. A module's `reader_for` makes it a `Decoder`."""
 
 from gateway.hub.decoders.formats import (
-    chirpstack,
     esphome,
     generic,
     home_assistant,
     homie,
-    line_protocol,
-    not_readings,
+    lorawan,
     rtl_433,
-    senml,
     shelly_gen1,
     shelly_gen2,
     sparkplug,
     tasmota,
     theengs,
-    things_stack,
     thingsboard,
     zigbee2mqtt,
 )
-from gateway.hub.decoders.interface import Decoder
+from gateway.hub.decoders.interface import Decoder, Reader, Topic, skip
+
+
+class _NotReadings:
+    """Commands and metadata, in any format."""
+
+    def reader_for(self, topic: Topic) -> Reader | None:
+        return skip if topic.is_command or topic.is_metadata else None
+
 
 # The first to answer decides.
 BUILT_IN: tuple[Decoder, ...] = (
@@ -27,21 +31,17 @@ BUILT_IN: tuple[Decoder, ...] = (
     home_assistant,
     homie,
     shelly_gen2,
-    not_readings,
+    _NotReadings(),
     # Known by their topics.
     tasmota,
     zigbee2mqtt,
     shelly_gen1,
     rtl_433,
     theengs,
-    things_stack,
-    chirpstack,
+    lorawan,
     thingsboard,
     sparkplug,
     esphome,
-    # Known by their payloads, on any topic.
-    generic.Commonest(),
-    senml,
-    line_protocol,
+    # With SenML and line protocol, which are known by their payloads.
     generic,
 )

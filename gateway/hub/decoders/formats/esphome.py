@@ -3,8 +3,7 @@
 from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.plain import Plain
-from gateway.hub.decoders.presence import PRESENCE_WORDS
+from gateway.hub.decoders.plain import PRESENCE_WORDS, Plain
 from gateway.hub.decoders.results import Result, Sample
 from gateway.hub.decoders.values import clean_text, opens_with
 

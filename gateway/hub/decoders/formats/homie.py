@@ -4,8 +4,7 @@ from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import as_object, parse_object
-from gateway.hub.decoders.plain import Plain, with_units
-from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.plain import Plain, presence_reader, with_units
 from gateway.hub.decoders.results import Availability, Fact, Result, check_name, parse_unit
 from gateway.hub.decoders.values import clean_text
 

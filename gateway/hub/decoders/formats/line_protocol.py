@@ -4,7 +4,7 @@ import re
 from functools import partial
 from hashlib import sha256
 
-from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.interface import Context
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
 from gateway.hub.decoders.secret_names import has_hint, secrecy
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, opens_with, too_many_values
@@ -29,11 +29,7 @@ _EQUALS_SIGN = ord("=")
 _UNGUESSABLE_CHARACTERS = 16
 
 
-def reader_for(topic: Topic) -> Reader | None:
-    return None if topic.is_presence else partial(_read, topic.path)
-
-
-def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
+def read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
     if _EQUALS_SIGN not in payload or opens_with(payload, "{["):
         return None
     text = clean_text(payload)

@@ -9,8 +9,7 @@ from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_object, read_object
-from gateway.hub.decoders.plain import Plain, with_units
-from gateway.hub.decoders.presence import parse_presence
+from gateway.hub.decoders.plain import Plain, parse_presence, with_units
 from gateway.hub.decoders.results import Availability, Fact, Result
 
 _NAMING_KEYS = ("type", "model", "subtype", "channel", "id")

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from functools import partial
 from typing import Any, NoReturn
 
-from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.interface import Context
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_rows
 from gateway.hub.decoders.results import Result, Sample, Skipped, TooLarge, check_name
 from gateway.hub.decoders.values import clean_text
@@ -40,11 +39,7 @@ _opens_cbor_pack = re.compile(
 ).match
 
 
-def reader_for(topic: Topic) -> Reader | None:
-    return None if topic.is_presence else partial(_read, topic.path)
-
-
-def _read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
+def read(topic: str, payload: bytes, context: Context) -> list[Result] | None:
     if not (opening := _opens_array(payload)):
         return None
     if opening[1]:

@@ -4,8 +4,7 @@ import re
 from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.plain import Plain, with_units
-from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.plain import Plain, presence_reader, with_units
 from gateway.hub.decoders.results import Result
 
 _RELAY_ENERGY = re.compile(r"relay\.[0-9]+\.energy")

@@ -4,8 +4,7 @@ import re
 from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.plain import Plain
-from gateway.hub.decoders.presence import presence_reader
+from gateway.hub.decoders.plain import Plain, presence_reader
 from gateway.hub.decoders.results import Result, Sample
 
 _WITH_READINGS = re.compile(r"SENSOR|STATE|POWER[0-9]*")

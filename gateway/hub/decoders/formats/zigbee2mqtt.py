@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from gateway.hub.decoders.formats import generic
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.presence import parse_presence
+from gateway.hub.decoders.plain import parse_presence
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, TooLarge, Unreadable, parse_unit
 from gateway.hub.decoders.values import clean_text
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS
@@ -44,7 +44,7 @@ def reader_for(topic: Topic) -> Reader | None:
             return partial(_read_bridge_state, base)
         case ["bridge", *_]:
             return skip
-    return partial(_read_state, generic.reader_for(topic))
+    return partial(_read_state, generic.reader(topic, []))
 
 
 def _units_key(sensor_id: str) -> str:

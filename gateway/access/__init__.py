@@ -1,4 +1,10 @@
-"""Who is this, and what may it do."""
+"""Who a client is, and what it may do.
+
+grants                             roles, and every question of what one may do
+tokens, expiry                     credentials and sessions, and when they end
+passwords, allowances              checking imported passwords, and limiting guesses
+password_files, password_hashes    the formats of other brokers
+"""
 
 from gateway.access.expiry import parse_expiry
 from gateway.access.grants import ANONYMOUS, DEFAULT_HUB, HUB_AGENT, Access, Address, Grant, Role

@@ -20,7 +20,6 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from gateway.access.grants import Grant, Role
-from gateway.access.privacy import make_private
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.storage import DamagedFile, DataFolder, Parameters, StorageError
 from gateway.storage.errors import cause_of, damage_behind
@@ -134,7 +133,7 @@ class Tokens:
 
     def __init__(self, folder: DataFolder) -> None:
         folder.create()
-        make_private(folder)
+        folder.make_private()
         self._folder = folder
         self._writer = open_shared(folder.access_file, _SCHEMA)
         self._reader = open_shared(folder.access_file, _SCHEMA)

@@ -7,14 +7,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, Self
 
+from gateway.client.connection import Connection, Frame, encode, open_connection, result_of
 from gateway.client.inbox import Inbox, fresh
-from gateway.client.link import Frame, Link, encode, open_link, result_of
 from gateway.client.remote import Remote, from_state_error
 from gateway.errors import Forbidden, GatewayError, Unauthorized, Unavailable
 
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 10
-_STEADY_SECONDS = 5  # after a link that lasted this long, retrying starts quickly again
+_STEADY_SECONDS = 5  # after a connection that lasted this long, retrying starts quickly again
 
 
 class Client:
@@ -32,12 +32,12 @@ class Client:
         self._remote = Remote(url, token)
         self._query = {**(query or {}), "patches": "true", "statuses": "true"}
         self._state: Any = None
-        self._link: Link | None = None
-        self._ending: GatewayError | None = None  # why there will be no further link
+        self._connection: Connection | None = None
+        self._ending: GatewayError | None = None  # why there will be no further connection
         self._messages: Inbox[str | bytes] = Inbox()
         self._writing = asyncio.Lock()  # a refusal does not say which write it is for
         self._refusal: GatewayError | None = None
-        self._news = asyncio.Event()  # of the state, the link or the ending
+        self._news = asyncio.Event()  # of the state, the connection or the ending
         self._running: asyncio.Task[None] | None = None
 
     @property
@@ -51,7 +51,7 @@ class Client:
 
     @property
     def is_connected(self) -> bool:
-        return self._link is not None and self._link.ending is None
+        return self._connection is not None and self._connection.ending is None
 
     @property
     def state(self) -> Any:
@@ -88,24 +88,24 @@ class Client:
         """Replace the whole state. Once this returns it is on disk, and `state` shows the outcome."""
         frame = encode({"type": "cf_agent_state", "state": state})
         async with self._writing:
-            async with self._attempt("the write") as link:
-                await link.catch_up()  # with the refusal of a write that was cancelled
+            async with self._attempt("the write") as connection:
+                await connection.catch_up()  # with the refusal of a write that was cancelled
                 self._refusal = None
-                await link.send(frame)
-                await link.catch_up()
+                await connection.send(frame)
+                await connection.catch_up()
             if self._refusal is not None:
                 raise self._refusal
 
     async def call(self, method: str, /, *arguments: object) -> Any:
         """The method's result. By then, `state` shows what it stored. A call is never sent twice."""
-        async with self._attempt(f"the call of {method}") as link:
-            reply = await link.last_reply(method, arguments)
+        async with self._attempt(f"the call of {method}") as connection:
+            reply = await connection.last_reply(method, arguments)
         return result_of(reply)
 
     async def stream(self, method: str, /, *arguments: object) -> AsyncGenerator[Any]:
         """Each chunk of a streaming method, and its final value if it has one. It may take any time."""
-        link = await self._connected_in_time(f"the call of {method}")
-        async with aclosing(link.replies(method, arguments)) as replies:
+        connection = await self._connected_in_time(f"the call of {method}")
+        async with aclosing(connection.replies(method, arguments)) as replies:
             async for reply in replies:
                 chunk = result_of(reply)
                 if "result" in reply:
@@ -113,8 +113,8 @@ class Client:
 
     async def send(self, message: str | bytes) -> None:
         """Send a message to the agent's `on_message`. Nothing acknowledges it."""
-        async with self._attempt("the message") as link:
-            await link.send(message)
+        async with self._attempt("the message") as connection:
+            await connection.send(message)
 
     async def messages(self) -> AsyncGenerator[str | bytes]:
         """What the agent has sent or broadcast since connecting, other than state and replies."""
@@ -123,19 +123,19 @@ class Client:
             yield await self._messages.get()
 
     @asynccontextmanager
-    async def _attempt(self, what: str) -> AsyncIterator[Link]:
+    async def _attempt(self, what: str) -> AsyncIterator[Connection]:
         """A failure says whether `what` can have reached the agent."""
-        link = await self._connected_in_time(what)
+        connection = await self._connected_in_time(what)
         doubt = f"{what} may or may not have taken effect"
         try:
             async with asyncio.timeout(self.timeout):
-                yield link
+                yield connection
         except TimeoutError:
             raise Unavailable(f"no answer in {self.timeout:g} s; {doubt}") from None
         except GatewayError as error:
             raise type(error)(f"{error}; {doubt}") from None
 
-    async def _connected_in_time(self, what: str) -> Link:
+    async def _connected_in_time(self, what: str) -> Connection:
         try:
             async with asyncio.timeout(self.timeout):
                 return await self._connected()
@@ -144,11 +144,11 @@ class Client:
                 f"no connection in {self.timeout:g} s; {what} was not sent"
             ) from None
 
-    async def _connected(self) -> Link:
+    async def _connected(self) -> Connection:
         self._check_entered()
-        while self._link is None or self._link.ending:
+        while self._connection is None or self._connection.ending:
             await self._wait_for_news()
-        return self._link
+        return self._connection
 
     def _check_entered(self) -> None:
         if self._running is None:
@@ -177,17 +177,19 @@ class Client:
         delay = FIRST_RETRY_SECONDS
         while True:
             try:
-                async with open_link(self._remote, self._query, self._receive, self.timeout) as link:
-                    self._link, opened = link, time.monotonic()
+                async with open_connection(
+                    self._remote, self._query, self._receive, self.timeout
+                ) as connection:
+                    self._connection, opened = connection, time.monotonic()
                     self._announce()
-                    await link.reading
+                    await connection.reading
                     if time.monotonic() - opened >= _STEADY_SECONDS:
                         delay = FIRST_RETRY_SECONDS
-                    if link.ending:
-                        raise link.ending
+                    if connection.ending:
+                        raise connection.ending
             except GatewayError as error:
                 # A first attempt is not repeated, so that a wrong address shows at once.
-                if self._link is None or isinstance(error, Unauthorized | Forbidden):
+                if self._connection is None or isinstance(error, Unauthorized | Forbidden):
                     raise
             await asyncio.sleep(delay * random.uniform(0.5, 1))
             delay = min(delay * 2, LONGEST_RETRY_SECONDS)

@@ -12,7 +12,7 @@ import structlog
 from gateway.limits import MIB
 from gateway.storage.errors import cause_of
 
-PATIENCE_SECONDS = 2.0  # a fault that passes sooner moves nothing
+GRACE_SECONDS = 2.0  # a fault that passes sooner moves nothing
 STUCK_SECONDS = 30.0  # for one commit
 # A test write can succeed where a hub's fail, so the node stays out for longer each time.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5.0, 600.0
@@ -44,7 +44,7 @@ class Disk:
             self._failing_since = None
         elif self._failing_since is None:
             self._failing_since = time.monotonic()
-        elif time.monotonic() - self._failing_since > PATIENCE_SECONDS:
+        elif time.monotonic() - self._failing_since > GRACE_SECONDS:
             self._fail(failure)
 
     def check(self) -> None:

@@ -51,7 +51,7 @@ class Leases:
         self._owner_bucket = Bucket(nats, OWNERS, self._owner_changed, self._owner_lost)
         self._placing = threading.Lock()
         self._own_revision = 0
-        self._in_touch_since = self._last_in_touch = 0.0
+        self._in_contact_since = self._last_contact = 0.0
 
     # From memory
 
@@ -81,12 +81,12 @@ class Leases:
         has_gone_back, self._own_revision = revision <= self._own_revision, revision
         self.has_lost_data |= has_gone_back
         self.refresh()
-        if not self._last_in_touch:  # a lease that is found on arriving may be a dead node's
+        if not self._last_contact:  # a lease that is found on arriving may be a dead node's
             for node_id, (node, _) in list(self._nodes.items()):
                 self._nodes[node_id] = node, started - (0 if node == me else _OVERDUE_SECONDS + RENEW_SECONDS)
-        if time.monotonic() - self._last_in_touch > _GRACE_SECONDS:
-            self._in_touch_since = time.monotonic()
-        self._last_in_touch = started
+        if time.monotonic() - self._last_contact > _GRACE_SECONDS:
+            self._in_contact_since = time.monotonic()
+        self._last_contact = started
         for node_id, (_, seen) in list(self._nodes.items()):
             if started - seen > _FORGET_SECONDS:
                 del self._nodes[node_id]
@@ -164,7 +164,7 @@ class Leases:
         )
 
     def _is_overdue(self, node: Node) -> bool:
-        return self._last_in_touch - self._nodes[node.id][1] >= _OVERDUE_SECONDS
+        return self._last_contact - self._nodes[node.id][1] >= _OVERDUE_SECONDS
 
     def _is_vacant(self, address: Address) -> bool:
         return self.has_gone(self.owners.get(address, _NOBODY))
@@ -173,8 +173,8 @@ class Leases:
         node, seen = self._nodes.get(node_id, (None, None))
         if node_id == _NOBODY or (seen is not None and node is None):
             return True
-        is_sure = self._last_in_touch - self._in_touch_since >= _GRACE_SECONDS
-        return is_sure and (seen is None or self._last_in_touch - seen > LEASE_SECONDS)
+        is_sure = self._last_contact - self._in_contact_since >= _GRACE_SECONDS
+        return is_sure and (seen is None or self._last_contact - seen > LEASE_SECONDS)
 
     def _alive(self, node_id: str) -> Node | None:
         return None if self.has_gone(node_id) else self._nodes.get(node_id, (None, None))[0]

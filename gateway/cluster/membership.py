@@ -53,8 +53,8 @@ def _move_in(
     clashes = [f"the token {name}" for name in tokens.clashes()]
     for address, commits in logs.items():
         commits.read_last()
-        is_anothers = commits.base and Origin.of(commits.base.snapshot).writer != membership.folder
-        if is_anothers and address not in membership.brought:
+        is_from_other_folder = commits.base and Origin.of(commits.base.snapshot).writer != membership.folder
+        if is_from_other_folder and address not in membership.brought:
             clashes.append(f"the hub {address}")
         check_format(folder.instance_file(*address))
         check_every_page(folder.instance_file(*address))

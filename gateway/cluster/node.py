@@ -23,11 +23,11 @@ from gateway.cluster.membership import join
 from gateway.cluster.peers import Hop, bind_peer_port, serving_peers, tls_contexts
 from gateway.cluster.recovery.copies import Copies
 from gateway.cluster.recovery.diverged import merge_diverged
-from gateway.cluster.recovery.members import Roster
+from gateway.cluster.recovery.members import MemberList
 from gateway.cluster.recovery.procedure import Recovery
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
-from gateway.cluster.replication.sweeper import sweep
+from gateway.cluster.replication.commit_log import sweep
 from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
 from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.hub.series.records import Record
@@ -69,15 +69,15 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
             tokens.refresh()
             return identity, folder_id, nats.server
 
-        identity, folder_id, server = await _patiently(arrive)
+        identity, folder_id, server = await _retry_until_reachable(arrive)
         accepting, connecting = tls_contexts(identity.certificate, folder.path)
         port = stack.enter_context(bind_peer_port(settings.cluster_address, server))
         me = Node(secrets.token_hex(4), *port.getsockname()[:2])
         relay = Relay(leases, connecting)
         stack.push_async_callback(relay.close)
-        node = ClusterNode(me, folder, nats, leases, Roster(nats, folder_id, me.id), tokens, relay)
+        node = ClusterNode(me, folder, nats, leases, MemberList(nats, folder_id, me.id), tokens, relay)
         stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
-        await _patiently(node.begin)  # first, since a bridge asks for its hub at once
+        await _retry_until_reachable(node.begin)  # first, since a bridge asks for its hub at once
         gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
         await stack.enter_async_context(serving_peers(gateway, port, accepting, node.is_mine))
         for chore in (node.follow_leases(gateway), node.recover(gateway), node.merge_diverged_copies()):
@@ -86,7 +86,7 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
         yield gateway
 
 
-async def _patiently(work: Callable[[], T]) -> T:
+async def _retry_until_reachable(work: Callable[[], T]) -> T:
     throttle = Throttle()
     while True:
         try:
@@ -119,7 +119,7 @@ class ClusterNode:
         folder: DataFolder,
         nats: JetStream,
         leases: Leases,
-        roster: Roster,
+        member_list: MemberList,
         tokens: SharedTokens,
         relay: Relay,
     ) -> None:
@@ -128,8 +128,8 @@ class ClusterNode:
         self._folder = folder
         self._nats = nats
         self._leases = leases
-        self._roster = roster
-        self._copies = Copies(folder, nats, leases, roster)
+        self._member_list = member_list
+        self._copies = Copies(folder, nats, leases, member_list)
         self._disk = Disk(folder.path)
         self._nats_problem: str | None = None
         self._key = secrets.token_bytes(16)  # of the calls that this node makes itself
@@ -143,16 +143,16 @@ class ClusterNode:
     # The lease, on a thread, so that a busy event loop does not lose it
 
     def begin(self) -> None:
-        self._copies.tidy()
+        self._copies.clean_up()
         # A running node notices a loss at its next renewal, but only if nobody has renewed before it.
         self._leases.refresh()
-        if not tell_nodes(self._nats, self._leases) and not self._roster.knows_server():
-            self._roster.raise_alarm()
+        if not tell_nodes(self._nats, self._leases) and not self._member_list.knows_server():
+            self._member_list.raise_alarm()
         self._renew()
         self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._renew_and_catch_up)
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
         threading.Thread(target=self._watch_disk, name="disk", daemon=True).start()
-        threading.Thread(target=self._keep_tidy, name="sweeper", daemon=True).start()
+        threading.Thread(target=self._keep_sweeping, name="sweeper", daemon=True).start()
         tell_nodes(self._nats, self._leases)  # those that are alive renew, and so can be told from the dead
         with suppress(Unreachable):
             self._renew()
@@ -162,7 +162,7 @@ class ClusterNode:
             with suppress(Unreachable):
                 with self._renewing:
                     self._leases.leave(self._me)
-                    self._roster.leave()
+                    self._member_list.leave()
                 tell_nodes(self._nats, self._leases)
 
         self._leaving.set()
@@ -188,13 +188,13 @@ class ClusterNode:
             server_id = self._nats.server_id
             self._leases.renew(self._me, is_unfit=bool(self._disk.problem))
             if self._leases.has_lost_data:
-                self._roster.raise_alarm()
+                self._member_list.raise_alarm()
                 self._leases.has_lost_data = False
                 log.error("nats_lost_data")
-            elif self._nats.was_down and not self._roster.knows_server():
-                self._roster.raise_alarm()  # the leases can be whole though commits are lost
+            elif self._nats.was_down and not self._member_list.knows_server():
+                self._member_list.raise_alarm()  # the leases can be whole though commits are lost
             self._nats.was_down = False
-            self._roster.update(self._leases.has_gone, server_id)
+            self._member_list.update(self._leases.has_gone, server_id)
 
     def _renew_and_catch_up(self) -> None:
         self._renew()
@@ -214,7 +214,7 @@ class ClusterNode:
         self._leases.refresh()
         if self._disk.problem:
             self._leases.hand_over(self._me, RENEW_SECONDS)
-        if self._does_chores:
+        if self._is_housekeeper:
             self._leases.place_orphans(RENEW_SECONDS)
 
     def _watch_disk(self) -> None:
@@ -222,14 +222,14 @@ class ClusterNode:
         while not self._leaving.wait(RENEW_SECONDS):
             self._disk.check()
 
-    def _keep_tidy(self) -> None:
+    def _keep_sweeping(self) -> None:
         while not self._leaving.wait(SWEEP_SECONDS):
-            if self._does_chores:
+            if self._is_housekeeper:
                 with suppress(Unreachable):
                     sweep(self._nats)
 
     @property
-    def _does_chores(self) -> bool:
+    def _is_housekeeper(self) -> bool:
         """Any node could, and this only spares the others the work."""
         return (self._leases.fit_nodes or self._leases.nodes)[:1] == [self._me]
 
@@ -243,9 +243,9 @@ class ClusterNode:
     # This node's instances
 
     def replica_of(self, address: Address) -> Replica:
-        if self._is_anothers(address):  # spares the file, thread and room that opening it would take
+        if self._is_owned_elsewhere(address):  # spares the file, thread and room that opening it would take
             raise Moved("The hub is on another node")
-        return Replica(self._nats, self._leases, self._roster, self._copies, self._disk, address)
+        return Replica(self._nats, self._leases, self._member_list, self._copies, self._disk, address)
 
     def addresses(self) -> Collection[Address]:
         return self._leases.owners
@@ -254,7 +254,7 @@ class ClusterNode:
         owners = list(self._leases.owners.values())
         return {node.id: owners.count(node.id) for node in self._leases.nodes}
 
-    def _is_anothers(self, address: Address) -> bool:
+    def _is_owned_elsewhere(self, address: Address) -> bool:
         return self._leases.owners.get(address, self._me.id) != self._me.id
 
     async def is_mine(self, address: Address) -> bool:
@@ -282,19 +282,19 @@ class ClusterNode:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 mine = {address for address, n in list(self._leases.owners.items()) if n == self._me.id}
-                registry.give_up(self._is_anothers)
+                registry.give_up(self._is_owned_elsewhere)
                 for address in mine - starting - {instance.address for instance in registry.instances}:
                     starting.add(address)
                     tasks.create_task(start(address))
                 running = {instance.address for instance in registry.instances}
-                for address in filter(self._is_anothers, self._copies.served.keys() - running):
+                for address in filter(self._is_owned_elsewhere, self._copies.served.keys() - running):
                     self._copies.served.pop(address, None)
                 self._disk.note_commits(next(filter(None, map(_disk_failure, registry.instances)), None))
-                self._relay.cut_off_former_owners()
+                self._relay.disconnect_former_owners()
                 await asyncio.sleep(RENEW_SECONDS / 2)
 
     async def recover(self, gateway: Gateway) -> None:
-        await Recovery(self._leases, self._roster, self._copies, gateway.registry).run()
+        await Recovery(self._leases, self._member_list, self._copies, gateway.registry).run()
 
     async def merge_diverged_copies(self) -> None:
         async def import_readings(address: Address, records: list[Record]) -> None:

@@ -21,14 +21,14 @@ _ATTEMPTS = 5
 
 @contextmanager
 def cluster_tokens(urls: str) -> Iterator[Tokens]:
-    with _visiting(urls, None) as (_, _, _, tokens):
+    with _connected(urls, None) as (_, _, _, tokens):
         yield tokens
 
 
 @contextmanager
 def copy_of_cluster(urls: str, beside: Path) -> Iterator[DataFolder]:
     """A single node's data folder, with all that was acknowledged before the call. No owner is disturbed."""
-    with _visiting(urls, beside) as (folder, nats, leases, _):
+    with _connected(urls, beside) as (folder, nats, leases, _):
         check_nobody_is_awaited(nats)
         leases.refresh()
         for address in leases.owners:
@@ -37,7 +37,9 @@ def copy_of_cluster(urls: str, beside: Path) -> Iterator[DataFolder]:
 
 
 @contextmanager
-def _visiting(urls: str, beside: Path | None) -> Iterator[tuple[DataFolder, JetStream, Leases, SharedTokens]]:
+def _connected(
+    urls: str, beside: Path | None
+) -> Iterator[tuple[DataFolder, JetStream, Leases, SharedTokens]]:
     with closing(JetStream(urls)) as nats, tempfile.TemporaryDirectory(dir=beside, prefix=".cluster") as path:
         nats.wait_until_connected()
         found(nats)

@@ -73,7 +73,7 @@ async def serving_peers(
     gateway: Gateway, port: socket.socket, tls: ssl.SSLContext, is_mine: Callable[[Address], Awaitable[bool]]
 ) -> AsyncIterator[None]:
     @web.middleware
-    async def believe(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def log_in_hop(request: web.Request, handler: Handler) -> web.StreamResponse:
         hop = msgspec.json.decode(base64.b64decode(request.headers[HOP_HEADER]), type=Hop)
         credential = gateway.tokens.with_key(hop.key) if hop.key else None
         if hop.key and hop.grant.name.startswith("$"):  # a command on that node's machine
@@ -88,7 +88,7 @@ async def serving_peers(
         return await handler(request)
 
     app = make_app(gateway)
-    app.middlewares.insert(0, believe)
+    app.middlewares.insert(0, log_in_hop)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     assert runner.server

@@ -52,7 +52,7 @@ class Relay:
     async def close(self) -> None:
         await self._http.close()
 
-    def cut_off_former_owners(self) -> None:
+    def disconnect_former_owners(self) -> None:
         """A node that is frozen or cut off closes nothing, and its clients would wait for ever."""
         for deadline, (address, node) in list(self._open.items()):
             if deadline.when() is None and self._leases.owner(address) != node:

@@ -14,7 +14,7 @@ from gateway.cluster.disk import Disk
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
 from gateway.cluster.recovery.copies import Copies
-from gateway.cluster.recovery.members import Roster
+from gateway.cluster.recovery.members import MemberList
 from gateway.cluster.replication import versions
 from gateway.cluster.replication.commit_log import Base, CommitLog, log_key
 from gateway.cluster.replication.versions import Version
@@ -39,12 +39,18 @@ log = structlog.get_logger()
 
 class Replica:
     def __init__(
-        self, nats: JetStream, leases: Leases, roster: Roster, copies: Copies, disk: Disk, address: Address
+        self,
+        nats: JetStream,
+        leases: Leases,
+        member_list: MemberList,
+        copies: Copies,
+        disk: Disk,
+        address: Address,
     ) -> None:
         self.writing_since: float | None = None  # while a commit waits for this node's disk
         self._leases = leases
         self._existed = address in leases.owners
-        self._roster = roster
+        self._member_list = member_list
         self._copies = copies
         self._disk = disk
         self._address = address
@@ -69,7 +75,7 @@ class Replica:
                     with self._copies.locks[self._address]:
                         self._take_over()
                         self._version, self._copies.served[self._address] = self._log.version, self._log
-                elif _edition(self._path) != self._as_closed:
+                elif _write_marker(self._path) != self._as_closed:
                     raise StorageError(_TAMPERED)
             connection = open_file(self._path, (schema, versions.SCHEMA))
         except StorageError as error:
@@ -120,7 +126,7 @@ class Replica:
         with suppress(sqlite3.Error, OSError), closing(connection):
             if _data_version(connection) == self._data_version:
                 connection.close()  # which moves the log into the file
-                self._as_closed = _edition(self._path)
+                self._as_closed = _write_marker(self._path)
 
     def erase(self) -> None:
         version = versions.after_commit(self._version, self._log.writer)
@@ -142,9 +148,9 @@ class Replica:
         self._log.append(base, part, version)
         self._replay_bytes += _BYTES_PER_ENTRY + (len(part.pages) if part else 0)
         if old and base and base != old:
-            tidy = threading.Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot))
-            tidy.daemon = True
-            tidy.start()
+            cleanup = threading.Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot))
+            cleanup.daemon = True
+            cleanup.start()
 
     # Becoming the owner
 
@@ -153,7 +159,7 @@ class Replica:
         for attempts_left in reversed(range(_CLAIM_ATTEMPTS)):
             self._check_lease()
             if self._address not in self._copies.served:  # else no other node can have anything newer
-                self._roster.check_nobody_is_awaited()
+                self._member_list.check_nobody_is_awaited()
             try:
                 self._copies.reconcile(self._address)
                 self._check_lease()  # it may have erased the instance again
@@ -174,7 +180,7 @@ class Replica:
     def _check_lease(self) -> None:
         if self._existed and self._address not in self._leases.owners:
             raise Moved("The hub has been destroyed")
-        if self._leases.place(self._address).id != self._roster.me.node:
+        if self._leases.place(self._address).id != self._member_list.me.node:
             raise Moved("The hub is on another node")
 
     # Keeping the stream short
@@ -200,7 +206,7 @@ class Replica:
             log.warning("snapshot_failed", hub=str(self._address), error=str(error))
 
 
-def _edition(path: Path) -> object:
+def _write_marker(path: Path) -> object:
     """Changes when the database is written to. A reader may make an empty log."""
     files = [file.stat() for file in (path, Path(f"{path}-wal")) if size_of(file)]
     return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]

@@ -1,4 +1,14 @@
-"""SQLite files and the commit path. Knows nothing of MQTT or sensors."""
+"""SQLite files and the commit path. Knows nothing of MQTT or sensors.
+
+database, commits    one instance's file, and its group commit
+writer, worker       the connection that writes, and its thread
+reads/               reading off the event loop
+migrations           bringing a file's tables up to date
+files, shared_file   opening a file, for one process or for several
+folder, reserve      the data folder, and room set aside for a full disk
+durable              making files that a power cut leaves whole
+backup/, salvage/    backups, and rescuing a damaged file
+"""
 
 from gateway.storage.database import Database, Row
 from gateway.storage.durable import make_private_folder

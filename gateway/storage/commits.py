@@ -26,11 +26,11 @@ from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Statement, Writer
 from gateway.tally import Tally
 
-# How long a change that nobody waits for, such as a QoS 0 reading, may gather company.
+# Longest delay before committing a batch that nobody waits for, such as one of QoS 0 readings.
 LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 STATEMENT_BYTES = 200
-_CROWD = 100  # connections that wait for one commit
+_EARLY_COMMIT_WAITERS = 100  # connections that wait for one commit
 
 log = structlog.get_logger()
 
@@ -67,7 +67,7 @@ class CommitCycle(ABC):
         self._running_since = 0.0
         self._running_used_sql = False
         self._callbacks: dict[int, list[Callable[[], object]]] = {}
-        self._sleepers: list[asyncio.Future[None]] = []
+        self._waiters: list[asyncio.Future[None]] = []
 
     @abstractmethod
     def check_writable(self) -> None:
@@ -120,7 +120,11 @@ class CommitCycle(ABC):
 
     def between_changes(self) -> None:
         """Nothing is half done. If many are waiting, commit for them while the loop reads from the rest."""
-        if not self._running and len(self._callbacks.get(self._gathering, ())) >= _CROWD and not self.failure:
+        if (
+            not self._running
+            and len(self._callbacks.get(self._gathering, ())) >= _EARLY_COMMIT_WAITERS
+            and not self.failure
+        ):
             self._context.run(self._start_commit)
 
     @property
@@ -186,13 +190,13 @@ class CommitCycle(ABC):
             self._gathering += 1
             self._running_used_sql = self._used_sql
             self._bytes, self._hurried, self._used_sql = 0, False, False
-            self._wake()
+            self._wake_waiters()
         self._running_since = time.monotonic()
         self._running = self._thread.start(self._writer.commit, self._finish_commit)
 
     def _finish_commit(self, done: Job) -> None:
         self._running = None
-        self._wake()  # before the next commit is scheduled, so that paused connections get their turn
+        self._wake_waiters()  # before the next commit is scheduled, so that paused connections get their turn
         if error := done.exception():
             self._commit_failed(error)
             return
@@ -224,12 +228,12 @@ class CommitCycle(ABC):
         self.failure = str(error) if isinstance(error, NotReplicated) else f"cannot write to disk: {error}"
 
     async def _next_commit(self) -> None:
-        sleeper = self._loop.create_future()
-        self._sleepers.append(sleeper)
-        await sleeper
+        waiter = self._loop.create_future()
+        self._waiters.append(waiter)
+        await waiter
 
-    def _wake(self) -> None:
-        sleepers, self._sleepers = self._sleepers, []
-        for sleeper in sleepers:
-            if not sleeper.done():
-                sleeper.set_result(None)
+    def _wake_waiters(self) -> None:
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)

@@ -17,9 +17,9 @@ from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import erase_file, leaving_untouched, log_size, mark_as_suspect, open_file
 from gateway.storage.migrations import Schema
 from gateway.storage.reads.attempt import FunctionRead, Read
-from gateway.storage.reads.log_limit import Lulls
+from gateway.storage.reads.log_limit import LogLimit
 from gateway.storage.reads.readers import Readers
-from gateway.storage.reads.turns import Asker
+from gateway.storage.reads.turns import Requester
 from gateway.storage.worker import Worker
 from gateway.storage.writer import CHECKPOINT_RETRY_SECONDS, Parameters, Replica, Statement, Writer
 
@@ -51,7 +51,7 @@ class Database(CommitCycle):
         self.on_broken: Callable[[], object] = lambda: None  # a commit can never succeed
         self.current_token: Callable[[], str | None] = lambda: None  # whose turn a read takes
         self.schema = schema
-        self._lulls = Lulls(path)
+        self._log_limit = LogLimit(path)
 
     # Opening and closing
 
@@ -96,7 +96,7 @@ class Database(CommitCycle):
             if not self.moved:
                 log.error("unacknowledged_changes_lost", file=self.path.name, error=str(error))
         self._closed = True
-        self._wake()
+        self._wake_waiters()
         if self._is_open:
             await self.release()
 
@@ -164,7 +164,7 @@ class Database(CommitCycle):
 
     async def run_read(self, new_read: Callable[[], Read[T]], readers: Readers) -> T:
         try:
-            return await readers.read(new_read, Asker(self.path, self.current_token()), self._lulls)
+            return await readers.read(new_read, Requester(self.path, self.current_token()), self._log_limit)
         except Exception as error:
             if self._closed and not self.path.exists():  # destroyed, while the read waited its turn
                 raise StorageError(_CLOSED) from None
@@ -212,7 +212,7 @@ class Database(CommitCycle):
     def abandon(self, moved: Moved) -> None:
         """Another node has the instance, so nothing more can be committed here."""
         self.moved, self._closed = moved, True
-        self._wake()
+        self._wake_waiters()
         self.on_broken()
 
     def _commit_impossible(self, error: BaseException) -> None:
@@ -229,7 +229,7 @@ class Database(CommitCycle):
         flaw = error.flaw if isinstance(error, DamagedFile) else damage_behind(error)
         if flaw and not self.damage:
             self.damage, self._closed = DamagedFile(self.path, flaw), True
-            self._wake()
+            self._wake_waiters()
             self.on_broken()
         return self.damage
 

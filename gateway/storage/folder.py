@@ -1,12 +1,15 @@
 """The data folder: where each file lives, and the lock that keeps a second server out."""
 
+import os
 import re
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 import filelock
+import structlog
 
 from gateway.errors import BadRequest, NotFound
 from gateway.storage.durable import make_private_folder
@@ -17,6 +20,10 @@ from gateway.storage.reserve import fill_reserve, make_room
 # Capitals are escaped too, so that `Shed` and `shed` differ on a file system that ignores case.
 _UNSAFE = re.compile(r"[^a-z0-9_.-]|^\.")
 _SMALL_WRITE_BYTES = 64 * 1024
+_OURS = ("access.db", "agents", "gateway.lock", "serving.json")  # and SQLite's files beside the first
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+log = structlog.get_logger()
 
 
 class FolderInUse(StorageError):
@@ -92,6 +99,23 @@ class DataFolder:
                 check_every_page(self.access_file)  # it is small, and nothing works without it
             except DamagedFile as damage:
                 raise StorageError(f"cannot read the tokens in {self.path}: {damage}") from None
+
+    def make_private(self) -> None:
+        """It may have been made by hand, or copied. One that holds other things too is left as it is."""
+        if os.name != "posix":
+            return
+        try:
+            entries = list(self.path.iterdir())
+            ours = [path for path in entries if path.name.removesuffix("-wal").removesuffix("-shm") in _OURS]
+            for path in ours:
+                with suppress(FileNotFoundError):
+                    if (mode := path.stat().st_mode) & _OTHERS:
+                        path.chmod(mode & ~_OTHERS)
+            if ours == entries and (mode := self.path.stat().st_mode) & _OTHERS:
+                with suppress(PermissionError):  # a volume that root owns, in which our files are private now
+                    self.path.chmod(mode & ~_OTHERS)
+        except OSError as error:
+            log.warning("data_not_private", path=error.filename, reason=error.strerror)
 
     def fill_reserve(self) -> None:
         fill_reserve(self.path)

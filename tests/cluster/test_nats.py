@@ -12,8 +12,7 @@ from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
 from gateway.cluster.jetstream.streams import JetStream, key_of
 from gateway.cluster.replication import snapshots
-from gateway.cluster.replication.commit_log import CommitLog
-from gateway.cluster.replication.sweeper import sweep
+from gateway.cluster.replication.commit_log import CommitLog, sweep
 from gateway.errors import Moved
 from gateway.storage import open_file
 from gateway.testing import wait_until

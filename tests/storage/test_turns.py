@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from gateway.storage.reads.turns import Asker, Shares, Turns
+from gateway.storage.reads.turns import Requester, Shares, Turns
 
 
 async def served(requests, *, in_order=True, cancelled=()):
@@ -11,10 +11,10 @@ async def served(requests, *, in_order=True, cancelled=()):
     turns, order = Turns(Shares(1, 1, 1), in_order=in_order), []
 
     async def ask(request):
-        async with turns.turn(Asker(Path(request[0]), request[1])):
+        async with turns.turn(Requester(Path(request[0]), request[1])):
             order.append(request)
 
-    async with turns.turn(first := Asker(Path("first"), None)):
+    async with turns.turn(first := Requester(Path("first"), None)):
         tasks = {request: asyncio.create_task(ask(request)) for request in requests.split()}
         await asyncio.sleep(0)
     for request in cancelled:

@@ -23,8 +23,8 @@ from gateway.storage import NotReplicated
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 2.0
-_STUCK_SECONDS = 2 * PATIENCE_SECONDS  # after which the library's own time limits have failed
+TIMEOUT_SECONDS = 2.0
+_STUCK_SECONDS = 2 * TIMEOUT_SECONDS  # after which the library's own time limits have failed
 _ROUNDS_UNTIL_DOWN = 3  # of attempts at every server. One that is up is reached in the first.
 _WRONG_SEQUENCE = (10071, 10164)
 
@@ -60,7 +60,7 @@ class NatsConnection:
             raise self._no_link()
 
     def close(self) -> None:
-        async def wind_up() -> None:
+        async def shut_down() -> None:
             with suppress(Exception):  # it may never have connected
                 await asyncio.wait_for(self._client.close(), 0.4)
             others = asyncio.all_tasks() - {asyncio.current_task()}  # the library leaves some behind
@@ -70,7 +70,7 @@ class NatsConnection:
 
         self._connecting.cancel()
         with suppress(TimeoutError):
-            asyncio.run_coroutine_threadsafe(wind_up(), self._loop).result(0.5)
+            asyncio.run_coroutine_threadsafe(shut_down(), self._loop).result(0.5)
             self._loop.call_soon_threadsafe(self._loop.stop)
 
     @property
@@ -150,7 +150,7 @@ class NatsConnection:
                     if was_connected := self._client.is_connected:
                         self._last_error = None
                         self._has_connected.set()
-                    await asyncio.sleep(PATIENCE_SECONDS)
+                    await asyncio.sleep(TIMEOUT_SECONDS)
             except Exception as error:
                 await self._note(error)
             old, self._client = self._client, Client()

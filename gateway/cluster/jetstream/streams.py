@@ -13,11 +13,11 @@ from nats.js import JetStreamContext
 from nats.js.api import Header
 from nats.js.errors import APIError
 
-from gateway.cluster.jetstream.connection import PATIENCE_SECONDS, NatsConnection
+from gateway.cluster.jetstream.connection import TIMEOUT_SECONDS, NatsConnection
 from gateway.limits import MIB
 
-_LANES = 8
-_PER_LANE = 8  # messages, on average
+_PARALLEL_RANGES = 8
+_PER_RANGE = 8  # messages, on average
 _NO_MESSAGE = 10037
 _NOTE = "Gateway-Note"
 
@@ -38,7 +38,7 @@ class Stored(NamedTuple):
 class JetStream(NatsConnection):
     @property
     def api(self) -> JetStreamContext:
-        return self._client.jetstream(timeout=PATIENCE_SECONDS)
+        return self._client.jetstream(timeout=TIMEOUT_SECONDS)
 
     def append(self, subject: str, data: bytes, after: int | None = None, note: str = "") -> int:
         """Gives its sequence number. Raises Conflict unless the subject's last was `after`, or 0 for none."""
@@ -54,19 +54,19 @@ class JetStream(NatsConnection):
         return self.run(self._get(stream, {"next_by_subj": subjects, "seq": after + 1}))
 
     def walk(self, stream: str, subject: str, after: int, upto: int) -> Iterator[Stored]:
-        """As `next` again and again, but asking for several stretches of the stream at once."""
-        stride = _PER_LANE
+        """As `next` again and again, but asking for several ranges of the stream at once."""
+        stride = _PER_RANGE
         while after < upto:
-            edges = sorted({min(after + lane * stride, upto) for lane in range(_LANES + 1)})
-            stretches = self.run(self._fetch_stretches(stream, subject, edges))
+            edges = sorted({min(after + n * stride, upto) for n in range(_PARALLEL_RANGES + 1)})
+            ranges = self.run(self._fetch_ranges(stream, subject, edges))
             start, count = after, 0
-            for (found, after), edge in zip(stretches, edges[1:], strict=True):
+            for (found, after), edge in zip(ranges, edges[1:], strict=True):
                 yield from found
                 count += len(found)
                 if after < edge:
                     break
-            # Other subjects' messages lie between ours, so a stretch is as long as has lately suited.
-            stride = max((after - start) * _PER_LANE // max(count, 1), 1)
+            # Other subjects' messages lie between ours, so the next ranges are sized by how dense ours were.
+            stride = max((after - start) * _PER_RANGE // max(count, 1), 1)
 
     def subjects(self, stream: str) -> list[str]:
         return list(self.run(self.api.stream_info(stream, ">")).state.subjects or ())
@@ -87,14 +87,14 @@ class JetStream(NatsConnection):
             position = stored.sequence
             self.run(self._request("DELETE", stream, {"seq": position, "no_erase": True}))
 
-    async def _fetch_stretches(
+    async def _fetch_ranges(
         self, stream: str, subject: str, edges: list[int]
     ) -> list[tuple[list[Stored], int]]:
         """The messages between each two edges, and how far the search got."""
 
         async def fetch(position: int, end: int) -> tuple[list[Stored], int]:
             found: list[Stored] = []
-            while position < end and len(found) < 4 * _PER_LANE and sum(len(s.data) for s in found) < MIB:
+            while position < end and len(found) < 4 * _PER_RANGE and sum(len(s.data) for s in found) < MIB:
                 stored = await self._get(stream, {"next_by_subj": subject, "seq": position + 1})
                 if stored is None or stored.sequence > end:
                     return found, end
@@ -113,7 +113,7 @@ class JetStream(NatsConnection):
 
     async def _request(self, verb: str, stream: str, request: dict[str, object]) -> dict[str, Any]:
         reply = await self._client.request(
-            f"$JS.API.STREAM.MSG.{verb}.{stream}", msgspec.json.encode(request), timeout=PATIENCE_SECONDS
+            f"$JS.API.STREAM.MSG.{verb}.{stream}", msgspec.json.encode(request), timeout=TIMEOUT_SECONDS
         )
         answer: dict[str, Any] = msgspec.json.decode(reply.data)
         if (error := answer.get("error")) and error.get("err_code") != _NO_MESSAGE:

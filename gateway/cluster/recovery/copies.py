@@ -17,7 +17,7 @@ import structlog
 from gateway.access import Address, Tokens
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
-from gateway.cluster.recovery.members import Roster
+from gateway.cluster.recovery.members import MemberList
 from gateway.cluster.replication import versions
 from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.cluster.replication.versions import Version, commits_beyond, count_commits
@@ -33,16 +33,16 @@ log = structlog.get_logger()
 
 
 class Copies:
-    def __init__(self, folder: DataFolder, nats: JetStream, leases: Leases, roster: Roster) -> None:
+    def __init__(self, folder: DataFolder, nats: JetStream, leases: Leases, member_list: MemberList) -> None:
         self.folder = folder
         self.served: dict[Address, CommitLog] = {}  # what this process has owned, until another does
         self.locks: defaultdict[Address, threading.Lock] = defaultdict(threading.Lock)
         self._previous = DataFolder(folder.path / _PREVIOUS)
         self._nats = nats
         self._leases = leases
-        self._roster = roster
+        self._member_list = member_list
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """At the start, when no file is in use."""
         for address in self.folder.addresses():
             self.set_aside(Address(*address))
@@ -120,7 +120,8 @@ class Copies:
                 log.warning("hub_restored", hub=str(address), commits=extra)
         # An owner that dies or is fenced out can leave one commit that it never acknowledged.
         elif extra and (
-            self._roster.me.was_missed or (extra > 1 and not versions.is_forgotten(mine, commits.version))
+            self._member_list.me.was_missed
+            or (extra > 1 and not versions.is_forgotten(mine, commits.version))
         ):
             kept = DataFolder(self.folder.path / DIVERGED / f"{time.strftime('%Y%m%d-%H%M%S')}-{mine[-1][0]}")
             _move(file, kept, address)

@@ -31,7 +31,7 @@ class Member(msgspec.Struct, frozen=True):
     was_missed: bool = False  # the others went on without it
 
 
-class Roster:
+class MemberList:
     def __init__(self, nats: JetStream, folder_id: str, node_id: str) -> None:
         self.me = Member(node_id, server="")  # as last stored
         self.answered = ""  # the alarm after which this folder's copies were last compared

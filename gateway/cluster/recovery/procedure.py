@@ -11,7 +11,7 @@ from gateway.agents.runtime.registry import Registry
 from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.leases import RENEW_SECONDS, Leases
 from gateway.cluster.recovery.copies import Copies
-from gateway.cluster.recovery.members import Roster
+from gateway.cluster.recovery.members import MemberList
 from gateway.errors import Moved
 from gateway.logs import Throttle
 from gateway.storage import StorageError
@@ -22,9 +22,9 @@ log = structlog.get_logger()
 
 
 class Recovery:
-    def __init__(self, leases: Leases, roster: Roster, copies: Copies, registry: Registry) -> None:
+    def __init__(self, leases: Leases, member_list: MemberList, copies: Copies, registry: Registry) -> None:
         self._leases = leases
-        self._roster = roster
+        self._member_list = member_list
         self._copies = copies
         self._registry = registry
         self._throttle = Throttle()
@@ -32,14 +32,14 @@ class Recovery:
     async def run(self) -> None:
         done, left, erasing_due = None, set[Address](), 0.0
         while True:
-            me = self._roster.me
-            if (me.server, me.alarm or self._roster.answered) != done:
+            me = self._member_list.me
+            if (me.server, me.alarm or self._member_list.answered) != done:
                 with suppress(OSError):
                     left = await asyncio.to_thread(self._copies.addresses)
-                    done = me.server, me.alarm or self._roster.answered
+                    done = me.server, me.alarm or self._member_list.answered
             left = {address for address in left if not await self._try_to_recover(address)}
             if done and not left:
-                self._roster.answered = done[1]
+                self._member_list.answered = done[1]
                 if time.monotonic() >= erasing_due:  # only now, so that a diverged copy has been kept
                     erasing_due = time.monotonic() + _ERASING_SECONDS
                     await asyncio.to_thread(self._erase_outdated_copies)

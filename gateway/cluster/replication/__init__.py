@@ -3,6 +3,5 @@
 wal           a commit as the pages that it changed
 commit_log    the fenced stream that accepts it
 snapshots     whole files in the object store
-sweeper       deleting snapshots that nothing names
 versions      which of two copies has the longer history
 """

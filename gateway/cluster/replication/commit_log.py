@@ -150,3 +150,23 @@ class CommitLog:
         with suppress(Unreachable):
             self._nats.delete(COMMITS, self._subject, before=sequence)
             snapshots.discard(self._nats, snapshot)
+
+
+def sweep(nats: JetStream) -> None:
+    """Delete the snapshots that a death, an outage or a move has left behind."""
+    for name in snapshots.names(nats):
+        if _is_needless(nats, name):
+            snapshots.discard(nats, name)
+
+
+def _is_needless(nats: JetStream, name: str) -> bool:
+    """Its instance's last entry does not name it, and no later one can."""
+    origin = snapshots.Origin.of(name)
+    commits = CommitLog(nats, origin.key)
+    last = commits.read_last()
+    if last is None or commits.sequence <= origin.after:
+        return False
+    if last.base is None:
+        return True
+    is_superseded = last.writer != origin.writer or last.base.after >= origin.after
+    return is_superseded and last.base.snapshot != name

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Asker(NamedTuple):
+class Requester(NamedTuple):
     hub: Path  # its file
     token: str | None  # its name, or None for the gateway itself
 
@@ -35,61 +35,63 @@ class Turns:
         """
         self._shares = shares
         self._in_order = in_order
-        self._running: list[Asker] = []
-        self._waiting: dict[Path, dict[Asker, _Queue]] = {}  # both in the order of their next turns
+        self._running: list[Requester] = []
+        self._waiting: dict[Path, dict[Requester, _Queue]] = {}  # both in the order of their next turns
 
-    def has_room_for(self, asker: Asker) -> bool:
+    def has_room_for(self, requester: Requester) -> bool:
         return (
             len(self._running) < self._shares.total
-            and sum(other.hub == asker.hub for other in self._running) < self._shares.per_hub
-            and sum(other.token == asker.token for other in self._running) < self._shares.per_token
+            and sum(other.hub == requester.hub for other in self._running) < self._shares.per_hub
+            and sum(other.token == requester.token for other in self._running) < self._shares.per_token
         )
 
     @asynccontextmanager
-    async def turn(self, asker: Asker) -> AsyncIterator[None]:
-        if self.has_room_for(asker):
-            self._running.append(asker)
+    async def turn(self, requester: Requester) -> AsyncIterator[None]:
+        if self.has_room_for(requester):
+            self._running.append(requester)
         else:
-            await self._wait(asker)
+            await self._wait(requester)
         try:
             yield
         finally:
-            self._end(asker)
+            self._end(requester)
 
-    async def _wait(self, asker: Asker) -> None:
+    async def _wait(self, requester: Requester) -> None:
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(asker.hub, {}).setdefault(asker, _Queue()).append(turn)
+        self._waiting.setdefault(requester.hub, {}).setdefault(requester, _Queue()).append(turn)
         try:
             await asyncio.shield(turn)
         except asyncio.CancelledError:
             if turn.done():
-                self._end(asker)
+                self._end(requester)
             else:
-                self._waiting[asker.hub][asker].remove(turn)
-                self._forget_if_empty(asker)
+                self._waiting[requester.hub][requester].remove(turn)
+                self._forget_if_empty(requester)
             raise
 
-    def _end(self, asker: Asker) -> None:
-        self._running.remove(asker)
+    def _end(self, requester: Requester) -> None:
+        self._running.remove(requester)
         while following := self._find_next():
             self._start(following)
 
-    def _find_next(self) -> Asker | None:
+    def _find_next(self) -> Requester | None:
         if len(self._running) == self._shares.total:
             return None
-        return next((a for askers in self._waiting.values() for a in askers if self.has_room_for(a)), None)
+        return next(
+            (a for requesters in self._waiting.values() for a in requesters if self.has_room_for(a)), None
+        )
 
-    def _start(self, asker: Asker) -> None:
-        askers = self._waiting[asker.hub] = self._waiting.pop(asker.hub)
-        queue = askers[asker] = askers.pop(asker)
+    def _start(self, requester: Requester) -> None:
+        requesters = self._waiting[requester.hub] = self._waiting.pop(requester.hub)
+        queue = requesters[requester] = requesters.pop(requester)
         (queue.pop() if queue.newest_is_next else queue.popleft()).set_result(None)
         queue.newest_is_next = not (self._in_order or queue.newest_is_next)
-        self._running.append(asker)
-        self._forget_if_empty(asker)
+        self._running.append(requester)
+        self._forget_if_empty(requester)
 
-    def _forget_if_empty(self, asker: Asker) -> None:
-        askers = self._waiting[asker.hub]
-        if not askers[asker]:
-            del askers[asker]
-        if not askers:
-            del self._waiting[asker.hub]
+    def _forget_if_empty(self, requester: Requester) -> None:
+        requesters = self._waiting[requester.hub]
+        if not requesters[requester]:
+            del requesters[requester]
+        if not requesters:
+            del self._waiting[requester.hub]

@@ -18,12 +18,12 @@ Frame = dict[str, Any]
 Receiver = Callable[[Frame, str | bytes], None]  # the frame is empty unless the message is a JSON object
 
 MAX_MESSAGE_BYTES = 256 * MIB
-_HEARTBEAT_SECONDS = 30  # pings tell silence from a lost link
+_HEARTBEAT_SECONDS = 30  # pings tell silence from a lost connection
 _CLOSE_SECONDS = 2
 _decode_frame = msgspec.json.Decoder(Frame).decode
 
 
-class Link:
+class Connection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, receive: Receiver) -> None:
         self.ending: GatewayError | None = None
         self.reading = asyncio.create_task(self._read())
@@ -110,23 +110,23 @@ class Link:
 
 
 @asynccontextmanager
-async def open_link(
+async def open_connection(
     remote: Remote, query: Mapping[str, str], receive: Receiver, timeout: float
-) -> AsyncIterator[Link]:
-    """A link whose greeting has arrived, if it is to get one."""
-    link = socket = None
+) -> AsyncIterator[Connection]:
+    """A connection whose greeting has arrived, if it is to get one."""
+    connection = socket = None
     async with remote.session(aiohttp.ClientTimeout()) as session:
         try:
             with remote.explaining():
                 async with asyncio.timeout(timeout):
                     socket = await _upgrade(session, remote, query)
-                    link = Link(socket, receive)
-                    await link.catch_up()
-            yield link
+                    connection = Connection(socket, receive)
+                    await connection.catch_up()
+            yield connection
         finally:
-            if link and socket:
-                link.reading.cancel()
-                await asyncio.wait([link.reading])
+            if connection and socket:
+                connection.reading.cancel()
+                await asyncio.wait([connection.reading])
                 with suppress(TimeoutError):
                     await asyncio.wait_for(socket.close(), _CLOSE_SECONDS)
 

@@ -9,8 +9,9 @@ WEB := gateway/web
 DASHBOARD := gateway/server/static/index.html
 # Folders too, so that removing a file counts as a change.
 WEB_SOURCES := $(shell find $(WEB)/src) $(addprefix $(WEB)/,index.html tsconfig.json vite.config.js)
+WRITE_CALLS := $(BIN)/python $(WEB)/scripts/describe_hub.py | node $(WEB)/scripts/write-calls.js
 
-.PHONY: help demo test bench web lock
+.PHONY: help demo test bench web types lock
 .DELETE_ON_ERROR:
 
 help:
@@ -18,6 +19,7 @@ help:
 	@echo "make test   check format, lint, types and imports, then run every test (WORKERS=0 for one at a time)"
 	@echo "make bench  measure the gateway and its peers, as in docs/performance.md (Linux; BENCH=--help for options)"
 	@echo "make web    build the dashboard"
+	@echo "make types  generate the dashboard's types for the hub's methods"
 	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"
 
 # The usual port if it is free, and otherwise 0, which lets the system choose.
@@ -34,6 +36,7 @@ test: $(DASHBOARD) .venv/dev.installed tests/interop/node_modules/.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(WRITE_CALLS) --check
 	cd $(WEB) && npm run check
 	$(BIN)/pytest --numprocesses=$(WORKERS)
 
@@ -41,6 +44,9 @@ bench: $(DASHBOARD) .venv/dev.installed
 	$(BIN)/python -m tests.bench $(BENCH)
 
 web: $(DASHBOARD)
+
+types: $(WEB)/node_modules/.installed .venv/run.installed
+	$(WRITE_CALLS)
 
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 

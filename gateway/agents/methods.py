@@ -4,27 +4,29 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar, get_type_hints, overload
+from typing import Any, Protocol, get_args, get_type_hints, overload
 
 import msgspec
 from msgspec.structs import asdict
+from typing_extensions import TypeVar
 
 from gateway.access import Access
 from gateway.errors import BadRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
+Chunk = TypeVar("Chunk", contravariant=True, default=object)
 
 _MARK = "__rpc__"
 
 
-class Stream(Protocol):
+class Stream(Protocol[Chunk]):
     """The first argument of a streaming method. Returning does not end it."""
 
     @property
     def closed(self) -> bool:
         """True once the stream has ended or its caller has gone."""
 
-    def send(self, chunk: object) -> None: ...
+    def send(self, chunk: Chunk) -> None: ...
 
     def end(self, final: object = ...) -> None: ...
 
@@ -69,9 +71,11 @@ class Method:
         hints = get_type_hints(function, include_extras=True)
         # JavaScript tells "returned null" from "returned nothing". Here the return type does.
         self.may_return_null = hints.get("return", type(None)) is not type(None)
-        self.result_type = Any if streaming else hints.get("return", Any)
+        self.result_type = hints.get("return", Any)
 
-        parameters = list(inspect.signature(function).parameters.values())[2 if streaming else 1 :]
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        if streaming and parameters:
+            self.result_type = (*get_args(hints.get(parameters.pop(0).name)), Any)[0]  # of `Stream[Chunk]`
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
             raise TypeError(f"{function.__qualname__}: an @rpc method's parameters must all have names")
         self.parameter_names = [camel_case(p.name) for p in parameters]

@@ -1,7 +1,8 @@
 """JSON Schemas from a method's type hints. Each stands alone, as many assistants cannot follow a `$ref`."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -26,37 +27,67 @@ def arguments_schema(method: Method) -> Schema:
 
 @cache
 def result_schema(method: Method) -> Schema:
-    return _schema_of(method.result_type)
+    """Of each chunk, if the method streams."""
+    return _schema_of(method.result_type, is_result=True)
 
 
-def _schema_of(hint: Any, within: tuple[Any, ...] = ()) -> Schema:
+def _schema_of(hint: Any, within: tuple[Any, ...] = (), *, is_result: bool = False) -> Schema:
     """Whatever cannot be described allows any value, so that no hint of a user's breaks a document."""
     with suppress(Exception):
         schema = msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(hint, ref_template="{name}")))
-        return _Unfolder(schema.pop("$defs", {})).unfold(schema)
+        definitions = schema.pop("$defs", {})
+        for struct in _structs_in(hint, set()) if is_result else ():
+            if "required" in (definition := definitions.get(struct.__name__, {})):
+                definition["required"] += _sent_defaults(struct)
+        return _Unfolder(definitions).unfold(schema)
     with suppress(Exception):
-        return {} if hint in within else _from_parts(hint, (*within, hint))
+        return (
+            {}
+            if hint in within
+            else _from_parts(hint, partial(_schema_of, within=(*within, hint), is_result=is_result))
+        )
     return {}
 
 
-def _from_parts(hint: Any, within: tuple[Any, ...]) -> Schema:
+def _from_parts(hint: Any, schema_of: Callable[[Any], Schema]) -> Schema:
     """msgspec refuses a whole type for one part that it could not decode, such as a union of two lists."""
     origin, parts = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _schema_of(parts[0], within)
+        return schema_of(parts[0])
     if origin in (Union, UnionType):
-        return {"anyOf": [_schema_of(part, within) for part in parts]}
+        return {"anyOf": [schema_of(part) for part in parts]}
     if origin is list:
-        return {"type": "array", "items": _schema_of(parts[0], within)}
+        return {"type": "array", "items": schema_of(parts[0])}
     if issubclass(hint, msgspec.Struct) and not hint.__struct_config__.array_like:
         fields = msgspec.structs.fields(hint)
         return {
             "title": hint.__name__,
             "type": "object",
-            "properties": {field.encode_name: _schema_of(field.type, within) for field in fields},
+            "properties": {field.encode_name: schema_of(field.type) for field in fields},
             "required": [field.encode_name for field in fields if field.required],
         }
     return {}
+
+
+def _structs_in(hint: Any, found: set[type[msgspec.Struct]]) -> set[type[msgspec.Struct]]:
+    parts = get_args(hint)
+    if isinstance(hint, type) and issubclass(hint, msgspec.Struct) and hint not in found:
+        found.add(hint)
+        parts = tuple(field.type for field in msgspec.structs.fields(hint))
+    for part in parts:
+        _structs_in(part, found)
+    return found
+
+
+def _sent_defaults(struct: type[msgspec.Struct]) -> list[str]:
+    """The fields that a caller may leave out, but that a result always has."""
+
+    def may_be_omitted(field: msgspec.structs.FieldInfo) -> bool:
+        if struct.__struct_config__.omit_defaults:
+            return field.default_factory in (msgspec.NODEFAULT, list, dict, set)
+        return msgspec.UnsetType in get_args(field.type)
+
+    return [f.encode_name for f in msgspec.structs.fields(struct) if not (f.required or may_be_omitted(f))]
 
 
 class _Unfolder:

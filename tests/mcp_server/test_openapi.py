@@ -55,6 +55,8 @@ async def test_real_calls_match_their_schemas(gateway):
         ("setAlertRule", rule | {"onFire": {"topic": "fan/set"}}),
         ("muteAlert", {"rule": "hot", "seconds": 5}),
         ("acknowledgeAlert", {"rule": "hot"}),
+        ("unmuteAlert", {"rule": "hot", "sensorId": "a"}),
+        ("setDestination", {"name": "unused", "url": "json://127.0.0.1/unused"}),
         ("getHistory", {"series": [{"sensorId": "a"}, {"sensorId": "a", "metric": "door"}]}),
         ("getHistory", {"series": {"sensorId": "a"}, "points": 1}),
         ("query", {"sql": "SELECT * FROM readings"}),
@@ -80,6 +82,25 @@ async def test_real_calls_match_their_schemas(gateway):
     status, reply = await gateway.post("query", {})
     assert str(status) in found["sensor-hub.query"]["responses"]
     Draft202012Validator(document["components"]["schemas"]["Error"]).validate(reply)
+
+
+async def test_a_result_requires_the_fields_that_are_always_sent(gateway):
+    found = operations(await describe(gateway))
+
+    def required(method):
+        schema = validator(found[f"sensor-hub.{method}"]["responses"]["200"]).schema
+        return set(schema["properties"]["result"]["items"]["required"])
+
+    assert {"status", "attempts", "call"} < required("listDeliveries")
+    assert required("getAlertHistory") == {"id", "ts", "event", "rule", "sensorId"}
+
+
+async def test_a_stream_is_described_by_the_type_of_its_chunks(gateway):
+    success = operations(await describe(gateway))["sensor-hub.watchReadings"]["responses"]["200"]
+    line = validator(success, "application/x-ndjson")
+    assert line.is_valid({"result": [{"sensorId": "a", "metric": "m", "value": 1, "ts": 1}], "done": False})
+    assert not line.is_valid({"result": [{"sensorId": "a"}], "done": False})
+    assert line.is_valid({"result": None, "done": True})
 
 
 async def test_the_lines_of_a_stream_match_their_schema(start_gateway):

@@ -1,9 +1,10 @@
 """The methods by which an agent uses MCP servers."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import msgspec
 
+from gateway.agents.mcp.offer import AddedMcpServer, McpListing, ToolResult
 from gateway.agents.mcp.servers import McpServers
 from gateway.agents.mcp.target import Target
 
@@ -19,7 +20,7 @@ class McpClient:
 
     async def add_mcp_server(
         self, name: str, url: str, headers: dict[str, str] | None = None
-    ) -> dict[str, str]:
+    ) -> AddedMcpServer:
         """Store a server, in place of any of this name, and connect to it. Gives its `id` and `state`.
 
         Raises Unavailable if it cannot connect. The server then stays listed, and is tried again.
@@ -31,14 +32,14 @@ class McpClient:
         """Says whether there was such a server."""
         return await self._instance.mcp.remove(server)
 
-    def get_mcp_servers(self) -> dict[str, Any]:
+    def get_mcp_servers(self) -> McpListing:
         """`servers` by id, and their `tools`, `prompts` and `resources`: what clients are sent."""
-        mcp: dict[str, Any] = msgspec.json.decode(self._instance.mcp.frame())["mcp"]
+        mcp: McpListing = msgspec.json.decode(self._instance.mcp.frame())["mcp"]
         return mcp
 
     async def call_mcp_tool(
         self, server: str, tool: str, arguments: dict[str, Any] | None = None
-    ) -> dict[str, Any]:
+    ) -> ToolResult:
         """Gives the tool's `content`, any `structuredContent`, and `isError`, which is true if it failed."""
         session = await self._instance.mcp.get(server).ready()
-        return await session.call(tool, arguments or {})
+        return cast(ToolResult, await session.call(tool, arguments or {}))

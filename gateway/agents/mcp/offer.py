@@ -1,6 +1,6 @@
 """What an MCP server offers, as clients are shown it."""
 
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Struct, field
@@ -9,8 +9,47 @@ from gateway.errors import OverLimit
 from gateway.limits import Limits
 
 Json = dict[str, Any]
+State = Literal["not-connected", "connecting", "connected", "ready", "failed"]
 
 KINDS = ("tools", "prompts", "resources")
+
+
+class AddedMcpServer(TypedDict):
+    id: str
+    state: State
+
+
+class McpServerStatus(TypedDict):
+    name: str
+    server_url: str
+    state: State
+    auth_url: None
+    error: str | None
+    instructions: str | None
+    capabilities: Json | None
+
+
+class McpItem(TypedDict):
+    """A tool, prompt or resource. It also has whatever else its server says of it."""
+
+    serverId: str
+    name: str
+    description: NotRequired[str]
+    inputSchema: NotRequired[Json]  # of a tool
+    uri: NotRequired[str]  # of a resource
+
+
+class McpListing(TypedDict):
+    servers: dict[str, McpServerStatus]  # by id
+    tools: list[McpItem]
+    prompts: list[McpItem]
+    resources: list[McpItem]
+
+
+class ToolResult(TypedDict):
+    content: list[Json]
+    structuredContent: NotRequired[Any]
+    isError: bool
 
 
 class Offer(Struct):

@@ -7,11 +7,11 @@ import contextvars
 import importlib
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from structlog.typing import FilteringBoundLogger
 
-from gateway.agents.mcp.offer import Json, Offer, check_fits
+from gateway.agents.mcp.offer import McpServerStatus, Offer, State, check_fits
 from gateway.agents.mcp.target import Target
 from gateway.agents.tasks.task import Retry
 from gateway.errors import GatewayError, Unavailable
@@ -20,7 +20,6 @@ from gateway.limits import Limits
 if TYPE_CHECKING:
     from gateway.agents.mcp.session import Session
 
-State = Literal["not-connected", "connecting", "connected", "ready", "failed"]
 
 _BACKOFF = Retry(first_seconds=1, longest_seconds=30)
 _CLOSE_SECONDS = 3
@@ -62,7 +61,7 @@ class McpServer:
         self._task = self._session = None
         self._first_attempt_ended.set()
 
-    def describe(self) -> Json:
+    def describe(self) -> McpServerStatus:
         return {
             "name": self.target.name,
             "server_url": self.target.shown_url,

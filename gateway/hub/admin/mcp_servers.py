@@ -3,6 +3,7 @@
 from typing import Any
 
 from gateway.agents import Agent, Feature, rpc
+from gateway.agents.mcp.offer import AddedMcpServer, McpListing, ToolResult
 from gateway.errors import BadRequest
 from gateway.hub.alerts import Alerts, Destinations
 
@@ -18,7 +19,7 @@ class McpServers(Feature):
     @rpc
     async def add_mcp_server(
         self, name: str, url: str, headers: dict[str, str] | None = None
-    ) -> dict[str, str]:
+    ) -> AddedMcpServer:
         """Add an MCP server, or replace the one of this name, and connect to it.
 
         If that fails, the server stays listed and is tried again.
@@ -37,13 +38,13 @@ class McpServers(Feature):
         return existed
 
     @rpc(access="read")
-    def get_mcp_servers(self) -> dict[str, Any]:
+    def get_mcp_servers(self) -> McpListing:
         """The MCP servers by id, and the tools, prompts and resources that they offer."""
         return Agent.get_mcp_servers(self._agent)
 
     @rpc
     async def call_mcp_tool(
         self, server: str, tool: str, arguments: dict[str, Any] | None = None
-    ) -> dict[str, Any]:
+    ) -> ToolResult:
         """Call a tool of the MCP server with this name or id. If the tool fails, `isError` is true."""
         return await Agent.call_mcp_tool(self._agent, server, tool, arguments)

@@ -1,11 +1,16 @@
 """Tokens, for admins who are not at the gateway's command line. Nobody can reach past their own token."""
 
 import asyncio
-from typing import Literal
+from typing import Literal, TypedDict
 
 from gateway.access import Grant, Role, TokenInfo, parse_expiry
 from gateway.agents import Agent, Feature, get_current_agent, rpc
 from gateway.errors import Forbidden, NotFound
+
+
+class NewToken(TypedDict):
+    name: str
+    token: str
 
 
 class Tokens(Feature):
@@ -26,7 +31,7 @@ class Tokens(Feature):
         topics: tuple[str, ...] = (),
         all_hubs: bool = False,
         expires: str = "never",
-    ) -> dict[str, str]:
+    ) -> NewToken:
         """Make a token for this hub. It is stored hashed, so this is the only time that it is shown.
 
         `expires` is a span such as 30d, a date such as 2031-06-30, or never.

@@ -89,7 +89,7 @@ class Topics(Feature):
         return len(messages) if dry_run else await broker.clear_retained(messages)
 
     @rpc(access="read", streaming=True)
-    async def watch_messages(self, stream: Stream, filter: str = "#") -> None:
+    async def watch_messages(self, stream: Stream[list[SeenMessage]], filter: str = "#") -> None:
         """Stream lists of MQTT messages: the retained ones, then the newest of each topic as they come."""
         _check_filter(filter)
         watcher = _Watcher(filter)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from gateway.agents.mcp.offer import McpListing
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.alerts.events import Event
 from gateway.mqtt import MqttError, check_topic
@@ -52,8 +53,8 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         else:
             raise BadRequest("An action has either a topic to publish on, or a server and a tool to call")
 
-    def check_offered(self, mcp: Mapping[str, Any]) -> None:
-        """`mcp` is the hub's list of servers. Of one that is down, any tool is taken on trust."""
+    def check_offered(self, mcp: McpListing) -> None:
+        """A server that is down cannot be asked, so any tool of it is accepted."""
         ids = [key for key, server in mcp["servers"].items() if server["name"] == self.server]
         if not ids:
             raise NotFound(f"There is no MCP server named {self.server!r}: add it with addMcpServer")

@@ -1,7 +1,7 @@
 """Where notifications go. Every method here is for admins alone, and nothing else shows a URL."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 from msgspec import Meta
 
@@ -25,6 +25,22 @@ _RENAME_TASKS = renaming_callback("_deliver_notification", "Destinations.deliver
 Url = Annotated[str, Meta(min_length=1, max_length=4_096)]
 
 
+class SavedDestination(TypedDict):
+    name: str
+    service: str
+
+
+class Destination(SavedDestination):
+    url: str
+    waiting: int
+    error: str | None
+
+
+class TestOutcome(TypedDict):
+    delivered: bool
+    error: str | None
+
+
 class Destinations(Feature):
     schema = (Migrations("alert_destinations", (_TABLE, _RENAME_TASKS)), deliveries.SCHEMA)
 
@@ -35,7 +51,7 @@ class Destinations(Feature):
         self._destinations = {row["name"]: row for row in agent.sql("SELECT * FROM alert_destinations")}
 
     @rpc
-    async def set_destination(self, name: DestinationName, url: Url) -> dict[str, str]:
+    async def set_destination(self, name: DestinationName, url: Url) -> SavedDestination:
         """Add or replace a place to notify, by its Apprise URL, such as `ntfys://ntfy.sh/my-topic`."""
         service = await notifier.service_of(url)
         if name not in self._destinations and len(self._destinations) >= self._agent.limits.destinations:
@@ -55,20 +71,23 @@ class Destinations(Feature):
         return self._destinations.pop(name, None) is not None
 
     @rpc
-    def list_destinations(self) -> list[dict[str, Any]]:
+    def list_destinations(self) -> list[Destination]:
         """Each destination, with how many notifications wait for it, and why if they are held up."""
         listed = []
-        for name, destination in sorted(self._destinations.items()):
+        for name, row in sorted(self._destinations.items()):
             waiting = self.deliveries.waiting_for(name)
+            error = waiting[0].error if waiting else None
             listed.append(
-                destination | {"waiting": len(waiting), "error": waiting[0].error if waiting else None}
+                Destination(
+                    name=name, service=row["service"], url=row["url"], waiting=len(waiting), error=error
+                )
             )
         return listed
 
     @rpc
     async def test_destination(
         self, name: DestinationName | None = None, url: Url | None = None
-    ) -> dict[str, Any]:
+    ) -> TestOutcome:
         """Send one test notification now, to a destination or to a URL not yet saved, and say how it went."""
         if (name is None) == (url is None):
             raise BadRequest("Give either the name of a destination or a url")

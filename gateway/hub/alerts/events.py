@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from gateway.hub.alerts import wording
 from gateway.hub.decoders.redaction import Mask
@@ -34,8 +34,8 @@ class Event(Struct, rename="camel", omit_defaults=True):
     event: Literal["fired", "resolved", "acknowledged", "muted", "unmuted"]
     rule: str
     sensor_id: str | None  # None when a whole rule is muted or unmuted
-    id: int = 0
-    ts: int = 0
+    id: int = field(default_factory=int)  # a factory, so that these two are never omitted
+    ts: int = field(default_factory=int)
     alert_id: int | None = None  # the id of its "fired" event
     message: str | None = None
     value: Value | None = None

@@ -1,6 +1,6 @@
 """The calls for rules and alerts, and the hooks that feed them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Meta
@@ -44,6 +44,31 @@ _REPAIR = Repair(
 )
 
 
+class ListedRule(TypedDict):
+    """Only admins get `notify`, `onFire` and `onResolve`."""
+
+    name: str
+    sensor: str
+    condition: Condition
+    threshold: Threshold | None
+    metric: str | None
+    holdSeconds: float
+    hysteresis: float
+    notify: NotRequired[tuple[str, ...]]
+    onFire: NotRequired[Action | None]
+    onResolve: NotRequired[Action | None]
+    firing: int
+    mutes: list[Mute]
+
+
+class Acknowledged(TypedDict):
+    acknowledged: int
+
+
+class Unmuted(TypedDict):
+    unmuted: int
+
+
 class Alerts(Feature):
     schema = (Migrations("alerts", (_TABLES, _RENAME_TASKS)), _REPAIR)
 
@@ -83,7 +108,7 @@ class Alerts(Feature):
         notify: Annotated[tuple[DestinationName, ...], Meta(max_length=100)] = (),
         on_fire: Action | None = None,
         on_resolve: Action | None = None,
-    ) -> dict[str, Any]:
+    ) -> ListedRule:
         """Add a rule, or replace the one of this name, and judge the current values by it.
 
         `sensor` is an id, or a pattern with MQTT's + and #. `metric` defaults to "value", and for "silent"
@@ -116,7 +141,7 @@ class Alerts(Feature):
         return self._rulebook.delete(name)
 
     @rpc(access="read", tool=True)
-    def list_alert_rules(self) -> list[dict[str, Any]]:
+    def list_alert_rules(self) -> list[ListedRule]:
         """Every rule, with how many of its alerts are firing, and its mutes. Only admins get its actions.
 
         A mute's `until` is in Unix milliseconds.
@@ -162,7 +187,7 @@ class Alerts(Feature):
         return await self._agent.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
 
     @rpc(tool=True)
-    def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
+    def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Acknowledged:
         """Mark a rule's alert for one sensor, or all its alerts, as seen. They go on firing."""
         self._rulebook.get(rule)
         return {"acknowledged": self._alerts.acknowledge(rule, sensor_id, _token_name())}
@@ -189,7 +214,7 @@ class Alerts(Feature):
         return mute
 
     @rpc(tool=True)
-    def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> dict[str, int]:
+    def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Unmuted:
         """End a rule's mute for one sensor, or all its mutes. What fired meanwhile and still does is sent."""
         self._rulebook.get(rule)
         ended = self._alerts.mutes.matching(rule, sensor_id)
@@ -197,13 +222,14 @@ class Alerts(Feature):
             self._alerts.unmute(mute, _token_name())
         return {"unmuted": len(ended)}
 
-    def _describe_rule(self, rule: Rule) -> dict[str, Any]:
-        described: dict[str, Any] = msgspec.to_builtins(rule)
+    def _describe_rule(self, rule: Rule) -> ListedRule:
+        described: ListedRule = msgspec.to_builtins(rule)
         grant = get_current_agent().grant
         if grant and not grant.may_see_configuration:
             del described["notify"], described["onFire"], described["onResolve"]
-        firing, its_mutes = self._alerts.by_rule[rule.name], self._alerts.mutes.matching(rule.name)
-        return described | {"firing": len(firing), "mutes": its_mutes}
+        described["firing"] = len(self._alerts.by_rule[rule.name])
+        described["mutes"] = self._alerts.mutes.matching(rule.name)
+        return described
 
     def _rules_notifying(self, name: str) -> list[str]:
         return [rule.name for rule in self._rulebook.rules if name in rule.notify]

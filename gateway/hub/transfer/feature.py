@@ -87,7 +87,7 @@ class Transfer(Feature):
 
     @rpc(access="read", streaming=True)
     async def watch_readings(
-        self, stream: Stream, sensor: str | None = None, metric: str | None = None
+        self, stream: Stream[list[Record]], sensor: str | None = None, metric: str | None = None
     ) -> None:
         """Stream every live reading once it is on disk, in lists. The first is empty: watching has begun.
 

@@ -74,7 +74,8 @@ def _success(method: Method) -> dict[str, Any]:
     result = result_schema(method)
     if not method.streaming:
         return {"description": "The result.", "content": _json(_object(result=result))}
-    line = {"oneOf": [_object(result=result, done={"type": "boolean"}), _object(error={"type": "string"})]}
+    chunk, last = _object(result=result, done={"const": False}), _object(result={}, done={"const": True})
+    line = {"oneOf": [chunk, last, _object(error={"type": "string"})]}
     return {
         "description": "A stream with one such object a line. It ends when `done` is true, or with an error.",
         "content": {"application/x-ndjson": {"schema": line}},

@@ -1,8 +1,7 @@
 import { useEffect } from "preact/hooks";
 
-import { useCall, useLive } from "../api/hub";
+import { POLL_MS, useCall, useLive } from "../api/hub";
 import type { Sensor } from "../api/state";
-import { POLL_MS, type ClientList, type UnreadableMessage } from "../diagnostics/answers";
 import { formatValue } from "../format";
 import { covers } from "../tokens/filters";
 import { Icon } from "../ui/Icon";
@@ -18,8 +17,8 @@ export function FirstReading({ device, onArrived }: { device: Device; onArrived:
     device,
     useLive((hub) => hub.sensors),
   );
-  const clients = useCall<ClientList>("listClients", [], POLL_MS).data;
-  const unreadable = useCall<UnreadableMessage[]>("listUnreadable", [], POLL_MS).data ?? [];
+  const clients = useCall("listClients", [], POLL_MS).data;
+  const unreadable = useCall("listUnreadable", [], POLL_MS).data ?? [];
   const connection = clients?.connected.find(({ token }) => token === device.name);
   const hasArrived = heard.length > 0;
 

@@ -14,7 +14,7 @@ import { Firing } from "./Firing";
 import { History } from "./History";
 import { RuleForm } from "./RuleForm";
 import { RuleList } from "./RuleList";
-import { POLL_MS, type Rule } from "./rules";
+import { POLL_MS } from "./rules";
 
 const TABS = [
   ["now", "Now"],
@@ -25,7 +25,7 @@ const TABS = [
 export function Alerts() {
   const { isAdmin } = useHub();
   const firing = useLive((hub) => hub.alerts.length);
-  const { data: rules, error, reload } = useCall<Rule[]>("listAlertRules", [], POLL_MS);
+  const { data: rules, error, reload } = useCall("listAlertRules", [], POLL_MS);
   const [isAdding, setAdding] = useState(false);
   const asked = useRoute().get("tab");
   const tabs = TABS.filter(([id]) => isAdmin || id !== "destinations");

@@ -1,9 +1,9 @@
+import type { Delivery } from "../api/calls";
 import { formatCount } from "../format";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Time } from "../ui/Time";
-import type { ToolCall } from "./rules";
 import { usePages } from "./usePages";
 
 const STATUSES = {
@@ -12,19 +12,6 @@ const STATUSES = {
   failed: <span class="tag bad">Failed</span>,
   cancelled: <span class="tag">Cancelled</span>,
 };
-
-interface Delivery {
-  id: number;
-  destination: string;
-  rule: string;
-  event: "fired" | "resolved";
-  text: string;
-  createdAt: number;
-  status: keyof typeof STATUSES;
-  attempts: number;
-  error: string | null;
-  call: ToolCall | null;
-}
 
 const COLUMNS: Column<Delivery>[] = [
   { title: "When", cell: ({ createdAt }) => <Time ts={createdAt} /> },
@@ -50,7 +37,7 @@ const COLUMNS: Column<Delivery>[] = [
 ];
 
 export function Deliveries() {
-  const { rows, error, pager } = usePages<Delivery>("listDeliveries", [null]);
+  const { rows, error, pager } = usePages("listDeliveries", (...page) => [null, ...page]);
   return (
     <Section
       title="Notifications and tool calls"

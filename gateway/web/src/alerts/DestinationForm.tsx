@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 
+import type { Destination } from "../api/calls";
 import { useHub } from "../api/hub";
 import { FormDialog } from "../ui/Dialog";
 import { TextField } from "../ui/Field";
-import type { Destination } from "./rules";
 import { TestButton } from "./TestButton";
 
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_ .-]*$/u;

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 
+import type { Destination } from "../api/calls";
 import { useCall, useHub } from "../api/hub";
 import { formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
@@ -9,12 +10,12 @@ import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Deliveries } from "./Deliveries";
 import { DestinationForm } from "./DestinationForm";
-import { POLL_MS, type Destination } from "./rules";
+import { POLL_MS } from "./rules";
 import { TestButton } from "./TestButton";
 
 export function Destinations() {
   const { client } = useHub();
-  const { data, error, reload } = useCall<Destination[]>("listDestinations", [], POLL_MS);
+  const { data, error, reload } = useCall("listDestinations", [], POLL_MS);
   const [editing, setEditing] = useState<{ destination?: Destination } | null>(null);
   const [deleting, setDeleting] = useState<string | null>(null);
   if (!data) return <ErrorNotice error={error} />;

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 
+import type { Alert, ListedRule } from "../api/calls";
 import { useHub, useLive } from "../api/hub";
-import type { Alert } from "../api/state";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Link } from "../ui/Link";
 import { LongTable } from "../ui/LongTable";
@@ -9,9 +9,9 @@ import { Section } from "../ui/Section";
 import { Age } from "../ui/Time";
 import { useAction } from "../ui/useAction";
 import { MuteForm } from "./MuteForm";
-import { describeUntil, type Rule } from "./rules";
+import { describeUntil } from "./rules";
 
-export function Firing({ rules, onChanged }: { rules: Rule[]; onChanged: () => void }) {
+export function Firing({ rules, onChanged }: { rules: ListedRule[]; onChanged: () => void }) {
   const { client, isAdmin } = useHub();
   const alerts = useLive((hub) => hub.alerts);
   const { run, error } = useAction();

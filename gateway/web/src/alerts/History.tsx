@@ -1,11 +1,12 @@
 import { useState } from "preact/hooks";
 
+import type { Event, ListedRule } from "../api/calls";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Link } from "../ui/Link";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { Time } from "../ui/Time";
-import { describeUntil, type Rule } from "./rules";
+import { describeUntil } from "./rules";
 import { usePages } from "./usePages";
 
 const EVENTS = {
@@ -16,18 +17,7 @@ const EVENTS = {
   unmuted: <span class="tag">Unmuted</span>,
 };
 
-interface AlertEvent {
-  id: number;
-  ts: number;
-  event: keyof typeof EVENTS;
-  rule: string;
-  sensorId: string | null;
-  message?: string;
-  by?: string;
-  until?: number;
-}
-
-const COLUMNS: Column<AlertEvent>[] = [
+const COLUMNS: Column<Event>[] = [
   { title: "When", cell: ({ ts }) => <Time ts={ts} /> },
   { title: "Event", cell: ({ event }) => EVENTS[event] },
   { title: "Rule", cell: ({ rule }) => rule },
@@ -43,9 +33,9 @@ const COLUMNS: Column<AlertEvent>[] = [
   },
 ];
 
-export function History({ rules }: { rules: Rule[] }) {
+export function History({ rules }: { rules: ListedRule[] }) {
   const [rule, setRule] = useState("");
-  const { rows, error, pager } = usePages<AlertEvent>("getAlertHistory", [rule || null, null]);
+  const { rows, error, pager } = usePages("getAlertHistory", (...page) => [rule || null, null, ...page]);
   return (
     <Section
       title="History"

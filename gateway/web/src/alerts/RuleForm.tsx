@@ -1,12 +1,13 @@
 import { useState } from "preact/hooks";
 
+import type { ListedRule } from "../api/calls";
 import { useCall, useHub } from "../api/hub";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
 import { FieldGroup } from "../ui/FieldGroup";
 import { ActionFields } from "./ActionFields";
 import { argumentsOf, draftOf, hasLimit, readNumber, SECONDS_IN, type Draft, type TimeUnit } from "./draft";
-import { describeRecovery, type Destination, type Rule } from "./rules";
+import { describeRecovery } from "./rules";
 import { SensorFields } from "./SensorFields";
 
 const CONDITIONS = [
@@ -20,7 +21,7 @@ const UNITS = (Object.keys(SECONDS_IN) as TimeUnit[]).reverse().map((unit) => [u
 
 interface Props {
   /** Absent for a new rule. */
-  rule?: Rule;
+  rule?: ListedRule;
   onSaved: () => void;
   onClose: () => void;
 }
@@ -43,7 +44,7 @@ export function RuleForm({ rule, onSaved, onClose }: Props) {
   async function save() {
     const name = draft.name.trim();
     // The hub would replace that rule without a word.
-    if (!rule && (await client.call<Rule[]>("listAlertRules")).some((other) => other.name === name)) {
+    if (!rule && (await client.call("listAlertRules")).some((other) => other.name === name)) {
       throw new Error(`There is already a rule named “${name}”.`);
     }
     await client.call("setAlertRule", ...argumentsOf(draft, rule));
@@ -102,7 +103,7 @@ export function RuleForm({ rule, onSaved, onClose }: Props) {
 }
 
 function NotifyFields({ value, onChange }: { value: string[]; onChange: (names: string[]) => void }) {
-  const { data } = useCall<Destination[]>("listDestinations");
+  const { data } = useCall("listDestinations", []);
   return (
     <FieldGroup label="Notify">
       {data?.length === 0 && (

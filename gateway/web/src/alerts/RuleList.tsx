@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 
+import type { ListedRule } from "../api/calls";
 import { useHub, useLive } from "../api/hub";
 import { formatCount, formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
@@ -10,15 +11,15 @@ import { Section } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 import { MuteForm } from "./MuteForm";
 import { RuleForm } from "./RuleForm";
-import { describeCondition, describeRecovery, describeUntil, type Rule } from "./rules";
+import { describeCondition, describeRecovery, describeUntil } from "./rules";
 
-export function RuleList({ rules, onChanged }: { rules: Rule[]; onChanged: () => void }) {
+export function RuleList({ rules, onChanged }: { rules: ListedRule[]; onChanged: () => void }) {
   const { client, isAdmin } = useHub();
   const { run, error } = useAction();
-  const [open, setOpen] = useState<{ form: "edit" | "mute" | "delete"; rule: Rule } | null>(null);
+  const [open, setOpen] = useState<{ form: "edit" | "mute" | "delete"; rule: ListedRule } | null>(null);
   const close = () => setOpen(null);
 
-  function buttonsFor(rule: Rule) {
+  function buttonsFor(rule: ListedRule) {
     const isMuted = rule.mutes.length > 0;
     const unmute = () => client.call("unmuteAlert", rule.name).then(onChanged);
     return (
@@ -85,7 +86,7 @@ export function RuleList({ rules, onChanged }: { rules: Rule[]; onChanged: () =>
   );
 }
 
-function Consequences({ rule: { notify = [], onFire, onResolve } }: { rule: Rule }) {
+function Consequences({ rule: { notify = [], onFire, onResolve } }: { rule: ListedRule }) {
   const actions = [onFire, onResolve].flatMap((action) => action ?? []);
   const topics = [...new Set(actions.flatMap((action) => ("topic" in action ? action.topic : [])))];
   const tools = [...new Set(actions.flatMap((x) => ("tool" in x ? `${x.tool} on ${x.server}` : [])))];
@@ -99,7 +100,7 @@ function Consequences({ rule: { notify = [], onFire, onResolve } }: { rule: Rule
   );
 }
 
-function Status({ rule: { name, mutes } }: { rule: Rule }) {
+function Status({ rule: { name, mutes } }: { rule: ListedRule }) {
   const firing = useLive((hub) => hub.alerts).filter(({ rule }) => rule === name).length;
   const whole = mutes.find(({ sensorId }) => sensorId === null);
   return (

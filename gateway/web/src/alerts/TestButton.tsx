@@ -11,7 +11,7 @@ export function TestButton({ name, url }: { name?: string; url?: string }) {
 
   async function test() {
     setDelivered(false);
-    const outcome = await client.call<{ error: string | null }>("testDestination", name ?? null, url ?? null);
+    const outcome = await client.call("testDestination", name ?? null, url ?? null);
     if (outcome.error !== null) throw new Error(outcome.error);
     setDelivered(true);
   }

@@ -1,11 +1,11 @@
-import type { Mcp } from "../api/frames";
+import type { McpListing } from "../api/calls";
 import { parametersOf } from "../mcp/tools";
 import { SelectField, TextField } from "../ui/Field";
 import { TextAreaField } from "../ui/TextAreaField";
 import type { CallDraft } from "./draft";
 
 interface Props {
-  mcp: Mcp;
+  mcp: McpListing;
   value: CallDraft;
   onChange: (call: CallDraft) => void;
 }

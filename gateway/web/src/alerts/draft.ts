@@ -1,6 +1,8 @@
 /** A rule while it is being typed, and the way back to what the hub takes. */
 
-import type { Action, Condition, Publish, Rule } from "./rules";
+import type { Action, ListedRule } from "../api/calls";
+import type { Arguments } from "../api/client";
+import type { Condition, Publish } from "./rules";
 
 export const SECONDS_IN = { days: 86_400, hours: 3600, minutes: 60, seconds: 1 };
 export type TimeUnit = keyof typeof SECONDS_IN;
@@ -27,7 +29,7 @@ export interface Draft {
   onResolve: ActionDraft;
 }
 
-export function draftOf(rule?: Rule): Draft {
+export function draftOf(rule?: ListedRule): Draft {
   const seconds = rule?.holdSeconds ?? 0;
   const units = Object.keys(SECONDS_IN) as TimeUnit[];
   const holdUnit = seconds
@@ -58,7 +60,7 @@ export function readNumber(text: string): number {
 }
 
 /** The arguments of `setAlertRule`. Throws what the user should put right. */
-export function argumentsOf(draft: Draft, original?: Rule): unknown[] {
+export function argumentsOf(draft: Draft, original?: ListedRule): Arguments<"setAlertRule"> {
   const { condition } = draft;
   const holdSeconds = amount(draft.hold, "The time") * SECONDS_IN[draft.holdUnit];
   if (condition === "silent" && !holdSeconds) throw new Error("Say how long the sensor may be silent.");
@@ -78,9 +80,11 @@ export function argumentsOf(draft: Draft, original?: Rule): unknown[] {
 }
 
 function actionDraftOf(action: Action | null = null): ActionDraft {
-  if (!action || "topic" in action) return action;
+  if (!action) return null;
+  if (action.topic)
+    return { topic: action.topic, payload: action.payload ?? undefined, retain: action.retain };
   const json = action.arguments ? JSON.stringify(action.arguments) : "";
-  return { server: action.server, tool: action.tool, json };
+  return { server: action.server ?? "", tool: action.tool ?? "", json };
 }
 
 function actionOf(draft: ActionDraft): Action | null {
@@ -88,16 +92,16 @@ function actionOf(draft: ActionDraft): Action | null {
   return { server: draft.server, tool: draft.tool.trim(), arguments: readObject(draft.json.trim() || "{}") };
 }
 
-function readObject(json: string): object {
+function readObject(json: string): Record<string, unknown> {
   try {
-    if (json.startsWith("{")) return JSON.parse(json) as object;
+    if (json.startsWith("{")) return JSON.parse(json) as Record<string, unknown>;
   } catch {
     // The browser's own message says less than the one below.
   }
   throw new Error('The arguments must be a JSON object, with straight quotes, such as {"level": "{value}"}.');
 }
 
-function thresholdOf({ condition, threshold }: Draft, original?: Rule): Rule["threshold"] {
+function thresholdOf({ condition, threshold }: Draft, original?: ListedRule): ListedRule["threshold"] {
   if (condition === "silent") return null;
   // As text it matches both the text and the number that it spells. One left alone keeps its type.
   if (condition === "equals")

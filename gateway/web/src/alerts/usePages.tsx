@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 
+import type { Arguments, Result } from "../api/client";
 import { useCall } from "../api/hub";
 import { Icon } from "../ui/Icon";
 import { POLL_MS } from "./rules";
@@ -7,13 +8,16 @@ import { POLL_MS } from "./rules";
 const PAGE_SIZE = 25;
 
 /** A list that the hub gives newest first, by a method whose last arguments are `before` and `limit`. */
-export function usePages<Row extends { id: number }>(method: string, filters: (string | null)[]) {
-  const list = JSON.stringify(filters);
+export function usePages<M extends "getAlertHistory" | "listDeliveries">(
+  method: M,
+  argumentsOf: (before: number | null, limit: number) => Arguments<M>,
+) {
+  const list = JSON.stringify(argumentsOf(null, 0));
   const [place, setPlace] = useState<{ list: string; ends: number[] }>({ list, ends: [] });
   const ends = place.list === list ? place.ends : []; // the last id of each newer page
   // One row more than is shown tells whether there is another page.
-  const { data, error } = useCall<Row[]>(method, [...filters, ends.at(-1) ?? null, PAGE_SIZE + 1], POLL_MS);
-  const rows = data?.slice(0, PAGE_SIZE);
+  const { data, error } = useCall(method, argumentsOf(ends.at(-1) ?? null, PAGE_SIZE + 1), POLL_MS);
+  const rows = data?.slice(0, PAGE_SIZE) as Result<M> | undefined;
   const end = data && data.length > PAGE_SIZE ? rows?.at(-1)?.id : undefined;
 
   // Not `disabled`, which would drop the keyboard's focus while a page loads.

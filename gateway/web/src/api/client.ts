@@ -1,9 +1,10 @@
 /** One hub, as an ordinary JSON client sees it: its state, its MCP servers, and calls to it. */
 
-import type { Frame, Mcp, Reply } from "./frames";
+import type { Alert, McpListing, Methods } from "./calls";
+import type { Frame, Reply } from "./frames";
 import { applyChanges, type Change } from "./patch";
 import { keepConnected, type Socket } from "./socket";
-import { readAlerts, readSensors, type Alert, type HubState, type Sensors } from "./state";
+import { readAlerts, readSensors, type HubState, type Sensors } from "./state";
 
 /** Never changed in place. While offline, it holds what was last received. */
 export interface Snapshot {
@@ -13,10 +14,18 @@ export interface Snapshot {
   state: HubState;
   sensors: Sensors;
   alerts: Alert[];
-  mcp: Mcp;
+  mcp: McpListing;
   /** Why the hub refused the last `write`. */
   writeError: string | null;
 }
+
+type Signatures = Methods["calls"] & Methods["streams"];
+export type Call = keyof Methods["calls"];
+export type Arguments<M extends keyof Signatures> = [
+  ...Signatures[M]["required"],
+  ...Partial<Signatures[M]["optional"]>,
+];
+export type Result<M extends keyof Signatures> = Signatures[M]["result"];
 
 export class Offline extends Error {}
 
@@ -65,11 +74,11 @@ export class HubClient {
   }
 
   /** Fails at once while offline: a switch must not flip minutes after it was pressed. */
-  call<Result = unknown>(method: string, ...args: unknown[]): Promise<Result> {
+  call<M extends Call>(method: M, ...args: Arguments<M>): Promise<Result<M>> {
     return new Promise((resolve, reject) => {
       const id = String(++this.calls);
       this.send({ type: "rpc", id, method, args });
-      this.waiting.set(id, { resolve: (result) => resolve(result as Result), reject });
+      this.waiting.set(id, { resolve: (result) => resolve(result as Result<M>), reject });
     });
   }
 
@@ -77,12 +86,17 @@ export class HubClient {
    * Calls a streaming method, and again after each reconnect. Gives the function that stops it.
    * The protocol cannot cancel a call, so each stream has a socket of its own to close.
    */
-  stream(method: string, args: unknown[], onChunk: (chunk: unknown) => void, onError?: (e: Error) => void) {
+  stream<M extends keyof Methods["streams"]>(
+    method: M,
+    args: Arguments<M>,
+    onChunk: (chunk: Result<M>) => void,
+    onError?: (e: Error) => void,
+  ) {
     const socket = keepConnected(this.name, "protocol=false", {
       onOpen: () => socket.send({ type: "rpc", id: "stream", method, args }),
       onFrame: (frame) => {
         if (frame.type !== "rpc") return;
-        if (frame.success && frame.done === false) onChunk(frame.result);
+        if (frame.success && frame.done === false) onChunk(frame.result as Result<M>);
         else socket.stop();
         if (!frame.success) onError?.(new Error(frame.error));
       },

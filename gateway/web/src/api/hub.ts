@@ -2,9 +2,9 @@
 
 import { createContext } from "preact";
 import { useSyncExternalStore } from "preact/compat";
-import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useContext, useEffect, useState } from "preact/hooks";
 
-import { Offline, type HubClient, type Snapshot } from "./client";
+import { Offline, type Arguments, type Call, type HubClient, type Result, type Snapshot } from "./client";
 import type { Session } from "./session";
 
 export interface Hub {
@@ -28,19 +28,22 @@ export function useLive<Part>(select: (snapshot: Snapshot) => Part): Part {
   return useSyncExternalStore(subscribe, () => select(client.snapshot));
 }
 
-export interface Loaded<Result> {
+/** How often a view of something that changes by itself reloads it. */
+export const POLL_MS = 2000;
+
+export interface Loaded<Data> {
   /** Undefined until the first answer for these arguments. Kept during a reload. */
-  data: Result | undefined;
+  data: Data | undefined;
   error: string | null;
   reload: () => void;
 }
 
 /** Loads a call, and again after a reconnect, on `reload`, and every `everyMs` while the tab is shown. */
-export function useCall<Result>(method: string, args: unknown[] = [], everyMs?: number): Loaded<Result> {
+export function useCall<M extends Call>(method: M, args: Arguments<M>, everyMs?: number): Loaded<Result<M>> {
   const { client } = useHub();
   const connections = useLive((hub) => hub.connections);
   const request = JSON.stringify([method, ...args]);
-  const [answer, setAnswer] = useState<{ request: string; data?: Result; error?: string }>();
+  const [answer, setAnswer] = useState<{ request: string; data?: Result<M>; error?: string }>();
   const [reloads, setReloads] = useState(0);
   const reload = useCallback(() => setReloads((count) => count + 1), []);
 
@@ -49,7 +52,7 @@ export function useCall<Result>(method: string, args: unknown[] = [], everyMs?: 
     let timer: number | undefined;
     async function load() {
       try {
-        const data = await client.call<Result>(...(JSON.parse(request) as [string, ...unknown[]]));
+        const data = await client.call(...(JSON.parse(request) as [M, ...Arguments<M>]));
         if (isWanted) setAnswer({ request, data });
       } catch (error) {
         if (isWanted && !(error instanceof Offline)) setAnswer({ request, error: messageOf(error) });
@@ -68,25 +71,6 @@ export function useCall<Result>(method: string, args: unknown[] = [], everyMs?: 
 
   const current = answer?.request === request ? answer : undefined;
   return { data: current?.data, error: current?.error ?? null, reload };
-}
-
-/** Follows a streaming method while the component is shown. Gives the error that ended it, if one did. */
-export function useStream(method: string, args: unknown[], onChunk: (chunk: never) => void): string | null {
-  const { client } = useHub();
-  const [error, setError] = useState<string | null>(null);
-  const latest = useRef(onChunk);
-  latest.current = onChunk;
-  const encoded = JSON.stringify(args);
-  useEffect(() => {
-    setError(null);
-    return client.stream(
-      method,
-      JSON.parse(encoded) as unknown[],
-      (chunk) => latest.current(chunk as never),
-      (failure) => setError(failure.message),
-    );
-  }, [client, method, encoded]);
-  return error;
 }
 
 export function messageOf(error: unknown): string {

@@ -6,38 +6,11 @@
  */
 
 import { decimalsOf } from "../format";
+import type { Alert, Latest, ListedSensor } from "./calls";
 
-export type Presence = "online" | "offline" | "unknown";
+export type Presence = ListedSensor["presence"];
 
-interface Latest {
-  value: number | string;
-  unit: string | null;
-  ts: number;
-}
-
-interface SensorState {
-  presence: Presence;
-  lastSeen: number;
-  metrics: Record<string, Latest>;
-  label?: string;
-  silentAfter?: number;
-  clockOff?: boolean;
-}
-
-export interface Alert {
-  id: number;
-  rule: string;
-  sensorId: string;
-  metric: string | null;
-  message: string;
-  value: number | string | null;
-  unit: string | null;
-  firedAt: number;
-  acknowledgedAt: number | null;
-  acknowledgedBy: string | null;
-  muted: boolean;
-  mutedUntil: number | null;
-}
+type SensorState = Omit<ListedSensor, "sensorId">;
 
 export interface HubState {
   sensors: Record<string, SensorState>;

@@ -1,5 +1,6 @@
 /** Series, and their history in one shape whether or not the hub rolled it up. */
 
+import type { Point, Summary } from "../api/calls";
 import type { HubClient } from "../api/client";
 import { metricOf, type Sensors } from "../api/state";
 import type { Place } from "../shell/route";
@@ -26,11 +27,6 @@ export interface History extends SeriesName {
   samples: Sample[];
 }
 
-interface Answer extends SeriesName {
-  step: number;
-  points: (Partial<Sample> & { ts: number; mean?: number; text?: string })[];
-}
-
 export const MOST_SERIES = 12;
 
 export async function getHistory(
@@ -40,19 +36,19 @@ export async function getHistory(
 ): Promise<History[]> {
   if (series.length === 0) return [];
   const names = series.map(({ sensorId, metric }) => ({ sensorId, metric }));
-  const answers = await client.call<Answer[]>("getHistory", names, start, end, points);
+  const answers = await client.call("getHistory", names, start, end, points);
   return answers.map(({ sensorId, metric, step, points }) => ({
     sensorId,
     metric,
     step,
-    samples: points.map(({ ts, value, mean, text, count, min, max }) => ({
-      ts,
-      value: value ?? mean ?? text ?? "",
-      count: count ?? 1,
-      min,
-      max,
-    })),
+    samples: points.map(sampleOf),
   }));
+}
+
+function sampleOf(point: Point | Summary): Sample {
+  if ("value" in point) return { ...point, count: 1 };
+  const { ts, mean, text, count, min, max } = point;
+  return { ts, value: mean ?? text ?? "", count, min: min ?? undefined, max: max ?? undefined };
 }
 
 export function keyOf({ sensorId, metric }: SeriesName): string {

@@ -1,13 +1,13 @@
 import { useState } from "preact/hooks";
 
-import { useCall, useHub } from "../api/hub";
+import type { SessionStatus } from "../api/calls";
+import { POLL_MS, useCall, useHub } from "../api/hub";
 import { formatCount, formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { TextField } from "../ui/Field";
 import { LongTable } from "../ui/LongTable";
 import { Section } from "../ui/Section";
-import { POLL_MS, type BrokerStatus, type Session } from "./answers";
 
 // Owners that are no token.
 const OWNERS = new Map([
@@ -17,11 +17,11 @@ const OWNERS = new Map([
 ]);
 
 const nameOf = (token: string) => OWNERS.get(token) ?? token;
-const waitingIn = (sessions: Session[]) => sessions.reduce((sum, { waiting }) => sum + waiting, 0);
+const waitingIn = (sessions: SessionStatus[]) => sessions.reduce((sum, { waiting }) => sum + waiting, 0);
 
 /** What each token keeps in the broker, with the means to clear it. */
 export function BrokerUse() {
-  const { data, error, reload } = useCall<BrokerStatus>("getBrokerStatus", [], POLL_MS);
+  const { data, error, reload } = useCall("getBrokerStatus", [], POLL_MS);
   const [clearing, setClearing] = useState<{ token: string | null } | null>(null);
   const [ending, setEnding] = useState<string | null>(null);
   if (!data) return <ErrorNotice error={error} />;
@@ -83,8 +83,8 @@ export function BrokerUse() {
   );
 }
 
-function absentByToken(sessions: Session[]): Map<string, Session[]> {
-  const byToken = new Map<string, Session[]>();
+function absentByToken(sessions: SessionStatus[]): Map<string, SessionStatus[]> {
+  const byToken = new Map<string, SessionStatus[]>();
   for (const session of sessions.filter(({ connected }) => !connected)) {
     if (!byToken.has(session.token)) byToken.set(session.token, []);
     byToken.get(session.token)?.push(session);
@@ -95,7 +95,7 @@ function absentByToken(sessions: Session[]): Map<string, Session[]> {
 function ClearRetained({ token, onClose }: { token: string | null; onClose: () => void }) {
   const { client } = useHub();
   const [filter, setFilter] = useState(token === null ? "" : "#");
-  const preview = useCall<number>("clearRetained", [filter, token, true]);
+  const preview = useCall("clearRetained", [filter, token, true]);
 
   async function clear() {
     if (preview.data === undefined) throw new Error("Wait until the messages have been counted.");
@@ -117,7 +117,15 @@ function ClearRetained({ token, onClose }: { token: string | null; onClose: () =
   );
 }
 
-function EndSessions({ token, absent, onClose }: { token: string; absent: Session[]; onClose: () => void }) {
+function EndSessions({
+  token,
+  absent,
+  onClose,
+}: {
+  token: string;
+  absent: SessionStatus[];
+  onClose: () => void;
+}) {
   const { client } = useHub();
   const [clientId, setClientId] = useState("");
   const chosen = absent.filter((session) => !clientId || session.clientId === clientId);

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 
-import { useCall } from "../api/hub";
+import type { ConnectedClient, Incident } from "../api/calls";
+import { POLL_MS, useCall } from "../api/hub";
 import { formatCount, formatNumber } from "../format";
 import { matches, wordsOf } from "../search";
 import { ErrorNotice } from "../ui/ErrorNotice";
@@ -9,9 +10,8 @@ import { SearchBox } from "../ui/SearchBox";
 import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
-import { POLL_MS, type ClientList, type Connected, type Refusal } from "./answers";
 
-const CLIENT: Column<Connected | Refusal> = {
+const CLIENT: Column<ConnectedClient | Incident> = {
   title: "Client",
   cell: ({ clientId, peer }) => (
     <>
@@ -21,7 +21,7 @@ const CLIENT: Column<Connected | Refusal> = {
   ),
 };
 
-const REFUSED: Column<Refusal>[] = [
+const REFUSED: Column<Incident>[] = [
   CLIENT,
   { title: "Reason", cell: ({ reason }) => <span class="error">{reason}</span> },
   { title: "Token", cell: ({ token }) => (token === null ? "No valid one" : token || "Anonymous") },
@@ -37,7 +37,7 @@ const REFUSED: Column<Refusal>[] = [
   },
 ];
 
-const CONNECTED: Column<Connected>[] = [
+const CONNECTED: Column<ConnectedClient>[] = [
   CLIENT,
   {
     title: "Token",
@@ -63,11 +63,11 @@ const CONNECTED: Column<Connected>[] = [
 ];
 
 export function Clients() {
-  const { data, error } = useCall<ClientList>("listClients", [], POLL_MS);
+  const { data, error } = useCall("listClients", [], POLL_MS);
   const [search, setSearch] = useState("");
   if (!data) return <ErrorNotice error={error} />;
 
-  const isFound = ({ clientId, token, peer }: Connected | Refusal) =>
+  const isFound = ({ clientId, token, peer }: ConnectedClient | Incident) =>
     matches(wordsOf(search), [clientId, token ?? "", peer]);
   const refused = data.refused.filter(isFound);
   const connected = data.connected.filter(isFound).sort((a, b) => b.connectedAt - a.connectedAt);

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 
+import type { Deleted, Secrets, SeriesPattern } from "../api/calls";
 import { useCall, useHub, type Loaded } from "../api/hub";
 import { formatNumber } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Checkbox, TextField } from "../ui/Field";
-import type { FoundSeries, SeriesPattern, StoredSecrets } from "./answers";
 
 interface Props {
   onClose: () => void;
@@ -18,8 +18,8 @@ export function DeleteByPattern({ initial, onClose }: Props & { initial: SeriesP
   const [sensor, setSensor] = useState(initial.sensor);
   const [metric, setMetric] = useState(initial.metric);
   const [ignore, setIgnore] = useState(true);
-  const pattern = [sensor.trim(), metric.trim()];
-  const preview = useCall<FoundSeries>("deleteSeries", [...pattern, false, true]);
+  const pattern = [sensor.trim(), metric.trim()] as const;
+  const preview = useCall("deleteSeries", [...pattern, false, true]);
 
   async function remove() {
     if (!preview.data) throw new Error(NOT_PREVIEWED);
@@ -47,7 +47,7 @@ export function DeleteByPattern({ initial, onClose }: Props & { initial: SeriesP
   );
 }
 
-export function DeleteSecrets({ secrets: { found, more }, onClose }: Props & { secrets: StoredSecrets }) {
+export function DeleteSecrets({ secrets: { found, more }, onClose }: Props & { secrets: Secrets }) {
   const { client } = useHub();
   const [spared, setSpared] = useState<typeof found>([]);
   const [allow, setAllow] = useState(false);
@@ -94,7 +94,7 @@ export function DeleteSecrets({ secrets: { found, more }, onClose }: Props & { s
   );
 }
 
-function Preview({ preview: { data, error } }: { preview: Loaded<FoundSeries> }) {
+function Preview({ preview: { data, error } }: { preview: Loaded<Deleted> }) {
   if (!data) return <ErrorNotice error={error} />;
   if (data.series === 0) return <p role="status">No stored series matches.</p>;
   const more = data.series - data.examples.length;

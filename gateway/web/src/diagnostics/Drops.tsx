@@ -1,10 +1,9 @@
-import { useCall } from "../api/hub";
+import { POLL_MS, useCall } from "../api/hub";
 import { formatNumber } from "../format";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { LongTable } from "../ui/LongTable";
 import { Section } from "../ui/Section";
 import { Table } from "../ui/Table";
-import { POLL_MS, type BrokerStatus } from "./answers";
 
 const MEANINGS: Record<string, string> = {
   publish_refused: "Not accepted from the publisher, as when its token does not cover the topic.",
@@ -20,7 +19,7 @@ const MEANINGS: Record<string, string> = {
 };
 
 export function Drops() {
-  const { data, error } = useCall<BrokerStatus>("getBrokerStatus", [], POLL_MS);
+  const { data, error } = useCall("getBrokerStatus", [], POLL_MS);
   if (!data) return <ErrorNotice error={error} />;
 
   const drops = Object.entries(data.drops).filter(([, count]) => count > 0);

@@ -27,7 +27,7 @@ export function PublishBox({ selected }: { selected: string | null }) {
     event.preventDefault();
     setPublishedTo(null);
     run(async () => {
-      await client.call("publishMessage", topic, payload, Number(qos), retain);
+      await client.call("publishMessage", topic, payload, Number(qos) as 0 | 1 | 2, retain);
       setPublishedTo(topic);
     });
   }

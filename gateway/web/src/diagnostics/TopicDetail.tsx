@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 
+import type { SeenMessage } from "../api/calls";
 import { useHub } from "../api/hub";
 import { formatCount } from "../format";
 import { CopyButton } from "../ui/CopyButton";
 import { FormDialog } from "../ui/Dialog";
 import { Age } from "../ui/Time";
-import type { SeenMessage } from "./answers";
 import { describeSize, indentJson } from "./payloads";
 import type { Branch } from "./tree";
 

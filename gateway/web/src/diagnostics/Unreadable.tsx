@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 
-import { useCall, useHub } from "../api/hub";
+import type { UnreadableMessage } from "../api/calls";
+import { POLL_MS, useCall, useHub } from "../api/hub";
 import { download } from "../download";
 import { matches, wordsOf } from "../search";
 import { ErrorNotice } from "../ui/ErrorNotice";
@@ -10,7 +11,6 @@ import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
 import { useAction } from "../ui/useAction";
-import { POLL_MS, type UnreadableMessage } from "./answers";
 import { describeSize } from "./payloads";
 
 const PREVIEW_CHARACTERS = 80;
@@ -46,7 +46,7 @@ function DownloadPayload({ id }: { id: number }) {
   const { client } = useHub();
   const { run, isBusy, error } = useAction();
   async function save() {
-    download(`message-${id}.txt`, new Blob([await client.call<string>("getUnreadablePayload", id)]));
+    download(`message-${id}.txt`, new Blob([await client.call("getUnreadablePayload", id)]));
   }
   return (
     <div>
@@ -59,7 +59,7 @@ function DownloadPayload({ id }: { id: number }) {
 }
 
 export function Unreadable() {
-  const { data, error } = useCall<UnreadableMessage[]>("listUnreadable", [], POLL_MS);
+  const { data, error } = useCall("listUnreadable", [], POLL_MS);
   const [search, setSearch] = useState("");
   if (!data) return <ErrorNotice error={error} />;
 

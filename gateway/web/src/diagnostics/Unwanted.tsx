@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 
-import { useCall, useHub } from "../api/hub";
+import type { SeriesPattern } from "../api/calls";
+import { POLL_MS, useCall, useHub } from "../api/hub";
 import { formatNumber } from "../format";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
 import { useAction } from "../ui/useAction";
-import { POLL_MS, type SeriesPattern, type StoredSecrets } from "./answers";
 import { BrokerUse } from "./BrokerUse";
 import { DeleteByPattern, DeleteSecrets } from "./DeleteSeries";
 
@@ -19,11 +19,11 @@ const keyOf = ({ sensor, metric }: SeriesPattern) => JSON.stringify([sensor, met
 
 export function Unwanted() {
   const { client } = useHub();
-  const runaways = useCall<(SeriesPattern & { series: number })[]>("listRunawayNames", [], POLL_MS);
-  const ignored = useCall<SeriesPattern[]>("listIgnoredSeries", [], POLL_MS);
-  const withheld = useCall<SeriesPattern[]>("listWithheldSecrets", [], POLL_MS);
-  const allowed = useCall<SeriesPattern[]>("listAllowedSeries", [], POLL_MS);
-  const secrets = useCall<StoredSecrets>("deleteSecrets", [true]);
+  const runaways = useCall("listRunawayNames", [], POLL_MS);
+  const ignored = useCall("listIgnoredSeries", [], POLL_MS);
+  const withheld = useCall("listWithheldSecrets", [], POLL_MS);
+  const allowed = useCall("listAllowedSeries", [], POLL_MS);
+  const secrets = useCall("deleteSecrets", [true]);
   const [deleting, setDeleting] = useState<SeriesPattern | "secrets" | null>(null);
   const { run, error } = useAction();
   if (!runaways.data || !ignored.data) return <ErrorNotice error={runaways.error ?? ignored.error} />;

@@ -1,14 +1,13 @@
 /** Payloads, as people read them. */
 
 import { formatCount } from "../format";
-import type { Payload } from "./answers";
 
 const SHOWN_BYTES = 2048; // the hub sends no more of a payload
 
 // A string, an empty object or array, or one mark of punctuation with the space around it.
 const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|\s*(\{\s*\}|\[\s*\]|[{}[\],:])\s*/g;
 
-export function describeSize({ size }: Payload): string {
+export function describeSize({ size }: { size: number }): string {
   return formatCount(size, "byte") + (size > SHOWN_BYTES ? ", of which the start is shown" : "");
 }
 

@@ -1,7 +1,7 @@
 /** The topics seen so far. Changed in place, because a busy hub sends thousands of messages a second. */
 
+import type { SeenMessage } from "../api/calls";
 import { matches, wordsOf } from "../search";
-import type { SeenMessage } from "./answers";
 
 const MAX_BRANCHES = 100_000;
 const KEPT_MESSAGES = 10;

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 
+import type { SeenMessage } from "../api/calls";
 import { useHub, useLive } from "../api/hub";
-import type { SeenMessage } from "./answers";
 import { TopicTree } from "./tree";
 
 /** Redraws as messages come. Starts afresh after a reconnect, as retained ones may have been cleared meanwhile. */
@@ -12,8 +12,8 @@ export function useTopicTree(filter: string): { tree?: TopicTree; error?: string
 
   useEffect(() => {
     const tree = new TopicTree();
-    function onChunk(chunk: unknown) {
-      for (const message of chunk as SeenMessage[]) tree.add(message);
+    function onChunk(messages: SeenMessage[]) {
+      for (const message of messages) tree.add(message);
       setWatch({ tree });
     }
     return client.stream("watchMessages", [filter], onChunk, ({ message }) => setWatch({ error: message }));

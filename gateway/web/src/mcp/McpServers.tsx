@@ -2,7 +2,7 @@ import "./mcp.css";
 
 import { useState } from "preact/hooks";
 
-import type { Mcp, McpServer } from "../api/frames";
+import type { McpListing, McpServerStatus } from "../api/calls";
 import { useHub, useLive } from "../api/hub";
 import { formatCount } from "../format";
 import { FormDialog } from "../ui/Dialog";
@@ -56,7 +56,7 @@ export function McpServers() {
   );
 }
 
-function Server({ id, server, mcp }: { id: string; server: McpServer; mcp: Mcp }) {
+function Server({ id, server, mcp }: { id: string; server: McpServerStatus; mcp: McpListing }) {
   const { client, isAdmin } = useHub();
   const [isRemoving, setRemoving] = useState(false);
   const { text, tone } = STATES.get(server.state) ?? { text: server.state, tone: "" };

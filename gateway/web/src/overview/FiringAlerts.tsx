@@ -1,5 +1,5 @@
+import type { Alert } from "../api/calls";
 import { useLive } from "../api/hub";
-import type { Alert } from "../api/state";
 import { formatCount } from "../format";
 import { Icon } from "../ui/Icon";
 import { Link } from "../ui/Link";

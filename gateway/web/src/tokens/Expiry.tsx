@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 
+import type { TokenInfo } from "../api/calls";
 import { useHub } from "../api/hub";
 import { FormDialog } from "../ui/Dialog";
 import { Field, SelectField } from "../ui/Field";
 import { Time } from "../ui/Time";
-import type { TokenInfo } from "./createToken";
 
 const CHOICES = [
   ["never", "Never"],

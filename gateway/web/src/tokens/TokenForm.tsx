@@ -1,10 +1,11 @@
 import { useState } from "preact/hooks";
 
+import type { NewToken, Role } from "../api/calls";
 import { useHub } from "../api/hub";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
 import { TextAreaField } from "../ui/TextAreaField";
-import { createToken, type NewToken, type Role } from "./createToken";
+import { createToken } from "./createToken";
 import { useExpiryFields } from "./Expiry";
 import { readFilters } from "./filters";
 

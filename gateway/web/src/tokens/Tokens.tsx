@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
+import type { NewToken, TokenInfo } from "../api/calls";
 import { useCall, useHub } from "../api/hub";
 import { formatCount } from "../format";
 import { matches, wordsOf } from "../search";
@@ -13,7 +14,6 @@ import { SearchBox } from "../ui/SearchBox";
 import { Section } from "../ui/Section";
 import type { Column } from "../ui/Table";
 import { Age } from "../ui/Time";
-import type { NewToken, TokenInfo } from "./createToken";
 import { Expiry, ExpiryForm } from "./Expiry";
 import { TokenForm } from "./TokenForm";
 
@@ -21,7 +21,7 @@ const POLL_MS = 5000;
 
 export function Tokens() {
   const { client, session } = useHub();
-  const { data, error, reload } = useCall<TokenInfo[]>("listTokens", [], POLL_MS);
+  const { data, error, reload } = useCall("listTokens", [], POLL_MS);
   const [search, setSearch] = useState("");
   const [isCreating, setCreating] = useState(false);
   const [created, setCreated] = useState<NewToken | null>(null);

@@ -1,0 +1,455 @@
+// Generated from the hub's Python types by `make types`. Do not edit.
+
+export type Role = "admin" | "device" | "viewer";
+
+export interface Methods {
+  calls: {
+    /** (rule, sensorId) */
+    acknowledgeAlert: { required: [string]; optional: [string | null]; result: Acknowledged };
+    /** (name, url, headers) */
+    addMcpServer: {
+      required: [string, string];
+      optional: [{ [k: string]: string } | null];
+      result: AddedMcpServer;
+    };
+    /** (sensor, metric) */
+    allowSeries: { required: [string, string]; optional: []; result: null };
+    /** (server, tool, arguments) */
+    callMcpTool: {
+      required: [string, string];
+      optional: [{ [k: string]: unknown } | null];
+      result: ToolResult;
+    };
+    /** (filter, token, dryRun) */
+    clearRetained: { required: [string]; optional: [string | null, boolean]; result: number };
+    /** (name, role, topics, allHubs, expires) */
+    createToken: {
+      required: [string, "admin" | "device" | "viewer"];
+      optional: [string[], boolean, string];
+      result: NewToken;
+    };
+    /** (name) */
+    deleteAlertRule: { required: [string]; optional: []; result: boolean };
+    /** (name) */
+    deleteDestination: { required: [string]; optional: []; result: boolean };
+    /** (dryRun, spare) */
+    deleteSecrets: { required: []; optional: [boolean, SeriesName[] | null]; result: Secrets };
+    /** (sensorId) */
+    deleteSensor: { required: [string]; optional: []; result: null };
+    /** (sensor, metric, ignore, dryRun) */
+    deleteSeries: { required: [string]; optional: [string, boolean, boolean]; result: Deleted };
+    /** (token, clientId, absentOnly) */
+    endSessions: { required: []; optional: [string | null, string | null, boolean]; result: number };
+    /** (rule, sensorId, before, limit) */
+    getAlertHistory: {
+      required: [];
+      optional: [string | null, string | null, number | null, number];
+      result: Event[];
+    };
+    /** () */
+    getBrokerStatus: { required: []; optional: []; result: BrokerStatus };
+    /** (series, start, end, points) */
+    getHistory: {
+      required: [SeriesName[] | SeriesName];
+      optional: [number | string | null, number | string | null, number];
+      result: SeriesHistory[];
+    };
+    /** () */
+    getMcpServers: { required: []; optional: []; result: McpListing };
+    /** () */
+    getOverview: { required: []; optional: []; result: Overview };
+    /** () */
+    getTime: { required: []; optional: []; result: number };
+    /** (id) */
+    getUnreadablePayload: { required: [number]; optional: []; result: string };
+    /** (readings) */
+    importReadings: { required: [Record[]]; optional: []; result: Imported };
+    /** () */
+    listAlertRules: { required: []; optional: []; result: ListedRule[] };
+    /** (rule, sensorId, limit, offset) */
+    listAlerts: {
+      required: [];
+      optional: [string | null, string | null, number | null, number];
+      result: Alert[];
+    };
+    /** () */
+    listAllowedSeries: { required: []; optional: []; result: SeriesPattern[] };
+    /** () */
+    listClients: { required: []; optional: []; result: ClientList };
+    /** (destination, before, limit) */
+    listDeliveries: { required: []; optional: [string | null, number | null, number]; result: Delivery[] };
+    /** () */
+    listDestinations: { required: []; optional: []; result: Destination[] };
+    /** () */
+    listIgnoredSeries: { required: []; optional: []; result: SeriesPattern[] };
+    /** () */
+    listRunawayNames: { required: []; optional: []; result: RunawayNames[] };
+    /** (search, metric, presence, limit, offset) */
+    listSensors: {
+      required: [];
+      optional: [
+        string | null,
+        string | null,
+        ("offline" | "online" | "unknown") | null,
+        number | null,
+        number,
+      ];
+      result: ListedSensor[];
+    };
+    /** () */
+    listTokens: { required: []; optional: []; result: TokenInfo[] };
+    /** () */
+    listUnreadable: { required: []; optional: []; result: UnreadableMessage[] };
+    /** () */
+    listWithheldSecrets: { required: []; optional: []; result: SeriesPattern[] };
+    /** (rule, sensorId, seconds) */
+    muteAlert: { required: [string]; optional: [string | null, number | null]; result: Mute };
+    /** (topic, payload, qos, retain) */
+    publishMessage: { required: [string, string]; optional: [0 | 1 | 2, boolean]; result: null };
+    /** (sql) */
+    query: { required: [string]; optional: []; result: { [k: string]: unknown }[] };
+    /** (server) */
+    removeMcpServer: { required: [string]; optional: []; result: boolean };
+    /** (sensorId, value, metric, ts, unit) */
+    reportReading: {
+      required: [string, boolean | number | string];
+      optional: [string, number | string | null, string | null];
+      result: Accepted;
+    };
+    /** (readings) */
+    reportReadings: { required: [Report[]]; optional: []; result: Accepted };
+    /** (name) */
+    revokeToken: { required: [string]; optional: []; result: null };
+    /** (name, sensor, condition, threshold, metric, holdSeconds, hysteresis, notify, onFire, onResolve) */
+    setAlertRule: {
+      required: [string, string, "above" | "below" | "equals" | "silent"];
+      optional: [
+        boolean | number | string | null,
+        string | null,
+        number,
+        number,
+        string[],
+        Action | null,
+        Action | null,
+      ];
+      result: ListedRule;
+    };
+    /** (name, url) */
+    setDestination: { required: [string, string]; optional: []; result: SavedDestination };
+    /** (sensorId, label) */
+    setLabel: { required: [string, string | null]; optional: []; result: null };
+    /** (sensorId, topic) */
+    setSensorTopic: { required: [string, string | null]; optional: []; result: null };
+    /** (sensorId, seconds) */
+    setSilentAfter: { required: [string, number | null]; optional: []; result: null };
+    /** (name, expires) */
+    setTokenExpiry: { required: [string, string]; optional: []; result: null };
+    /** (sensorId, metric, unit) */
+    setUnit: { required: [string, string, string | null]; optional: []; result: null };
+    /** (sensor, metric) */
+    stopAllowingSeries: { required: [string, string]; optional: []; result: boolean };
+    /** (sensor, metric) */
+    stopIgnoringSeries: { required: [string]; optional: [string]; result: boolean };
+    /** (name, url) */
+    testDestination: { required: []; optional: [string | null, string | null]; result: TestOutcome };
+    /** (rule, sensorId) */
+    unmuteAlert: { required: [string]; optional: [string | null]; result: Unmuted };
+  };
+  streams: {
+    /** (filter) */
+    watchMessages: { required: []; optional: [string]; result: SeenMessage[] };
+    /** (sensor, metric) */
+    watchReadings: { required: []; optional: [string | null, string | null]; result: Record[] };
+  };
+}
+export interface Acknowledged {
+  acknowledged: number;
+}
+export interface AddedMcpServer {
+  id: string;
+  state: "connected" | "connecting" | "failed" | "not-connected" | "ready";
+}
+export interface ToolResult {
+  content: { [k: string]: unknown }[];
+  isError: boolean;
+  structuredContent?: unknown;
+}
+export interface NewToken {
+  name: string;
+  token: string;
+}
+export interface SeriesName {
+  sensorId: string;
+  metric?: string;
+}
+export interface Secrets {
+  found: SecretSeries[];
+  more: number;
+}
+export interface SecretSeries {
+  sensorId: string;
+  metric: string;
+  action: "delete" | "mask";
+  values: number;
+}
+export interface Deleted {
+  series: number;
+  examples: [string, string][];
+}
+export interface Event {
+  event: "acknowledged" | "fired" | "muted" | "resolved" | "unmuted";
+  rule: string;
+  sensorId: string | null;
+  id: number;
+  ts: number;
+  alertId?: number | null;
+  message?: string | null;
+  value?: number | string | null;
+  unit?: string | null;
+  by?: string | null;
+  until?: number | null;
+}
+export interface BrokerStatus {
+  sessions: SessionStatus[];
+  retained: number;
+  retainedByToken: { [k: string]: number };
+  drops: { [k: string]: number };
+}
+export interface SessionStatus {
+  clientId: string;
+  token: string;
+  connected: boolean;
+  persistent: boolean;
+  subscriptions: number;
+  waiting: number;
+  dropped: number;
+}
+export interface SeriesHistory {
+  sensorId: string;
+  metric: string;
+  unit: string | null;
+  step: number;
+  points: Point[] | Summary[];
+}
+export interface Point {
+  ts: number;
+  value: number | string;
+}
+export interface Summary {
+  ts: number;
+  count: number;
+  min?: number | null;
+  max?: number | null;
+  mean?: number | null;
+  text?: string | null;
+}
+export interface McpListing {
+  prompts: McpItem[];
+  resources: McpItem[];
+  servers: { [k: string]: McpServerStatus };
+  tools: McpItem[];
+}
+export interface McpItem {
+  description?: string;
+  inputSchema?: { [k: string]: unknown };
+  name: string;
+  serverId: string;
+  uri?: string;
+}
+export interface McpServerStatus {
+  auth_url: null;
+  capabilities: { [k: string]: unknown } | null;
+  error: string | null;
+  instructions: string | null;
+  name: string;
+  server_url: string;
+  state: "connected" | "connecting" | "failed" | "not-connected" | "ready";
+}
+export interface Overview {
+  time: string;
+  sensors: number;
+  byPresence: { [k: string]: number };
+  metrics: number;
+  byMetric: { [k: string]: number };
+  groups: number;
+  byGroup: { [k: string]: number };
+}
+export interface Record {
+  sensorId: string;
+  metric: string;
+  value: number | string;
+  ts: number;
+  unit?: string | null;
+  repeat?: number;
+}
+export interface Imported {
+  new: number;
+  known: number;
+  expired: number;
+}
+export interface ListedRule {
+  condition: "above" | "below" | "equals" | "silent";
+  firing: number;
+  holdSeconds: number;
+  hysteresis: number;
+  metric: string | null;
+  mutes: Mute[];
+  name: string;
+  notify?: string[];
+  onFire?: Action | null;
+  onResolve?: Action | null;
+  sensor: string;
+  threshold: boolean | number | string | null;
+}
+export interface Mute {
+  rule: string;
+  sensorId: string | null;
+  until: number | null;
+}
+export interface Action {
+  topic?: string | null;
+  payload?: string | null;
+  retain?: boolean;
+  server?: string | null;
+  tool?: string | null;
+  arguments?: { [k: string]: unknown };
+}
+export interface Alert {
+  acknowledgedAt: number | null;
+  acknowledgedBy: string | null;
+  firedAt: number;
+  id: number;
+  message: string;
+  metric: string | null;
+  muted: boolean;
+  mutedUntil: number | null;
+  rule: string;
+  sensorId: string;
+  unit: string | null;
+  value: number | string | null;
+}
+export interface SeriesPattern {
+  sensor: string;
+  metric: string;
+}
+export interface ClientList {
+  connected: ConnectedClient[];
+  refused: Incident[];
+}
+export interface ConnectedClient {
+  clientId: string;
+  token: string;
+  role: string;
+  protocol: string;
+  peer: string;
+  connectedAt: number;
+  readonly: boolean;
+  suppressed: boolean;
+}
+export interface Incident {
+  clientId: string;
+  token: string | null;
+  protocol: string;
+  peer: string;
+  reason: string;
+  ts: number;
+  count: number;
+}
+export interface Delivery {
+  id: number;
+  destination: string;
+  rule: string;
+  event: "fired" | "resolved";
+  text: string;
+  createdAt: number;
+  folded: number;
+  status: "cancelled" | "delivered" | "failed" | "waiting";
+  attempts: number;
+  error: string | null;
+  finishedAt: number | null;
+  call: ToolCall | null;
+}
+export interface ToolCall {
+  type: "ToolCall";
+  server: string;
+  tool: string;
+  arguments: { [k: string]: unknown };
+}
+export interface Destination {
+  error: string | null;
+  name: string;
+  service: string;
+  url: string;
+  waiting: number;
+}
+export interface RunawayNames {
+  sensor: string;
+  metric: string;
+  series: number;
+}
+export interface ListedSensor {
+  clockOff?: boolean;
+  label?: string;
+  lastSeen: number;
+  metrics: { [k: string]: Latest };
+  presence: "offline" | "online" | "unknown";
+  sensorId: string;
+  silentAfter?: number;
+}
+export interface Latest {
+  ts: number;
+  unit: string | null;
+  value: number | string;
+}
+export interface TokenInfo {
+  name: string;
+  kind: "password" | "token";
+  role: Role;
+  hub: string | null;
+  topics: string[];
+  createdAt: number;
+  lastUsed: number | null;
+  expiresAt: number | null;
+  expired: boolean;
+}
+export interface UnreadableMessage {
+  id: number;
+  ts: number;
+  topic: string;
+  clientId: string;
+  reason: string;
+  size: number;
+  payload: string;
+  isWhole: boolean;
+}
+export interface Accepted {
+  accepted: number;
+}
+export interface Report {
+  sensorId: string;
+  value: boolean | number | string;
+  metric?: string;
+  ts?: number | string | null;
+  unit?: string | null;
+}
+export interface SavedDestination {
+  name: string;
+  service: string;
+}
+export interface TestOutcome {
+  delivered: boolean;
+  error: string | null;
+}
+export interface Unmuted {
+  unmuted: number;
+}
+export interface SeenMessage {
+  topic: string;
+  payload: string;
+  size: number;
+  qos: number;
+  retain: boolean;
+  clientId: string;
+  ts: number | null;
+  count: number;
+}

@@ -47,7 +47,7 @@ def parse_arguments():
 
 
 def run_section(bench, name):
-    """False if one of its checks failed. A missed goal is only a figure."""
+    """False if one of its checks failed."""
     print(f"\n### {name}", flush=True)
     started = time.monotonic()
     try:

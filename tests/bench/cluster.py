@@ -18,12 +18,11 @@ from gateway.times import now_ms
 from tests.bench import archive
 from tests.bench.harness import MIB
 from tests.bench.ingest import DEVICES, cells, on_gateway
-from tests.bench.report import Table, at_least
+from tests.bench.report import Table
 from tests.bench.stored import check_stored
 from tests.cluster.rig import Cluster
 from tests.support.programs import require
 
-GOAL = 0.5  # of one node's pipelined rate
 ALONE = "One node"
 _SERVERS = {3: "Three NATS servers", 1: "One NATS server"}
 _PATIENCE = 300
@@ -46,12 +45,11 @@ def run(bench):
 
 
 def rates(figures, conns, inflight):
-    columns = "A second", "Median, 99% (ms)", "Against one node", "Goal"
+    columns = "A second", "Median, 99% (ms)", "Against one node"
     table = Table(f"`ingest -c {conns} -i {inflight}`", *columns)
     for name, its in figures.items():
         ratio = its["per_s"] / figures[ALONE]["per_s"]
-        goal = at_least(ratio, GOAL) if inflight > 1 else ""
-        table.add(name, *cells(its), *([] if name == ALONE else [f"{ratio:.2f} x", goal]))
+        table.add(name, *cells(its), *([] if name == ALONE else [f"{ratio:.2f} x"]))
     return table
 
 

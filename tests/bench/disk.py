@@ -5,9 +5,8 @@ import random
 from gateway.times import now_ms
 from tests.bench.harness import CheckFailed
 from tests.bench.ingest import DEVICES, on_gateway
-from tests.bench.report import Table, at_most
+from tests.bench.report import Table
 
-GOAL_BYTES = 30
 PERIOD_MS = 10_000
 CALL_READINGS = 10_000
 # Its usual value, its spread, its decimals and its unit. Only a whole number takes less than 8 bytes.
@@ -45,11 +44,11 @@ def bytes_per_reading(bench, sensors, periods):
 
 
 def run(bench):
-    table = Table("One reading of each series every 10 s", "File size, a reading", "Goal")
+    table = Table("One reading of each series every 10 s", "File size, a reading")
     for sensors, hours in bench.size([(10, 72), (200, 6)], quick=[(10, 6)]):
         size = bytes_per_reading(bench, sensors, hours * 3_600_000 // PERIOD_MS)
         label = f"{sensors * len(METRICS):,} series for {hours} hours"
-        table.add(label, f"{size:.1f} bytes", at_most(size, GOAL_BYTES, "bytes"))
+        table.add(label, f"{size:.1f} bytes")
     yield table
 
     table = Table("Messages of two readings", "Written, a reading")

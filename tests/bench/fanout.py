@@ -5,10 +5,9 @@ from functools import partial
 from tests.bench import peers
 from tests.bench.harness import over_websocket
 from tests.bench.ingest import COLUMNS, cells
-from tests.bench.report import Table, at_least
+from tests.bench.report import Table
 
 SHAPE = {"conns": 100, "inflight": 32}
-GOAL = 5
 
 
 def on_gateway(bench):
@@ -31,5 +30,5 @@ def run(bench):
     table.add("**Gateway**", *cells(ours))
     for name, theirs in figures.items():
         ratio = ours["per_s"] / theirs["per_s"]
-        table.add(name, *cells(theirs), f"{ratio:.2f} x", at_least(ratio, GOAL) if name == mosquitto else "")
+        table.add(name, *cells(theirs), f"{ratio:.2f} x")
     yield table

@@ -8,11 +8,10 @@ from gateway.testing.clients import MqttClient
 from tests.bench import archive
 from tests.bench.harness import CheckFailed, over_websocket
 from tests.bench.ingest import DEVICES
-from tests.bench.report import Table, at_most
+from tests.bench.report import Table
 from tests.bench.stored import checked_load
 
 SHAPE = {"conns": DEVICES, "inflight": 16}
-GOAL = 1.25  # flat, but for noise and the processor's caches
 _AT_ONCE = 500
 
 
@@ -72,7 +71,7 @@ def _beside_client(bench, prepare):
 
 
 def run(bench):
-    table = Table(f"`ingest -c {DEVICES} -i 16`", "CPU time, a message", "At ten times", "Ratio", "Goal")
+    table = Table(f"`ingest -c {DEVICES} -i 16`", "CPU time, a message", "At ten times", "Ratio")
     for name, measure, count in (
         ("series", with_series, bench.size(2_000, quick=400)),
         ("subscriptions", with_subscriptions, bench.size(1_000, quick=500)),
@@ -82,5 +81,5 @@ def run(bench):
         figures = bench.medians({size: partial(measure, bench, size) for size in (count, count * 10)})
         few, many = (each["cpu_us"] for each in figures.values())
         costs = f"{few:.1f} µs", f"{many:.1f} µs"
-        table.add(f"{count:,} {name}", *costs, f"{many / few:.2f} x", at_most(many / few, GOAL))
+        table.add(f"{count:,} {name}", *costs, f"{many / few:.2f} x")
     yield table

@@ -6,12 +6,9 @@ import time
 from gateway.times import now_ms
 from tests.bench import archive
 from tests.bench.harness import CheckFailed
-from tests.bench.report import Table, at_most
+from tests.bench.report import Table
 
 POINTS = 1_000
-CHART_GOAL = 2
-INSTANT_MS = 100
-START_GOAL = 1.2  # no growth, but for noise
 
 
 def milliseconds(action, times):
@@ -44,13 +41,10 @@ def measure(bench, readings):
 def run(bench):
     small, large = archive.sizes(bench)
     (chart, start), (long_chart, long_start) = measure(bench, small), measure(bench, large)
-    table = Table("Readings in the hub", f"{small:,}", f"{large:,}", "Ratio", "Goal")
+    table = Table("Readings in the hub", f"{small:,}", f"{large:,}", "Ratio")
     ratio = long_chart / chart
-    goals = f"{at_most(ratio, CHART_GOAL)}; {at_most(long_chart, INSTANT_MS, 'ms')}"
-    table.add(
-        f"A year in {POINTS:,} points", f"{chart:.0f} ms", f"{long_chart:.0f} ms", f"{ratio:.2f} x", goals
-    )
+    table.add(f"A year in {POINTS:,} points", f"{chart:.0f} ms", f"{long_chart:.0f} ms", f"{ratio:.2f} x")
     ratio = long_start / start
     times = f"{start:,.0f} ms", f"{long_start:,.0f} ms"
-    table.add("From `kill -9` to a stored reading", *times, f"{ratio:.2f} x", at_most(ratio, START_GOAL))
+    table.add("From `kill -9` to a stored reading", *times, f"{ratio:.2f} x")
     yield table

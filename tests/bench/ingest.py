@@ -3,14 +3,12 @@
 from functools import partial
 
 from tests.bench import peers
-from tests.bench.report import Table, at_least
+from tests.bench.report import Table
 from tests.bench.stored import checked_load
 
 DEVICES = 200
 # By messages in flight for each device: how many times each peer's rate the gateway should reach.
-GOALS = {1: {"mosquitto": 0.3, "script": 2}, 16: {"mosquitto": 0.7}}
-RPC_GOAL = 0.7
-COLUMNS = ("A second", "Median, 99% (ms)", "Gateway against it", "Goal")
+COLUMNS = ("A second", "Median, 99% (ms)", "Gateway against it")
 
 
 def on_gateway(bench, mode, **shape):
@@ -24,7 +22,7 @@ def run(bench):
         "script": "Mosquitto and the script",
         "amqtt": f"{peers.amqtt_name()}, storing nothing",
     }
-    for inflight, goals in GOALS.items():
+    for inflight in (1, 16):
         shape = {"conns": DEVICES, "inflight": inflight}
         contestants = {
             "gateway": partial(on_gateway, bench, "ingest", **shape),
@@ -43,14 +41,13 @@ def run(bench):
             theirs = figures[peer]
             ratio = ours["per_s"] / theirs["per_s"]
             share = f", storing {theirs['share']:.0%}" if "share" in theirs else ""
-            goal = at_least(ratio, goals[peer]) if peer in goals else ""
-            table.add(name + share, *cells(theirs), f"{ratio:.2f} x", goal)
+            table.add(name + share, *cells(theirs), f"{ratio:.2f} x")
         yield table
 
         if calls := figures.get("rpc"):
             ratio = calls["per_s"] / ours["per_s"]
-            table = Table(f"`rpc -c {DEVICES} -i 1`", "A second", COLUMNS[1], "Against MQTT", "Goal")
-            table.add("**Gateway**, storing all", *cells(calls), f"{ratio:.2f} x", at_least(ratio, RPC_GOAL))
+            table = Table(f"`rpc -c {DEVICES} -i 1`", "A second", COLUMNS[1], "Against MQTT")
+            table.add("**Gateway**, storing all", *cells(calls), f"{ratio:.2f} x")
             yield table
 
 

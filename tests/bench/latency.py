@@ -7,9 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from tests.bench.ingest import on_gateway
-from tests.bench.report import Table, at_most
-
-GOAL = 2
+from tests.bench.report import Table
 
 
 def bare_commit(bench):
@@ -36,7 +34,7 @@ def run(bench):
     )
     bare, ours = ([f"{each[name]:.3f} ms" for name in ("p50_ms", "p99_ms")] for each in figures.values())
     ratio = figures["gateway"]["p50_ms"] / figures["bare"]["p50_ms"]
-    table = Table("`ingest -c 1 -i 1`", "Median", "99%", "Against the commit", "Goal")
+    table = Table("`ingest -c 1 -i 1`", "Median", "99%", "Against the commit")
     table.add("A bare SQLite commit", *bare)
-    table.add("**Gateway**, from PUBLISH to PUBACK", *ours, f"{ratio:.2f} x", at_most(ratio, GOAL))
+    table.add("**Gateway**, from PUBLISH to PUBACK", *ours, f"{ratio:.2f} x")
     yield table

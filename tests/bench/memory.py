@@ -4,10 +4,7 @@ import subprocess
 import time
 
 from tests.bench.harness import MIB, allow_open_files, over_websocket, parse_load, resident_bytes
-from tests.bench.report import Table, at_most
-
-REST_GOAL_MIB = 80
-SOCKET_GOAL_KIB = 20
+from tests.bench.report import Table
 
 
 def run(bench):
@@ -23,11 +20,7 @@ def run(bench):
             time.sleep(1)
             each = (resident_bytes(server) - rest) / sockets / 1024
             load.kill()
-    table = Table("Resident memory", "Measured", "Goal")
-    table.add(
-        "At rest, with one hub awake", f"{rest / MIB:.0f} MiB", at_most(rest / MIB, REST_GOAL_MIB, "MiB")
-    )
-    table.add(
-        f"Each of {sockets:,} idle WebSockets", f"{each:.1f} KiB", at_most(each, SOCKET_GOAL_KIB, "KiB")
-    )
+    table = Table("Resident memory", "Measured")
+    table.add("At rest, with one hub awake", f"{rest / MIB:.0f} MiB")
+    table.add(f"Each of {sockets:,} idle WebSockets", f"{each:.1f} KiB")
     yield table

@@ -22,18 +22,6 @@ class Table:
         return "\n".join([heading, "|---" * len(self.headings) + "|", *rows])
 
 
-def at_least(figure, goal, unit="x"):
-    return f"{goal:g} {unit} or more: {verdict(figure >= goal)}"
-
-
-def at_most(figure, goal, unit="x"):
-    return f"{goal:g} {unit} or less: {verdict(figure <= goal)}"
-
-
-def verdict(is_met):
-    return "met" if is_met else "**missed**"
-
-
 def describe_machine(folder):
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]

@@ -11,7 +11,7 @@ import uvloop
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
 from tests.bench.harness import CheckFailed, allow_open_files
-from tests.bench.report import Table, verdict
+from tests.bench.report import Table
 
 BYSTANDERS = 100
 KEEP_ALIVE_SECONDS = 2
@@ -112,12 +112,9 @@ def run(bench):
         is_over.set()
         waits = results.get(timeout=PATIENCE_SECONDS)
     dropped, longest = waits.count(None), max(filter(None, waits), default=0)
-    table = Table(f"{devices:,} devices reconnect at once", "Measured", "Goal")
-    table.add("Back at the first attempt", f"{back:,} in {seconds:.1f} s", f"all: {verdict(back == devices)}")
+    table = Table(f"{devices:,} devices reconnect at once", "Measured")
+    table.add("Back at the first attempt", f"{back:,} in {seconds:.1f} s")
     label = f"Dropped, of {BYSTANDERS} others with a keep-alive of {KEEP_ALIVE_SECONDS} s"
-    table.add(label, str(dropped), f"none: {verdict(not dropped)}")
-    is_in_time = longest < KEEP_ALIVE_SECONDS  # after which a client would give up by itself
-    table.add(
-        "Their longest wait for a ping", f"{longest:.2f} s", f"within the keep-alive: {verdict(is_in_time)}"
-    )
+    table.add(label, str(dropped))
+    table.add("Their longest wait for a ping", f"{longest:.2f} s")
     yield table

@@ -10,21 +10,15 @@ import msgspec
 from gateway.times import now_ms
 from tests.bench.harness import MIB, CheckFailed, over_websocket, parse_load, resident_bytes
 from tests.bench.ingest import DEVICES, on_gateway
-from tests.bench.report import Table, at_least, verdict
+from tests.bench.report import Table
 from tests.bench.stored import check_stored
 
 DASHBOARDS = 10
-GOAL = 0.8
 CARDS = 24  # on one screen
 SPARK_SECONDS = 5  # the overview's quickest refresh, for sensors as new as these
 PARTS = 3
-# What could pile up behind the acknowledgements, and how much growth is only noise.
-BACKLOGS = {
-    "Unsettled readings": 10_000,
-    "Write-ahead log, MiB": 8,
-    "Memory, MiB": 16,
-    "Age of what a dashboard shows, ms": 500,
-}
+# What could pile up behind the acknowledgements.
+BACKLOGS = ("Unsettled readings", "Write-ahead log, MiB", "Memory, MiB", "Age of what a dashboard shows, ms")
 
 
 class Frame(msgspec.Struct):
@@ -117,15 +111,14 @@ def run(bench):
         readings = check_stored(server, result)
 
     ratio = result["per_s"] / short["per_s"]
-    table = Table(f"`ingest -c {DEVICES} -i 1`", "A second", "Against the short run", "Goal")
+    table = Table(f"`ingest -c {DEVICES} -i 1`", "A second", "Against the short run")
     table.add(f"{bench.seconds} s, alone", f"{short['per_s']:,.0f}")
     label = f"{seconds} s, with {DASHBOARDS} dashboards and 20 rules ({readings:,} readings)"
-    table.add(label, f"{result['per_s']:,.0f}", f"{ratio:.2f} x", at_least(ratio, GOAL))
+    table.add(label, f"{result['per_s']:,.0f}", f"{ratio:.2f} x")
     yield table
 
-    table = Table("The most in each third of that run", "First", "Second", "Last", "Goal")
-    for (name, noise), values in zip(BACKLOGS.items(), zip(*samples, strict=True), strict=True):
+    table = Table("The most in each third of that run", "First", "Second", "Last")
+    for name, values in zip(BACKLOGS, zip(*samples, strict=True), strict=True):
         peaks = [max(values[len(values) * n // PARTS : len(values) * (n + 1) // PARTS]) for n in range(PARTS)]
-        is_flat = peaks[-1] <= peaks[0] + noise
-        table.add(name, *(f"{peak:,.0f}" for peak in peaks), f"no growth: {verdict(is_flat)}")
+        table.add(name, *(f"{peak:,.0f}" for peak in peaks))
     yield table

@@ -1,4 +1,4 @@
-"""The password hashes of other brokers. Their cost is bounded, because strangers can make us pay it."""
+"""The password hashes of other brokers. Their cost is bounded, because any client can make us pay it."""
 
 import hashlib
 import re

@@ -61,7 +61,7 @@ class Passwords:
         return False
 
     def _allowances(self, user: Credential, source: str, place: int, client: int) -> Allowances:
-        """Whoever has known the password has an allowance apart, which strangers cannot spend."""
+        """A client that has given the right password has its own allowance, which others cannot spend."""
         for key in (client, place):
             if key in self._proven:
                 return [(self._per_place, key)]

@@ -19,7 +19,6 @@ from gateway.storage import DataFolder
 from gateway_devices.endpoint import Endpoint
 
 _SILENCE_SECONDS = 300
-
 _STATUS_SECONDS = 10
 
 

@@ -121,7 +121,7 @@ async def _serve_agent(
     with (
         instance.hibernation.staying_awake(),
         gateway.in_flight.request(grant.name),
-        gateway.watching_token(credential, lambda _: request.protocol.force_close()),
+        gateway.token_watcher.watching(credential, lambda _: request.protocol.force_close()),
     ):
         if len(rest) == 2 and rest[0] == "rpc":
             return await serve_call(request, instance, grant, rest[1])

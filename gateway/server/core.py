@@ -1,17 +1,15 @@
 """What all the endpoints of a running gateway share."""
 
 import asyncio
-import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-import structlog
 from aiohttp import web
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Tokens
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Tokens
 from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
 from gateway.agents.connections.dispatch import Call
@@ -23,20 +21,16 @@ from gateway.hub import SensorHub
 from gateway.logs import Throttle
 from gateway.server.cluster import Cluster
 from gateway.server.login.logins import Logins
+from gateway.server.login.revocation import TokenWatcher
 from gateway.server.login.sessions import Sessions, SignInLinks
 from gateway.server.net.admission import Admission
 from gateway.server.net.proxies import Proxies
 from gateway.server.net.sockets import BaseSocket
 from gateway.settings import Settings
-from gateway.storage import DataFolder, StorageError
+from gateway.storage import DataFolder
 
 # A socket is pinged after a whole interval of our silence, so at most 40 s pass: inside a proxy's usual 60.
 PING_SECONDS = 20.0
-TOKEN_CHECK_SECONDS = 0.5
-TOKEN_USE_SECONDS = 60.0
-
-
-log = structlog.get_logger()
 
 
 class InFlight:
@@ -88,13 +82,13 @@ class Gateway:
         self.sessions = Sessions(tokens)
         self.proxies = Proxies(settings.trusted_proxies)
         self.logins = Logins(tokens)
+        self.token_watcher = TokenWatcher(tokens, registry)
         self.admission = Admission(settings.limits, self.proxies)
         self.in_flight = InFlight(settings.limits.calls_in_flight)
         self.throttle = Throttle()
         self.listeners: list[Listener] = []
         self.sockets: set[BaseSocket] = set()
-        self._bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
-        self._on_revoked: dict[Callable[[str], object], Credential] = {}
+        self.bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
 
     @contextmanager
     def tracking(self, socket: BaseSocket) -> Iterator[None]:
@@ -105,74 +99,18 @@ class Gateway:
             self.sockets.discard(socket)
             socket.release()
 
-    @contextmanager
-    def watching_token(self, credential: Credential | None, end: Callable[[str], object]) -> Iterator[None]:
-        """`end` is told why, when the token is revoked or expires, or its browser signs out."""
-        if credential and (reason := self._why_ended(credential)):  # while its hub was opening
-            end(reason)
-        elif credential:
-            self._on_revoked[end] = credential
-        try:
-            yield
-        finally:
-            if watched := self._on_revoked.pop(end, None):
-                self.tokens.note_use(watched)
-
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
-        await asyncio.gather(*(bridge.stop() for bridge in self._bridges))
+        await asyncio.gather(*(bridge.stop() for bridge in self.bridges))
         await self.registry.close()
         for socket in list(self.sockets):
             socket.abort("The gateway is stopping")
 
-    async def _keep_proxies_open(self) -> None:
+    async def ping_idle_sockets(self) -> None:
         while True:
             await asyncio.sleep(PING_SECONDS)
             for socket in self.sockets:
                 socket.ping_if_idle()
-
-    async def _record_token_use(self) -> None:
-        while True:
-            await asyncio.sleep(TOKEN_USE_SECONDS)
-            for credential in self._watched():
-                self.tokens.note_use(credential, is_news=False)
-            with suppress(StorageError):  # only a time on a page is at stake
-                await asyncio.to_thread(self.tokens.save_uses)
-
-    async def _end_revoked_connections(self) -> None:
-        seen: tuple[int, list[bytes]] | None = (self.tokens.version, [])
-        while True:
-            await asyncio.sleep(TOKEN_CHECK_SECONDS)
-            try:
-                if self.tokens.has_met_damage and self.registry.salvage_tokens():
-                    seen = None
-                latest = self.tokens.version, self.tokens.newly_expired
-                if latest != seen:
-                    await self._follow_tokens(expired=latest[1])
-                    seen = latest
-            except (sqlite3.Error, StorageError) as error:  # one failure must not end revoking for good
-                if self.throttle.allows("tokens_unreadable"):
-                    log.error("tokens_unreadable", error=str(error))
-
-    async def _follow_tokens(self, expired: list[bytes]) -> None:
-        self.registry.review_access()  # first, so that no will slips out
-        reasons = {credential.key: self._why_ended(credential) for credential in self._watched()}
-        for end, credential in list(self._on_revoked.items()):
-            if reason := reasons[credential.key]:
-                end(reason)
-        if expired:
-            with suppress(StorageError):  # they stay expired for as long as the clock is right
-                await asyncio.to_thread(self.tokens.mark_expired, expired)
-
-    def _watched(self) -> Iterable[Credential]:
-        return {credential.key: credential for credential in self._on_revoked.values()}.values()
-
-    def _why_ended(self, credential: Credential) -> str | None:
-        if current := self.tokens.with_key(credential.key):
-            return "The token has expired" if current.has_expired else None
-        if credential.is_session and self.tokens.with_key(credential.token_key):
-            return "The browser has signed out"
-        return "The token was revoked"
 
 
 GATEWAY = web.AppKey("gateway", Gateway)
@@ -208,16 +146,16 @@ async def run_gateway(
     registry = Registry(_by_name(agents), folder, tokens, settings, dormant=dormant, placement=cluster)
     gateway = Gateway(settings, folder, tokens, registry, cluster)
     tasks = [
-        asyncio.create_task(gateway._keep_proxies_open()),
-        asyncio.create_task(gateway._record_token_use()),
-        asyncio.create_task(gateway._end_revoked_connections()),
+        asyncio.create_task(gateway.ping_idle_sockets()),
+        asyncio.create_task(gateway.token_watcher.record_use()),
+        asyncio.create_task(gateway.token_watcher.end_revoked()),
         asyncio.create_task(registry.shared.awake.put_idle_to_sleep()),
     ]
     try:
-        if not cluster:  # where an empty one would stand in the way of a folder that moves in
+        if not cluster:  # there, an empty default hub would block moving a data folder in
             with suppress(GatewayError):  # it is logged and shown in /healthz, and the other hubs still work
                 await gateway.registry.get(DEFAULT_HUB)
-        for bridge in gateway._bridges:
+        for bridge in gateway.bridges:
             await bridge.start()
         if not dormant:
             tasks.append(asyncio.create_task(registry.keep_stored_running()))

@@ -21,9 +21,10 @@ from gateway.hub.sensors import feature as sensors
 from gateway.hub.history import janitor
 from gateway.mqtt import broker
 from gateway.server import core
+from gateway.server.login import revocation
 
 registry.RETRY_SECONDS = sys_topics.INTERVAL_SECONDS = sensors.SILENCE_CHECK_SECONDS = 0.1
-janitor.ROUND_SECONDS = broker.SWEEP_SECONDS = core.TOKEN_USE_SECONDS = core.PING_SECONDS = 0.1
+janitor.ROUND_SECONDS = broker.SWEEP_SECONDS = revocation.TOKEN_USE_SECONDS = core.PING_SECONDS = 0.1
 
 import gateway.__main__
 """

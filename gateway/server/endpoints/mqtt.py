@@ -82,7 +82,7 @@ class MqttConversation:
 
         connection = MqttConnection(instance, connect, grant, self._socket)
         try:
-            with gateway.watching_token(credential, partial(_end, connection, instance)):
+            with gateway.token_watcher.watching(credential, partial(_end, connection, instance)):
                 with instance.hibernation.staying_awake():
                     await connection.open(ConnectionContext(self._request))
                 connection.client.receive(pipelined)

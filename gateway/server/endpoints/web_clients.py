@@ -46,7 +46,9 @@ async def serve_web_client(
                 instance.hibernation.when_awake,
                 lambda: connection.closed(socket.close_code, socket.close_reason),
             )
-            stack.enter_context(gateway.watching_token(credential, partial(connection.close, Close.POLICY)))
+            stack.enter_context(
+                gateway.token_watcher.watching(credential, partial(connection.close, Close.POLICY))
+            )
             await connection.open(ConnectionContext(request))
         await _read(socket, connection, instance)
     return socket.response

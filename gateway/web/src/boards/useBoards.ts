@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { useHub, useLive } from "../api/hub";
 import { readBoards, type Board, type Tile } from "./model";
 
-/** A change applies to the newest boards, not to those that were drawn: another browser may have been at them. */
+/** A change applies to the newest boards, not to those that were drawn: another browser may have changed them. */
 export function useBoards() {
   const { client } = useHub();
   const stored = useLive((hub) => hub.state.boards);

@@ -65,7 +65,7 @@ export const SensorCard = memo(function SensorCard({ sensor, age, isFiring, isLi
   );
 });
 
-/** What a sensor measures matters more than how it is doing. */
+/** Measurements are shown before a device's own diagnostics. */
 function fitting(metrics: Metric[]): Metric[] {
   if (metrics.length <= MOST_ROWS) return metrics;
   const rank = ({ name }: Metric) => Number(HOUSEKEEPING.test(name));

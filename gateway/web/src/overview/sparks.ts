@@ -60,7 +60,7 @@ export class SparkLoader {
     const due = document.hidden ? [] : [...this.watchers].filter((watcher) => this.isDue(watcher));
     let room = SERIES_PER_CALL;
     const batch = due.filter(({ metrics }) => (room -= metrics.length) >= 0);
-    // A sparkline is a nicety: the values stand without it, and the next round tries again.
+    // A card works without its sparkline, and the next round tries again.
     const isLoaded = await this.fetch(batch).then(
       () => true,
       () => false,

@@ -13,7 +13,7 @@ interface Health {
   damage: Damage[];
 }
 
-/** Asks over HTTP, because a hub that is in trouble may have no socket to tell it by. */
+/** Asks over HTTP, because a failing hub may have no WebSocket. */
 export function HealthBanner({ isAdmin }: { isAdmin: boolean }) {
   const [health, setHealth] = useState<Health>();
   const [acknowledged, setAcknowledged] = useState<string[]>([]);

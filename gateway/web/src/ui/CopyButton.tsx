@@ -25,7 +25,7 @@ export function CopyButton({ text, label = "Copy" }: { text: string; label?: str
 
 async function copy(text: string, button: HTMLElement): Promise<void> {
   if (isSecureContext) return navigator.clipboard.writeText(text);
-  // A gateway on a home network is often plain HTTP, where there is only the old way.
+  // A gateway on a home network is often plain HTTP, which has no Clipboard API.
   const field = Object.assign(document.createElement("textarea"), {
     value: text,
     className: "visually-hidden",

@@ -1,0 +1,82 @@
+"""Ending the connections whose token is revoked or expires, or whose browser signs out."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+
+from gateway.access import Credential, Tokens
+from gateway.agents.runtime.registry import Registry
+from gateway.logs import Throttle
+from gateway.storage import StorageError
+
+TOKEN_CHECK_SECONDS = 0.5
+TOKEN_USE_SECONDS = 60.0
+
+log = structlog.get_logger()
+
+
+class TokenWatcher:
+    def __init__(self, tokens: Tokens, registry: Registry) -> None:
+        self._tokens = tokens
+        self._registry = registry
+        self._throttle = Throttle()
+        self._on_revoked: dict[Callable[[str], object], Credential] = {}
+
+    @contextmanager
+    def watching(self, credential: Credential | None, end: Callable[[str], object]) -> Iterator[None]:
+        """`end` is called with the reason, if the credential ends during the block."""
+        if credential and (reason := self._why_ended(credential)):  # while its hub was opening
+            end(reason)
+        elif credential:
+            self._on_revoked[end] = credential
+        try:
+            yield
+        finally:
+            if watched := self._on_revoked.pop(end, None):
+                self._tokens.note_use(watched)
+
+    async def record_use(self) -> None:
+        while True:
+            await asyncio.sleep(TOKEN_USE_SECONDS)
+            for credential in self._watched():
+                self._tokens.note_use(credential, is_news=False)
+            with suppress(StorageError):  # only the time of last use is lost
+                await asyncio.to_thread(self._tokens.save_uses)
+
+    async def end_revoked(self) -> None:
+        seen: tuple[int, list[bytes]] | None = (self._tokens.version, [])
+        while True:
+            await asyncio.sleep(TOKEN_CHECK_SECONDS)
+            try:
+                if self._tokens.has_met_damage and self._registry.salvage_tokens():
+                    seen = None
+                latest = self._tokens.version, self._tokens.newly_expired
+                if latest != seen:
+                    await self._follow_tokens(expired=latest[1])
+                    seen = latest
+            except (sqlite3.Error, StorageError) as error:  # try again at the next check
+                if self._throttle.allows("tokens_unreadable"):
+                    log.error("tokens_unreadable", error=str(error))
+
+    async def _follow_tokens(self, expired: list[bytes]) -> None:
+        self._registry.review_access()  # first, so that a revoked client's will is not published
+        reasons = {credential.key: self._why_ended(credential) for credential in self._watched()}
+        for end, credential in list(self._on_revoked.items()):
+            if reason := reasons[credential.key]:
+                end(reason)
+        if expired:
+            with suppress(StorageError):  # they stay expired for as long as the clock is right
+                await asyncio.to_thread(self._tokens.mark_expired, expired)
+
+    def _watched(self) -> Iterable[Credential]:
+        return {credential.key: credential for credential in self._on_revoked.values()}.values()
+
+    def _why_ended(self, credential: Credential) -> str | None:
+        if current := self._tokens.with_key(credential.key):
+            return "The token has expired" if current.has_expired else None
+        if credential.is_session and self._tokens.with_key(credential.token_key):
+            return "The browser has signed out"
+        return "The token was revoked"

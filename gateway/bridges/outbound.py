@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gateway.agents.runtime.instance import Instance
 from gateway.bridges.upstream import Connected, Published, Upstream
-from gateway.mqtt import V5, Burst, Delivery, MqttError, Session, encode_publish, with_time
+from gateway.mqtt import V5, Delivery, DeliveryBatch, MqttError, Session, encode_publish, with_time
 
 _MAX_IN_FLIGHT = 100
 _MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024
@@ -43,7 +43,7 @@ class Outbound:
     def may_receive(self, topic_or_filter: str) -> bool:
         return True
 
-    def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
+    def send_publish(self, delivery: Delivery, packet_id: int, dup: bool) -> bool:
         message = self._instance.broker.loop_detector.tagged(delivery.message)
         message = replace(message, retain=delivery.retain and self._told.retains)
         # Better without its time than not at all.
@@ -63,8 +63,8 @@ class Outbound:
         self._instance.database.after_commit(publish)
         return True
 
-    def send_burst(self, burst: Burst) -> bool:
-        return False
+    def send_batch(self, batch: DeliveryBatch) -> int:
+        raise AssertionError("a bridge's deliveries are all QoS 1")
 
     def send_release(self, packet_id: int) -> None:
         raise AssertionError("a bridge's deliveries are all QoS 1")

@@ -52,6 +52,7 @@ class Broker:
         self.limits = limits
         self.loop_detector = LoopDetector()
         self.retained = RetainedMessages(store, clock, limits, snapshot.retained)
+        self.unrouted: deque[tuple[Message, Session | None]] = deque()  # with their senders
 
         self._drops: Counter[Drop] = Counter()
         self._store = store
@@ -61,7 +62,6 @@ class Broker:
         self._stopped = False
         self._routes = Routes()
         self._is_routing = False
-        self._unrouted: deque[tuple[Message, Session | None]] = deque()
         self._session_count = Quota(limits.sessions)
         self._session_bytes = Quota(limits.session_bytes)  # of subscriptions and wills
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills, self._session_bytes)
@@ -389,14 +389,13 @@ class Broker:
 
     # Messages
 
-    def publish(self, message: Message, sender: Session | None = None) -> None:
-        self.accept(message, sender)
-        self.route(message, sender)
+    def publish(
+        self, message: Message, sender: Session | None = None, may_batch: bool = False
+    ) -> NotStoredError | None:
+        """Store, retain and route a message, or raise MqttError if it is refused.
 
-    def accept(self, message: Message, sender: Session | None) -> NotStoredError | None:
-        """The first half of `publish`: store and retain the message, or raise MqttError if it is refused.
-
-        Gives an error, for its publisher, if the message is to be routed but was not stored whole.
+        Gives an error, for its publisher, if it was routed but not stored whole. With `may_batch`, a QoS 0
+        message stays in `unrouted` until the next other message, or until `finish_routing`.
         """
         self.tally.publishes_received += 1
         not_stored = None
@@ -406,28 +405,21 @@ class Broker:
             not_stored = error
         if message.retain and (no_room := self.retained.update(message)):
             self.count_drop(sender, Drop.NOT_RETAINED, detail=str(no_room))
-            return not_stored or no_room
+            not_stored = not_stored or no_room
+        if self._routes.count:
+            self.unrouted.append((message, sender))
+            if message.qos or not may_batch:
+                self.finish_routing()
         return not_stored
-
-    def route(self, message: Message, sender: Session | None = None, may_wait: bool = False) -> None:
-        """The second half of `publish`: give the message to its subscribers.
-
-        One at QoS 0 that `may_wait` for company leaves with the next other, or at `finish_routing`.
-        """
-        if not self._routes.count:
-            return
-        self._unrouted.append((message, sender))
-        if message.qos or not may_wait:
-            self.finish_routing()
 
     def finish_routing(self) -> None:
         # A delivery can end a connection and so publish its will, which then takes its turn.
-        if self._is_routing or not self._unrouted:
+        if self._is_routing or not self.unrouted:
             return
         self._is_routing = True
         try:
-            while self._unrouted:
-                self._routes.deliver(self._unrouted)
+            while self.unrouted:
+                self._routes.deliver(self.unrouted)
         finally:
             self._is_routing = False
 

@@ -26,6 +26,7 @@ class PacketBuilder:
         "_version",
         "_wants_reasons",
         "_wants_times",
+        "cache_key",
     )
 
     def __init__(self, connect: Connect, broker: Broker) -> None:
@@ -37,11 +38,8 @@ class PacketBuilder:
         self._wants_times = REQUEST_TIMES in asked.get(Property.USER_PROPERTY, ())
         self._max_aliases: int = min(asked.get(Property.TOPIC_ALIAS_MAXIMUM, 0), broker.limits.topic_aliases)
         self._aliases: dict[str, int] = {}
-
-    @property
-    def takes_any_packet(self) -> bool:
-        """Whether a packet that was made for another client of this version will do."""
-        return not self._max_aliases and self._max_bytes == _PROTOCOL_MAX_BYTES
+        # Clients with the same key get the same bytes for a QoS 0 delivery. None: no other client does.
+        self.cache_key = None if self._max_aliases else (self._version, self._max_bytes)
 
     def publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bytes | None:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
@@ -50,14 +48,9 @@ class PacketBuilder:
             timed = self._publish(replace(delivery, message=message), message.topic, packet_id, dup)
             if len(timed) <= self._max_bytes:
                 return timed
-        packets = delivery.packets
-        if packets is not None and not self._max_aliases:
-            if (packet := packets.get(self._version)) is None:
-                packet = packets[self._version] = self._publish(delivery, delivery.message.topic)
-        elif self._max_aliases and (packet := self._aliased(delivery, packet_id, dup)):
+        if self._max_aliases and (packet := self._aliased(delivery, packet_id, dup)):
             return packet
-        else:
-            packet = self._publish(delivery, delivery.message.topic, packet_id, dup)
+        packet = self._publish(delivery, delivery.message.topic, packet_id, dup)
         return packet if len(packet) <= self._max_bytes else None
 
     def private(self, message: Message) -> bytes | None:

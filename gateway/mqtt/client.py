@@ -1,7 +1,7 @@
 """The rules of one network connection, from its CONNECT to its end."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from gateway.mqtt.codec.packets import (
 )
 from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
-from gateway.mqtt.messages import Burst, Delivery, Drop, Message, check_properties
+from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, check_properties
 from gateway.mqtt.ports import Host, Timer, Wire
 from gateway.mqtt.publishing import PublishHandler
 from gateway.mqtt.session import Session
@@ -63,7 +63,6 @@ class Client:
         self._host = host
         self._wire = wire
         self._builder = PacketBuilder(connect, broker)
-        self._plain_version = connect.version if self._builder.takes_any_packet else 0
         self._tally = broker.tally
         self._started = False
         self._last_heard = 0.0
@@ -110,10 +109,11 @@ class Client:
             self._watch_keep_alive()
         self._session.pump()
 
-    def receive(self, packets: Iterator[Packet]) -> None:
+    def receive(self, packets: Iterable[Packet]) -> None:
         """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
         now = self._now
         self._last_heard = heard = now()
+        packets = iter(packets)
         try:
             for packet in packets:
                 if self.ended:
@@ -132,7 +132,8 @@ class Client:
             self._broker.finish_routing()
             self.end(error)
         finally:
-            self._broker.finish_routing()
+            if self._broker.unrouted:
+                self._broker.finish_routing()
 
     def work(self) -> None:
         """Take one short step of a long job. After its last, go on with the packets that came behind it."""
@@ -191,34 +192,28 @@ class Client:
     def may_receive(self, topic_or_filter: str) -> bool:
         return self._host.may_subscribe(topic_or_filter)
 
-    def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
+    def send_batch(self, batch: DeliveryBatch) -> int:
+        key, deliveries = self._builder.cache_key, batch.deliveries
+        if key is None or (encoded := batch.encoded.get(key)) is None:
+            packets = list(filter(None, map(self._builder.publish, deliveries)))
+            encoded = batch.encoded[key] = len(deliveries) - len(packets), encode.grouped(packets)
+        too_large, groups = encoded
+        self._tally.publishes_sent += len(deliveries) - too_large
+        # A subscriber must not see what its publisher may yet have to send again.
+        send = self._wire.send_after_commit if deliveries[0].message.qos else self._wire.send
+        for data in groups:
+            send(data)
+        return too_large
+
+    def send_publish(self, delivery: Delivery, packet_id: int, dup: bool) -> bool:
         if (packet := self._builder.publish(delivery, packet_id, dup)) is None:
             return False
         self._tally.publishes_sent += 1
-        # A subscriber must not see what its publisher may yet have to send again.
-        if delivery.message.qos:
-            self._wire.send_after_commit(packet)
-        else:
-            self._wire.send(packet)
-        return True
-
-    def send_burst(self, burst: Burst) -> bool:
-        wire, deliveries = self._wire, burst.deliveries
-        if not self._plain_version:
-            return False
-        if (encoded := burst.encoded.get(self._plain_version)) is None:
-            packets = [packet for delivery in deliveries if (packet := self._builder.publish(delivery))]
-            if len(packets) < len(deliveries):
-                return False
-            encoded = burst.encoded[self._plain_version] = encode.grouped(packets)
-        self._tally.publishes_sent += len(deliveries)
-        send = wire.send_after_commit if deliveries[0].message.qos else wire.send
-        for data in encoded:
-            send(data)
+        self._wire.send_after_commit(packet)
         return True
 
     def send_release(self, packet_id: int) -> None:
-        self._wire.send_after_commit(encode.ack(PacketType.PUBREL, packet_id))
+        self._wire.send_after_commit(encode.pubrel(packet_id))
 
     def _on_control(self, packet: Packet) -> None:
         self._broker.finish_routing()
@@ -233,6 +228,8 @@ class Client:
                 self._on_unsubscribe(packet)
             case Disconnect():
                 self._on_disconnect(packet)
+            case MqttError():
+                self.end(packet)
 
     # Answers to our deliveries
 

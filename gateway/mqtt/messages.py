@@ -77,10 +77,8 @@ class Delivery(Struct, gc=False):
     qos: int
     retain: bool = False
     subscription_ids: tuple[int, ...] = ()
-    shared_filter: str | None = None  # behind VIEWER_PREFIX if it is a viewer's own copy
+    shared_filter: str | None = None  # prefixed with VIEWER_PREFIX if it is a viewer's own copy
     is_replay: bool = False  # of a retained message, to a new subscription
-    # Set on a QoS 0 delivery that many sessions have in common: its packet, by protocol version.
-    packets: dict[int, bytes] | None = None
     # Set by the session:
     sequence: int = 0
     original: ref[Message] | None = None  # while a replay waits, so that it keeps no old payload alive
@@ -110,11 +108,12 @@ def delivery_options(
     return DeliveryOptions(qos, retain, identifiers)
 
 
-class Burst(Struct):
-    """QoS 0 deliveries in a row that many sessions have in common, so that each takes them in one step."""
+class DeliveryBatch(Struct):
+    """Consecutive QoS 0 deliveries. They are encoded once for all the sessions that get them."""
 
     deliveries: list[Delivery]
-    encoded: dict[int, list[bytes]] = {}  # by protocol version, some whole packets at a time
+    # By `PacketBuilder.cache_key`: how many were too large, and the packets of the others.
+    encoded: dict[object, tuple[int, list[bytes]]] = {}
 
 
 class Will(Struct):

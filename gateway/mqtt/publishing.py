@@ -29,15 +29,15 @@ from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 
 CALL_PREFIX = "$rpc/"
-_CLEARED_CHARACTERS = 64 * 1024  # of the topics that one connection is known to be allowed
+_MAX_PERMITTED_CHARACTERS = 64 * 1024  # of one connection's cache of topics that it may publish to
 _CHARACTERS_PER_ENTRY = 100
 
 
-class _Verdict(Struct):
-    """The place of one publish in the order of acknowledgements [MQTT-4.6.0-2]."""
+class _PendingAck(Struct):
+    """Waits for a call to finish, its own or an earlier one: they are sent in order [MQTT-4.6.0-2]."""
 
     packet: Publish
-    decided: bool = False
+    is_ready: bool = False
     refusal: MqttError | None = None
 
 
@@ -61,22 +61,22 @@ class PublishHandler:
         self._builder = builder
         self._end = end
         self._owner, self._client_id = session.key
-        self._cleared_topics: set[str] = set()
-        self._cleared_characters = 0
+        self._permitted_topics: set[str] = set()
+        self._permitted_characters = 0
         self._aliases: dict[int, str] = {}
         self._unreleased: set[int] = set()
-        self._verdicts: deque[_Verdict] | None = None  # only once a call has been made
+        self._pending: deque[_PendingAck] | None = None  # only once a call has been made
 
     def on_publish(self, packet: Publish) -> None:
         broker, session = self._broker, self._session
         if self._version == V5:
             self._apply_version_5_rules(packet)
         topic, qos = packet.topic, packet.qos
-        is_cleared = topic in self._cleared_topics
-        if not is_cleared:
+        is_permitted = topic in self._permitted_topics
+        if not is_permitted:
             check_topic(topic)
         if qos == 2 and packet.packet_id in session.received:  # [MQTT-4.3.3-10]
-            self._settle(packet, None)
+            self._acknowledge(packet, None)
             return
 
         message = Message(
@@ -92,39 +92,36 @@ class PublishHandler:
         if packet.properties:
             message.take_properties(packet.properties, broker.clock.time())
             take_time(message)
+        refusal: MqttError | None = None
         try:
-            if not is_cleared:
+            if not is_permitted:
                 if topic.startswith(CALL_PREFIX):
                     self._on_call(packet, message)
                     return
-                self._clear(topic)
-            if packet.properties and broker.is_echo(message):
-                self._settle(packet, None)
-                return
-            not_stored = broker.accept(message, session)
-        except MqttError as refusal:
-            broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(refusal))
-            self._settle(packet, refusal)
-            return
-        if not_stored and qos and self._version == V5:  # a failed PUBREC frees its packet id [MQTT-4.3.3-9]
-            broker.route(message, session)
-            self._settle(packet, not_stored)
-            return
-        if qos == 2:
-            session.remember_received(packet.packet_id)
-        broker.route(message, session, may_wait=True)
-        if qos == 1 and not self._verdicts and not self.closed:
-            self._wire.acknowledge(encode.puback(packet.packet_id))
-        elif qos:
-            self._settle(packet, None)
+                self._check_permission(topic)
+            if not (packet.properties and broker.is_echo(message)):
+                if qos == 2:  # first, so that it is in the commit that the deliveries wait for
+                    session.remember_received(packet.packet_id)
+                not_stored = broker.publish(message, session, may_batch=True)
+                if not_stored and qos and self._version == V5:
+                    refusal = not_stored
+        except MqttError as error:
+            broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(error))
+            refusal = error
+        if refusal and qos == 2:  # a failed PUBREC frees its packet id [MQTT-4.3.3-9]
+            session.forget_received(packet.packet_id)
+        if qos:
+            self._acknowledge(packet, refusal)
+        elif refusal:
+            self._host.on_refusal(refusal)
 
-    def _clear(self, topic: str) -> None:
+    def _check_permission(self, topic: str) -> None:
         """A connection's rights never change, so each of its topics need be checked only once."""
         if not self._host.may_publish(topic):
             raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {topic!r}")
-        if self._cleared_characters < _CLEARED_CHARACTERS:
-            self._cleared_characters += len(topic) + _CHARACTERS_PER_ENTRY
-            self._cleared_topics.add(topic)
+        if self._permitted_characters < _MAX_PERMITTED_CHARACTERS:
+            self._permitted_characters += len(topic) + _CHARACTERS_PER_ENTRY
+            self._permitted_topics.add(topic)
 
     def on_release(self, packet_id: int) -> None:
         self._unreleased.discard(packet_id)
@@ -135,7 +132,7 @@ class PublishHandler:
         limits = self._broker.limits
         if packet.qos and packet.packet_id not in self._unreleased:
             open_count = (
-                len(self._unreleased) + len(self._verdicts or ()) + self._wire.acknowledgements_waiting
+                len(self._unreleased) + len(self._pending or ()) + self._wire.acknowledgements_waiting
             )
             if open_count >= limits.receive_maximum:  # [MQTT-3.3.4-7]
                 raise MqttError(
@@ -163,19 +160,19 @@ class PublishHandler:
         if not packet.qos:
             self._host.on_call(message, self._note)
             return
-        verdict = _Verdict(replace(packet, payload=b""))
-        if self._verdicts is None:
-            self._verdicts = deque()
-        self._verdicts.append(verdict)
-        decide = partial(self._decide, verdict)
+        pending = _PendingAck(replace(packet, payload=b""))
+        if self._pending is None:
+            self._pending = deque()
+        self._pending.append(pending)
+        finish = partial(self._call_finished, pending)
         if packet.qos == 1:
-            self._host.on_call(message, decide)
+            self._host.on_call(message, finish)
             return
 
         # A QoS 2 call that is sent again while it runs, perhaps on a new connection, shares its outcome.
         session = self._session
         if packet.packet_id in session.open_calls:
-            session.open_calls[packet.packet_id].append(decide)
+            session.open_calls[packet.packet_id].append(finish)
             return
 
         def done(refusal: MqttError | None) -> None:
@@ -184,37 +181,31 @@ class PublishHandler:
             for listener in session.open_calls.pop(packet.packet_id):
                 listener(refusal)
 
-        session.open_calls[packet.packet_id] = [decide]
+        session.open_calls[packet.packet_id] = [finish]
         self._host.on_call(message, done)
-
-    def _settle(self, packet: Publish, refusal: MqttError | None) -> None:
-        if not packet.qos:
-            self._note(refusal)
-            return
-        if not self._verdicts:
-            self._acknowledge(packet, refusal)
-        elif len(self._verdicts) < 0xFFFF:
-            self._verdicts.append(_Verdict(replace(packet, payload=b""), True, refusal))
-        else:
-            raise protocol_error("more messages in flight than there are packet identifiers")
 
     def _note(self, refusal: MqttError | None) -> None:
         if refusal:
             self._host.on_refusal(refusal)
 
-    def _decide(self, verdict: _Verdict, refusal: MqttError | None) -> None:
-        verdict.decided, verdict.refusal = True, refusal
-        while self._verdicts and self._verdicts[0].decided:
-            first = self._verdicts.popleft()
-            self._acknowledge(first.packet, first.refusal)
+    def _call_finished(self, pending: _PendingAck, refusal: MqttError | None) -> None:
+        pending.is_ready, pending.refusal = True, refusal
+        while self._pending and self._pending[0].is_ready:
+            first = self._pending.popleft()
+            self._acknowledge(first.packet, first.refusal, is_next=True)
 
-    def _acknowledge(self, packet: Publish, refusal: MqttError | None) -> None:
-        if self.closed:
+    def _acknowledge(self, packet: Publish, refusal: MqttError | None, is_next: bool = False) -> None:
+        """Answer a QoS 1 or 2 publish, behind any answers that are pending."""
+        if self._pending and not is_next:
+            if len(self._pending) >= 0xFFFF:
+                raise protocol_error("more messages in flight than there are packet identifiers")
+            self._pending.append(_PendingAck(replace(packet, payload=b""), True, refusal))
+        elif self.closed:
             return
-        if refusal and self._version != V5:
+        elif refusal and self._version != V5:
             self._end(refusal)
         elif refusal:
-            self._note(refusal)
+            self._host.on_refusal(refusal)
             kind = PacketType.PUBACK if packet.qos == 1 else PacketType.PUBREC
             build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
             self._wire.acknowledge(self._builder.explained(build, refusal))
@@ -222,4 +213,4 @@ class PublishHandler:
             self._wire.acknowledge(encode.puback(packet.packet_id))
         else:
             self._unreleased.add(packet.packet_id)
-            self._wire.send_after_commit(encode.ack(PacketType.PUBREC, packet.packet_id))
+            self._wire.send_after_commit(encode.pubrec(packet.packet_id))

@@ -10,7 +10,14 @@ from itertools import product
 from typing import NamedTuple, Protocol
 
 from gateway.mqtt.codec.packets import Subscription
-from gateway.mqtt.messages import VIEWER_PREFIX, Burst, Delivery, DeliveryOptions, Message, delivery_options
+from gateway.mqtt.messages import (
+    VIEWER_PREFIX,
+    Delivery,
+    DeliveryBatch,
+    DeliveryOptions,
+    Message,
+    delivery_options,
+)
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import TopicTree, split_share
 
@@ -98,9 +105,9 @@ class Routes:
                 for each, session in product(messages, sessions):
                     session.deliver(Delivery(each, *options))
             else:
-                burst = Burst([Delivery(each, *options, packets={}) for each in messages])
+                batch = DeliveryBatch([Delivery(each, *options) for each in messages])
                 for session in sessions:
-                    session.deliver_burst(burst)
+                    session.deliver_batch(batch)
         for session, delivery in turns:
             session.deliver(delivery)
 

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from gateway.limits import Limits
 from gateway.mqtt.codec.packets import Subscription
 from gateway.mqtt.codec.reasons import MqttError, Reason
-from gateway.mqtt.messages import VIEWER_PREFIX, Burst, Delivery, Drop, Message, delivery_options
+from gateway.mqtt.messages import VIEWER_PREFIX, Delivery, DeliveryBatch, Drop, Message, delivery_options
 from gateway.mqtt.ports import Clock, Cursor, Inflight, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.topics import covers
 
@@ -40,11 +40,11 @@ class Receiver(Protocol):
 
     def may_receive(self, topic_or_filter: str) -> bool: ...
 
-    def send_publish(self, delivery: Delivery, packet_id: int = 0, dup: bool = False) -> bool:
-        """False if the message is larger than the receiver accepts."""
+    def send_batch(self, batch: DeliveryBatch) -> int:
+        """At QoS 0. Gives how many were left out as larger than the receiver accepts."""
 
-    def send_burst(self, burst: Burst) -> bool:
-        """False if its deliveries must be sent one by one."""
+    def send_publish(self, delivery: Delivery, packet_id: int, dup: bool) -> bool:
+        """At QoS 1 or 2. False if the message is larger than the receiver accepts."""
 
     def send_release(self, packet_id: int) -> None: ...
 
@@ -141,7 +141,7 @@ class Session:
     @property
     def is_ready(self) -> bool:
         """Whether a new delivery would go straight out."""
-        return self._clear_for(1)
+        return self._can_send(1)
 
     def attach(self, receiver: Receiver) -> None:
         self.receiver = receiver
@@ -165,27 +165,20 @@ class Session:
 
     # Messages to the client
 
-    def deliver_burst(self, burst: Burst) -> None:
-        if self.receiver and not (self._clear_for(0) and self.receiver.send_burst(burst)):
-            for delivery in burst.deliveries:
-                self.deliver(delivery)
+    def deliver_batch(self, batch: DeliveryBatch) -> None:
+        if not (receiver := self.receiver):
+            return
+        if not self._can_send(0):
+            for delivery in batch.deliveries:
+                self._add(replace(delivery))  # a copy, because other sessions have the same batch
+        elif too_large := receiver.send_batch(batch):
+            self._on_drop(self, Drop.TOO_LARGE_FOR_CLIENT, too_large)
 
     def deliver(self, delivery: Delivery) -> None:
-        receiver = self.receiver
-        if not delivery.qos:
-            if not receiver:
-                return
-            if self._clear_for(0):
-                if not receiver.send_publish(delivery):
-                    self._drop(Drop.TOO_LARGE_FOR_CLIENT)
-                return
-            delivery = replace(delivery, packets=None)  # others may have it too
-        delivery.sequence = next(self._sequences)
-        delivery.expires_at = delivery.message.expires_at
-        if delivery.qos and self.id:
-            self._add_to_backlog(delivery)
-        elif receiver:
-            self._add_to_queue(delivery, receiver)
+        if delivery.qos:
+            self._add(delivery)
+        else:
+            self.deliver_batch(DeliveryBatch([delivery]))
 
     def pump(self) -> None:
         """Send as much of what is waiting as the receiver can take."""
@@ -282,11 +275,19 @@ class Session:
             self._store.delete_received(self.id, packet_id)
         return True
 
-    def _clear_for(self, qos: int) -> bool:
+    def _can_send(self, qos: int) -> bool:
         receiver = self.receiver
         if not receiver or self._queue or self._page or self._paged_upto < self._last_stored:
             return False
         return not receiver.congested and (not qos or len(self._on_wire) < receiver.window)
+
+    def _add(self, delivery: Delivery) -> None:
+        delivery.sequence = next(self._sequences)
+        delivery.expires_at = delivery.message.expires_at
+        if delivery.qos and self.id:
+            self._add_to_backlog(delivery)
+        elif self.receiver:
+            self._add_to_queue(delivery, self.receiver)
 
     def _add_to_backlog(self, delivery: Delivery) -> None:
         limits = self._limits
@@ -302,7 +303,7 @@ class Session:
         latest = self._clock.time() + limits.backlog_seconds
         delivery.expires_at = min(delivery.expires_at or latest, latest)
 
-        receiver = self.receiver if self._clear_for(delivery.qos) else None
+        receiver = self.receiver if self._can_send(delivery.qos) else None
         self._last_stored = delivery.sequence
         if receiver:
             self._paged_upto = delivery.sequence
@@ -322,7 +323,7 @@ class Session:
                 receiver.end(MqttError(Reason.QUOTA_EXCEEDED, "the client reads too slowly for its queue"))
             return
         self._queue_bytes += delivery.size
-        if self._clear_for(delivery.qos):
+        if self._can_send(delivery.qos):
             self._publish(delivery, self._add_inflight(delivery), receiver)
             return
         if delivery.is_replay:
@@ -399,7 +400,7 @@ class Session:
                 self._store.save_inflight(self.id, packet_id, self._inflight[packet_id])
             self._publish(delivery, packet_id, receiver)
             return
-        elif not receiver.send_publish(delivery):
+        elif receiver.send_batch(DeliveryBatch([delivery])):
             drop = Drop.TOO_LARGE_FOR_CLIENT
         self._free(delivery.sequence, delivery.size, stored=stored)
         if drop:

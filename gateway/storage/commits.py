@@ -108,7 +108,8 @@ class CommitCycle(ABC):
             callback()
         else:
             self._callbacks.setdefault(self.ticket, []).append(callback)
-            self._hurry()
+            if not self._hurried:
+                self._hurry()
 
     async def flush(self) -> None:
         """Wait until every change made so far is on disk. Raises StorageError if a commit fails."""
@@ -118,32 +119,30 @@ class CommitCycle(ABC):
             self._hurry()
             await self._next_commit()
 
-    def between_changes(self) -> None:
-        """Nothing is half done. If many are waiting, commit for them while the loop reads from the rest."""
+    @property
+    def gathered_bytes(self) -> int:
+        """About how much waits for the next commit."""
+        return self._bytes
+
+    def ready_for_input(self) -> bool:
+        """Ask before each input, when no change is half done. If False, the connection should `pause`.
+
+        Either the batch is full, or the agent is using `sql`, which would block the event loop until
+        the commit that is running has finished.
+
+        If many are waiting for the batch, this commits it while the loop reads from the rest.
+        """
         if (
             not self._running
             and len(self._callbacks.get(self._gathering, ())) >= _EARLY_COMMIT_WAITERS
             and not self.failure
         ):
             self._context.run(self._start_commit)
-
-    @property
-    def gathered_bytes(self) -> int:
-        """About how much waits for the next commit."""
-        return self._bytes
-
-    @property
-    def must_pause(self) -> bool:
-        """Whether a connection should `pause` before it handles more input.
-
-        Either the batch is full, or the agent is using `sql`, which would block the event loop until
-        the commit that is running has finished.
-        """
-        return self._bytes >= self._max_bytes or (self._running_used_sql and self._running is not None)
+        return self._bytes < self._max_bytes and not (self._running_used_sql and self._running)
 
     async def pause(self, *, through_failure: bool = False) -> None:
         """Callers that only read, or that can be refused, need not sit out a failing disk."""
-        while self.must_pause and not self._closed and (through_failure or not self.failure):
+        while not (self.ready_for_input() or self._closed) and (through_failure or not self.failure):
             self._hurry()
             await self._next_commit()
 

@@ -114,7 +114,7 @@ class Database(CommitCycle):
             raise sqlite3.ProgrammingError("the gateway starts and commits transactions itself")
         if self._closed or not self._is_open:
             raise StorageError(_CLOSED)
-        # `must_pause` keeps callers away during a commit, so this seldom waits.
+        # `ready_for_input` keeps callers away during a commit, so this seldom waits.
         if (self._running and self._running.exception()) or self.failure:
             names, rows = self._query_while_failing((sql, parameters))
         else:

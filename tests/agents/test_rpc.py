@@ -263,7 +263,7 @@ async def test_an_agent_that_uses_sql_does_not_block_the_event_loop_on_a_slow_di
     await counter.database.flush()
     with stalled_disk(counter.database):
         await client.send_call("note", "first")
-        await eventually(lambda: counter.database.must_pause)
+        await eventually(lambda: not counter.database.ready_for_input())
         await client.send_call("note", "second")
         await asyncio.sleep(0.05)
         assert (await gateway.http.get("/healthz")).status == 200

@@ -77,7 +77,9 @@ def converse(broker, data, piece):
     try:
         for start in range(0, len(data), piece):
             incoming = decoder.feed(data[start : start + piece])
-            if client is None and (connect := next(incoming, None)):
+            if client is None and incoming:
+                if isinstance(connect := incoming.pop(0), MqttError):
+                    break
                 client = Client(connect, "", broker, around, around)
                 client.start()
             if client:

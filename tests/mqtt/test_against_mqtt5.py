@@ -159,7 +159,7 @@ def test_subscribe_and_unsubscribe(packet_id, name, qos, no_local, as_published,
 )
 def test_acknowledgements_both_ways(kind, their_class, their_reasons, reason):
     failed = their_class(258, reason_code=their_reasons(reason), reason_str="why")
-    assert they_read(encode.ack(kind, 258)) == their_class(258)
+    assert they_read(getattr(encode, kind.name.lower())(258)) == their_class(258)
     assert they_read(encode.failed_ack(kind, 258, reason, encode.reason_string("why"))) == failed
     assert [we_read(their_class(258)), we_read(failed)] == [Ack(kind, 258), Ack(kind, 258, reason)]
 

@@ -45,7 +45,7 @@ def publishes(draw, version):
 
 def connected_decoder(version):
     decoder = Decoder(4 * 2**20)
-    list(decoder.feed(packets.connect(version)))
+    decoder.feed(packets.connect(version))
     return decoder
 
 
@@ -86,8 +86,8 @@ def test_publishes_survive_encoding_and_any_splitting(level, data):
     ],
 )
 def test_malformed_packets_name_their_fault(data, cause):
-    with pytest.raises(MqttError, match=cause):
-        list(connected_decoder(4).feed(data))
+    (error,) = connected_decoder(4).feed(data)
+    assert isinstance(error, MqttError) and cause in str(error)
 
 
 @pytest.mark.parametrize(
@@ -107,8 +107,8 @@ def test_malformed_packets_name_their_fault(data, cause):
     ],
 )
 def test_bad_first_packets_name_their_fault(data, cause):
-    with pytest.raises(MqttError, match=cause):
-        list(Decoder(4 * 2**20).feed(data))
+    (error,) = Decoder(4 * 2**20).feed(data)
+    assert isinstance(error, MqttError) and cause in str(error)
 
 
 def test_mutated_conversations_break_nothing():

@@ -43,6 +43,7 @@ class Link:
 
     def write(self, messages):
         self.down += b"".join(messages)
+        return 0
 
     def close(self, code, reason):
         raise AssertionError(f"a well-behaved client was closed: {reason}")

@@ -1,5 +1,6 @@
 """The WebSocket layer, frame by frame, as clients other than ours send them."""
 
+import itertools
 import random
 import socket
 
@@ -7,7 +8,7 @@ import pytest
 from aiohttp import WSMsgType as Opcode
 
 from gateway.server.login.logins import FREE_FAILURES
-from gateway.server.net.frame_headers import FrameHeaders
+from gateway.server.net.frames import FrameReader
 from gateway.testing import packets
 from tests.support.processes import ForkedGateway
 from tests.support.websocket import HANDSHAKE, frame
@@ -90,14 +91,82 @@ def test_an_unmasked_frame_is_a_protocol_error(server, path, opcode):
         assert answer.read() == b"\x8a\x02hi" + b"\x88\x02" + (1002).to_bytes(2)
 
 
+class Events(list):
+    """What a FrameReader tells its listener, in order."""
+
+    def __init__(self, is_mqtt=False):
+        self.is_mqtt, self.limit = is_mqtt, 2**17
+        self.reader = FrameReader(self, self.limit)
+        self.input_arrived = self.append
+
+    def max_message_bytes(self):
+        return self.limit
+
+    def ping_arrived(self, payload):
+        self.append(("ping", payload))
+
+    def close_arrived(self, code, reason):
+        self.append(("close", code, reason))
+
+    def input_failed(self, error):
+        self.append(("error", error.code))
+
+    def read(self, data, sizes=None):
+        while data:
+            size = next(sizes) if sizes else len(data)
+            self.reader.feed_data(data[:size])
+            data = data[size:]
+        return self
+
+
 @pytest.mark.parametrize("seed", range(20))
-def test_an_unmasked_frame_is_found_however_the_input_is_cut(seed):
-    chance, headers = random.Random(seed), FrameHeaders()
-    sizes = chance.choices([0, 1, 125, 126, 300, 2**16], k=12)
-    good = b"".join(frame(Opcode.BINARY, chance.randbytes(size)) for size in sizes)
-    data, passed = good + frame(Opcode.BINARY, b"bad", masked=False), b""
-    while not headers.error:
-        assert data
-        size = chance.choice([1, 2, 3, 7, 200] if seed % 2 else [1, 9, 100_000])
-        passed, data = passed + headers.check(data[:size]), data[size:]
-    assert passed in (good, good + b"\x82")  # the first byte of a header does not tell
+def test_messages_and_an_unmasked_frame_are_found_however_the_input_is_cut(seed):
+    chance, data, expected = random.Random(seed), b"", []
+    for size in chance.choices([0, 1, 125, 126, 300, 2**16], k=12):
+        opcode, message = chance.choice([(Opcode.BINARY, chance.randbytes(size)), (Opcode.TEXT, "é" * size)])
+        payload = message.encode() if opcode == Opcode.TEXT else message
+        if chance.random() < 0.5:
+            cut = chance.randint(0, len(payload))
+            data += frame(opcode, payload[:cut], False, mask=chance.randbytes(4)) + frame(Opcode.PING, b"hi")
+            opcode, payload = Opcode.CONTINUATION, payload[cut:]
+            expected.append(("ping", b"hi"))
+        data += frame(opcode, payload, mask=chance.randbytes(4))
+        expected.append(message)
+    data += frame(Opcode.BINARY, b"bad", masked=False) + frame(Opcode.TEXT, b"ignored")
+    sizes = iter(lambda: chance.choice([1, 2, 3, 7, 200] if seed % 2 else [1, 9, 100_000]), 0)
+    assert Events().read(data, sizes) == [*expected, ("error", 1002)]
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (frame(Opcode.BINARY | 0x40), 1002),  # compressed
+        (frame(3), 1002),
+        (frame(Opcode.CONTINUATION), 1002),
+        (frame(Opcode.TEXT, fin=False) + frame(Opcode.TEXT), 1002),
+        (frame(Opcode.PING, fin=False), 1002),
+        (frame(Opcode.PING, bytes(126)), 1002),
+        (frame(Opcode.CLOSE, b"\x03"), 1002),
+        (closing(999), 1002),
+        (closing(1000, b"\xff"), 1007),
+        (frame(Opcode.BINARY, bytes(2**17 + 1))[:14], 1009),
+        (frame(Opcode.BINARY, bytes(2**17), False) + frame(Opcode.CONTINUATION, b"x"), 1009),
+    ],
+    ids=itertools.count(),
+)
+def test_a_bad_frame_ends_the_input_after_the_good_ones(data, code):
+    good = frame(Opcode.BINARY, b"a") + frame(Opcode.BINARY, b"b")
+    assert Events(is_mqtt=True).read(good + data).read(good) == [b"ab", ("error", code)]
+
+
+def test_nothing_follows_a_close():
+    data = frame(Opcode.BINARY, b"a") + closing(4000, b"bye") + frame(Opcode.BINARY, b"b")
+    assert Events(is_mqtt=True).read(data) == [b"a", ("close", 4000, "bye")]
+
+
+def test_a_message_that_was_allowed_stays_so_while_it_arrives():
+    events, data = Events(), frame(Opcode.BINARY, bytes(200_000))
+    events.limit = 200_000
+    events.read(data[:1000])
+    events.limit = 2**17
+    assert events.read(data[1000:] + data) == [bytes(200_000), ("error", 1009)]

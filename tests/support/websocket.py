@@ -6,9 +6,10 @@ HANDSHAKE = (
 )
 
 
-def frame(opcode, payload=b"", fin=True, masked=True):
-    """With a mask of zeros, which leaves the payload as it is."""
+def frame(opcode, payload=b"", fin=True, masked=True, mask=bytes(4)):
+    if any(mask):
+        payload = bytes(byte ^ mask[at % 4] for at, byte in enumerate(payload))
     size = len(payload)
     code, length = (size, 0) if size < 126 else (126, 2) if size < 2**16 else (127, 8)
     header = bytes([fin << 7 | opcode, masked << 7 | code]) + (size.to_bytes(length) if length else b"")
-    return header + bytes(4 * masked) + payload
+    return header + mask * masked + payload

@@ -24,7 +24,8 @@ class Socket(Protocol):
     @property
     def unsent_bytes(self) -> int: ...
 
-    def write(self, messages: list[bytes]) -> None: ...
+    def write(self, messages: list[bytes]) -> int:
+        """Gives `unsent_bytes`."""
 
     async def drain(self) -> None:
         """Wait until most of what was written has left."""
@@ -63,7 +64,7 @@ class Outbox:
         self._has_written = False
         self._draining: asyncio.Task[None] | None = None
         self._closing: tuple[int, str] | None = None
-        self._farewell = b""
+        self._last_message = b""
 
     def send(self, data: bytes) -> None:
         """Send in order with `send_after_commit`."""
@@ -78,9 +79,7 @@ class Outbox:
             self._make_ready(data)
 
     def send_after_commit(self, data: bytes) -> None:
-        self._bytes += len(data)
-        if self._admit(data):
-            self._barrier = self._hold(data)
+        self.acknowledge(data, is_barrier=True)
 
     def wait_for_commit(self) -> None:
         """Hold each later `send` behind the changes made so far."""
@@ -88,15 +87,26 @@ class Outbox:
         if not self.closed and database.ticket > database.committed:
             if not self._held or self._held[-1].ticket != database.ticket:
                 self._held.append(_Held(database.ticket, []))
-                database.after_commit(self._release)
+                database.after_commit(self._flush)
             self._barrier = self._held[-1]
 
-    def acknowledge(self, data: bytes) -> None:
-        """Send after commit, without holding up a later `send`."""
+    def acknowledge(self, data: bytes, is_barrier: bool = False) -> None:
+        """Send after commit. Only a barrier holds up a later `send`."""
         self._bytes += len(data)
         if (self._bytes >= CONGESTION_BYTES or self.closed) and not self._admit(data):
             return
-        if held := self._hold(data):
+        database = self._database
+        if self._held and (held := self._held[-1]).ticket == database.ticket:
+            held.messages.append(data)
+        elif database.ticket > database.committed:
+            self._held.append(held := _Held(database.ticket, [data]))
+            database.after_commit(self._flush)
+        else:
+            self._make_ready(data)
+            return
+        if is_barrier:
+            self._barrier = held
+        else:
             held.acknowledgements += 1
             self.acknowledgements_waiting += 1
 
@@ -111,7 +121,7 @@ class Outbox:
 
     def send_last(self, data: bytes) -> None:
         """Send behind what waits for a commit, or in its place if `close` gives up on that."""
-        self._farewell = data
+        self._last_message = data
         self.acknowledge(data)
 
     def close(self, code: int, reason: str) -> None:
@@ -128,8 +138,8 @@ class Outbox:
     def finish_closing(self) -> None:
         """What still waits for a commit is never sent."""
         if closing := self._closing:
-            if self._held and self._farewell and self._has_written:
-                self.socket.write([self._farewell])
+            if self._held and self._last_message and self._has_written:
+                self.socket.write([self._last_message])
             self.discard()
             self.socket.close(*closing)
 
@@ -159,37 +169,22 @@ class Outbox:
             asyncio.get_running_loop().call_soon(self._flush)
         self._ready.append(data)
 
-    def _hold(self, data: bytes) -> _Held | None:
-        database = self._database
-        if self._held and (held := self._held[-1]).ticket == database.ticket:
-            held.messages.append(data)
-        elif database.ticket > database.committed:
-            self._held.append(held := _Held(database.ticket, [data]))
-            database.after_commit(self._release)
-        else:
-            self._make_ready(data)
-            return None
-        return held
-
-    def _release(self) -> None:
-        if not self._held:
-            return
-        held = self._held.pop(0)
-        self.acknowledgements_waiting -= held.acknowledgements
-        if held is self._barrier:
-            self._barrier = None
-        self._ready += held.messages
-        self._flush()
-
     def _flush(self) -> None:
+        """Write what is ready, and what waited for a commit that has now been made."""
+        while self._held and self._held[0].ticket <= self._database.committed:
+            held = self._held.pop(0)
+            self.acknowledgements_waiting -= held.acknowledgements
+            if held is self._barrier:
+                self._barrier = None
+            self._ready += held.messages
         if self._ready:
             messages, self._ready = self._ready, []
             size = sum(map(len, messages))
-            self._bytes -= size
             self._database.tally.bytes_sent += size
             self._has_written = True
-            self.socket.write(messages)
-            self._measure()
+            in_socket = self.socket.write(messages)
+            self._bytes += in_socket - self._in_socket - size
+            self._in_socket = in_socket
         if self.closed:
             if not self._held:
                 self.finish_closing()
@@ -207,7 +202,7 @@ class Outbox:
             self._on_drained()
         elif self._in_socket >= CONGESTION_BYTES // 2 and not self._draining:
             self._draining = asyncio.create_task(self._drain())
-        # Otherwise most of it waits for a commit, and `_release` comes back here.
+        # Otherwise most of it waits for a commit, and `_flush` comes back here.
 
     async def _drain(self) -> None:
         try:

@@ -37,10 +37,7 @@ _PUBLISH = int(PacketType.PUBLISH)
 
 
 class Decoder:
-    """Cuts a stream into packets, however it was split or joined on the way.
-
-    Raises MqttError at the first bad packet, after yielding the good ones before it.
-    """
+    """Cuts a stream into packets, however it was split or joined on the way."""
 
     __slots__ = ("_max_bytes", "_needed", "_partial", "version")
 
@@ -50,32 +47,38 @@ class Decoder:
         self._partial = bytearray()
         self._needed = 0
 
-    def feed(self, data: bytes) -> Iterator[Packet]:
+    def feed(self, data: bytes) -> list[Packet]:
+        """The packets that `data` completes. A bad one ends the list, as its MqttError, and the stream."""
+        packets: list[Packet] = []
         if self._partial:
             self._partial += data
             if len(self._partial) < self._needed:
-                return
+                return packets
             data = bytes(self._partial)
             self._partial.clear()
 
         start, size = 0, len(data)
-        while start < size:
-            header = data[start]
-            if self.version and start + 1 < size and (length := data[start + 1]) < 0x80:  # a short packet
-                body, end = start + 2, start + 2 + length
-            else:
-                body, end = self._measure(data, start)
-            if end > size:
-                self._partial += memoryview(data)[start:]
-                self._needed = end - start
-                return
-            start = end
-            if header >> 4 == _PUBLISH:
-                yield decode_publish(header, data, body, end, self.version)
-            else:
-                yield self._control(header, data[body:end])
+        try:
+            while start < size:
+                header = data[start]
+                if self.version and start + 1 < size and (length := data[start + 1]) < 0x80:  # one byte
+                    body, end = start + 2, start + 2 + length
+                else:
+                    body, end = self._measure(data, start)
+                if end > size:
+                    self._partial += memoryview(data)[start:]
+                    self._needed = end - start
+                    break
+                start = end
+                if header >> 4 == _PUBLISH:
+                    packets.append(decode_publish(header, data, body, end, self.version))
+                else:
+                    packets.append(self._control(header, data[body:end]))
+        except MqttError as error:
+            packets.append(error.with_traceback(None))
+        return packets
 
-    def is_ping(self, data: bytes) -> bool:
+    def is_ping(self, data: str | bytes) -> bool:
         """Whether the next input is a PINGREQ and nothing else."""
         return data == _PINGREQ and not self._partial
 
@@ -222,7 +225,7 @@ class Decoder:
 
 
 def decode_publish(header: int, data: bytes, start: int, end: int, version: int | None) -> Publish:
-    """The one packet that comes by the thousand, so it is sliced in place and not through a Reader."""
+    """By far the most frequent packet, so it is sliced in place and not through a Reader."""
     qos = header >> 1 & 3
     if qos == 3:  # [MQTT-3.3.1-4]
         raise malformed("QoS 3 does not exist")
@@ -230,7 +233,9 @@ def decode_publish(header: int, data: bytes, start: int, end: int, version: int 
     rest = topic_end + 2 if qos else topic_end
     if rest > end:
         raise malformed("the packet ends in the middle of a field")
-    topic = decode_text(data[start + 2 : topic_end])
+    topic = (name := data[start + 2 : topic_end]).decode("utf-8", "surrogateescape")
+    if not topic.isprintable():  # as no invalid string is
+        decode_text(name)
     if qos:
         if not (packet_id := data[topic_end] << 8 | data[topic_end + 1]):  # [MQTT-2.2.1-3]
             raise protocol_error("the packet identifier is 0")

@@ -15,10 +15,10 @@ MAX_REASON_CHARACTERS = 500
 _GROUP_BYTES = 1024
 
 _ACK_HEADERS = {
-    PacketType.PUBACK: b"\x40\x02",
-    PacketType.PUBREC: b"\x50\x02",
-    PacketType.PUBREL: b"\x62\x02",
-    PacketType.PUBCOMP: b"\x70\x02",
+    PacketType.PUBACK: 0x40,
+    PacketType.PUBREC: 0x50,
+    PacketType.PUBREL: 0x62,
+    PacketType.PUBCOMP: 0x70,
 }
 # The return codes of CONNACK before MQTT 5.
 _OLD_CONNACK_CODES = {
@@ -33,7 +33,7 @@ _OLD_CONNACK_CODES = {
 
 
 def _packet(header: int, *parts: bytes) -> bytes:
-    return b"".join((fields.byte(header), fields.varint(sum(map(len, parts))), *parts))
+    return b"".join((header.to_bytes(), fields.varint(sum(map(len, parts))), *parts))
 
 
 def _properties(version: int, properties: Properties) -> bytes:
@@ -69,33 +69,28 @@ def publish(
     return _packet(
         PacketType.PUBLISH << 4 | dup << 3 | qos << 1 | retain,
         fields.text(topic),
-        fields.two_bytes(packet_id) if qos else b"",
+        packet_id.to_bytes(2) if qos else b"",
         _properties(version, properties),
         payload,
     )
 
 
-def ack(kind: PacketType, packet_id: int) -> bytes:
-    """A successful PUBACK, PUBREC, PUBREL or PUBCOMP, which is the same in every version."""
-    return _ACK_HEADERS[kind] + packet_id.to_bytes(2)
-
-
-# The same for PUBACK, with no Python code to run.
-puback = partial(Struct("!2sH").pack, _ACK_HEADERS[PacketType.PUBACK])
+# Each makes a successful acknowledgement from a packet id. They are the same in every version.
+puback, pubrec, pubrel, pubcomp = (partial(Struct("!BBH").pack, first, 2) for first in _ACK_HEADERS.values())
 
 
 def failed_ack(
     kind: PacketType, packet_id: int, reason: Reason, properties: Properties = NO_PROPERTIES
 ) -> bytes:
     """MQTT 5 only."""
-    header = _ACK_HEADERS[kind][0]
+    header = _ACK_HEADERS[kind]
     return _packet(header, fields.two_bytes(packet_id), fields.byte(reason), write_properties(properties))
 
 
 def second_step(version: int, kind: PacketType, packet_id: int, is_known: bool) -> bytes:
     """PUBREL or PUBCOMP. Only MQTT 5 can say that the packet id meant nothing to us."""
     if is_known or version != V5:
-        return ack(kind, packet_id)
+        return pubrel(packet_id) if kind == PacketType.PUBREL else pubcomp(packet_id)
     return failed_ack(kind, packet_id, Reason.PACKET_IDENTIFIER_NOT_FOUND)
 
 
@@ -121,5 +116,7 @@ def disconnect(reason: Reason, properties: Properties = NO_PROPERTIES) -> bytes:
 
 def grouped(packets: list[bytes]) -> list[bytes]:
     """Whole packets only: some clients cannot join one that is split over two WebSocket messages."""
+    if len(packets) < 2:
+        return packets
     count = max(_GROUP_BYTES // max(map(len, packets)), 1)
     return [b"".join(packets[start : start + count]) for start in range(0, len(packets), count)]

@@ -104,7 +104,8 @@ def binary(value: bytes) -> bytes:
 
 
 def text(value: str) -> bytes:
-    return binary(value.encode())
+    encoded = value.encode()
+    return len(encoded).to_bytes(2) + encoded
 
 
 def text_pair(value: tuple[str, str]) -> bytes:

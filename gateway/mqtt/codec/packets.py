@@ -5,6 +5,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties
+from gateway.mqtt.codec.reasons import MqttError
 
 # Protocol levels
 V31, V311, V5 = 3, 4, 5
@@ -93,4 +94,5 @@ class Disconnect(Struct):
     properties: Properties = NO_PROPERTIES
 
 
-Packet = Connect | Publish | Ack | Subscribe | Unsubscribe | Ping | Disconnect
+# An error stands in the place of a packet that could not be decoded.
+Packet = Connect | Publish | Ack | Subscribe | Unsubscribe | Ping | Disconnect | MqttError

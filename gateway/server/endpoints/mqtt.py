@@ -1,7 +1,6 @@
 """One MQTT conversation, over WebSocket or TCP alike."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -30,10 +29,8 @@ from gateway.server.cluster import RELAYED
 from gateway.server.core import Gateway
 from gateway.server.endpoints.requests import log_in, request_token
 from gateway.server.login.logins import WrongSecret, hide_lookalikes
-from gateway.server.net.sockets import BaseSocket, TcpSocket
+from gateway.server.net.sockets import BaseSocket, Continuation, Input, TcpSocket
 
-# Other clients get a turn after this much of one client's input.
-_TURN_BYTES = 16 * 1024
 _TEXT_FRAME = "MQTT travels in binary WebSocket messages, not text"  # [MQTT-6.0.0-1]
 
 log = structlog.get_logger()
@@ -51,8 +48,6 @@ class MqttConversation:
         self._decoder = Decoder(gateway.settings.limits.packet_bytes)
         self._client_id = ""
         self._grant: Grant | None = None
-        self._input = b""  # received, and not yet given to the decoder
-        self._position = 0
 
     async def run(self, address: Address | None = None) -> None:
         """With no address, the client goes to its token's hub."""
@@ -85,8 +80,10 @@ class MqttConversation:
             with gateway.token_watcher.watching(credential, partial(_end, connection, instance)):
                 with instance.hibernation.staying_awake():
                     await connection.open(ConnectionContext(self._request))
-                connection.client.receive(pipelined)
-                await self._read(connection.client, instance)
+                connection.client.receive(tuple(pipelined))
+                pipelined.clear()  # or they would stay in memory with the connection
+                await _finish_work(connection.client, instance)
+                await self._socket.read_with(partial(self._on_input, connection.client, instance))
         finally:
             instance.hibernation.when_awake(partial(self._closed, connection, instance))
 
@@ -95,7 +92,7 @@ class MqttConversation:
         cluster, opening, self._opening = self._gateway.cluster, self._opening, []
         if not cluster or self._relayed:
             return False
-        so_far = b"".join([*opening, self._input[self._position :]])
+        so_far = b"".join(opening)
         return await cluster.relay_mqtt(self._socket, self._request, address, credential, so_far)
 
     def _closed(self, connection: MqttConnection, instance: Instance) -> None:
@@ -104,77 +101,44 @@ class MqttConversation:
             reason = self._socket.close_reason or connection.end_reason
             instance.log.info("mqtt_closed", client_id=connection.id, peer=self._socket.peer, reason=reason)
 
-    async def _read_connect(self) -> tuple[Connect, Iterator[Packet]] | None:
+    async def _read_connect(self) -> tuple[Connect, list[Packet]] | None:
+        """Also gives the packets that came with it."""
         seconds = self._gateway.settings.limits.connect_seconds
         try:
             async with asyncio.timeout(seconds):
-                while (data := await self._next_input()) is not None:
+                while (data := await self._socket.receive()) is not None:
+                    if isinstance(data, str):
+                        raise protocol_error(_TEXT_FRAME)
                     self._opening.append(data)
-                    packets = self._decoder.feed(data)
-                    if isinstance(connect := next(packets, None), Connect):
-                        return connect, packets
+                    match self._decoder.feed(data):
+                        case [Connect() as connect, *pipelined]:
+                            return connect, pipelined
+                        case [MqttError() as error]:
+                            raise error
         except TimeoutError:
             raise protocol_error(f"no CONNECT came within {seconds} seconds") from None
         return None
 
-    async def _read(self, client: Client, instance: Instance) -> None:
-        database, turn_bytes = instance.database, 0
-        self._socket.set_shortcut(partial(self._take_at_once, client, instance))
-        try:
-            while not client.ended:
-                data = b"" if client.unfinished else await self._next_input()
-                if data is None:
-                    break
-                is_ping = self._decoder.is_ping(data)
-                if database.must_pause or not (is_ping or instance.hibernation.use()):
-                    client.paused = True
-                    await database.pause(through_failure=True)
-                    with suppress(GatewayError):  # which ends the client
-                        await instance.hibernation.wake()
-                    client.paused = False
-                if client.unfinished:
-                    client.work()
-                    turn_bytes = _TURN_BYTES
-                else:
-                    database.tally.bytes_received += len(data)
-                    client.receive(self._decoder.feed(data))
-                    turn_bytes += len(data) + 1
-                if turn_bytes >= _TURN_BYTES:
-                    turn_bytes = 0
-                    await asyncio.sleep(0)
-        except MqttError as error:
-            client.end(error)
+    def _on_input(
+        self, client: Client, instance: Instance, data: Input, has_waited: bool = False
+    ) -> Continuation | None:
         if client.ended:
-            await self._socket.read_to_end()
-
-    def _take_at_once(self, client: Client, instance: Instance, data: str | bytes) -> bool:
-        """The loop above, for input that has nothing to wait for."""
+            return None
         database = instance.database
-        if type(data) is not bytes or len(data) > _TURN_BYTES or client.ended or database.must_pause:
-            return False
-        if not (len(data) == 2 and self._decoder.is_ping(data)) and not instance.hibernation.use():
-            return False
-        database.tally.bytes_received += len(data)
-        client.receive(self._decoder.feed(data))
-        if client.unfinished:
-            self._socket.queue_input(b"")
-        database.between_changes()
-        return True
+        is_ping = len(data) == 2 and self._decoder.is_ping(data)  # which need not wake the instance
+        if not (has_waited or (database.ready_for_input() and (is_ping or instance.hibernation.use()))):
+            return partial(self._wait_and_retry, client, instance, data)
+        if isinstance(data, str):
+            client.end(protocol_error(_TEXT_FRAME))
+        else:
+            database.tally.bytes_received += len(data)
+            client.receive(self._decoder.feed(data))
+        return partial(_finish_work, client, instance) if client.unfinished else None
 
-    async def _next_input(self) -> bytes | None:
-        """At most one turn's worth, however large the WebSocket message."""
-        if not self._input:
-            data = await self._socket.receive()
-            if isinstance(data, str):
-                raise protocol_error(_TEXT_FRAME)
-            if data is None or len(data) <= _TURN_BYTES:
-                return data
-            self._input, self._position = data, 0
-        data = self._input[self._position : self._position + _TURN_BYTES]
-        self._position += _TURN_BYTES
-        if self._position >= len(self._input):
-            self._input = b""
-        return data
+    async def _wait_and_retry(self, client: Client, instance: Instance, data: Input) -> None:
+        await _wait_until_ready(client, instance)
+        if continuation := self._on_input(client, instance, data, has_waited=True):
+            await continuation()
 
     async def _log_in(self, connect: Connect) -> Credential | None:
         """None for an anonymous client."""
@@ -207,6 +171,21 @@ class MqttConversation:
         if connack := refuse_connect(self._decoder.version or V311, error):
             self._socket.write([connack])
         self._socket.close(Close.POLICY, str(error))
+
+
+async def _wait_until_ready(client: Client, instance: Instance) -> None:
+    client.paused = True
+    await instance.database.pause(through_failure=True)
+    with suppress(GatewayError):  # which ends the client
+        await instance.hibernation.wake()
+    client.paused = False
+
+
+async def _finish_work(client: Client, instance: Instance) -> None:
+    while client.unfinished:
+        await _wait_until_ready(client, instance)
+        client.work()
+        await asyncio.sleep(0)
 
 
 def _end(connection: MqttConnection, instance: Instance, reason: str) -> None:

@@ -1,8 +1,6 @@
 """One conversation with a JSON client over WebSocket."""
 
-import asyncio
 import secrets
-import time
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -15,11 +13,8 @@ from gateway.agents.hooks import AgentFailed
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
+from gateway.server.net.sockets import Continuation, Input
 from gateway.server.net.websocket import MAY_SET_STATE, WebSocket
-
-# After this much of one client's input, other clients and its own async calls get a turn.
-_TURN_SECONDS = 0.005
-_TURN_MESSAGES = 100
 
 
 async def serve_web_client(
@@ -50,7 +45,7 @@ async def serve_web_client(
                 gateway.token_watcher.watching(credential, partial(connection.close, Close.POLICY))
             )
             await connection.open(ConnectionContext(request))
-        await _read(socket, connection, instance)
+        await socket.read_with(partial(_on_input, connection, instance))
     return socket.response
 
 
@@ -63,26 +58,17 @@ async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFaile
     return socket.response
 
 
-async def _read(socket: WebSocket, connection: WebConnection, instance: Instance) -> None:
-    def take_at_once(message: str | bytes) -> bool:
-        if instance.database.must_pause or not instance.hibernation.use():
-            return False
-        connection.receive(message)
-        instance.database.between_changes()
-        return True
+def _on_input(
+    connection: WebConnection, instance: Instance, message: Input, has_waited: bool = False
+) -> Continuation | None:
+    if not (has_waited or (instance.database.ready_for_input() and instance.hibernation.use())):
+        return partial(_wait_and_retry, connection, instance, message)
+    connection.receive(message)
+    return None
 
-    socket.set_shortcut(take_at_once)
-    busy, count = 0.0, 0
-    while (message := await socket.receive()) is not None:
-        if instance.database.must_pause:
-            await instance.database.pause()
-        if not instance.hibernation.use():
-            with suppress(GatewayError):  # which closes the connection
-                await instance.hibernation.wake()
-        started = time.monotonic()
-        connection.receive(message)
-        busy += time.monotonic() - started
-        count += 1
-        if busy >= _TURN_SECONDS or count >= _TURN_MESSAGES:
-            busy, count = 0.0, 0
-            await asyncio.sleep(0)
+
+async def _wait_and_retry(connection: WebConnection, instance: Instance, message: Input) -> None:
+    await instance.database.pause()
+    with suppress(GatewayError):  # which closes the connection
+        await instance.hibernation.wake()
+    _on_input(connection, instance, message, has_waited=True)

@@ -5,5 +5,6 @@ admission                  limits on connections, and which to close when one is
 certificates               the TLS files
 proxies, origins           trusted proxies, and other sites' pages
 sockets                    the interface that connections read and write, and TCP behind it
-websocket, frame_headers   WebSocket behind the same interface
+websocket, frames          WebSocket behind the same interface
+aiohttp_private            the undocumented parts of aiohttp that those need
 """

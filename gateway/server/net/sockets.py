@@ -1,15 +1,15 @@
 """The one interface that connections read from and write to, and plain TCP behind it.
 
-Input waits in an inbox for the task that reads the socket. Waking a task costs as much as storing a
-reading, so while that task has nothing to do, it can have small input handled by a shortcut. That
-runs for all sockets together after a round of reads: between system calls, Python runs on cold caches.
+Input waits in an inbox. During the login a task takes it from there with `receive`. After that a plain
+function handles it (`read_with`), because waking a task costs as much as storing a reading. The handlers of
+all sockets run together, after the loop's reads: between system calls, Python runs on cold caches.
 """
 
 import asyncio
 import contextvars
+import time
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -19,82 +19,82 @@ import structlog
 from gateway.agents.connection import Close
 
 Input = str | bytes
+# What a handler gives if it cannot finish at once. It is awaited before the socket's next input.
+Continuation = Callable[[], Awaitable[None]]
+Handler = Callable[[Input], Continuation | None]
 
-# After our goodbye we read on for a while. Closing on unread input would reset the connection, and the
+# After sending our close we read on for a while. Closing on unread input would reset the connection, and the
 # client would lose the very packet that tells it why.
 _LINGER_SECONDS = 3
 _READ_AHEAD_BYTES = 256 * 1024
 _BYTES_PER_INPUT = 100
-_NEWCOMERS_PER_TURN = 100
+_NEW_CONNECTIONS_PER_TURN = 100
+# After this much of one client's input, other clients and its own async calls get a turn of the loop.
+_TURN_BYTES = 16 * 1024
+_TURN_MESSAGES = 100
+_TURN_SECONDS = 0.005
 
 log = structlog.get_logger()
 
 
 async def wait_in_line() -> None:
-    """For a newcomer. A fleet that returns at once would otherwise hold up everyone else for seconds."""
+    """For a new connection. A fleet that reconnects at once would otherwise stall others for seconds."""
     async with _line(asyncio.get_running_loop()):
         await asyncio.sleep(0)
 
 
 @lru_cache(1)
 def _line(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    return asyncio.Semaphore(_NEWCOMERS_PER_TURN)
+    return asyncio.Semaphore(_NEW_CONNECTIONS_PER_TURN)
 
 
-class _Round:
-    """The sockets that have fresh input for their shortcuts."""
+class _ReadyQueue:
+    """The sockets of one event loop that have both a handler and input for it."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
-        self._sockets: list[BaseSocket] = []
+        self.loop = loop
+        self.sockets: list[BaseSocket] = []
 
-    def add(self, socket: "BaseSocket") -> None:
-        if not self._sockets:
-            self._loop.call_soon(self._take_shortcuts)
-        self._sockets.append(socket)
-
-    def _take_shortcuts(self) -> None:
-        sockets, self._sockets = self._sockets, []
+    def run(self) -> None:
+        sockets, self.sockets = self.sockets, []
         for socket in sockets:
-            try:
-                socket.take_shortcut()
-            except Exception:
-                log.exception("connection_failed", peer=socket.peer)
-                socket.abort("an internal error")
+            socket.handle_inbox()
 
 
-_round_of = lru_cache(1)(_Round)
+_ready_queue = lru_cache(1)(_ReadyQueue)
 
 
 class BaseSocket(ABC):
     transport_name: str
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, *, is_mqtt: bool) -> None:
+        self.is_mqtt = is_mqtt
         self.peer = str((transport.get_extra_info("peername") or ["?"])[0])
         self.close_code = Close.DROPPED
         self.close_reason = ""
         self._transport = transport
-        self._said_goodbye = False
+        self._sent_close = False
         self._deadline: asyncio.TimerHandle | None = None
 
-        self._inbox: deque[Input] | None = None  # while idle: even an empty one takes 760 bytes
+        self._inbox: list[Input] = []  # not a deque: even an empty one takes 760 bytes
         self._inbox_bytes = 0
+        self._is_paused = False
         self._has_ended = False
-        self._is_newcomer = True  # until its first input, or its shortcut
-        self._reader: asyncio.Future[None] | None = None  # while the reading task waits
-        self._shortcut: Callable[[Input], bool] | None = None
-        self._context = contextvars.Context()
-        self._fresh: Input | None = None  # waits for the shortcut, ahead of the inbox
-        self._round = _round_of(asyncio.get_running_loop())
+        self._is_new = True  # until its first input, or its handler
+        self._reader: asyncio.Future[Continuation | None] | None = None  # while the reading task waits
+        self._handler: Handler | None = None  # while that task waits in `read_with`
+        self._context: contextvars.Context  # that task's
+        self._ready = _ready_queue(asyncio.get_running_loop())
 
     @abstractmethod
-    def write(self, messages: list[bytes]) -> None: ...
+    def write(self, messages: list[bytes]) -> int:
+        """Gives `unsent_bytes`."""
 
     @abstractmethod
     async def drain(self) -> None: ...
 
     @abstractmethod
-    def _say_goodbye(self, code: int, reason: str) -> None: ...
+    def _send_close(self, code: int, reason: str) -> None: ...
 
     def ping_if_idle(self) -> None:  # noqa: B027 (plain TCP has no ping)
         """Keep proxies from timing out. No answer is expected: some firmware sends none."""
@@ -107,74 +107,109 @@ class BaseSocket(ABC):
     async def receive(self) -> Input | None:
         """The next input, or None once there will be no more."""
         while not self._inbox:
-            self._inbox = None
             if self._has_ended:
-                await self._read_all()
+                await self._on_input_finished()
                 return None
-            self._reader = asyncio.get_running_loop().create_future()
-            try:
-                await self._reader
-            finally:
-                self._reader = None
-        if self._is_newcomer:
-            self._is_newcomer = False
+            await self._wait()
+        if self._is_new:
+            self._is_new = False
             await wait_in_line()
-        was_full = self._inbox_bytes > _READ_AHEAD_BYTES
-        self._inbox_bytes -= len(self._inbox[0]) + _BYTES_PER_INPUT
-        if was_full and self._inbox_bytes <= _READ_AHEAD_BYTES and not self._transport.is_closing():
-            self._transport.resume_reading()
-        return self._inbox.popleft()
+        data = self._inbox.pop(0)
+        self._inbox_bytes -= len(data) + _BYTES_PER_INPUT
+        self._resume_reading()
+        return data
+
+    async def read_with(self, handler: Handler) -> None:
+        """Give each input to `handler`, in the calling task's context, until there is no more."""
+        self._context, self._is_new = contextvars.copy_context(), False
+        try:
+            while self._inbox or not self._has_ended:
+                self._handler = handler
+                if self._inbox:
+                    self._schedule()
+                if continuation := await self._wait():
+                    await continuation()
+        finally:
+            self._handler = None
+            del self._context  # which refers back to this socket
+        await self._on_input_finished()
 
     async def read_to_end(self) -> None:
-        while await self.receive() is not None:
-            pass
-
-    def set_shortcut(self, handle: Callable[[Input], bool]) -> None:
-        """While the calling task waits in `receive`, offer input to `handle`, which says if it took it."""
-        self._shortcut, self._context = handle, contextvars.copy_context()
-        self._is_newcomer = False
-
-    def queue_input(self, data: Input) -> None:
-        self._queue_fresh()
-        self._inbox = self._inbox or deque()
-        self._inbox.append(data)
-        self._inbox_bytes += len(data) + _BYTES_PER_INPUT
-        if self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():
-            self._transport.pause_reading()  # each time: aiohttp resumes it as it hands a WebSocket over
-        self._wake_reader()
+        await self.read_with(lambda _: None)
 
     def input_arrived(self, data: Input) -> None:
-        if self._reader and self._shortcut and self._fresh is None:
-            self._fresh = data
-            self._round.add(self)
+        if self._handler is None:
+            self._wake_reader()
+        elif not self._inbox:
+            if self._ready.sockets:
+                self._ready.sockets.append(self)
+            else:
+                self._schedule()
+        if len(data) > _TURN_BYTES and self.is_mqtt:  # a stream, which may be cut anywhere
+            pieces = [data[at : at + _TURN_BYTES] for at in range(0, len(data), _TURN_BYTES)]
+            self._inbox += pieces
+            self._inbox_bytes += len(data) + _BYTES_PER_INPUT * len(pieces)
         else:
-            self.queue_input(data)
-
-    def take_shortcut(self) -> None:
-        data, self._fresh = self._fresh, None
-        if data is not None and not (
-            self._reader and self._shortcut and self._context.run(self._shortcut, data)
-        ):
-            self.queue_input(data)
+            self._inbox.append(data)
+            self._inbox_bytes += len(data) + _BYTES_PER_INPUT
+        if self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():
+            self._is_paused = True
+            self._transport.pause_reading()  # each time: aiohttp resumes it as it hands a WebSocket over
 
     def input_ended(self) -> None:
         """What has arrived is still read. It may hold a DISCONNECT."""
-        self._queue_fresh()
         self._has_ended = True
-        self._wake_reader()
+        if not self._inbox:
+            self._wake_reader()
 
-    def _queue_fresh(self) -> None:
-        data, self._fresh = self._fresh, None
-        if data is not None:
-            self.queue_input(data)
+    def handle_inbox(self) -> None:
+        """One turn's worth."""
+        if (handler := self._handler) is None:  # the reading task was cancelled
+            return
+        inbox, count, size, continuation = self._inbox, 0, 0, None
+        deadline = time.monotonic() + _TURN_SECONDS if len(inbox) > 1 else 0
+        for data in inbox:
+            count += 1
+            size += len(data)
+            try:
+                continuation = self._context.run(handler, data)
+            except Exception:
+                log.exception("connection_failed", peer=self.peer)
+                self.abort("an internal error")
+            if continuation or (
+                deadline and (size >= _TURN_BYTES or count == _TURN_MESSAGES or time.monotonic() >= deadline)
+            ):
+                break
+        del inbox[:count]
+        self._inbox_bytes -= size + count * _BYTES_PER_INPUT
+        if continuation or (self._has_ended and not inbox):
+            self._wake_reader(continuation)
+        elif inbox:
+            self._schedule()
+        if self._is_paused:
+            self._resume_reading()
 
-    async def _read_all(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
+    async def _on_input_finished(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
         """The reading task has reached the end of the input."""
 
-    def _wake_reader(self) -> None:
-        reader, self._reader = self._reader, None
+    def _schedule(self) -> None:
+        if not self._ready.sockets:
+            self._ready.loop.call_soon(self._ready.run)
+        self._ready.sockets.append(self)
+
+    def _resume_reading(self) -> None:
+        if self._is_paused and self._inbox_bytes <= _READ_AHEAD_BYTES and not self._transport.is_closing():
+            self._is_paused = False
+            self._transport.resume_reading()
+
+    def _wait(self) -> asyncio.Future[Continuation | None]:
+        self._reader = self._ready.loop.create_future()
+        return self._reader
+
+    def _wake_reader(self, continuation: Continuation | None = None) -> None:
+        reader, self._reader, self._handler = self._reader, None, None
         if reader and not reader.done():
-            reader.set_result(None)
+            reader.set_result(continuation)
 
     # Closing
 
@@ -184,8 +219,8 @@ class BaseSocket(ABC):
 
     def close(self, code: int, reason: str) -> None:
         if self._is_writable:
-            self._say_goodbye(code, reason)
-            self._said_goodbye = True
+            self._send_close(code, reason)
+            self._sent_close = True
             self.close_code, self.close_reason = code, reason
             self._abort_soon()
 
@@ -195,7 +230,6 @@ class BaseSocket(ABC):
 
     def release(self) -> None:
         """Nobody reads any more. What is still unsent gets a moment to leave."""
-        self._shortcut, self._context = None, contextvars.Context()  # which refer back to this socket
         if self._deadline:
             self._deadline.cancel()
         if self.unsent_bytes:
@@ -204,7 +238,7 @@ class BaseSocket(ABC):
 
     @property
     def _is_writable(self) -> bool:
-        return not self._said_goodbye and not self._transport.is_closing()
+        return not self._sent_close and not self._transport.is_closing()
 
     def _abort_soon(self) -> None:
         self._deadline = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.abort)
@@ -214,24 +248,25 @@ class TcpSocket(BaseSocket):
     transport_name = "TCP"
 
     def __init__(self, transport: asyncio.Transport) -> None:
-        super().__init__(transport)
+        super().__init__(transport, is_mqtt=True)
         self.drained: asyncio.Event | None = None  # while the transport's buffer is full
 
-    def write(self, messages: list[bytes]) -> None:
-        if self._is_writable:
+    def write(self, messages: list[bytes]) -> int:
+        if not (self._sent_close or self._transport.is_closing()):
             self._transport.write(b"".join(messages))
+        return self._transport.get_write_buffer_size()
 
     async def drain(self) -> None:
         await (self.drained.wait() if self.drained else asyncio.sleep(0))
         if self._transport.is_closing():
             raise ConnectionResetError
 
-    def _say_goodbye(self, code: int, reason: str) -> None:
+    def _send_close(self, code: int, reason: str) -> None:
         if self._transport.can_write_eof():
             with suppress(OSError):
                 self._transport.write_eof()
         else:
-            self._transport.close()  # TLS has a goodbye of its own
+            self._transport.close()  # which sends TLS's close_notify
 
 
 class TcpProtocol(asyncio.Protocol):

@@ -1,26 +1,21 @@
-"""A WebSocket. aiohttp checks the handshake and parses frames. Its own reading and writing cost an await
-a message, so those are ours.
-"""
+"""A WebSocket. aiohttp checks the handshake. Its reading and writing cost an await a message, so are ours."""
 
 import asyncio
 import base64
 import hashlib
-import struct
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
-from aiohttp import WebSocketError, WSCloseCode, WSMessage, WSMsgType, hdrs, web
-from aiohttp._websocket.reader import WebSocketDataQueue, WebSocketReader
-from aiohttp.http import WS_KEY
+from aiohttp import WebSocketError, hdrs, web
 
 from gateway.agents.connection import Close
 from gateway.agents.connections.web import Binary
 from gateway.errors import BadRequest
 from gateway.limits import MIB
 from gateway.mqtt import grouped
-from gateway.server.net.frame_headers import FrameHeaders
+from gateway.server.net.aiohttp_private import take_over_input
+from gateway.server.net.frames import BINARY, CLOSE, PING, PONG, TEXT, FrameReader, frame_header
 from gateway.server.net.sockets import BaseSocket, wait_in_line
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
@@ -33,25 +28,7 @@ _REENCODING_GROWTH = 2  # its JSON may have spaces and escapes that ours has not
 _MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its reason code
 _MAX_CLOSE_REASON_BYTES = 123
 _MAX_UNSENT_FOR_PONG = 1024 * 1024
-_UNSENDABLE_CODE, _LAST_CODE = 1006, 4999
-_BINARY, _TEXT = WSMsgType.BINARY, WSMsgType.TEXT
-
-
-class _Parsed(WebSocketDataQueue):
-    """Where aiohttp's parser puts what it finds. It must be of this class, whose own buffer it spares."""
-
-    __slots__ = ("error", "messages")
-    _size = _limit = 0  # never full: the inbox does the pausing
-
-    def __init__(self) -> None:
-        self.messages: list[WSMessage] = []
-        self.error: BaseException | None = None
-
-    def set_exception(self, exc: BaseException, exc_cause: object = None) -> None:
-        self.error = exc
-
-    def feed_data(self, data: Any, size: int) -> None:
-        self.messages.append(data)
+_HANDSHAKE_KEY = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455, section 1.3
 
 
 class WebSocket(BaseSocket):
@@ -60,32 +37,27 @@ class WebSocket(BaseSocket):
     def __init__(self, request: web.Request, response: web.StreamResponse, limit: int, is_mqtt: bool) -> None:
         if request.transport is None:
             raise ConnectionResetError
-        super().__init__(request.transport)
+        super().__init__(request.transport, is_mqtt=is_mqtt)
         self.peer = request.remote or self.peer  # which a trusted proxy may have named
         self.response = response
         self._request = request
-        self._is_mqtt = is_mqtt
         self._is_idle = False
-        self._last_word: WSMessage | BaseException | None = None
+        self._ending: tuple[int | None, str] | WebSocketError | None = None  # the client's close, or fault
         self._hung_up: asyncio.Event | None = None  # while lingering
-        self._parsed = _Parsed()
-        self._headers = FrameHeaders()
         self._limit = limit
         self._json_bytes_sent = 0
+        self._state_bytes: Callable[[], int] | None = None
         if not is_mqtt and request.get(MAY_SET_STATE):
             self.allow_back(lambda: self._json_bytes_sent)  # all that a node which only relays can know
-            limit += MAX_RETURNED_BYTES
-        # aiohttp's limit is exclusive.
-        self._parser = WebSocketReader(self._parsed, limit + 1, compress=False, decode_text=True)
-        request.protocol.set_parser(self)  # type: ignore[arg-type]  # it needs only the two methods below
-        _forget_http(request, response)
+        take_over_input(request, FrameReader(self, limit))
+        response.headers.clear()  # they have been sent, and would only cost memory
 
     @classmethod
     async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
         await wait_in_line()
         if not web.WebSocketResponse(compress=False).can_prepare(request):
             raise BadRequest("This is not a valid WebSocket handshake")
-        digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + WS_KEY).digest()
+        digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + _HANDSHAKE_KEY).digest()
         response = web.StreamResponse(status=101)
         response.headers[hdrs.UPGRADE] = "websocket"
         response.headers[hdrs.CONNECTION] = "upgrade"
@@ -98,66 +70,47 @@ class WebSocket(BaseSocket):
 
     def allow_back(self, state_bytes: Callable[[], int]) -> None:
         """Let a message pass the limit by the state that it may hold. Only with `MAY_SET_STATE`."""
-        self._headers.max_bytes = lambda: self._limit + _REENCODING_GROWTH * state_bytes()
+        self._state_bytes = state_bytes
 
     def release(self) -> None:
-        self._headers.max_bytes = None  # which refers back to this socket
+        self._state_bytes = None  # which refers back to this socket
         super().release()
 
-    # Reading, as aiohttp's parser of this connection
+    # As the FrameReader's listener
 
-    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
-        if self._has_ended:
-            return False, b""
-        has_failed, _ = self._parser.feed_data(self._headers.check(data))
-        messages, self._parsed.messages = self._parsed.messages, []
-        if len(messages) == 1 and (messages[0].type is _BINARY or messages[0].type is _TEXT):
-            self.input_arrived(messages[0].data)
-        elif self._is_mqtt and len(parts := [m.data for m in messages if m.type is _BINARY]) == len(messages):
-            if parts:  # MQTT is one stream, however it is cut
-                self.input_arrived(b"".join(parts))
-        else:
-            for message in messages:
-                self._take(message)
-        if has_failed or self._headers.error:
-            self._end_with(self._parsed.error or self._headers.error)
-        return False, b""
+    def max_message_bytes(self) -> int:
+        returned = _REENCODING_GROWTH * self._state_bytes() if self._state_bytes else 0
+        return self._limit + min(returned, MAX_RETURNED_BYTES)
 
-    def feed_eof(self) -> None:
+    def ping_arrived(self, payload: bytes) -> None:
+        if self._is_writable and self.unsent_bytes < _MAX_UNSENT_FOR_PONG:
+            self._transport.write(frame_header(PONG, len(payload)) + payload)
+
+    def close_arrived(self, code: int | None, reason: str) -> None:
+        self._ending = code, reason
+        self.input_ended()
+
+    def input_failed(self, error: WebSocketError) -> None:
+        self._ending = error
+        self.input_ended()
+
+    def connection_lost(self) -> None:
         self.input_ended()
         if self._hung_up:
             self._hung_up.set()
 
-    def _take(self, message: WSMessage) -> None:
-        if self._has_ended:
+    async def _on_input_finished(self) -> None:
+        ending, self._ending = self._ending, None
+        if ending is None or self._sent_close:
             return
-        if message.type is _BINARY or message.type is _TEXT:
-            self.queue_input(message.data)
-        elif message.type is WSMsgType.CLOSE:
-            self._end_with(message)
-        elif (
-            message.type is WSMsgType.PING and self._is_writable and self.unsent_bytes < _MAX_UNSENT_FOR_PONG
-        ):
-            self._transport.write(_frame_header(WSMsgType.PONG, len(message.data)) + message.data)
-
-    def _end_with(self, last_word: WSMessage | BaseException | None) -> None:
-        self._last_word = self._last_word or last_word
-        self.input_ended()
-
-    async def _read_all(self) -> None:
-        last_word, self._last_word = self._last_word, None
-        if last_word is None or self._said_goodbye:
-            return
-        if isinstance(last_word, BaseException):
-            self.close(last_word.code if isinstance(last_word, WebSocketError) else Close.INTERNAL_ERROR, "")
-            self.close_code, self.close_reason = Close.DROPPED, str(last_word)
+        if isinstance(ending, WebSocketError):
+            self.close(ending.code, "")
+            self.close_code, self.close_reason = Close.DROPPED, str(ending)
             await self._linger()
-        elif last_word.data == _UNSENDABLE_CODE or last_word.data > _LAST_CODE:  # which the parser lets pass
-            self.close(WSCloseCode.PROTOCOL_ERROR, "")
-            self.close_code, self.close_reason = Close.DROPPED, f"Invalid close code: {last_word.data}"
         else:
-            self.close(last_word.data or Close.NORMAL, last_word.extra or "")
-            self.close_code, self.close_reason = last_word.data or Close.NO_CODE, last_word.extra or ""
+            code, reason = ending
+            self.close(code or Close.NORMAL, reason)
+            self.close_code, self.close_reason = code or Close.NO_CODE, reason
 
     async def _linger(self) -> None:
         """The peer may be halfway through a refused message. Closing now would reset away our reason."""
@@ -169,19 +122,20 @@ class WebSocket(BaseSocket):
 
     # Writing
 
-    def write(self, messages: list[bytes]) -> None:
-        if self._said_goodbye or self._transport.is_closing():
-            return
+    def write(self, messages: list[bytes]) -> int:
+        if self._sent_close or self._transport.is_closing():
+            return self.unsent_bytes
         self._is_idle = False
         parts: list[bytes] = []
-        if self._is_mqtt:
+        if self.is_mqtt:
             for message in messages if len(messages) == 1 else grouped(messages):
-                parts += _frame_header(_BINARY, len(message)), message
+                parts += frame_header(BINARY, len(message)), message
         else:
             for message in messages:
-                parts += _frame_header(_BINARY if type(message) is Binary else _TEXT, len(message)), message
+                parts += frame_header(BINARY if type(message) is Binary else TEXT, len(message)), message
                 self._json_bytes_sent += len(message)
         self._transport.write(b"".join(parts))
+        return self._transport.get_write_buffer_size()
 
     async def drain(self) -> None:
         await self._request.writer.drain()
@@ -190,20 +144,12 @@ class WebSocket(BaseSocket):
 
     def ping_if_idle(self) -> None:
         if self._is_idle and self._is_writable:
-            self._transport.write(_frame_header(WSMsgType.PING, 0))
+            self._transport.write(frame_header(PING, 0))
         self._is_idle = True
 
-    def _say_goodbye(self, code: int, reason: str) -> None:
+    def _send_close(self, code: int, reason: str) -> None:
         text = reason.encode(errors="replace")[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore").encode()
-        self._transport.write(_frame_header(WSMsgType.CLOSE, 2 + len(text)) + code.to_bytes(2) + text)
-
-
-def _forget_http(request: web.Request, response: web.StreamResponse) -> None:
-    """No other request can follow, and what aiohttp keeps for one is a sixth of an idle client's memory."""
-    protocol: Any = request.protocol
-    protocol.keep_alive(False)
-    protocol._parser, protocol._messages = None, ()
-    response.headers.clear()
+        self._transport.write(frame_header(CLOSE, 2 + len(text)) + code.to_bytes(2) + text)
 
 
 def offered_subprotocols(request: web.Request) -> list[str]:
@@ -214,13 +160,3 @@ def offered_subprotocols(request: web.Request) -> list[str]:
 
 def offered_mqtt_subprotocol(request: web.Request) -> str | None:
     return next((name for name in offered_subprotocols(request) if name in MQTT_SUBPROTOCOLS), None)
-
-
-@lru_cache(1024)
-def _frame_header(opcode: int, size: int) -> bytes:
-    """Of a final, unmasked frame (RFC 6455, section 5.2)."""
-    if size < 126:
-        return bytes((0x80 | opcode, size))
-    if size < 2**16:
-        return struct.pack("!BBH", 0x80 | opcode, 126, size)
-    return struct.pack("!BBQ", 0x80 | opcode, 127, size)

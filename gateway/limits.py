@@ -21,6 +21,11 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     awake_instances: Positive = 1_000
     idle_seconds: Annotated[float, msgspec.Meta(gt=0)] = 600
 
+    # Each node of a cluster
+    lease_seconds: Annotated[float, msgspec.Meta(ge=2, le=60)] = 4
+    hung_commit_seconds: Positive = 30
+    missing_node_seconds: Positive = 300  # for a machine to boot after a power cut
+
     # Each connection
     packet_bytes: Annotated[int, msgspec.Meta(ge=1024, le=256 * MIB)] = 4 * MIB
     connect_seconds: Positive = 10

@@ -28,7 +28,7 @@ def backup(
     if settings.cluster:
         from gateway.cluster.offline import copy_of_cluster
 
-        with copy_of_cluster(settings.cluster, beside=file.parent) as folder:
+        with copy_of_cluster(settings.cluster, file.parent, settings.limits) as folder:
             manifest = pack(folder.databases(), file)
     else:
         manifest = pack(DataFolder(settings.data).databases(), file)

@@ -13,7 +13,6 @@ from gateway.limits import MIB
 from gateway.storage.errors import cause_of
 
 GRACE_SECONDS = 2.0  # a fault that passes sooner moves nothing
-STUCK_SECONDS = 30.0  # for one commit
 # A test write can succeed where a hub's fail, so the node stays out for longer each time.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5.0, 600.0
 _FULL_BYTES = 64 * 1024

@@ -15,9 +15,10 @@ import structlog
 from gateway.access import Address
 from gateway.cluster.jetstream.bucket import Bucket
 from gateway.cluster.jetstream.connection import Conflict, Unreachable
-from gateway.cluster.jetstream.founding import LEASE_SECONDS, NODES, OWNERS
+from gateway.cluster.jetstream.founding import NODES, OWNERS
 from gateway.cluster.jetstream.streams import JetStream, Stored
 from gateway.errors import Unavailable
+from gateway.limits import Limits
 
 RENEW_SECONDS = 0.5
 # After NATS was out of reach, others get this long to renew before they count as dead.
@@ -41,10 +42,10 @@ class _Lease(Node, frozen=True):
 
 
 class Leases:
-    def __init__(self, nats: JetStream, max_per_node: int) -> None:
+    def __init__(self, nats: JetStream, limits: Limits) -> None:
         self.owners: dict[Address, str] = {}  # every instance there is, with the id of a node
         self.has_lost_data = False  # NATS has, as it can in a power cut. Whoever acts on that clears it.
-        self._max_per_node = max_per_node
+        self._limits = limits
         self._nodes: dict[str, tuple[Node | None, float]] = {}  # None if it has left; when it was last seen
         self._unfit: set[str] = set()  # nodes whose disk is failing
         self._node_bucket = Bucket(nats, NODES, self._node_changed)
@@ -106,7 +107,7 @@ class Leases:
                 if not self._is_vacant(address):
                     raise Unreachable("NATS has only just become reachable, and the hub's node may return")
                 if not (node := self._least_busy()):
-                    raise Unavailable(f"Every node has reached its limit of {self._max_per_node} hubs")
+                    raise Unavailable(f"Every node has reached its limit of {self._limits.instances} hubs")
                 with suppress(Conflict):
                     self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
                     log.info("hub_placed", hub=str(address), node=node.id)
@@ -158,7 +159,7 @@ class Leases:
             raise Unreachable("NATS holds no node's lease")
         counts = Counter(list(self.owners.values()))
         return min(
-            (node for node in nodes if counts[node.id] < self._max_per_node),
+            (node for node in nodes if counts[node.id] < self._limits.instances),
             key=lambda node: (node.id in self._unfit, self._is_overdue(node), counts[node.id]),
             default=None,
         )
@@ -174,7 +175,7 @@ class Leases:
         if node_id == _NOBODY or (seen is not None and node is None):
             return True
         is_sure = self._last_contact - self._in_contact_since >= _GRACE_SECONDS
-        return is_sure and (seen is None or self._last_contact - seen > LEASE_SECONDS)
+        return is_sure and (seen is None or self._last_contact - seen > self._limits.lease_seconds)
 
     def _alive(self, node_id: str) -> Node | None:
         return None if self.has_gone(node_id) else self._nodes.get(node_id, (None, None))[0]

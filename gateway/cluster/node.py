@@ -14,7 +14,7 @@ from aiohttp import web
 from gateway.access import ANONYMOUS, Address, Credential, Grant, Role
 from gateway.agents import Agent
 from gateway.agents.runtime.instance import Instance
-from gateway.cluster.disk import STUCK_SECONDS, Disk
+from gateway.cluster.disk import Disk
 from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.jetstream.founding import Identity, found, upgrade
 from gateway.cluster.jetstream.streams import JetStream
@@ -58,7 +58,7 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
     async with AsyncExitStack() as stack:
         stack.enter_context(folder.locked())
         nats = stack.enter_context(closing(JetStream(settings.cluster)))
-        leases = Leases(nats, settings.limits.instances)
+        leases = Leases(nats, settings.limits)
         tokens = stack.enter_context(closing(SharedTokens(folder, nats, leases)))
 
         def arrive() -> tuple[Identity, str, tuple[str, int]]:
@@ -75,7 +75,8 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
         me = Node(secrets.token_hex(4), *port.getsockname()[:2])
         relay = Relay(leases, connecting)
         stack.push_async_callback(relay.close)
-        node = ClusterNode(me, folder, nats, leases, MemberList(nats, folder_id, me.id), tokens, relay)
+        members = MemberList(nats, folder_id, me.id, settings.limits.missing_node_seconds)
+        node = ClusterNode(me, folder, nats, leases, members, tokens, relay)
         stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
         await _retry_until_reachable(node.begin)  # first, since a bridge asks for its hub at once
         gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
@@ -97,7 +98,7 @@ async def _retry_until_reachable(work: Callable[[], T]) -> T:
             await asyncio.sleep(RENEW_SECONDS)
 
 
-def _disk_failure(instance: Instance) -> str | None:
+def _disk_failure(instance: Instance, hung_seconds: float) -> str | None:
     """Why its commits fail, if that is this node's disk and not NATS."""
     database, replica = instance.database, instance.database.replica
     if instance.ending or not isinstance(replica, Replica):
@@ -105,11 +106,8 @@ def _disk_failure(instance: Instance) -> str | None:
     if database.failure:
         return database.failure if database.failure.startswith("cannot write to disk") else None
     since = replica.writing_since
-    return (
-        "cannot write to disk: it does not answer"
-        if since and time.monotonic() - since > STUCK_SECONDS
-        else None
-    )
+    is_hung = since and time.monotonic() - since > hung_seconds
+    return "cannot write to disk: it does not answer" if is_hung else None
 
 
 class ClusterNode:
@@ -289,7 +287,9 @@ class ClusterNode:
                 running = {instance.address for instance in registry.instances}
                 for address in filter(self._is_owned_elsewhere, self._copies.served.keys() - running):
                     self._copies.served.pop(address, None)
-                self._disk.note_commits(next(filter(None, map(_disk_failure, registry.instances)), None))
+                hung_seconds = gateway.settings.limits.hung_commit_seconds
+                failures = (_disk_failure(instance, hung_seconds) for instance in registry.instances)
+                self._disk.note_commits(next(filter(None, failures), None))
                 self._relay.disconnect_former_owners()
                 await asyncio.sleep(RENEW_SECONDS / 2)
 

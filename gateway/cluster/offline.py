@@ -13,6 +13,7 @@ from gateway.cluster.leases import Leases
 from gateway.cluster.recovery.members import check_nobody_is_awaited
 from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.cluster.tokens import SharedTokens
+from gateway.limits import Limits
 from gateway.storage import DataFolder
 from gateway.storage.durable import make_private_folder
 
@@ -26,10 +27,10 @@ def cluster_tokens(urls: str) -> Iterator[Tokens]:
 
 
 @contextmanager
-def copy_of_cluster(urls: str, beside: Path) -> Iterator[DataFolder]:
+def copy_of_cluster(urls: str, beside: Path, limits: Limits) -> Iterator[DataFolder]:
     """A single node's data folder, with all that was acknowledged before the call. No owner is disturbed."""
     with _connected(urls, beside) as (folder, nats, leases, _):
-        check_nobody_is_awaited(nats)
+        check_nobody_is_awaited(nats, limits.missing_node_seconds)
         leases.refresh()
         for address in leases.owners:
             _copy(nats, address, folder.instance_file(*address))
@@ -43,7 +44,7 @@ def _connected(
     with closing(JetStream(urls)) as nats, tempfile.TemporaryDirectory(dir=beside, prefix=".cluster") as path:
         nats.wait_until_connected()
         found(nats)
-        folder, leases = DataFolder(Path(path)), Leases(nats, max_per_node=0)
+        folder, leases = DataFolder(Path(path)), Leases(nats, Limits())
         with closing(SharedTokens(folder, nats, leases)) as tokens:
             tokens.refresh()
             yield folder, nats, leases, tokens

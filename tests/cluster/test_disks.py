@@ -3,24 +3,18 @@
 import asyncio
 import os
 import resource
-import sys
 
 import psutil
 import pytest
 
 from gateway.testing import wait_until
+from gateway.testing.process import GATEWAY
 from tests.cluster.test_failover import AGENTS, DIARY, dial, losing_nothing
 from tests.cluster.test_power_cut import report, successor, values
 from tests.faults.steps import SLEEPY, problems
 from tests.support.programs import require
 
 pytestmark = pytest.mark.timeout(240)
-
-IMPATIENT = [
-    sys.executable,
-    "-c",
-    "import gateway.cli, gateway.cluster.node as n; n.STUCK_SECONDS = 5; gateway.cli.main()",
-]
 
 
 def limit_files(node, size):
@@ -53,7 +47,7 @@ async def test_a_node_whose_syncs_fail_or_hang_hands_its_hubs_over(one_server, t
     cluster, failing, calls = one_server.start(0), tmp_path / "failing", "fsync,fdatasync"
     strace = [require("strace"), "-f", "--seccomp-bpf", "-o", os.devnull, "-P", str(failing)]
     strace += ["-e", f"trace={calls}", "-e", f"inject={calls}:{fault}"]
-    old = cluster.node(command=[*strace, *IMPATIENT]).start()
+    old = cluster.node(command=[*strace, *GATEWAY], env={"GATEWAY_LIMITS_HUNG_COMMIT_SECONDS": "5"}).start()
     (traced,) = psutil.Process(old.process.pid).children()
     try:
         report(cluster, old, 1)

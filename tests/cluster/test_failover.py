@@ -124,6 +124,23 @@ async def test_sigterm_hands_over_without_waiting_for_the_lease(one_server):
         assert list(new.http("/status", cluster.admin)[1]["nodes"].values()) == [1]
 
 
+def test_a_longer_lease_outlasts_a_pause_that_the_usual_one_does_not(one_server):
+    cluster = one_server.start(1)
+    patient = cluster.node(env={"GATEWAY_LIMITS_LEASE_SECONDS": "60"}).start()
+    usual, paused = cluster.nodes[0], cluster.node().start()
+
+    def is_alive_to(node):
+        return paused.events("node_joined")[0]["node"] in node.http("/status", cluster.admin)[1]["nodes"]
+
+    wait_until(lambda: is_alive_to(usual) and is_alive_to(patient))
+    paused.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not is_alive_to(usual))
+    usual.kill()  # a new node takes 2 s to find both dead, which is well past the usual lease
+    late = cluster.node().start()
+    wait_until(lambda: len(late.http("/status", cluster.admin)[1]["nodes"]) == 2)
+    assert is_alive_to(patient)
+
+
 async def test_while_nats_is_unreachable_nothing_is_acknowledged(one_server):
     cluster = one_server.start(2)
     async with losing_nothing(cluster):

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -21,11 +20,6 @@ from tests.support.processes import run_gateway
 pytestmark = pytest.mark.timeout(240)
 
 AGENTS = ["--agents", str(Path(__file__).with_name("agents.py"))]
-IMPATIENT = [
-    sys.executable,
-    "-c",
-    "import gateway.cli, gateway.cluster.recovery.members as r; r.WAIT_SECONDS = 3; gateway.cli.main()",
-]
 
 
 def note_stores(cluster):
@@ -171,7 +165,7 @@ def test_an_owner_that_returns_too_late_overwrites_nothing_and_its_readings_are_
     note_stores(cluster)
     report(cluster, late, 2, 3, 4, 5, 6)
     cut_power(cluster, late)
-    other = cluster.node(command=IMPATIENT).start()
+    other = cluster.node(env={"GATEWAY_LIMITS_MISSING_NODE_SECONDS": "3"}).start()
     report(cluster, other, 7)
     assert other.events("node_never_returned")
 

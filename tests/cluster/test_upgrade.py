@@ -59,5 +59,5 @@ def test_its_first_new_commits_are_put_back_after_a_power_cut(old_cluster):
     cut_power(cluster, node)
 
     node.start()
-    wait_until(lambda: node.events("hub_restored"), PATIENCE)
+    wait_until(lambda: "default" in [event["hub"] for event in node.events("hub_restored")], PATIENCE)
     assert values(cluster, successor(cluster)) == [1, 2, 3, 4]

@@ -23,7 +23,7 @@ OWNERS = "gateway-owners"
 TOKENS = "gateway-tokens"
 CLUSTER = "gateway-cluster"
 
-LEASE_SECONDS = 4.0
+_LEASE_TTL_SECONDS = 8.0  # running nodes time leases themselves, and this only clears away dead ones
 _IDENTITY = f"$KV.{CLUSTER}.identity"
 _REPLICAS = 3
 _NOT_CLUSTERED = 10074
@@ -62,7 +62,7 @@ def _make_streams(nats: JetStream) -> None:
     makers: dict[str, Callable[[int], Coroutine[Any, Any, object]]] = {
         COMMITS: lambda n: api.add_stream(name=COMMITS, subjects=[f"{COMMIT_SUBJECTS}.*"], num_replicas=n),
         f"OBJ_{SNAPSHOTS}": lambda n: api.create_object_store(SNAPSHOTS, replicas=n),
-        f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=2 * LEASE_SECONDS, replicas=n),
+        f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=_LEASE_TTL_SECONDS, replicas=n),
     }
     for bucket in (OWNERS, TOKENS, CLUSTER):
         makers[f"KV_{bucket}"] = partial(

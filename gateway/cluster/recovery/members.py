@@ -18,7 +18,6 @@ from gateway.cluster.jetstream.connection import Conflict, Unreachable
 from gateway.cluster.jetstream.founding import CLUSTER
 from gateway.cluster.jetstream.streams import JetStream
 
-WAIT_SECONDS = 300.0  # for a machine to boot. One that the power cut broke must not stop the rest for good.
 _SUBJECT = f"$KV.{CLUSTER}.roster"
 
 log = structlog.get_logger()
@@ -32,11 +31,12 @@ class Member(msgspec.Struct, frozen=True):
 
 
 class MemberList:
-    def __init__(self, nats: JetStream, folder_id: str, node_id: str) -> None:
+    def __init__(self, nats: JetStream, folder_id: str, node_id: str, wait_seconds: float) -> None:
         self.me = Member(node_id, server="")  # as last stored
         self.answered = ""  # the alarm after which this folder's copies were last compared
         self._nats = nats
         self._folder_id = folder_id
+        self._wait_seconds = wait_seconds  # a node that the power cut broke must not stop the rest for good
         self._awaited_since: dict[str, float] = {}
 
     def knows_server(self) -> bool:
@@ -74,11 +74,12 @@ class MemberList:
     def check_nobody_is_awaited(self) -> None:
         if self.me.server != self._nats.server_id:
             raise Unreachable("NATS has only just become reachable")
-        check_nobody_is_awaited(self._nats, but=self._folder_id)
+        check_nobody_is_awaited(self._nats, self._wait_seconds, but=self._folder_id)
 
     def _is_overdue(self, member: Member) -> bool:
         now = time.monotonic()
-        return bool(member.alarm) and now - self._awaited_since.setdefault(member.alarm, now) > WAIT_SECONDS
+        waited = now - self._awaited_since.setdefault(member.alarm, now) if member.alarm else 0
+        return waited > self._wait_seconds
 
     def _change(
         self, change: Callable[[dict[str, Member]], dict[str, Member]]
@@ -91,11 +92,11 @@ class MemberList:
                 return before, after
 
 
-def check_nobody_is_awaited(nats: JetStream, but: str = "") -> None:
+def check_nobody_is_awaited(nats: JetStream, wait_seconds: float, but: str = "") -> None:
     if any(m.alarm and not m.was_missed for folder, m in _read(nats)[0].items() if folder != but):
         raise Unreachable(
             "NATS may have lost commits in a power cut: waiting up to "
-            f"{WAIT_SECONDS / 60:g} minutes for a node that may have them"
+            f"{wait_seconds / 60:.3g} minutes for a node that may have them"
         )
 
 

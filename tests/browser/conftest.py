@@ -12,7 +12,7 @@ from playwright.async_api import async_playwright, expect
 
 from gateway.server.endpoints.dashboard import STATIC
 from gateway.testing.waiting import PATIENCE
-from tests.support.programs import missing, require
+from tests.support.programs import CHROMIUM, missing, require
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -29,7 +29,7 @@ def pytest_itemcollected(item):
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def chromium():
-    program = require("chromium", "chromium-browser", "google-chrome")
+    program = require(*CHROMIUM)
     if not (STATIC / "index.html").exists():
         missing("the dashboard has not been built: run `make web`")
     async with async_playwright() as playwright:

@@ -20,7 +20,7 @@ from gateway.testing.waiting import PATIENCE
 from tests.deploy.proxies import HUB, check_signing_in_and_websockets, client_of, is_listening
 from tests.support.building import ROOT
 from tests.support.ports import reserved_port
-from tests.support.programs import missing, require
+from tests.support.programs import CHROMIUM, missing, require
 
 # One process, and nothing outside the test's folder.
 MAIN = """
@@ -90,7 +90,7 @@ async def test_sign_in_websockets_and_a_gateway_that_is_down(site, http):
 
 
 async def test_a_browser_signs_in_and_sees_a_reading_arrive(site):
-    chromium = require("chromium", "chromium-browser", "google-chrome")
+    chromium = require(*CHROMIUM)
     if not (STATIC / "index.html").exists():
         missing("the dashboard has not been built: run `make web`")
     async with async_playwright() as playwright:

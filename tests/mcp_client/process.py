@@ -1,9 +1,11 @@
 """toolbox.py as a real process on loopback."""
 
 import json
-import subprocess
+import os
 import sys
 from pathlib import Path
+
+from tests.support.processes import Fork
 
 KEY = "k3y-of-the-toolbox"
 TOOLS = ["add", "note", "fail", "talk", "grow"]
@@ -34,8 +36,10 @@ class Toolbox:
 
     def start(self):
         command = [sys.executable, Path(__file__).with_name("toolbox.py"), str(self.port), self._calls]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        with self.process.stdout as output:
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "w") as stdout:
+            self.process = Fork(command, ["mcp.server.mcpserver", "uvicorn"], stdout=stdout)
+        with os.fdopen(reading) as output:
             self.port = int(output.readline())
 
     def kill(self):

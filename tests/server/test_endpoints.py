@@ -110,6 +110,7 @@ async def test_a_web_client_that_never_reads_is_dropped(gateway):
         hub.broadcast(b"x" * 1_000_000)
         await asyncio.sleep(0)
     await eventually(lambda: not gateway.core.sockets)
+    client.socket._response.connection.transport.abort()  # or closing it would wait for an answer
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,19 @@
-"""A program that imports the gateway once, and then forks to run each `gateway` command that it is sent.
+"""Imports the modules named in its arguments, and then forks to run each Python command that it is sent.
 
 Its standard input is a Unix socket. A request is four file descriptors: a channel, and the command's standard
-streams. The channel brings the arguments, folder and environment, and takes back the pid and the exit status.
+streams. The channel brings the command, folder and environment, and takes back the pid and the exit status.
 """
 
 import gc
+import importlib
 import os
+import runpy
 import signal
 import socket
 import sys
 from multiprocessing.connection import Connection
 
 from pydantic import TypeAdapter
-
-import gateway.cli
-import gateway.server.process
-
-if "--cluster" in sys.argv:
-    import gateway.cluster.node
 
 
 def fork_for_each_request():
@@ -49,12 +45,25 @@ def become_command(channel, *streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.argv = ["gateway", *arguments]
-    sys.path.insert(0, folder)  # as `python -m` does
+    sys.path.insert(0, folder)
+    return arguments
+
+
+def run_as_python(first, *rest):
+    if first == "-m":
+        sys.argv = list(rest)
+        runpy.run_module(rest[0], run_name="__main__")
+    elif first == "-c":
+        sys.argv = [first, *rest[1:]]
+        exec(rest[0], {"__name__": "__main__"})
+    else:
+        sys.argv = [first, *rest]
+        runpy.run_path(first, run_name="__main__")
 
 
 if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        importlib.import_module(name)
     TypeAdapter(int)  # typer loads all this to parse a number
     gc.freeze()  # or a collection in a child would copy every page
-    become_command(*fork_for_each_request())
-    gateway.cli.main()
+    run_as_python(*become_command(*fork_for_each_request()))

@@ -26,16 +26,17 @@ _lock = threading.Lock()
 
 
 class Fork:
-    """A running command, with those parts of `Popen` that the tests use."""
+    """A running Python command that finds `modules` imported, with the parts of `Popen` that tests use."""
 
-    def __init__(self, arguments, folder, env, stdout, stderr):
-        self.args, self.returncode = [*GATEWAY, *arguments], None
+    def __init__(self, command, modules, *, stdout, stderr=sys.__stderr__, cwd=None, env=None):
+        cwd, env = cwd or Path.cwd(), env or dict(os.environ)
+        self.args, self.returncode = list(map(str, command)), None
         self._reading = threading.Lock()
         self._channel, theirs = Pipe()
         with theirs, Path(os.devnull).open() as stdin, _lock:
             descriptors = [each.fileno() for each in (theirs, stdin, stdout, stderr)]
-            socket.send_fds(_server_for(arguments, env), [b"."], descriptors)
-        self._channel.send((arguments, str(folder), env))
+            socket.send_fds(_server_for(modules, env), [b"."], descriptors)
+        self._channel.send((self.args[1:], str(cwd), env))
         self.pid = self._channel.recv()
 
     def poll(self):
@@ -56,12 +57,15 @@ class Fork:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
 
 class ForkedGateway(testing.GatewayProcess):
     def _launch(self, arguments, stdout, stderr):
-        if self.command != GATEWAY:
+        if self.command[0] != sys.executable:
             return super()._launch(arguments, stdout, stderr)
-        return Fork(arguments, self.folder, clean_environment(**self.env), stdout, stderr)
+        return _fork_gateway([*self.command, *arguments], self.folder, self.env, stdout, stderr)
 
 
 def run_gateway(*arguments, env=None, check=False, **options):
@@ -69,12 +73,11 @@ def run_gateway(*arguments, env=None, check=False, **options):
     if options:
         return testing.run_gateway(*arguments, env=env, check=check, **options)
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        environment = clean_environment(**env or {})
-        command = Fork(list(map(str, arguments)), Path.cwd(), environment, stdout, stderr)
+        command = _fork_gateway([*GATEWAY, *arguments], None, env or {}, stdout, stderr)
         try:
             status = command.wait(60)
         finally:
-            command.send_signal(signal.SIGKILL)
+            command.kill()
         stdout.seek(0)
         stderr.seek(0)
         result = subprocess.CompletedProcess(command.args, status, stdout.read(), stderr.read())
@@ -90,12 +93,19 @@ def stop_fork_servers():
         process.wait()
 
 
-def _server_for(arguments, env):
-    options = ["--cluster"] if "--cluster" in arguments else []  # a single node never imports NATS
+def _fork_gateway(command, cwd, env, stdout, stderr):
+    """What the gateway imports only when it is needed, a fork does too."""
+    modules = ["gateway.cli", "gateway.server.process"]
+    if "--cluster" in command:
+        modules.append("gateway.cluster.node")
+    return Fork(command, modules, cwd=cwd, env=clean_environment(**env), stdout=stdout, stderr=stderr)
+
+
+def _server_for(modules, env):
     env = {name: value for name, value in env.items() if not name.startswith(_READ_LATER)}
-    if (key := (*options, *sorted(env.items()))) not in _servers:
+    if (key := (*modules, *sorted(env.items()))) not in _servers:
         ours, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as output:  # Python notes what kind of file its output is
-            command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *options]
+            command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *modules]
             _servers[key] = subprocess.Popen(command, stdin=theirs, stdout=output, env=env), ours
     return _servers[key][1]

@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+# The shell needs a third of the CPU to open a page, because it builds no window for it.
+CHROMIUM = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 
 def missing(reason):
     """Skip on a user's machine. CI installs everything, so there it is a failure."""

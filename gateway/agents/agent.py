@@ -56,8 +56,8 @@ class Host(HasTasks, HasMcpServers, Protocol):
     broker: Broker
     connections: dict[Connection, None]
     kept: dict[str, Any]
+    publish: Callable[[Message], None]
 
-    def publish(self, message: Message) -> None: ...
     def destroy(self) -> None: ...
 
 

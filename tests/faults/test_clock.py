@@ -58,6 +58,23 @@ async def test_a_jump_drops_no_client_and_loses_nothing(serve, date, http, direc
     assert not problems(server) and "Traceback" not in server.log
 
 
+async def test_a_reading_just_after_a_jump_is_timed_by_the_new_date(serve, date, http):
+    server = serve(env=date.env)
+    token = server.token()
+    device = await connect(server, token)
+    await device.publish("quiet/t", "1")
+    for seconds in (5 * HOUR, -5 * HOUR):
+        date.set_ahead(seconds)
+        await device.publish("shed/t", str(seconds))  # before the gateway's own watch notices
+        newcomer = WebClient(await http.ws_connect(f"{server.url}{HUB}?token={token}"))
+        sensors = (await newcomer.greeting())["sensors"]
+        assert {name: sensor["presence"] for name, sensor in sensors.items()} == {
+            "quiet": "online",
+            "shed": "online",
+        }
+        assert all(abs(sensor["lastSeen"] / 1000 - time.time() - seconds) < 60 for sensor in sensors.values())
+
+
 async def test_a_boot_in_1970_keeps_what_is_stored_and_believes_the_devices(serve, date):
     server = serve(env=date.env | KEEP_30_DAYS)
     token, yesterday = server.token(), now_ms() - DAY * 1000

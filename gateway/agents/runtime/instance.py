@@ -2,42 +2,37 @@
 
 import asyncio
 import contextvars
-import copy
 import math
 import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import structlog
 
-from gateway.access import Address, Grant, Tokens
+from gateway.access import Address, Tokens
 from gateway.agents import state
 from gateway.agents.agent import Agent
 from gateway.agents.clock import steady_date
-from gateway.agents.clock.date_log import DateLog
 from gateway.agents.clock.steady_date import StoredDate
-from gateway.agents.clock.timers import InstanceClock, WakingClock, WakingTimer
+from gateway.agents.clock.timers import InstanceClock, WakingTimer
 from gateway.agents.connection import Close, Connection
-from gateway.agents.connections.mqtt import as_refusal
 from gateway.agents.features import Features
 from gateway.agents.hooks import AgentFailed, Caller, HookRunner, current, current_token
 from gateway.agents.incidents import Incidents
 from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
 from gateway.agents.runtime import mqtt_store
+from gateway.agents.runtime.broker import InstanceBroker
 from gateway.agents.runtime.hibernation import AwakeInstances, Hibernation
-from gateway.agents.runtime.mqtt_scope import is_reserved, scope_of
-from gateway.agents.runtime.mqtt_store import MqttStore
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
-from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, Moved, OverLimit, Unavailable
+from gateway.errors import ANY_FAILURE, GatewayError, Moved, Unavailable
 from gateway.limits import DAY
-from gateway.mqtt import Broker, Message, MqttError, check_topic
+from gateway.mqtt import Broker, Message
 from gateway.storage import Database, Replica, Schema, StorageError
-from gateway.times import Jump
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
@@ -119,7 +114,6 @@ class Instance:
         self._is_loaded = False
         self._is_destroyed = False
         self._alarm: WakingTimer | None = None
-        self._expiry_alarm: WakingTimer | None = None
         self._all_gone = asyncio.Event()
 
         self.database = database = Database(path, schema_of(agent_class), limits.uncommitted_bytes, replica)
@@ -134,15 +128,15 @@ class Instance:
             is_busy=self._is_busy,
         )
         self.clock = self._new_clock()
-        self.date = StoredDate(self.clock, database)
-        self._waking_clock = WakingClock(self.clock, self.date.time, self._when_awake)
-        self.state = State(self, database, hooks, self._waking_clock, limits)
+        self.date = StoredDate(self.clock, database, self._when_awake)
+        self.state = State(self, database, hooks, self.date.waking_clock, limits)
         self.tasks = runner.TaskRunner(
             database, hooks, self.clock, self.date.time, limits, self._wake_for_task
         )
         configured = [s.checked() for s in self.settings.mcp_servers if Address.parse(s.hub) == address]
         self.mcp = servers.McpServers(configured, database, limits, self.log, self._send_mcp_servers)
-        self._store = MqttStore(database, hooks.spawn)
+        self.mqtt = InstanceBroker(self, address, database, hooks, self.date, limits, self.tokens)
+        self.publish: Callable[[Message], None] = self.mqtt.publish
         if shared.is_dormant:
             hooks.takes_background = False
             self.mcp.stop()
@@ -157,64 +151,11 @@ class Instance:
         if self.ending and not self.connections:
             self._all_gone.set()
 
-    def review_access(self, grant_of: Callable[[str], Grant | None]) -> None:
-        """MQTT sessions and wills outlive connections, so they must follow their tokens by themselves."""
-        owners = cache(lambda name: grant_of(name) or self._grant_if_date_is_wrong(name))
-        self.broker.review(partial(scope_of, owners, self.address))
-
-    def _grant_if_date_is_wrong(self, name: str) -> Grant | None:
-        """A token whose expiry the clock leapt over is refused, but its sessions wait for the right date."""
-        token = self.tokens.named(name)
-        if not token or token.expires_at is None:
-            return None
-        log = copy.deepcopy(self.date.log)
-        log.step_to(self.clock.time())  # the clock may just have been set
-        return token.grant if log.doubts(token.expires_at / 1000) else None
-
-    def follow_date(self) -> None:
-        """The system's date has been set. With nothing that can fall due, it sleeps on."""
-        if self._is_loaded and not (self.broker.has_deadlines or self.tasks.schedules or self.tasks.queued):
-            self.date.catch_up()
-        else:
-            # As a timer, so that a fault is logged and keeps no other instance from following.
-            self._waking_clock.call_later(0, self._move_deadlines)
-
-    def _move_deadlines(self) -> Jump:
-        jump = self.date.catch_up()
-        steady_date.move_stored_deadlines(self.database, jump)
-        self.broker.move_deadlines(jump)
-        self.tasks.move_deadlines(jump)
-        return jump
-
-    def publish(self, message: Message) -> None:
-        if is_reserved(message.topic) or message.qos not in (0, 1, 2):
-            raise BadRequest("Nobody can publish on the gateway's own topics, or at a QoS but 0, 1 or 2")
-        if len(message.payload) > self.limits.packet_bytes:
-            raise OverLimit(f"A message has at most {self.limits.packet_bytes} bytes")
-        try:
-            check_topic(message.topic)
-            if message.retain and (no_room := self.broker.retained.lack_of_room(message)):
-                raise no_room
-            self.hooks.context.copy().run(self.broker.publish, message)
-        except MqttError as refusal:
-            raise BadRequest(str(refusal)) from None
-
     async def flush(self) -> None:
         """Wait until all that was done so far is on disk, or gone from it."""
         await self.database.flush()
         if self.ending and self._is_destroyed:
             await asyncio.shield(self.ending)
-
-    def _on_publish(self, message: Message) -> None:
-        if self.database.replica and message.qos:  # without one it would do nothing, on every message
-            self.database.begin_write(through_failure=True)
-        try:
-            self.agent.on_publish(message)
-        except GatewayError as error:
-            raise as_refusal(error) from None
-        except ANY_FAILURE as error:
-            self.hooks.failed(error, "on_publish")
-            raise as_refusal(AgentFailed("the agent failed to handle the message")) from None
 
     # Waking and sleeping
 
@@ -231,7 +172,7 @@ class Instance:
                 await self._load(written_at)
         except sqlite3.Error as error:
             raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
-        self.review_access(cache(self.tokens.find_by_name))
+        self.mqtt.review_access(cache(self.tokens.find_by_name))
         self.agent_clock = self._new_clock()
         self.broker.sweep_by(self.agent_clock)
         current.set(Caller(self))
@@ -257,49 +198,29 @@ class Instance:
             connection._send_mcp_servers()
 
     async def _load(self, written_at: float | None) -> None:
-        stored_log = await self.database.read(steady_date.read_log)
-        log = stored_log or await self._first_log(written_at)
-        snapshot = await self._store.load()
+        finders = (cls.last_date_in for cls in self._agent_class._feature_classes)
+        date_log = await self.date.read_log(
+            [self.mqtt.last_date_in, *finders], written_at, self._shared.dates
+        )
+        snapshot = await self.mqtt.store.load()
         await self.tasks.load()
         await self.mcp.load()
         await self.state.load()
-        must_move = self.date.resume(log, is_stored=log is stored_log)
-        self.broker = Broker(
-            self._store,
-            self._waking_clock,
-            self.limits,
-            self._on_publish,
-            snapshot,
-            self.log,
-            self.database.tally,
-        )
+        must_move = self.date.resume(date_log)
+        self.broker = self.mqtt.start(snapshot, self.log, self.database.tally)
+        self.date.deadlines = (self.mqtt, self.tasks)
         self._is_loaded = True
-        if must_move and (jump := self._move_deadlines()).is_leap:
+        if must_move and (jump := self.date.move_deadlines()).is_leap:
             self.log.warning("date_doubted", days=round(jump.seconds / DAY))
         if not self._shared.is_dormant:
             self.date.save()
         if not self._shared.dates:
             self._shared.dates.append(self.date)
 
-    async def _first_log(self, written_at: float | None) -> DateLog:
-        """For a new file, or for one of format 1, whose contents tell when it was last in use."""
-        now = self.clock.time()
-        upto = max(now, written_at or 0)  # the clock may be in the past
-
-        def read(file: sqlite3.Connection) -> list[float | None]:
-            of_broker = steady_date.last_broker_date(file, upto, self.limits.backlog_seconds)
-            return [of_broker, *(cls.last_date_in(file, upto) for cls in self._agent_class._feature_classes)]
-
-        date = max(filter(None, await self.database.read(read)), default=written_at)
-        if date is None:
-            known = [copy.copy(other) for first in self._shared.dates for other in first.log.others]
-            return DateLog(date=now, first_date=now, others=known)
-        return DateLog(date=date, first_date=date, is_estimated=True)
-
     def _sleep(self) -> Awaitable[None]:
         try:
             if (seconds := self.hooks.context.run(self.agent.wake_after)) < math.inf:
-                self._alarm = self._waking_clock.call_later(seconds, lambda: None)
+                self._alarm = self.date.waking_clock.call_later(seconds, lambda: None)
         except ANY_FAILURE as error:
             self.hooks.log_failure("hook_failed", error, "wake_after")
         for feature in self.features:
@@ -314,20 +235,11 @@ class Instance:
     async def _release_file(self) -> None:
         try:
             await self.database.flush()  # `wake_after` may have used it
-            await self._wake_at_next_expiry()
+            await self.mqtt.wake_at_next_expiry()
         except StorageError as error:
             self._fail(error)
         else:
             await self.database.release()
-
-    async def _wake_at_next_expiry(self) -> None:
-        """To store the date. A start after a long idle time would otherwise give the message new life."""
-        if self._expiry_alarm:
-            self._expiry_alarm.cancel()
-        if self.broker.has_deadlines:
-            with suppress(sqlite3.Error):
-                if due := await self.database.read(partial(steady_date.next_expiry, now=self.date.time())):
-                    self._expiry_alarm = self._waking_clock.call_later(due - self.date.time(), self.date.save)
 
     def _when_awake(self, callback: Callable[[], object]) -> None:
         self.hibernation.when_awake(lambda: self.ending or callback())
@@ -375,7 +287,7 @@ class Instance:
             self.agent_clock.stop()
         self.hooks.cancel_background()
         if not self.hibernation.is_awake:
-            self._store.detach()  # it is not woken merely to note when its clients left
+            self.mqtt.store.detach()  # it is not woken merely to note when its clients left
         elif not (self._shared.is_dormant or self.database.failure):
             self.date.save()
         if self.connections:

@@ -28,6 +28,7 @@ from gateway.mqtt import (
     write_properties,
 )
 from gateway.storage import Database, Migrations, Repair, StorageError
+from gateway.times import Jump
 
 T = TypeVar("T")
 Range = tuple[int, int, int]  # a backlog's id, and its deliveries after one sequence number and up to another
@@ -104,6 +105,30 @@ DELETE FROM mqtt_messages WHERE id NOT IN (SELECT message FROM mqtt_deliveries)
 """
 SCHEMA = (Migrations("mqtt", (_FORMAT_1, _OWNERS_AND_TIMES, _CURSORS)), Repair(_AFTER_SALVAGE))
 
+_STORED_TIMES = {
+    "mqtt_sessions": "left_at",
+    "mqtt_wills": "due_at",
+    "mqtt_retained": "expires_at",
+    "mqtt_messages": "expires_at",
+    "mqtt_deliveries": "expires_at",
+}
+_EXPIRE_WITH_MESSAGES = """
+    UPDATE mqtt_deliveries SET expires_at = (SELECT expires_at FROM mqtt_messages WHERE id = message)
+    WHERE expires_at > (SELECT expires_at FROM mqtt_messages WHERE id = message)
+"""
+_NEXT_EXPIRY = """
+    SELECT min(moment) FROM (
+        SELECT min(expires_at) AS moment FROM mqtt_deliveries WHERE packet_id IS NULL AND expires_at > :now
+        UNION ALL SELECT min(expires_at) FROM mqtt_retained WHERE expires_at > :now
+    )
+"""
+_LAST_DATE = """
+    SELECT max(moment) FROM (
+        SELECT left_at AS moment FROM mqtt_sessions
+        UNION ALL SELECT expires_at - :backlog FROM mqtt_deliveries
+    ) WHERE moment <= :upto
+"""
+
 log = structlog.get_logger()
 
 
@@ -128,6 +153,23 @@ class MqttStore:
         for backlog_id in abandoned:
             self.purge_deliveries(backlog_id, _everything)
         return snapshot
+
+    async def next_expiry(self, now: float) -> float | None:
+        """Of the queued and retained messages."""
+        row = await self._database.read(lambda file: file.execute(_NEXT_EXPIRY, {"now": now}).fetchone())
+        return float(row[0]) if row[0] else None
+
+    def move_deadlines(self, jump: Jump) -> None:
+        for table, column in _STORED_TIMES.items():
+            self._write(
+                f"UPDATE {table} SET {column} = {column} + ? WHERE {column} < ?", (jump.seconds, jump.reach)
+            )
+        if jump.missed:  # an expiry that the sender chose counts it, so that no stale command acts
+            for table in ("mqtt_retained", "mqtt_messages"):
+                self._write(
+                    f"UPDATE {table} SET expires_at = expires_at - ? WHERE expires_at", (jump.missed,)
+                )
+            self._write(_EXPIRE_WITH_MESSAGES)
 
     def detach(self) -> None:
         """Write no more. The file is left as a crash would leave it."""
@@ -291,6 +333,12 @@ class MqttStore:
             else:
                 then(result)
                 return
+
+
+def last_date_in(file: sqlite3.Connection, upto: float, backlog_seconds: float) -> float | None:
+    """The latest date up to `upto` at which, by its sessions and messages, the broker was running."""
+    moment: float | None = file.execute(_LAST_DATE, {"upto": upto, "backlog": backlog_seconds}).fetchone()[0]
+    return moment
 
 
 def _find_step(file: sqlite3.Connection, ranges: list[Range]) -> Step:

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from gateway.settings import Settings
 
 RETRY_SECONDS = 10.0  # between attempts to start an instance that has failed
-_DATE_CHECK_SECONDS = 0.5
 _TURN_TO_START_SECONDS = 1  # after which the next stored instance starts alongside
 _RESTART_SHOWN_SECONDS = 60  # how long health shows that a hub had to start again
 
@@ -158,7 +157,7 @@ class Registry:
         grant_of = cache(self.shared.tokens.find_by_name)
         for instance in self.instances:
             if instance.hibernation.is_awake:
-                instance.review_access(grant_of)
+                instance.mqtt.review_access(grant_of)
 
     def salvage_tokens(self) -> bool:
         """Whether it did. In a cluster other nodes serve, and a command that only reads changes nothing."""
@@ -173,15 +172,13 @@ class Registry:
             del self._failed[address]
 
     async def keep_stored_running(self) -> None:
-        await asyncio.gather(self._start_stored(), self._follow_date(), self.damages.keep_reminding())
+        await asyncio.gather(
+            self._start_stored(), self._date.watch(self._follow_jump), self.damages.keep_reminding()
+        )
 
-    async def _follow_date(self) -> None:
-        while True:
-            await asyncio.sleep(_DATE_CHECK_SECONDS)
-            if self._date.has_fallen_out:
-                log.warning("clock_jumped", seconds=round(self._date.catch_up().seconds))
-                for instance in self.instances:
-                    instance.follow_date()
+    def _follow_jump(self) -> None:
+        for instance in self.instances:
+            instance.date.follow_jump()
 
     async def _start_stored(self) -> None:
         """Schedules, alerts and wills must go on after a restart or a failure, though no client comes."""

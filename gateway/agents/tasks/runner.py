@@ -86,6 +86,10 @@ class TaskRunner:
         for name in self.queues:
             self._set_timer_for_first_of(name)
 
+    @property
+    def has_deadlines(self) -> bool:
+        return bool(self.schedules or self.queued)
+
     def move_deadlines(self, jump: Jump) -> None:
         for task in [*self.schedules.values(), *self.queued.values()]:
             if task.due and task.id not in self._running:

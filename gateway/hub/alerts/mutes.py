@@ -63,7 +63,7 @@ class Mutes:
 
     def _moved(self, mute: Mute, direction: int) -> Mute:
         """From the unmoved date to the system's, or back."""
-        shift = direction * round(self._date.log.shift * 1000)
+        shift = direction * round(self._date.shift * 1000)
         return replace(mute, until=mute.until + shift) if mute.until else mute
 
     def _remember(self, mute: Mute) -> None:

@@ -1,7 +1,6 @@
 """Removing what has been deleted or has outlived its retention, in steps that never hold up a commit long."""
 
 import asyncio
-import copy
 import math
 import sqlite3
 from contextlib import suppress
@@ -151,7 +150,7 @@ class Janitor:
     async def _old(self, days: float | None, width: int) -> list[Span]:
         if not days:
             return []
-        log = copy.deepcopy(self._date.log)  # for another thread
+        log = self._date.copy_log()  # for another thread
         now = min(now_ms() / 1000, log.date)  # the clock may just have been set
         return await self._database.read(lambda file: old_spans(file, log, now, days * DAY, width))
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from gateway.agents import Agent, Feature, rpc
+from gateway.agents.clock.steady_date import SteadyDate
 from gateway.hub.history import History
 from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.presence import Announced, Presence
@@ -34,7 +35,7 @@ class _SinceStart(Struct):
     """What outlasts the hub's sleep, but not a restart."""
 
     started: int
-    clock_origin: float  # the date less the monotonic clock, which changes only when the date is set
+    date: SteadyDate  # by which the sensors' times were taken
     early: set[str] = set()  # sensors that said "online" before their first reading
 
 
@@ -48,7 +49,7 @@ class Sensors(Feature):
         self._agent = agent
         self._history = history
         self._database = agent.database
-        self._clock = agent.clock
+        self._monotonic = agent.clock.monotonic
         self._changed = agent.live_state_notifier("sensors")
         self._clock_checked = now_ms()
         self._memory = agent.keep("sensors", self._load)
@@ -116,7 +117,10 @@ class Sensors(Feature):
     def add_live(self, readings: Iterable[Reading], now: int) -> list[Reading]:
         """Gives those that are now the latest of their series."""
         if now != self._clock_checked:
-            self._follow_clock(now)
+            self._clock_checked = now
+            # As `has_jumped`, without a Python call. The instance itself may not have noticed yet.
+            if abs(now / 1000 - self._monotonic() - self._memory.date.origin) >= NOTICEABLE_JUMP_SECONDS:
+                self._follow_clock(now)
         fresh, sensor = [], None
         for reading in readings:
             series, ts = reading.series, reading.ts
@@ -188,7 +192,7 @@ class Sensors(Feature):
                     row["usual_gap"], row["announced"], bool(row["is_live"]), last_seen
                 )
                 _describe(sensor, row["label"], row["silent_after"])
-        return _SinceStart(now_ms(), self._clock.time() - self._clock.monotonic())
+        return _SinceStart(now_ms(), SteadyDate(self._agent.clock))
 
     async def _watch_for_silence(self) -> None:
         while True:
@@ -197,17 +201,15 @@ class Sensors(Feature):
 
     def _follow_clock(self, now: int) -> None:
         """When the date is set no time passes, so each sensor has been silent for as long as before."""
-        self._clock_checked, memory = now, self._memory
-        seconds = self._clock.time() - self._clock.monotonic() - memory.clock_origin
-        if abs(seconds) < NOTICEABLE_JUMP_SECONDS:
+        memory = self._memory
+        if not memory.date.has_jumped:
             return
-        jump = round(seconds * 1000)
+        jump = round(memory.date.catch_up().seconds * 1000)
         for sensor in self.catalog.sensors.values():
             last_seen = sensor.state["lastSeen"]
             sensor.state["lastSeen"] = min(last_seen + jump * (last_seen >= memory.started), now)
             sensor.presence.clock_jumped(jump, now)
             self._changed(sensor.id)
-        memory.clock_origin += seconds
         memory.started += jump
 
     def _presence_changed(self, sensor: Sensor, now: int) -> None:

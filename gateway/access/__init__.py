@@ -1,9 +1,9 @@
 """Who a client is, and what it may do.
 
-grants                             roles, and every question of what one may do
-tokens, expiry                     credentials and sessions, and when they end
-passwords, allowances              checking imported passwords, and limiting guesses
-password_files, password_hashes    the formats of other brokers
+grants                   roles, and every question of what one may do
+tokens, expiry           credentials and sessions, and when they end
+passwords, allowances    checking imported passwords, and limiting guesses
+password_formats         other brokers' password files and hashes
 """
 
 from gateway.access.expiry import parse_expiry

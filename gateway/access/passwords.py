@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from weakref import WeakValueDictionary
 
 from gateway.access.allowances import Allowance, Recent
-from gateway.access.password_hashes import password_check
+from gateway.access.password_formats import password_check
 from gateway.access.tokens import Credential
 from gateway.errors import Unavailable
 

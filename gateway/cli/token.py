@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from gateway.access import Grant, Role, Tokens, parse_expiry
-from gateway.access.password_files import read_password_file
+from gateway.access.password_formats import read_password_file
 from gateway.cli.options import DEFAULT_URL, Cluster, Config, Data, Json
 from gateway.cli.output import Table
 from gateway.errors import counted

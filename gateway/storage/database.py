@@ -16,9 +16,7 @@ from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import erase_file, leaving_untouched, log_size, mark_as_suspect, open_file
 from gateway.storage.migrations import Schema
-from gateway.storage.reads.attempt import FunctionRead, Read
-from gateway.storage.reads.log_limit import LogLimit
-from gateway.storage.reads.readers import Readers
+from gateway.storage.reads.readers import FunctionRead, LogLimit, Read, Readers
 from gateway.storage.reads.turns import Requester
 from gateway.storage.worker import Worker
 from gateway.storage.writer import CHECKPOINT_RETRY_SECONDS, Parameters, Replica, Statement, Writer

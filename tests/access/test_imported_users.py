@@ -6,7 +6,7 @@ import argon2
 import pytest
 
 from gateway.access import Role, allowances, passwords
-from gateway.access.password_files import read_password_file
+from gateway.access.password_formats import read_password_file
 from gateway.errors import BadRequest
 from gateway.server.login import logins
 from gateway.testing import MqttClient, eventually, packets

@@ -10,14 +10,14 @@ import pytest
 from gateway.limits import MIB
 from gateway.storage import Database, Readers
 from gateway.storage.files import log_size
-from gateway.storage.reads import log_limit
+from gateway.storage.reads import readers
 
 READERS = Readers("test", threads=2)
 
 
 @pytest.fixture
 async def database(tmp_path, monkeypatch):
-    monkeypatch.setattr(log_limit, "LOG_GROWTH_BYTES", 20 * MIB)
+    monkeypatch.setattr(readers, "LOG_GROWTH_BYTES", 20 * MIB)
     database = Database(tmp_path / "test.db", "CREATE TABLE items (id INTEGER PRIMARY KEY, value)", MIB)
     await database.open()
     yield database
@@ -62,12 +62,12 @@ async def test_a_log_that_another_program_holds_costs_one_pause_and_no_urgent_re
         count(other.execute("BEGIN"))
         for _ in range(22):
             await write_a_mebibyte(database)
-        monkeypatch.setattr(log_limit, "_PAUSE_SECONDS", 3600)
+        monkeypatch.setattr(readers, "_PAUSE_SECONDS", 3600)
         waiting = asyncio.create_task(database.read(count, READERS))
         assert await database.read(count) == (1,)
         assert not (await asyncio.wait([waiting], timeout=0.1))[0]
         waiting.cancel()
 
         for seconds in (0.05, 3600):
-            monkeypatch.setattr(log_limit, "_PAUSE_SECONDS", seconds)
+            monkeypatch.setattr(readers, "_PAUSE_SECONDS", seconds)
             assert await database.read(count, READERS) == (1,)

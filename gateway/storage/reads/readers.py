@@ -1,25 +1,110 @@
 """Threads for reads. Each kind of read has its own, so that users never crowd out the gateway itself."""
 
 import asyncio
+import sqlite3
+import sys
+import threading
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from gateway.errors import Unavailable
-from gateway.storage.reads.attempt import Read
-from gateway.storage.reads.log_limit import LogLimit
+from gateway.limits import MIB
+from gateway.storage.files import log_size, open_readonly
 from gateway.storage.reads.turns import Requester, Shares, Turns
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
+LOG_GROWTH_BYTES = 64 * MIB
+_PAUSE_SECONDS = 1  # at most: the next write may be far off, or another program may be reading
 LANE = Shares(total=3, per_hub=2, per_token=1)
 SHORT_CPU_SECONDS = 0.05
 SHORT_SECONDS = 2  # for a read that mostly waits for the disk
-
 _POLL_SECONDS = 0.01
+
+
+class Read(Protocol[T_co]):
+    """One attempt, which the event loop can time and interrupt."""
+
+    def run(self, path: Path) -> T_co:
+        """On a thread."""
+
+    def cpu_seconds(self) -> float:
+        """So far."""
+
+    def interrupt(self) -> None:
+        """Called again and again, until `run` has ended."""
+
+
+class FunctionRead(Generic[T_co]):
+    """Gives a function a connection of its own."""
+
+    def __init__(self, query: Callable[[sqlite3.Connection], T_co]) -> None:
+        self._query = query
+        self._connection: sqlite3.Connection | None = None
+        self._clock: Callable[[], float] = lambda: 0
+        self._started_at = 0.0
+
+    def run(self, path: Path) -> T_co:
+        clock = _clock_of_this_thread()
+        self._started_at = clock()
+        self._clock = clock
+        with closing(open_readonly(path)) as self._connection:
+            return self._query(self._connection)
+
+    def cpu_seconds(self) -> float:
+        return self._clock() - self._started_at
+
+    def interrupt(self) -> None:
+        if self._connection:
+            with suppress(sqlite3.ProgrammingError):  # it has just closed
+                self._connection.interrupt()
+
+
+def _clock_of_this_thread() -> Callable[[], float]:
+    """Other threads can read it. Where the system has no such clock, all the time that passes counts."""
+    if sys.platform == "linux":
+        return partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
+    return time.monotonic
+
+
+class LogLimit:
+    """Pauses reads once the log has grown: SQLite resets it only at a moment when nobody reads it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = asyncio.Lock()
+        self._running = 0
+        self._least_bytes = 0  # of the log, since the last pause
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[None]:
+        async with self._lock:
+            size = log_size(self._path)
+            self._least_bytes = min(self._least_bytes, size)
+            if size > self._least_bytes + LOG_GROWTH_BYTES:
+                await self._pause(size)
+        self._running += 1
+        try:
+            yield
+        finally:
+            self._running -= 1
+
+    async def _pause(self, size: int) -> None:
+        while self._running:
+            await asyncio.sleep(_POLL_SECONDS)
+        for _ in range(round(_PAUSE_SECONDS / _POLL_SECONDS)):
+            if log_size(self._path) < size:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        self._least_bytes = log_size(self._path)
 
 
 class Readers:

@@ -1,14 +1,21 @@
-"""The password hashes of other brokers. Their cost is bounded, because any client can make us pay it."""
+"""The password files of Mosquitto and amqtt, with one `user:hash` a line, and their hashes.
+
+A hash's cost is bounded, because any client can make us pay it.
+"""
 
 import hashlib
 import re
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from hmac import compare_digest
 from importlib import import_module
+from pathlib import Path
 
+from gateway.access.grants import Grant, Role
 from gateway.errors import BadRequest
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
 
 MAX_ROUNDS = 1_000_000
 MAX_ARGON2_KIB = 256 * 1024
@@ -25,6 +32,48 @@ _ARGON2 = re.compile(
     r"\$argon2(?:id|i|d)\$(?:v=1[69]\$)?m=([0-9]{1,10}),t=([0-9]{1,10}),p=([0-9]{1,10})"
     r"\$[A-Za-z0-9+/]{11,172}\$(?:[A-Za-z0-9+/]{22}|[A-Za-z0-9+/]{43}|[A-Za-z0-9+/]{86})"
 )
+
+
+def read_password_file(path: Path, role: Role, hub: str | None, topics: Sequence[str]) -> dict[Grant, str]:
+    """Each user's rights and hash. `%u` in a topic stands for the user's name."""
+    Grant.checked("user", role, hub, topics)  # a mistake in these is no fault of line 1
+    users: dict[Grant, str] = {}
+    line_of: dict[str, int] = {}
+    for number, line in enumerate(map(str.strip, _read_text(path).splitlines()), start=1):
+        if not line or line.startswith("#"):
+            continue
+        name, colon, hashed = (part.strip() for part in line.partition(":"))
+        try:
+            if not (colon and hashed):
+                raise BadRequest("expected user:hash")
+            password_check(hashed)
+            if line_of.setdefault(name, number) != number:
+                raise BadRequest(f"{name!r} is on line {line_of[name]} too")
+            users[Grant.checked(name, role, hub, [_for_user(topic, name) for topic in topics])] = hashed
+        except BadRequest as error:
+            raise BadRequest(f"{path}, line {number}: {error}. Nothing was imported") from None
+    if not users:
+        raise BadRequest(f"{path} holds no users")
+    return users
+
+
+def _for_user(topic: str, name: str) -> str:
+    if "%u" in topic and any(character in name for character in "+#/"):
+        raise BadRequest(f"{name!r} cannot stand for %u: with + # or / it would reach other users' topics")
+    return topic.replace("%u", name)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise BadRequest(f"{path} has over {MAX_FILE_BYTES:,} bytes: it is no password file")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise BadRequest(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadRequest(f"{path} is not UTF-8 text: save it again as UTF-8") from None
 
 
 def password_check(hashed: str) -> Check:

@@ -94,15 +94,15 @@ class Bridge:
         client_id, old_filters = await self._identity(instance)
         upstream = Upstream(self._settings, client_id, instance.limits)
         session: Session | None = None
-        steady: asyncio.Handle | None = None
+        stable_timer: asyncio.Handle | None = None
         try:
-            told = await upstream.next_event()
-            if not isinstance(told, Connected):
-                return told.reason if isinstance(told, Lost) else "the broker did not answer CONNECT"
+            connack = await upstream.next_event()
+            if not isinstance(connack, Connected):
+                return connack.reason if isinstance(connack, Lost) else "the broker did not answer CONNECT"
             self._log.info("bridge_connected", url=self._settings.url)
-            steady = instance.clock.call_later(RETRY_SECONDS[-1], self._forget_failures)
+            stable_timer = instance.clock.call_later(RETRY_SECONDS[-1], self._reset_backoff)
 
-            outbound = Outbound(instance, upstream, told)
+            outbound = Outbound(instance, upstream, connack)
             expiry = instance.limits.session_seconds
             session, _ = instance.broker.connect(
                 self._key, outbound, clean_start=False, expiry=expiry, will=None
@@ -113,15 +113,15 @@ class Bridge:
             with closing(Inbound(self._settings, instance, session, upstream)) as inbound:
                 return await _relay(instance, upstream, inbound, outbound)
         finally:
-            if steady:
-                steady.cancel()
+            if stable_timer:
+                stable_timer.cancel()
             if session:
                 instance.broker.disconnect(session, publish_will=False)
                 with suppress(GatewayError, TimeoutError):  # so that what was stored is not sent to us again
                     await asyncio.wait_for(instance.database.flush(), 0.5)
             await upstream.close()
 
-    def _forget_failures(self) -> None:
+    def _reset_backoff(self) -> None:
         self._failures, self._last_problem = 0, ""
 
     async def _identity(self, instance: Instance) -> tuple[str, list[str]]:

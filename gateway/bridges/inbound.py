@@ -51,7 +51,7 @@ class Inbound:
             if is_refused:
                 self._instance.log.error("bridge_subscription_refused", filter=topic_filter)
         if self._settings.protocol == "5":
-            self._fetching = self._instance.hooks.spawn(self._fetch_old_messages())
+            self._fetching = self._instance.hooks.spawn(self._fetch_retained_when_drained())
 
     def receive(self, packet: Publish) -> None:
         if self._settings.protocol == "5":
@@ -69,24 +69,24 @@ class Inbound:
         if self._fetching:
             self._fetching.cancel()
 
-    async def _fetch_old_messages(self) -> None:
+    async def _fetch_retained_when_drained(self) -> None:
         """An old message must not replace a newer one that waits to go out, or comes meanwhile."""
         while self._session.waiting:
             await asyncio.sleep(_DRAIN_CHECK_SECONDS)
         with self._instance.broker.retained.watching() as renewed:
-            await self._visit(renewed)
+            await self._fetch_retained(renewed)
 
-    async def _visit(self, renewed: set[str]) -> None:
+    async def _fetch_retained(self, renewed: set[str]) -> None:
         loop = asyncio.get_running_loop()
-        visit = Upstream(self._settings, None, self._instance.limits)
+        temporary = Upstream(self._settings, None, self._instance.limits)
         deadline = loop.time() + _QUIET_SECONDS
         try:
             while True:
-                match await asyncio.wait_for(visit.next_event(), deadline - loop.time()):
+                match await asyncio.wait_for(temporary.next_event(), deadline - loop.time()):
                     case Connected():
-                        visit.subscribe([Subscription(f, 1) for f in self._settings.topics_in])
+                        temporary.subscribe([Subscription(f, 1) for f in self._settings.topics_in])
                     case Received(packet):
-                        visit.acknowledge(packet)  # it stays retained there
+                        temporary.acknowledge(packet)  # it stays retained there
                         if packet.retain:
                             await self._instance.database.pause(through_failure=True)
                             if packet.topic not in renewed:
@@ -98,7 +98,7 @@ class Inbound:
         except TimeoutError:
             pass
         finally:
-            await visit.close()
+            await temporary.close()
 
     def _publish(self, packet: Publish, *, replayed: bool) -> None:
         broker = self._instance.broker

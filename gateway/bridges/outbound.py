@@ -16,11 +16,11 @@ class Outbound:
 
     session: Session
 
-    def __init__(self, instance: Instance, upstream: Upstream, told: Connected) -> None:
-        self.window = min(told.receive_maximum, _MAX_IN_FLIGHT)
+    def __init__(self, instance: Instance, upstream: Upstream, connack: Connected) -> None:
+        self.window = min(connack.receive_maximum, _MAX_IN_FLIGHT)
         self._instance = instance
         self._upstream = upstream
-        self._told = told
+        self._connack = connack
         self._in_flight: dict[int, tuple[int, int]] = {}  # by paho's packet id: the session's, and the size
         self._bytes = 0
 
@@ -45,11 +45,11 @@ class Outbound:
 
     def send_publish(self, delivery: Delivery, packet_id: int, dup: bool) -> bool:
         message = self._instance.broker.loop_detector.tagged(delivery.message)
-        message = replace(message, retain=delivery.retain and self._told.retains)
+        message = replace(message, retain=delivery.retain and self._connack.retains)
         # Better without its time than not at all.
         for properties in (with_time(message), message.properties):
             size = len(encode_publish(V5, message.topic, message.payload, properties, qos=1)) + _EXPIRY_BYTES
-            if size <= self._told.max_packet_bytes:
+            if size <= self._connack.max_packet_bytes:
                 message.properties = properties
                 break
         else:

@@ -22,7 +22,7 @@ from paho.mqtt.properties import Properties as PahoProperties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from gateway.bridges.tolerant_paho import TolerantClient
+from gateway.bridges.paho_private import TolerantClient
 from gateway.limits import Limits
 from gateway.mqtt import REQUEST_TIMES, Message, Property, Publish, Subscription
 from gateway.settings import BRIDGE_PORTS, BridgeSettings
@@ -68,15 +68,15 @@ Event = Connected | Received | Subscribed | Published | Lost
 
 
 class Upstream:
-    """With no client id it is a visit, which leaves no session behind."""
+    """With no client id it is temporary, and leaves no session behind."""
 
     def __init__(self, settings: BridgeSettings, client_id: str | None, limits: Limits) -> None:
         self._loop = asyncio.get_running_loop()
         self._events: asyncio.Queue[Event] = asyncio.Queue()
-        self._room = threading.Semaphore(_MAX_EVENTS)
+        self._free_slots = threading.Semaphore(_MAX_EVENTS)
         self._closed = threading.Event()
         self._is_v5 = settings.protocol == "5"
-        self._is_visit = client_id is None
+        self._is_temporary = client_id is None
         self._client = TolerantClient(
             CallbackAPIVersion.VERSION2,
             client_id or f"sensorhub{secrets.token_hex(6)}",
@@ -97,7 +97,7 @@ class Upstream:
 
     async def next_event(self) -> Event:
         event = await self._events.get()
-        self._room.release()
+        self._free_slots.release()
         return event
 
     def subscribe(self, subscriptions: list[Subscription]) -> None:
@@ -130,7 +130,7 @@ class Upstream:
     async def close(self) -> None:
         """Gives the acknowledgements that are on their way a moment to leave."""
         self._closed.set()
-        self._room.release()
+        self._free_slots.release()
         self._client.disconnect()
         with suppress(TimeoutError):
             async with asyncio.timeout(0.5):
@@ -143,10 +143,10 @@ class Upstream:
         client, url = self._client, urlsplit(settings.url)
         options: dict[str, Any] = {}
         if self._is_v5:
-            options["clean_start"] = self._is_visit
+            options["clean_start"] = self._is_temporary
             options["properties"] = _paho_properties(
                 PacketTypes.CONNECT,
-                SessionExpiryInterval=0 if self._is_visit else limits.session_seconds,
+                SessionExpiryInterval=0 if self._is_temporary else limits.session_seconds,
                 MaximumPacketSize=limits.packet_bytes,
                 UserProperty=[REQUEST_TIMES],
             )
@@ -169,19 +169,19 @@ class Upstream:
 
     def _emit(self, event: Event) -> None:
         if not self._closed.is_set():
-            self._room.acquire()
+            self._free_slots.acquire()
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self._events.put_nowait, event)
 
-    def _on_connect(self, _: object, __: object, ___: object, reason: ReasonCode, told: object) -> None:
+    def _on_connect(self, _: object, __: object, ___: object, reason: ReasonCode, connack: object) -> None:
         if reason.is_failure:
             self._emit(Lost(f"the broker refused the connection: {reason}"))
             return
         self._emit(
             Connected(
-                receive_maximum=getattr(told, "ReceiveMaximum", 0xFFFF if self._is_v5 else 20),
-                max_packet_bytes=getattr(told, "MaximumPacketSize", 2**28),
-                retains=bool(getattr(told, "RetainAvailable", True)),
+                receive_maximum=getattr(connack, "ReceiveMaximum", 0xFFFF if self._is_v5 else 20),
+                max_packet_bytes=getattr(connack, "MaximumPacketSize", 2**28),
+                retains=bool(getattr(connack, "RetainAvailable", True)),
             )
         )
 

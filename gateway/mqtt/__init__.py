@@ -1,14 +1,13 @@
 """MQTT 3.1, 3.1.1 and 5, with no I/O: bytes in, bytes out. Other packages import only from here.
 
-codec/                    the wire format
-client                    the rules of one network connection
-publishing, subscribing   its PUBLISH and SUBSCRIBE packets
-builder                   its outgoing packets, within the limits that it asked for
-session, shared_logs      what a client is owed, connected or not
-broker                    one topic space, with its routes, retained messages, wills and quotas
-messages, topics          the values that all of these pass around
-bridging                  the user properties that bridges add
-ports                     what all this needs from outside: a wire, a store, a clock
+codec/                 the wire format
+client                 the rules of one network connection
+publishing, builder    its incoming publishes, and its outgoing packets
+session, shared_logs   what a client is owed, connected or not
+broker                 one topic space, with its routes, retained messages, wills and quota
+messages, topics       the values that all of these pass around
+bridging               the user properties that bridges add
+ports                  what all this needs from outside: an outbox, a store, a clock
 
 References such as [MQTT-3.3.1-10] cite normative statements of the OASIS MQTT 5.0 standard.
 """

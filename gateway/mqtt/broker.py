@@ -78,7 +78,7 @@ class Broker:
         for stored in snapshot.sessions:
             self._restore(stored)
         for stored in snapshot.sessions:  # once all are there, to see which filters they have in common
-            self._await_client(stored)
+            self._resume_expiry(stored)
 
     @property
     def sessions(self) -> Collection[Session]:
@@ -91,7 +91,7 @@ class Broker:
         return self._drops
 
     def stop(self) -> None:
-        """The gateway is going away, not its clients: keep their wills for the restart."""
+        """The gateway is stopping, so its clients' wills are kept for the restart, and not published."""
         self._stopped = True
 
     @property
@@ -144,7 +144,7 @@ class Broker:
         if session.id:
             self._store.save_session(session.id, key, expiry, None)
         self._logs.unfollow(session)
-        self._narrow(session, receiver.may_receive)
+        self._drop_forbidden(session, receiver.may_receive)
         self._set_role(session, is_viewer)
         session.attach(receiver)
         return session, resumed
@@ -159,20 +159,20 @@ class Broker:
     def disconnect(self, session: Session, *, publish_will: bool) -> None:
         lost, shared = session.detach()
         if session.expiry:
-            self._leave(session, self.clock.time())
+            self._mark_offline(session, self.clock.time())
             if session.is_viewer and session.keeps_copies:
                 self._limit_copies(session)
         else:
             self._end(session)
-        self._pass_on(session, shared, lost)
+        self._reassign_or_drop(session, shared, lost)
         if session in self._demoted:
             self._demoted.remove(session)
-            session.give_back(partial(self._reassign, session))
+            session.return_shared(partial(self._reassign, session))
 
         if not publish_will:  # [MQTT-3.14.4-3]
             self._wills.discard(session.key)
         elif not self._stopped:
-            self._wills.client_vanished(session.key, session.expiry)
+            self._wills.client_lost(session.key, session.expiry)
 
     def _limit_copies(self, session: Session) -> None:
         """Make room for a viewer's session that has just left, by ending the one that left longest ago."""
@@ -200,11 +200,11 @@ class Broker:
         return key in self._sessions and bool(self._sessions[key].id)
 
     def review(self, scope_of: Callable[[str], Scope | None]) -> None:
-        """Tokens have changed. Take from each owner what it may no longer have. None: it is gone."""
+        """Tokens have changed. Remove what each owner may no longer have. No scope: its token is gone."""
         self._wills.review(lambda owner, topic: bool((scope := scope_of(owner)) and scope.may_publish(topic)))
         for session in list(self.sessions):
             if scope := scope_of(session.key[0]):
-                if self._narrow(session, scope.may_subscribe) and not session.receiver:
+                if self._drop_forbidden(session, scope.may_subscribe) and not session.receiver:
                     self._logs.follow(session)
                 self._set_role(session, scope.is_viewer)
             elif session.receiver:
@@ -212,8 +212,8 @@ class Broker:
             elif session.key in self._sessions:
                 self._end(session)
 
-    def _narrow(self, session: Session, may_subscribe: Callable[[str], bool]) -> bool:
-        """Says whether it took any subscription away."""
+    def _drop_forbidden(self, session: Session, may_subscribe: Callable[[str], bool]) -> bool:
+        """Says whether it removed any subscription."""
         if forbidden := [f for f in session.subscriptions if not may_subscribe(split_share(f)[1])]:
             self._logs.unfollow(session)
             for topic_filter in forbidden:
@@ -233,12 +233,12 @@ class Broker:
         if shared and is_viewer and session.receiver:
             self._demoted.add(session)
         elif shared and is_viewer:
-            session.give_back(partial(self._reassign, session))
+            session.return_shared(partial(self._reassign, session))
 
     def keep_session(self, key: SessionKey, expiry: int) -> Session:
         """A persistent session for a client that has yet to connect, so that its backlog can begin."""
         if key not in self._sessions:
-            self._leave(self._new_session(key, expiry), self.clock.time())
+            self._mark_offline(self._new_session(key, expiry), self.clock.time())
         return self._sessions[key]
 
     def _new_session(self, key: SessionKey, expiry: int) -> Session:
@@ -272,16 +272,16 @@ class Broker:
             self._routes.add(session, subscription)
         self._logs.restore(session)
 
-    def _await_client(self, stored: StoredSession) -> None:
+    def _resume_expiry(self, stored: StoredSession) -> None:
         session = self._persistent[stored.id]
         if not stored.expiry:
             self._end(session)
         elif stored.left_at is None:
-            self._leave(session, self.clock.time())
+            self._mark_offline(session, self.clock.time())
         else:
             self._end_after_expiry(session, stored.left_at)
 
-    def _leave(self, session: Session, left_at: float) -> None:
+    def _mark_offline(self, session: Session, left_at: float) -> None:
         self._store.save_session(session.id, session.key, session.expiry, left_at)
         self._end_after_expiry(session, left_at)
 
@@ -308,13 +308,13 @@ class Broker:
             del self._persistent_of[session.key[0]][session]
             if session.backlog_messages and any(f.startswith(SHARE_PREFIX) for f in session.subscriptions):
                 self._store.save_session(session.id, session.key, 0, None)  # a restart would end it again
-                self._pass_on_backlog(session, session.id)
+                self._reassign_backlog(session, session.id)
             else:
                 self._store.delete_session(session.id)
-                self._pass_on(session, [], session.backlog_messages)
+                self._reassign_or_drop(session, [], session.backlog_messages)
             session.id = 0  # a call that is still running must not write under it
 
-    def _pass_on(self, ended: Session, deliveries: list[Delivery], total: int) -> None:
+    def _reassign_or_drop(self, ended: Session, deliveries: list[Delivery], total: int) -> None:
         """Give shared deliveries to other members, and count the rest of the total as dropped."""
         for delivery in deliveries:
             # A QoS 2 message must not go to a second member [MQTT-4.8.2-5].
@@ -330,17 +330,17 @@ class Broker:
             other[0].deliver(other[1])
         return other is not None
 
-    def _pass_on_backlog(self, ended: Session, session_id: int) -> None:
+    def _reassign_backlog(self, ended: Session, session_id: int) -> None:
         def fetched(page: list[tuple[Delivery, int | None]]) -> None:
             for delivery, _ in page:
                 self._store.delete_delivery(session_id, delivery.sequence)
-            self._pass_on(ended, [delivery for delivery, _ in page], len(page))
+            self._reassign_or_drop(ended, [delivery for delivery, _ in page], len(page))
             ended.backlog_messages -= len(page)
             if page:
-                self._pass_on_backlog(ended, session_id)
+                self._reassign_backlog(ended, session_id)
             else:
                 self._store.delete_session(session_id)
-                self._pass_on(ended, [], ended.backlog_messages)  # what it had in shared logs
+                self._reassign_or_drop(ended, [], ended.backlog_messages)  # what it had in shared logs
 
         self._store.fetch_deliveries(session_id, 0, sys.maxsize, fetched)
 
@@ -451,8 +451,8 @@ class Broker:
         except MqttError as error:
             self.count_drop(None, Drop.PUBLISH_REFUSED, detail=f"the will of {message.client_id!r}: {error}")
 
-    def sweep_by(self, timers: Timers) -> None:
-        """Give back the room of expired messages, now and then. Swept or not, none is ever sent."""
+    def schedule_sweep(self, timers: Timers) -> None:
+        """Delete expired messages periodically, to free their space. Swept or not, none is ever sent."""
         timers.call_later(SWEEP_SECONDS, lambda: self._sweep(timers))
 
     def _sweep(self, timers: Timers) -> None:
@@ -474,7 +474,7 @@ class Broker:
                 self._sweep_backlogs(timers)
             else:
                 self._logs.review_room()
-                self.sweep_by(timers)
+                self.schedule_sweep(timers)
 
         if any(session.backlog_messages for session in self.sessions):
             self._store.find_expired(self.clock.time(), expire)

@@ -18,17 +18,6 @@ _PROTOCOL_MAX_BYTES = 2**28 + 4
 
 
 class PacketBuilder:
-    __slots__ = (
-        "_aliases",
-        "_broker",
-        "_max_aliases",
-        "_max_bytes",
-        "_version",
-        "_wants_reasons",
-        "_wants_times",
-        "cache_key",
-    )
-
     def __init__(self, connect: Connect, broker: Broker) -> None:
         asked = connect.properties
         self._broker = broker
@@ -58,7 +47,7 @@ class PacketBuilder:
         packet = self._publish(Delivery(message, 0), message.topic)
         return packet if len(packet) <= self._max_bytes else None
 
-    def explained(
+    def with_reason(
         self, build: Callable[[Properties], bytes], error: MqttError, always: bool = False
     ) -> bytes:
         """A packet with the error as its reason string, if the client wants one and it fits."""

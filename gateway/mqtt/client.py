@@ -21,21 +21,23 @@ from gateway.mqtt.codec.packets import (
     Ping,
     Publish,
     Subscribe,
+    Subscription,
     Unsubscribe,
 )
 from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
 from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, check_properties
-from gateway.mqtt.ports import Host, Timer, Wire
+from gateway.mqtt.ports import Application, Outbox, Timer
 from gateway.mqtt.publishing import PublishHandler
 from gateway.mqtt.session import Session
-from gateway.mqtt.subscribing import subscribe_in_steps
-from gateway.mqtt.topics import SHARE_PREFIX, check_topic
+from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, split_share
 
 MAX_CLIENT_ID_CHARACTERS = 1024
 _KEEP_ALIVE_GRACE = 1.5  # [MQTT-3.1.2-22]
 _TURN_SECONDS = 0.02
-_LAST_CHANCE_SECONDS = 0.05
+_RECHECK_SECONDS = 0.05
+_FILTERS_PER_STEP = 50
+_MESSAGES_PER_STEP = 200
 _FINISHED = object()
 
 
@@ -45,8 +47,10 @@ class Client:
     _session: Session
     _publishes: PublishHandler
 
-    def __init__(self, connect: Connect, owner: str, broker: Broker, host: Host, wire: Wire) -> None:
-        _check_connect(connect, host)
+    def __init__(
+        self, connect: Connect, owner: str, broker: Broker, app: Application, outbox: Outbox
+    ) -> None:
+        _check_connect(connect, app)
         self.version = connect.version
         self.client_id = connect.client_id or f"auto-{secrets.token_hex(8)}"  # [MQTT-3.1.3-6]
         self.window: int = min(
@@ -54,19 +58,19 @@ class Client:
         )
         self.ended = False
         self.unfinished: tuple[Iterator[None], Iterator[Packet]] | None = None
-        self.paused = False  # set while the gateway is not reading, which is not the client's silence
+        self.paused = False  # set while the gateway is not reading, so the keep-alive does not run out
 
         self._connect = replace(connect, password=None)
         self._owner = owner
         self._broker = broker
         self._now = broker.clock.monotonic
-        self._host = host
-        self._wire = wire
+        self._app = app
+        self._outbox = outbox
         self._builder = PacketBuilder(connect, broker)
         self._tally = broker.tally
         self._started = False
-        self._last_heard = 0.0
-        self._watchdog: Timer | None = None
+        self._last_packet_at = 0.0
+        self._keep_alive_timer: Timer | None = None
 
     def start(self) -> None:
         connect, limits = self._connect, self._broker.limits
@@ -82,11 +86,11 @@ class Client:
             clean_start=connect.clean_start,
             expiry=expiry,
             will=connect.will,
-            is_viewer=self._host.is_viewer,
+            is_viewer=self._app.is_viewer,
         )
         self._session.is_bridge = connect.is_bridge
         self._publishes = PublishHandler(
-            self.version, self._session, self._broker, self._host, self._wire, self._builder, self.end
+            self.version, self._session, self._broker, self._app, self._outbox, self._builder, self.end
         )
         self._started = True
 
@@ -102,17 +106,17 @@ class Client:
         if not connect.client_id:  # [MQTT-3.2.2-16]
             properties[Property.ASSIGNED_CLIENT_ID] = self.client_id
         present = resumed and self.version != V31
-        send = self._wire.send_after_commit if changes_disk else self._wire.send
+        send = self._outbox.send_after_commit if changes_disk else self._outbox.send
         send(encode.connack(self.version, Reason.SUCCESS, properties, session_present=present))
         if connect.keep_alive:
-            self._last_heard = self._broker.clock.monotonic()
-            self._watch_keep_alive()
+            self._last_packet_at = self._broker.clock.monotonic()
+            self._check_keep_alive()
         self._session.pump()
 
     def receive(self, packets: Iterable[Packet]) -> None:
         """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
         now = self._now
-        self._last_heard = heard = now()
+        self._last_packet_at = started = now()
         packets = iter(packets)
         try:
             for packet in packets:
@@ -121,11 +125,11 @@ class Client:
                 if type(packet) is Publish:
                     self._publishes.on_publish(packet)
                 elif type(packet) is Subscribe:
-                    self.unfinished = self._on_subscribe(packet), packets
+                    self.unfinished = self._subscribe(self._check_subscribe(packet)), packets
                     return
                 else:
                     self._on_control(packet)
-                if now() - heard > _TURN_SECONDS and not self.ended:  # others are waiting
+                if now() - started > _TURN_SECONDS and not self.ended:  # let other clients run
                     self.unfinished = iter(()), packets
                     return
         except MqttError as error:
@@ -139,13 +143,13 @@ class Client:
         """Take one short step of a long job. After its last, go on with the packets that came behind it."""
         if self.unfinished:
             steps, packets = self.unfinished
-            self._last_heard = self._broker.clock.monotonic()
+            self._last_packet_at = self._broker.clock.monotonic()
             if next(steps, _FINISHED) is _FINISHED:
                 self.unfinished = None
                 self.receive(packets)
 
     def drained(self) -> None:
-        """The wire is no longer congested."""
+        """The outbox is no longer congested."""
         if self._started and not self.ended:
             self._session.pump()
 
@@ -154,10 +158,10 @@ class Client:
         if self.ended:
             return
         if not self._started:
-            self._wire.send(refuse_connect(self.version, error))
+            self._outbox.send(refuse_connect(self.version, error))
         elif self.version == V5:
             build = partial(encode.disconnect, error.reason)
-            self._wire.send_last(self._builder.explained(build, error, always=True))
+            self._outbox.send_last(self._builder.with_reason(build, error, always=True))
         self._finish(error, publish_will=True)
 
     def connection_lost(self) -> None:
@@ -179,18 +183,18 @@ class Client:
         if (packet := self._builder.private(message)) is None:
             self._broker.count_drop(self._session, Drop.TOO_LARGE_FOR_CLIENT)
         elif after_commit:
-            self._wire.send_after_commit(packet)
+            self._outbox.send_after_commit(packet)
         else:
-            self._wire.send(packet)
+            self._outbox.send(packet)
 
     # As the session's Receiver
 
     @property
     def congested(self) -> bool:
-        return self._wire.congested
+        return self._outbox.congested
 
     def may_receive(self, topic_or_filter: str) -> bool:
-        return self._host.may_subscribe(topic_or_filter)
+        return self._app.may_subscribe(topic_or_filter)
 
     def send_batch(self, batch: DeliveryBatch) -> int:
         key, deliveries = self._builder.cache_key, batch.deliveries
@@ -200,7 +204,7 @@ class Client:
         too_large, groups = encoded
         self._tally.publishes_sent += len(deliveries) - too_large
         # A subscriber must not see what its publisher may yet have to send again.
-        send = self._wire.send_after_commit if deliveries[0].message.qos else self._wire.send
+        send = self._outbox.send_after_commit if deliveries[0].message.qos else self._outbox.send
         for data in groups:
             send(data)
         return too_large
@@ -209,11 +213,11 @@ class Client:
         if (packet := self._builder.publish(delivery, packet_id, dup)) is None:
             return False
         self._tally.publishes_sent += 1
-        self._wire.send_after_commit(packet)
+        self._outbox.send_after_commit(packet)
         return True
 
     def send_release(self, packet_id: int) -> None:
-        self._wire.send_after_commit(encode.pubrel(packet_id))
+        self._outbox.send_after_commit(encode.pubrel(packet_id))
 
     def _on_control(self, packet: Packet) -> None:
         self._broker.finish_routing()
@@ -223,7 +227,7 @@ class Client:
             case Ack():
                 self._on_ack(packet)
             case Ping():
-                self._wire.send_ahead(encode.PINGRESP)
+                self._outbox.send_ahead(encode.PINGRESP)
             case Unsubscribe():
                 self._on_unsubscribe(packet)
             case Disconnect():
@@ -245,28 +249,61 @@ class Client:
             session.acknowledged(ack.packet_id)
         else:
             known = session.release(ack.packet_id)
-            self._wire.send_after_commit(
+            self._outbox.send_after_commit(
                 encode.second_step(self.version, PacketType.PUBREL, ack.packet_id, known)
             )
 
     # Subscriptions
 
-    def _on_subscribe(self, packet: Subscribe) -> Iterator[None]:
+    def _check_subscribe(self, packet: Subscribe) -> Subscribe:
         if any(s.no_local and s.filter.startswith(SHARE_PREFIX) for s in packet.subscriptions):
             raise protocol_error("No Local is set on a shared subscription")  # [MQTT-3.8.3-4]
-        subscriptions = packet.subscriptions
         if self._connect.is_bridge:
-            subscriptions = [replace(s, no_local=True, retain_as_published=True) for s in subscriptions]
+            packet.subscriptions = [
+                replace(s, no_local=True, retain_as_published=True) for s in packet.subscriptions
+            ]
+        return packet
 
-        def answer(codes: list[int], refusal: MqttError | None) -> None:
-            if refusal:
-                self._host.on_refusal(refusal)
-            build = partial(encode.suback, self.version, packet.packet_id, codes)
-            self._answer(self._builder.explained(build, refusal) if refusal else build())
+    def _subscribe(self, packet: Subscribe) -> Iterator[None]:
+        """In steps: a packet can hold thousands of filters, and each match all of the retained messages."""
+        codes: list[int] = []
+        replays: dict[str, Subscription] = {}
+        refusal = None
+        for count, subscription in enumerate(packet.subscriptions, 1):
+            try:
+                _, topic_filter = split_share(subscription.filter)
+                check_filter(topic_filter)
+                if not self._app.may_subscribe(topic_filter):
+                    raise MqttError(
+                        Reason.NOT_AUTHORIZED, f"this token may not subscribe to {topic_filter!r}"
+                    )
+                if self._broker.subscribe(self._session, subscription):
+                    replays[subscription.filter] = subscription
+                codes.append(subscription.qos)
+            except MqttError as error:
+                refusal = refusal or error
+                codes.append(error.reason)
+            if count % _FILTERS_PER_STEP == 0:
+                yield
+        if refusal:
+            self._app.on_refusal(refusal)
+        build = partial(encode.suback, self.version, packet.packet_id, codes)
+        self._answer(self._builder.with_reason(build, refusal) if refusal else build())
+        for subscription in replays.values():
+            yield from self._replay_retained(subscription)
+            yield
 
-        return subscribe_in_steps(
-            self._broker, self._session, subscriptions, self._host.may_subscribe, answer
+    def _replay_retained(self, subscription: Subscription) -> Iterator[None]:
+        retained, identifiers = (
+            self._broker.retained,
+            (subscription.identifier,) if subscription.identifier else (),
         )
+        for count, message in enumerate(retained.matching(subscription.filter), 1):
+            if retained.get(message.topic) is message:  # else its successor has been delivered live
+                qos = min(message.qos, subscription.qos)
+                self._session.deliver(Delivery(message, qos, True, identifiers, is_replay=True))
+            if count % _MESSAGES_PER_STEP == 0:
+                yield
 
     def _on_unsubscribe(self, packet: Unsubscribe) -> None:
         codes = [
@@ -278,9 +315,9 @@ class Client:
     def _answer(self, packet: bytes) -> None:
         """Confirm a change to the session, which for a persistent one means that it is on disk."""
         if self._session.id:
-            self._wire.send_after_commit(packet)
+            self._outbox.send_after_commit(packet)
         else:
-            self._wire.send(packet)
+            self._outbox.send(packet)
 
     # Ending
 
@@ -292,33 +329,33 @@ class Client:
             self._session.expiry = min(expiry, self._broker.limits.session_seconds)
         self._finish(None, publish_will=packet.reason != Reason.SUCCESS)
 
-    def _watch_keep_alive(self, is_last_chance: bool = False) -> None:
+    def _check_keep_alive(self, is_recheck: bool = False) -> None:
         clock = self._broker.clock
-        patience = self._connect.keep_alive * _KEEP_ALIVE_GRACE
-        remaining = patience if self.paused else self._last_heard + patience - clock.monotonic()
+        timeout = self._connect.keep_alive * _KEEP_ALIVE_GRACE
+        remaining = timeout if self.paused else self._last_packet_at + timeout - clock.monotonic()
         if remaining > 0:
-            self._watchdog = clock.check_later(remaining, self._watch_keep_alive)
-        elif not is_last_chance:  # if it was we who were busy, the client's ping is waiting to be read
-            self._watchdog = clock.call_later(_LAST_CHANCE_SECONDS, partial(self._watch_keep_alive, True))
+            self._keep_alive_timer = clock.check_later(remaining, self._check_keep_alive)
+        elif not is_recheck:  # if the loop was busy, the client's ping may not have been read yet
+            self._keep_alive_timer = clock.call_later(_RECHECK_SECONDS, partial(self._check_keep_alive, True))
         else:
-            self.end(MqttError(Reason.KEEP_ALIVE_TIMEOUT, f"nothing was heard for {patience:g} seconds"))
+            self.end(MqttError(Reason.KEEP_ALIVE_TIMEOUT, f"nothing was heard for {timeout:g} seconds"))
 
     def _finish(self, error: MqttError | None, *, publish_will: bool) -> None:
         self.ended, self.unfinished = True, None
-        if self._watchdog:
-            self._watchdog.cancel()
+        if self._keep_alive_timer:
+            self._keep_alive_timer.cancel()
         if self._started:
             self._publishes.closed = True
             self._broker.disconnect(self._session, publish_will=publish_will)
-        self._host.on_end(error)
+        self._app.on_end(error)
 
 
 def refuse_connect(version: int, error: MqttError) -> bytes:
-    """The CONNACK that turns a client away. It is empty if the version cannot express the reason."""
+    """The CONNACK that refuses a client. It is empty if the version cannot express the reason."""
     return encode.connack(version, error.reason, encode.reason_string(str(error)))
 
 
-def _check_connect(connect: Connect, host: Host) -> None:
+def _check_connect(connect: Connect, app: Application) -> None:
     if Property.AUTHENTICATION_METHOD in connect.properties:  # [MQTT-4.12.0-1]
         raise MqttError(Reason.BAD_AUTHENTICATION_METHOD, "send the token as the password")
     if Property.AUTHENTICATION_DATA in connect.properties:
@@ -333,5 +370,5 @@ def _check_connect(connect: Connect, host: Host) -> None:
     if will := connect.will:
         check_topic(will.topic)
         check_properties(will)
-        if not host.may_publish(will.topic):
+        if not app.may_publish(will.topic):
             raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not leave a will on {will.topic!r}")

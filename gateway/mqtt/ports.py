@@ -1,7 +1,7 @@
 """What the MQTT rules need from outside.
 
-Durability rests on one agreement between Store and Wire. The store takes every change at once and
-commits it later, in order. What is given to the wire "after commit" leaves only when all the changes
+Durability rests on one agreement between Store and Outbox. The store takes every change at once and
+commits it later, in order. What is given to the outbox "after commit" leaves only when all the changes
 made before that call are on disk. So the rules always write first and send second, and never wait.
 """
 
@@ -33,11 +33,11 @@ class Clock(Timers, Protocol):
     def monotonic(self) -> float: ...
 
     def check_later(self, seconds: float, callback: Callable[[], object], /) -> Timer:
-        """For a callback that only looks, and so need not wake a sleeping application."""
+        """For a callback that changes nothing, and so need not wake a sleeping application."""
 
 
-class Wire(Protocol):
-    """The way out to one client. Each call carries whole packets."""
+class Outbox(Protocol):
+    """What is being sent to one client. Each call carries whole packets."""
 
     congested: bool
 
@@ -69,7 +69,7 @@ class Scope(Protocol):
     def may_subscribe(self, topic_filter: str) -> bool: ...
 
 
-class Host(Scope, Protocol):
+class Application(Scope, Protocol):
     """The application, as one connection sees it."""
 
     def on_call(self, message: Message, done: Callable[[MqttError | None], None]) -> None:
@@ -79,7 +79,7 @@ class Host(Scope, Protocol):
         """A publish or subscription was refused, and the connection goes on."""
 
     def on_end(self, error: MqttError | None) -> None:
-        """The MQTT conversation is over: close the network connection once the wire is empty."""
+        """The MQTT connection has ended: close the network connection once the outbox is empty."""
 
 
 class Inflight(Struct):
@@ -140,12 +140,12 @@ class Store(Protocol):
 
     def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None: ...
 
-    def save_inflight(self, session_id: int, packet_id: int, flight: Inflight) -> None: ...
+    def save_inflight(self, session_id: int, packet_id: int, inflight: Inflight) -> None: ...
 
     def delete_delivery(self, session_id: int, sequence: int) -> None: ...
 
     def purge_deliveries(self, backlog_id: int, ranges: Callable[[], list[tuple[int, int]]]) -> None:
-        """Delete, by and by, those after the first sequence number of each range and up to the second."""
+        """Delete, in the background, those whose sequence number is in a range (after, up to]."""
 
     def copy_delivery(self, log_id: int, session_id: int, delivery: Delivery) -> None:
         """With this QoS, retain flag and identifiers, if the log still has it."""

@@ -16,15 +16,11 @@ from gateway.mqtt.bridging import take_time
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.builder import PacketBuilder
 from gateway.mqtt.codec import encode
-from gateway.mqtt.codec.packets import (
-    V5,
-    PacketType,
-    Publish,
-)
+from gateway.mqtt.codec.packets import V5, PacketType, Publish
 from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import MqttError, Reason, protocol_error
 from gateway.mqtt.messages import Drop, Message, check_properties
-from gateway.mqtt.ports import Host, Wire
+from gateway.mqtt.ports import Application, Outbox
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import check_topic
 
@@ -47,8 +43,8 @@ class PublishHandler:
         version: int,
         session: Session,
         broker: Broker,
-        host: Host,
-        wire: Wire,
+        app: Application,
+        outbox: Outbox,
         builder: PacketBuilder,
         end: Callable[[MqttError], None],
     ) -> None:
@@ -56,8 +52,8 @@ class PublishHandler:
         self._version = version
         self._session = session
         self._broker = broker
-        self._host = host
-        self._wire = wire
+        self._app = app
+        self._outbox = outbox
         self._builder = builder
         self._end = end
         self._owner, self._client_id = session.key
@@ -79,15 +75,9 @@ class PublishHandler:
             self._acknowledge(packet, None)
             return
 
+        payload, packet_id = packet.payload, packet.packet_id
         message = Message(
-            topic,
-            packet.payload,
-            qos,
-            packet.retain,
-            self._client_id,
-            self._owner,
-            packet.packet_id,
-            packet.dup,
+            topic, payload, qos, packet.retain, self._client_id, self._owner, packet_id, packet.dup
         )
         if packet.properties:
             message.take_properties(packet.properties, broker.clock.time())
@@ -101,7 +91,7 @@ class PublishHandler:
                 self._check_permission(topic)
             if not (packet.properties and broker.is_echo(message)):
                 if qos == 2:  # first, so that it is in the commit that the deliveries wait for
-                    session.remember_received(packet.packet_id)
+                    session.remember_received(packet_id)
                 not_stored = broker.publish(message, session, may_batch=True)
                 if not_stored and qos and self._version == V5:
                     refusal = not_stored
@@ -109,15 +99,15 @@ class PublishHandler:
             broker.count_drop(session, Drop.PUBLISH_REFUSED, detail=str(error))
             refusal = error
         if refusal and qos == 2:  # a failed PUBREC frees its packet id [MQTT-4.3.3-9]
-            session.forget_received(packet.packet_id)
+            session.forget_received(packet_id)
         if qos:
             self._acknowledge(packet, refusal)
         elif refusal:
-            self._host.on_refusal(refusal)
+            self._app.on_refusal(refusal)
 
     def _check_permission(self, topic: str) -> None:
         """A connection's rights never change, so each of its topics need be checked only once."""
-        if not self._host.may_publish(topic):
+        if not self._app.may_publish(topic):
             raise MqttError(Reason.NOT_AUTHORIZED, f"this token may not publish to {topic!r}")
         if self._permitted_characters < _MAX_PERMITTED_CHARACTERS:
             self._permitted_characters += len(topic) + _CHARACTERS_PER_ENTRY
@@ -126,17 +116,18 @@ class PublishHandler:
     def on_release(self, packet_id: int) -> None:
         self._unreleased.discard(packet_id)
         is_known = self._session.forget_received(packet_id)
-        self._wire.acknowledge(encode.second_step(self._version, PacketType.PUBCOMP, packet_id, is_known))
+        self._outbox.acknowledge(encode.second_step(self._version, PacketType.PUBCOMP, packet_id, is_known))
 
     def _apply_version_5_rules(self, packet: Publish) -> None:
         limits = self._broker.limits
         if packet.qos and packet.packet_id not in self._unreleased:
             open_count = (
-                len(self._unreleased) + len(self._pending or ()) + self._wire.acknowledgements_waiting
+                len(self._unreleased) + len(self._pending or ()) + self._outbox.acknowledgements_waiting
             )
             if open_count >= limits.receive_maximum:  # [MQTT-3.3.4-7]
                 raise MqttError(
-                    Reason.RECEIVE_MAXIMUM_EXCEEDED, f"more than {limits.receive_maximum} messages in flight"
+                    Reason.RECEIVE_MAXIMUM_EXCEEDED,
+                    f"more than {limits.receive_maximum} messages in flight",
                 )
         if not packet.properties:
             if not packet.topic:
@@ -158,7 +149,7 @@ class PublishHandler:
 
     def _on_call(self, packet: Publish, message: Message) -> None:
         if not packet.qos:
-            self._host.on_call(message, self._note)
+            self._app.on_call(message, self._note)
             return
         pending = _PendingAck(replace(packet, payload=b""))
         if self._pending is None:
@@ -166,7 +157,7 @@ class PublishHandler:
         self._pending.append(pending)
         finish = partial(self._call_finished, pending)
         if packet.qos == 1:
-            self._host.on_call(message, finish)
+            self._app.on_call(message, finish)
             return
 
         # A QoS 2 call that is sent again while it runs, perhaps on a new connection, shares its outcome.
@@ -182,11 +173,11 @@ class PublishHandler:
                 listener(refusal)
 
         session.open_calls[packet.packet_id] = [finish]
-        self._host.on_call(message, done)
+        self._app.on_call(message, done)
 
     def _note(self, refusal: MqttError | None) -> None:
         if refusal:
-            self._host.on_refusal(refusal)
+            self._app.on_refusal(refusal)
 
     def _call_finished(self, pending: _PendingAck, refusal: MqttError | None) -> None:
         pending.is_ready, pending.refusal = True, refusal
@@ -205,12 +196,12 @@ class PublishHandler:
         elif refusal and self._version != V5:
             self._end(refusal)
         elif refusal:
-            self._host.on_refusal(refusal)
+            self._app.on_refusal(refusal)
             kind = PacketType.PUBACK if packet.qos == 1 else PacketType.PUBREC
             build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
-            self._wire.acknowledge(self._builder.explained(build, refusal))
+            self._outbox.acknowledge(self._builder.with_reason(build, refusal))
         elif packet.qos == 1:
-            self._wire.acknowledge(encode.puback(packet.packet_id))
+            self._outbox.acknowledge(encode.puback(packet.packet_id))
         else:
             self._unreleased.add(packet.packet_id)
-            self._wire.send_after_commit(encode.pubrec(packet.packet_id))
+            self._outbox.send_after_commit(encode.pubrec(packet.packet_id))

@@ -37,12 +37,12 @@ class Log(Protocol):
 
 
 class Plan(NamedTuple):
-    """Who gets the messages of one topic, QoS and retain flag."""
+    """Who gets the messages of one topic, QoS and retain flag. Cached until a subscription changes."""
 
     sessions: list[tuple[DeliveryOptions, list[Session]]]
     shares: list[Members]
     logs: list[Log]
-    minds_sender: bool
+    depends_on_sender: bool
 
 
 class Routes:
@@ -55,15 +55,15 @@ class Routes:
         self._planned = 0
 
     def add(self, session: Session, subscription: Subscription) -> None:
-        share, topic_filter = _place(session, subscription)
+        share, topic_filter = _split(session, subscription)
         groups = self._tree[topic_filter] = self._tree.get(topic_filter) or {}
         members = groups.setdefault(share, {})
         self.count += session not in members
         members[session] = subscription
-        self._forget_plans()
+        self._clear_plans()
 
     def remove(self, session: Session, subscription: Subscription) -> None:
-        share, topic_filter = _place(session, subscription)
+        share, topic_filter = _split(session, subscription)
         groups = self._tree.get(topic_filter) or {}
         del groups[share][session]
         self.count -= 1
@@ -71,17 +71,17 @@ class Routes:
             del groups[share]
         if not groups:
             del self._tree[topic_filter]
-        self._forget_plans()
+        self._clear_plans()
 
     def add_log(self, topic_filter: str, log: Log) -> None:
         self._logs[topic_filter] = log
         self.count += 1
-        self._forget_plans()
+        self._clear_plans()
 
     def remove_log(self, topic_filter: str) -> None:
         del self._logs[topic_filter]
         self.count -= 1
-        self._forget_plans()
+        self._clear_plans()
 
     def subscribers(self, topic_filter: str) -> int:
         """How many sessions have this very filter, and do not share it."""
@@ -99,7 +99,7 @@ class Routes:
 
         for log in plan.logs:
             log.append(message)
-        turns = [_take_turn(members, message) for members in plan.shares] if plan.shares else ()
+        shared = [_pick_member(members, message) for members in plan.shares] if plan.shares else ()
         for options, sessions in plan.sessions:
             if options.qos:
                 for each, session in product(messages, sessions):
@@ -108,7 +108,7 @@ class Routes:
                 batch = DeliveryBatch([Delivery(each, *options) for each in messages])
                 for session in sessions:
                     session.deliver_batch(batch)
-        for session, delivery in turns:
+        for session, delivery in shared:
             session.deliver(delivery)
 
     def reassign(self, delivery: Delivery, owner: str) -> tuple[Session, Delivery] | None:
@@ -118,24 +118,24 @@ class Routes:
         name, topic_filter = split_share(delivery.shared_filter.removeprefix(VIEWER_PREFIX))
         viewer = owner if delivery.shared_filter.startswith(VIEWER_PREFIX) else None
         members = (self._tree.get(topic_filter) or {}).get((name or "", viewer))
-        return _take_turn(members, delivery.message) if members else None
+        return _pick_member(members, delivery.message) if members else None
 
     def _plan_for(self, message: Message, sender: Session | None) -> Plan:
         key = (message.topic, message.qos, message.retain)
         plan = self._plans.get(key) or self._plan(key, message, None)
-        if plan.minds_sender and sender:
+        if plan.depends_on_sender and sender:
             return self._plans.get((key, sender)) or self._plan((key, sender), message, sender)
         return plan
 
     def _plan(self, key: tuple[object, ...], message: Message, sender: Session | None) -> Plan:
         merged: dict[Session, DeliveryOptions] = {}
-        shares, minds_sender = [], False
+        shares, depends_on_sender = [], False
         logs = self._logs.filters_matching(message.topic) if message.qos and self._logs else []
         is_bridged = sender is not None and sender.is_bridge
         for groups in self._tree.filters_matching(message.topic):
             shares += [members for share, members in groups.items() if share is not None]
             for session, subscription in groups.get(None, {}).items():
-                minds_sender |= subscription.no_local or subscription.upgrades
+                depends_on_sender |= subscription.no_local or subscription.upgrades
                 if subscription.no_local and session is sender:  # [MQTT-3.8.3-3]
                     continue
                 if is_bridged and subscription.upgrades:  # in over one bridge, never out over another
@@ -148,22 +148,22 @@ class Routes:
             alike.setdefault(options, []).append(session)
         size = 4 + len(message.topic) // 64 + len(merged) // 8 + 3 * len(alike) + len(shares) + len(logs)
         if self._planned + size > _MAX_PLANNED:
-            self._forget_plans()
+            self._clear_plans()
         self._planned += size
-        plan = self._plans[key] = Plan(list(alike.items()), shares, logs, minds_sender)
+        plan = self._plans[key] = Plan(list(alike.items()), shares, logs, depends_on_sender)
         return plan
 
-    def _forget_plans(self) -> None:
+    def _clear_plans(self) -> None:
         self._plans.clear()
         self._planned = 0
 
 
-def _place(session: Session, subscription: Subscription) -> tuple[Share | None, str]:
+def _split(session: Session, subscription: Subscription) -> tuple[Share | None, str]:
     name, topic_filter = split_share(subscription.filter)
     return (name, session.key[0] if session.is_viewer else None) if name else None, topic_filter
 
 
-def _take_turn(members: Members, message: Message) -> tuple[Session, Delivery]:
+def _pick_member(members: Members, message: Message) -> tuple[Session, Delivery]:
     """Round robin, passing over members that are busy or away while another is not."""
     session = (
         next((s for s in members if s.is_ready), None)

@@ -6,8 +6,8 @@ A delivery goes straight out if nothing is waiting and the client can take it. O
   at a time, so its length costs no memory. While the client is away, part of it may be in shared logs.
 - in the *queue*, in memory and bounded in bytes, in every other case.
 
-Sequence numbers merge the two, so the client sees one order. On disconnect everything in memory is let
-go, which makes a reconnect and a restart the same thing: both read the backlog from its start.
+Sequence numbers merge the two, so the client sees one order. On disconnect everything in memory is
+discarded, which makes a reconnect and a restart the same thing: both read the backlog from its start.
 """
 
 import sys
@@ -58,18 +58,18 @@ class Session:
         "_clock",
         "_fetch",
         "_inflight",
-        "_is_giving_back",
+        "_is_returning_shared",
         "_last_packet_id",
         "_last_stored",
         "_limits",
         "_on_drop",
-        "_on_wire",
         "_page",
         "_paged_upto",
         "_queue",
         "_queue_bytes",
         "_sequences",
         "_store",
+        "_unacknowledged",
         "backlog_bytes",
         "backlog_messages",
         "cursors",
@@ -123,7 +123,7 @@ class Session:
         self._sequences = sequences
         self._advance = advance
         self._inflight = stored.inflight if stored else {}
-        self._on_wire: set[int] = set()  # the inflight of this connection
+        self._unacknowledged: set[int] = set()  # those that were sent on this connection
         self._last_packet_id = 0
         self._last_stored = stored.last_sequence if stored else 0
         self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
@@ -131,7 +131,7 @@ class Session:
         self._page: list[tuple[Delivery, int | None]] = []  # the next delivery is the last
         self._paged_upto = 0
         self._fetch: object | None = None
-        self._is_giving_back = False
+        self._is_returning_shared = False
 
     @property
     def waiting(self) -> int:
@@ -149,8 +149,8 @@ class Session:
             self._last_stored = max(self._last_stored, cursor.upto or 0)
 
     def detach(self) -> tuple[int, list[Delivery]]:
-        """Let go of all that is not on disk. Gives how many deliveries that is, and the shared ones."""
-        shared = [flight.delivery for flight in self._inflight.values() if flight.delivery]
+        """Discard all that is not on disk. Gives how many deliveries that is, and the shared ones."""
+        shared = [inflight.delivery for inflight in self._inflight.values() if inflight.delivery]
         queue, self._queue = self._queue or (), None
         shared += (delivery for delivery in queue if delivery.shared_filter)
         lost = len(queue)
@@ -158,7 +158,7 @@ class Session:
             lost += len(self._inflight)
             self._inflight.clear()
         self._page.clear()
-        self._on_wire.clear()
+        self._unacknowledged.clear()
         self._queue_bytes = self._paged_upto = 0
         self.receiver = self._fetch = None
         return lost, shared
@@ -182,7 +182,7 @@ class Session:
 
     def pump(self) -> None:
         """Send as much of what is waiting as the receiver can take."""
-        while (receiver := self.receiver) and not receiver.congested and not self._is_giving_back:
+        while (receiver := self.receiver) and not receiver.congested and not self._is_returning_shared:
             if not self._page and self._paged_upto < self._last_stored:
                 self._fetch_page()
                 return
@@ -194,7 +194,7 @@ class Session:
                 (delivery, packet_id), take = page[-1], page.pop
             else:
                 return
-            if delivery.qos and len(self._on_wire) >= receiver.window:  # [MQTT-3.3.4-9]
+            if delivery.qos and len(self._unacknowledged) >= receiver.window:  # [MQTT-3.3.4-9]
                 return
             take()
             if packet_id is None:
@@ -204,23 +204,23 @@ class Session:
 
     def acknowledged(self, packet_id: int) -> None:
         """PUBACK"""
-        if (flight := self._inflight.get(packet_id)) and flight.qos == 1:
+        if (inflight := self._inflight.get(packet_id)) and inflight.qos == 1:
             self._remove_inflight(packet_id)
             self.pump()
 
     def release(self, packet_id: int) -> bool:
         """PUBREC. False if there is no such delivery."""
-        flight = self._inflight.get(packet_id)
-        if not flight or flight.qos != 2:
+        inflight = self._inflight.get(packet_id)
+        if not inflight or inflight.qos != 2:
             return False
-        flight.released, flight.delivery = True, None
+        inflight.released, inflight.delivery = True, None
         if self.id:
-            self._store.save_inflight(self.id, packet_id, flight)
+            self._store.save_inflight(self.id, packet_id, inflight)
         return True
 
     def completed(self, packet_id: int) -> None:
         """PUBCOMP"""
-        if (flight := self._inflight.get(packet_id)) and flight.released:
+        if (inflight := self._inflight.get(packet_id)) and inflight.released:
             self._remove_inflight(packet_id)
             self.pump()
 
@@ -233,19 +233,19 @@ class Session:
 
     def expire(self, sequence: int, size: int) -> None:
         """Take an expired delivery from the backlog, unless this connection has already read it."""
-        if sequence > self._paged_upto and self._fetch is None and not self._is_giving_back:
+        if sequence > self._paged_upto and self._fetch is None and not self._is_returning_shared:
             self._free(sequence, size, stored=True)
             self._drop(Drop.EXPIRED)
 
-    def give_back(self, reassign: Callable[[Delivery], bool]) -> None:
+    def return_shared(self, reassign: Callable[[Delivery], bool]) -> None:
         """Offer what it took from shared subscriptions to their other members. Call it while it is away."""
-        if self._is_giving_back or not (self.id and self.backlog_messages):
+        if self._is_returning_shared or not (self.id and self.backlog_messages):
             return
-        self._is_giving_back = True  # nothing is sent meanwhile
+        self._is_returning_shared = True  # nothing is sent meanwhile
 
         def fetched(page: list[tuple[Delivery, int | None]]) -> None:
             if not (page and self.id and self.is_viewer):
-                self._is_giving_back = False
+                self._is_returning_shared = False
                 self.pump()
                 return
             for delivery, packet_id in page:
@@ -279,7 +279,7 @@ class Session:
         receiver = self.receiver
         if not receiver or self._queue or self._page or self._paged_upto < self._last_stored:
             return False
-        return not receiver.congested and (not qos or len(self._on_wire) < receiver.window)
+        return not receiver.congested and (not qos or len(self._unacknowledged) < receiver.window)
 
     def _add(self, delivery: Delivery) -> None:
         delivery.sequence = next(self._sequences)
@@ -407,12 +407,12 @@ class Session:
             self._drop(drop)
 
     def _send_again(self, delivery: Delivery, packet_id: int, receiver: Receiver) -> None:
-        """Take up a flight of an earlier connection, under its packet id [MQTT-4.4.0-1]."""
-        flight = self._inflight.get(packet_id)
-        if not flight or flight.sequence != delivery.sequence:
+        """Resend what was in flight on an earlier connection, under its packet id [MQTT-4.4.0-1]."""
+        inflight = self._inflight.get(packet_id)
+        if not inflight or inflight.sequence != delivery.sequence:
             return  # acknowledged while its page was being read
-        self._on_wire.add(packet_id)
-        if flight.released:
+        self._unacknowledged.add(packet_id)
+        if inflight.released:
             receiver.send_release(packet_id)
         elif receiver.may_receive(delivery.message.topic):
             self._publish(delivery, packet_id, receiver, dup=True)
@@ -432,13 +432,13 @@ class Session:
         self._last_packet_id = packet_id
         kept = delivery if delivery.shared_filter and not self.id else None
         self._inflight[packet_id] = Inflight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
-        self._on_wire.add(packet_id)
+        self._unacknowledged.add(packet_id)
         return packet_id
 
     def _remove_inflight(self, packet_id: int) -> None:
-        flight = self._inflight.pop(packet_id)
-        self._on_wire.discard(packet_id)
-        self._free(flight.sequence, flight.size, stored=bool(self.id))
+        inflight = self._inflight.pop(packet_id)
+        self._unacknowledged.discard(packet_id)
+        self._free(inflight.sequence, inflight.size, stored=bool(self.id))
 
     def _free(self, sequence: int, size: int, *, stored: bool) -> None:
         if stored:

@@ -239,7 +239,7 @@ class SharedLogs:
             else:
                 self._on_drop(session, Drop.BACKLOG_FULL, messages)
 
-    # Giving room back
+    # Freeing space
 
     def expire(self, log_id: int, rows: list[tuple[int, int]]) -> None:
         """Take expired messages, each a sequence number and a size, from the log with this id if any."""

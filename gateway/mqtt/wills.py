@@ -1,4 +1,4 @@
-"""Wills: the messages that the broker publishes for clients that vanish (section 3.1.2.5)."""
+"""Wills: the messages that the broker publishes for clients whose connection is lost (section 3.1.2.5)."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from gateway.mqtt.messages import Message, Will
 from gateway.mqtt.ports import Clock, SessionKey, Store, Timer
 from gateway.mqtt.quota import Quota
 
-# A client that was connected when the gateway stopped did not vanish. It gets this long to return.
+# A client that was connected when the gateway stopped is not at fault. It gets this long to return.
 RESTART_GRACE_SECONDS = 120
 
 
@@ -51,7 +51,7 @@ class Wills:
             self._memory.add(key[0], _size(packet))
             self._store.save_will(key, self._wills[key])
 
-    def client_vanished(self, key: SessionKey, session_expiry: int) -> None:
+    def client_lost(self, key: SessionKey, session_expiry: int) -> None:
         if (will := self._wills.get(key)) is None:
             return
         if delay := min(_delay(will), session_expiry):

@@ -15,7 +15,7 @@ from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints import dashboard
 from gateway.server.endpoints.http import json_response, serve_call, serve_request
-from gateway.server.endpoints.mqtt import MqttConversation
+from gateway.server.endpoints.mqtt import MqttEndpoint
 from gateway.server.endpoints.openapi import describe_api
 from gateway.server.endpoints.requests import log_in
 from gateway.server.endpoints.web_clients import serve_web_client
@@ -67,7 +67,7 @@ async def _mqtt(request: web.Request, address: Address | None = None) -> web.Str
         raise BadRequest("This address serves MQTT over WebSocket, with the subprotocol mqtt")
     gateway = request.app[GATEWAY]
     socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=True)
-    await MqttConversation(gateway, socket, request).run(address)
+    await MqttEndpoint(gateway, socket, request).run(address)
     return socket.response
 
 

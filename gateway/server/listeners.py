@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 from gateway.errors import Unavailable
 from gateway.server.app import make_app
 from gateway.server.core import Gateway, Listener
-from gateway.server.endpoints.mqtt import MqttConversation
+from gateway.server.endpoints.mqtt import MqttEndpoint
 from gateway.server.net.acceptor import Acceptor, bind_sockets
 from gateway.server.net.certificates import Certificates
 from gateway.server.net.sockets import TcpProtocol
@@ -45,7 +45,7 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     tasks = [asyncio.create_task(certificates.keep_fresh())] if certificates else []
 
     def mqtt() -> asyncio.Protocol:
-        return TcpProtocol(lambda socket: MqttConversation(gateway, socket).run())
+        return TcpProtocol(lambda socket: MqttEndpoint(gateway, socket).run())
 
     def bind(
         protocol: Callable[[], asyncio.Protocol],

@@ -6,26 +6,15 @@ The test suite runs it on mutated samples. For a coverage-guided run:
     .venv/bin/python -m tests.mqtt.fuzz_broker -max_total_time=300
 """
 
-import contextvars
 import sys
 import tempfile
 from pathlib import Path
 
-import structlog
-
-from gateway.agents.clock.timers import WakingClock
-from gateway.limits import Limits
-from gateway.mqtt.broker import Broker
-from gateway.mqtt.client import Client
-from gateway.mqtt.codec.decode import Decoder
-from gateway.mqtt.codec.reasons import MqttError
-from gateway.mqtt.ports import Snapshot
-from gateway.tally import Tally
 from gateway.testing import packets
-from gateway.testing.clock import FakeClock, FakeTime
+from gateway.testing.clock import FakeTime
+from tests.mqtt.in_memory import MemoryBroker, ServerEnd
 
-LIMITS = Limits(packet_bytes=2048, deliveries_in_flight=2, queue_bytes=2000, retained_messages=3)
-LOG = structlog.wrap_logger(structlog.ReturnLogger(), processors=[])
+LIMITS = {"packet_bytes": 2048, "deliveries_in_flight": 2, "queue_bytes": 2000, "retained_messages": 3}
 
 
 def sample(version):
@@ -51,51 +40,17 @@ def sample(version):
 SAMPLES = [sample(version) for version in (3, 4, 5)]
 
 
-class Surroundings:
-    """A wire and a host, and a store that forgets."""
-
-    congested, acknowledgements_waiting, is_viewer = False, 0, False
-
-    def __init__(self):
-        self.sent = bytearray()
-        self.send = self.send_after_commit = self.acknowledge = self.send_ahead = self.sent.extend
-
-    def may_publish(self, topic):
-        return not topic.startswith("x")
-
-    may_subscribe = may_publish
-
-    def on_call(self, message, done):
-        done(None)
-
-    def __getattr__(self, name):
-        return lambda *arguments: None
-
-
 def converse(broker, data, piece):
-    decoder, around, client = Decoder(LIMITS.packet_bytes), Surroundings(), None
-    try:
-        for start in range(0, len(data), piece):
-            incoming = decoder.feed(data[start : start + piece])
-            if client is None and incoming:
-                if isinstance(connect := incoming.pop(0), MqttError):
-                    break
-                client = Client(connect, "", broker, around, around)
-                client.start()
-            if client:
-                client.receive(incoming)
-                while client.unfinished:
-                    client.work()
-    except MqttError:
-        assert client is None  # once connected, a client answers its own errors
-    return around.sent, decoder.version
+    connection = ServerEnd(broker)
+    connection.may_publish = connection.may_subscribe = lambda topic: not topic.startswith("x")
+    for start in range(0, len(data), piece):
+        connection.receive(data[start : start + piece])
+    return connection.sent, connection.decoder.version or 4
 
 
 def fuzz(data):
-    time = FakeTime()
-    clock = WakingClock(FakeClock(time, contextvars.Context()), lambda: time.now, lambda callback: callback())
-    broker = Broker(Surroundings(), clock, LIMITS, lambda _: None, Snapshot(), LOG, Tally())
-    broker.sweep_by(clock)
+    broker = MemoryBroker(time := FakeTime(), **LIMITS)
+    broker.schedule_sweep(broker.clock)
     # Twice, so that the second meets the first one's session, retained messages and will.
     conversations = [converse(broker, data, piece) for piece in (len(data) or 1, 3)]
     time.advance(100)

@@ -11,28 +11,27 @@ from tests.mqtt.steps import (
     payloads,
     persistent,
     take,
-    vanish,
 )
 
 WILL = {"topic": "wills/a", "payload": "gone"}
 
 
 @pytest.fixture
-async def mourner(gateway):
-    client = await gateway.mqtt(version=5)
+async def watcher(broker):
+    client = await broker.mqtt(version=5)
     await client.subscribe("wills/#", qos=2, as_published=True)
     return client
 
 
-async def test_empty_client_ids_do_not_collide(gateway, version):
-    clients = [await gateway.mqtt(version=version) for _ in range(2)]
+async def test_empty_client_ids_do_not_collide(broker, version):
+    clients = [await broker.mqtt(version=version) for _ in range(2)]
     assert [await client.until_pong() for client in clients] == [[], []]
 
 
-async def test_an_empty_client_id_can_persist_only_in_version_5(gateway):
-    assert (await gateway.mqtt(clean=False)).connack.reason == 2
-    assigned = (await persistent(gateway, "", 5)).connack.properties["assigned_client_id"]
-    assert (await persistent(gateway, assigned, 5)).connack.session_present
+async def test_an_empty_client_id_can_persist_only_in_version_5(broker):
+    assert (await broker.mqtt(clean=False)).connack.reason == 2
+    assigned = (await persistent(broker, "", 5)).connack.properties["assigned_client_id"]
+    assert (await persistent(broker, assigned, 5)).connack.session_present
 
 
 async def test_an_unknown_protocol_level_is_answered(gateway):
@@ -41,8 +40,8 @@ async def test_an_unknown_protocol_level_is_answered(gateway):
     assert (await client.expect(packets.CONNACK)).reason == 1
 
 
-async def test_a_second_connect_ends_the_connection(gateway, version):
-    client = await gateway.mqtt(version=version)
+async def test_a_second_connect_ends_the_connection(broker, version):
+    client = await broker.mqtt(version=version)
     await client.send(packets.connect(version))
     await assert_disconnected(client, 0x82)
 
@@ -61,65 +60,65 @@ async def test_connack_comes_first_even_when_it_waits_for_a_commit(gateway):
     assert [(await client.receive()).kind for _ in range(2)] == [packets.CONNACK, packets.PINGRESP]
 
 
-async def test_enhanced_authentication_is_declined(gateway):
-    assert (await gateway.mqtt(version=5, authentication_method="SCRAM")).connack.reason == 0x8C
+async def test_enhanced_authentication_is_declined(broker):
+    assert (await broker.mqtt(version=5, authentication_method="SCRAM")).connack.reason == 0x8C
 
 
-async def test_takeover(gateway, mourner, version):
-    old = await gateway.mqtt(version=version, client_id="same", will=WILL)
-    new = await gateway.mqtt(version=version, client_id="same")
+async def test_takeover(broker, watcher, version):
+    old = await broker.mqtt(version=version, client_id="same", will=WILL)
+    new = await broker.mqtt(version=version, client_id="same")
     await assert_disconnected(old, 0x8E)
-    assert await payloads(mourner, 1) == ["gone"]
+    assert await payloads(watcher, 1) == ["gone"]
     assert await new.until_pong() == []
 
 
-async def test_keep_alive_allows_one_and_a_half_times(gateway, mourner, clock, version):
-    client = await gateway.mqtt(version=version, keep_alive=10, will=WILL)
+async def test_keep_alive_allows_one_and_a_half_times(broker, watcher, clock, version):
+    client = await broker.mqtt(version=version, keep_alive=10, will=WILL)
     for _ in range(3):
         clock.advance(14.9)
         assert await client.until_pong() == []
     clock.advance(15.1)
     await assert_disconnected(client, 0x8D)
-    assert await payloads(mourner, 1) == ["gone"]
+    assert await payloads(watcher, 1) == ["gone"]
 
 
-async def test_a_will_keeps_its_qos_retain_and_properties(gateway, mourner, clock):
+async def test_a_will_keeps_its_qos_retain_and_properties(broker, watcher, clock):
     properties = {"content_type": "text", "message_expiry": 30, "user_properties": [("a", "b")]}
-    client = await gateway.mqtt(version=5, will=WILL | properties | {"qos": 2, "retain": True})
+    client = await broker.mqtt(version=5, will=WILL | properties | {"qos": 2, "retain": True})
     clock.advance(50)  # its expiry has not started
     await client.close()
-    (will,) = await take(mourner, 1)
+    (will,) = await take(watcher, 1)
     assert (will.qos, will.retain, will.properties) == (2, True, properties)
 
 
-async def test_a_goodbye_discards_the_will_unless_it_asks_for_it(gateway, mourner, version):
-    await leave(await gateway.mqtt(version=version, will=WILL))
-    await leave(await gateway.mqtt(version=5, will=WILL | {"payload": "asked"}), 0x04)
-    assert await payloads(mourner, 1) == ["asked"]
+async def test_a_goodbye_discards_the_will_unless_it_asks_for_it(broker, watcher, version):
+    await leave(await broker.mqtt(version=version, will=WILL))
+    await leave(await broker.mqtt(version=5, will=WILL | {"payload": "asked"}), 0x04)
+    assert await payloads(watcher, 1) == ["asked"]
 
 
-async def test_a_protocol_error_publishes_the_will(gateway, mourner):
-    await (await gateway.mqtt(will=WILL)).send(b"\xe1\x00")
-    assert await payloads(mourner, 1) == ["gone"]
+async def test_a_protocol_error_publishes_the_will(broker, watcher):
+    await (await broker.mqtt(will=WILL)).send(b"\xe1\x00")
+    assert await payloads(watcher, 1) == ["gone"]
 
 
 @pytest.mark.parametrize(("delay", "expiry"), [(20, 100), (100, 20)])
-async def test_a_will_waits_for_its_delay_or_the_end_of_its_session(gateway, mourner, clock, delay, expiry):
-    client = await persistent(gateway, "c", 5, session_expiry=expiry, will=WILL | {"will_delay": delay})
-    await vanish(gateway, client, "c")
+async def test_a_will_waits_for_its_delay_or_the_end_of_its_session(broker, watcher, clock, delay, expiry):
+    client = await persistent(broker, "c", 5, session_expiry=expiry, will=WILL | {"will_delay": delay})
+    await client.close()
     clock.advance(19)
-    await assert_nothing_more(gateway, mourner)
+    assert await watcher.until_pong() == []
     clock.advance(2)
-    assert await payloads(mourner, 1) == ["gone"]
+    assert await payloads(watcher, 1) == ["gone"]
 
 
-async def test_a_delayed_will_is_cancelled_by_resuming_and_sent_by_starting_clean(gateway, mourner, clock):
-    await vanish(gateway, await persistent(gateway, "c", 5, will=WILL | {"will_delay": 20}), "c")
-    await persistent(gateway, "c", 5, will=WILL | {"will_delay": 20, "payload": "second"})
+async def test_a_delayed_will_is_cancelled_by_resuming_and_sent_by_starting_clean(broker, watcher, clock):
+    await (await persistent(broker, "c", 5, will=WILL | {"will_delay": 20})).close()
+    await persistent(broker, "c", 5, will=WILL | {"will_delay": 20, "payload": "second"})
     clock.advance(30)
-    await assert_nothing_more(gateway, mourner)
-    await gateway.mqtt(version=5, client_id="c")
-    assert await payloads(mourner, 1) == ["second"]
+    assert await watcher.until_pong() == []
+    await broker.mqtt(version=5, client_id="c")
+    assert await payloads(watcher, 1) == ["second"]
 
 
 async def test_after_a_restart_only_the_wills_of_clients_that_stay_away_are_published(start_gateway, clock):
@@ -130,12 +129,12 @@ async def test_after_a_restart_only_the_wills_of_clients_that_stay_away_are_publ
     await gateway.core.close()
 
     gateway = await start_gateway()
-    mourner = await gateway.mqtt()
-    await mourner.subscribe("wills/#")
+    watcher = await gateway.mqtt()
+    await watcher.subscribe("wills/#")
     await gateway.mqtt(token=token, client_id="returns")
     clock.advance(RESTART_GRACE_SECONDS + 1)
-    assert await payloads(mourner, 1) == ["stays away"]
-    await assert_nothing_more(gateway, mourner)
+    assert await payloads(watcher, 1) == ["stays away"]
+    await assert_nothing_more(gateway, watcher)
 
 
 @pytest.mark.parametrize("topic", ["theirs", "$rpc/reportReading"])

@@ -2,9 +2,10 @@
 
 import pytest
 
-from gateway.errors import NotStored
+from gateway.errors import BadRequest, NotStored
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
+from tests.mqtt.in_memory import MemoryBroker
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -18,11 +19,11 @@ from tests.support.disk import stalled_disk
 
 
 @pytest.mark.parametrize("other", [3, 4, 5])
-async def test_every_qos_between_every_two_versions(gateway, version, other):
-    subscribers = [await gateway.mqtt(version=other) for _ in range(3)]
+async def test_every_qos_between_every_two_versions(broker, version, other):
+    subscribers = [await broker.mqtt(version=other) for _ in range(3)]
     for qos, subscriber in enumerate(subscribers):
         assert await subscriber.subscribe("a/+", qos=qos) == [qos]
-    publisher = await gateway.mqtt(version=version)
+    publisher = await broker.mqtt(version=version)
     for qos in range(3):
         await publisher.publish("a/b", str(qos), qos=qos)
     for granted, subscriber in enumerate(subscribers):
@@ -54,8 +55,21 @@ async def test_a_qos_2_message_sent_twice_is_stored_and_delivered_once(gateway, 
     assert [value for *_, value in gateway.readings()] == [1, 2]
 
 
-async def test_an_unknown_pubrel_is_completed(gateway, version):
-    client = await gateway.mqtt(version=version)
+async def test_a_refused_qos_2_message_frees_its_packet_id(gateway):
+    def refuse(message):
+        if message.payload == b"refused":
+            raise BadRequest("not this one")
+
+    (await gateway.agent()).on_publish = refuse
+    subscriber, publisher = await gateway.mqtt(), await persistent(gateway, "p", 5)
+    await subscriber.subscribe("a")
+    answers = [await publisher.publish("a", text, qos=2, packet_id=7) for text in ("refused", "taken")]
+    assert [answer.reason for answer in answers] == [0x99, 0]
+    assert await payloads(subscriber, 1) == ["taken"]
+
+
+async def test_an_unknown_pubrel_is_completed(broker, version):
+    client = await broker.mqtt(version=version)
     await client.send(packets.ack(packets.PUBREL, 5))
     assert (await client.expect(packets.PUBCOMP)).reason == (0x92 if version == 5 else 0)
 
@@ -69,29 +83,29 @@ async def test_a_subscriber_sees_nothing_that_its_publisher_might_send_again(gat
     assert await payloads(subscriber, 1) == ["1"]
 
 
-async def test_overlapping_subscriptions_give_one_delivery_at_the_highest_qos(gateway):
-    client = await gateway.mqtt(version=5)
+async def test_overlapping_subscriptions_give_one_delivery_at_the_highest_qos(broker):
+    client = await broker.mqtt(version=5)
     await client.subscribe("a/#", qos=2, subscription_ids=[1])
     await client.subscribe("a/+", qos=0, subscription_ids=[200_000])
     await client.subscribe("+/b", qos=1)
-    await (await gateway.mqtt()).publish("a/b", "x", qos=2)
+    await (await broker.mqtt()).publish("a/b", "x", qos=2)
     (message,) = await take(client, 1)
     assert (message.qos, sorted(message.properties["subscription_ids"])) == (2, [1, 200_000])
-    await assert_nothing_more(gateway, client)
+    assert await client.until_pong() == []
 
 
-async def test_wildcards_pass_over_dollar_topics(gateway):
-    wild, explicit = await gateway.mqtt(), await gateway.mqtt()
+async def test_wildcards_pass_over_dollar_topics(broker):
+    wild, explicit = await broker.mqtt(), await broker.mqtt()
     await wild.subscribe("#", "+/+")
     await explicit.subscribe("$own/#")
-    await (await gateway.mqtt()).publish("$own/a", "1", retain=True)
+    await (await broker.mqtt()).publish("$own/a", "1", retain=True)
     assert await payloads(explicit, 1) == ["1"]
     await wild.subscribe("#", "+/+")
-    await assert_nothing_more(gateway, wild)
+    assert await wild.until_pong() == []
 
 
-async def test_unsubscribe(gateway, version):
-    client = await gateway.mqtt(version=version)
+async def test_unsubscribe(broker, version):
+    client = await broker.mqtt(version=version)
     await client.subscribe("a", "b")
     await client.send(packets.unsubscribe(version, "a", "never"))
     assert (await client.expect(packets.UNSUBACK)).codes == ([0, 0x11] if version == 5 else [])
@@ -100,15 +114,15 @@ async def test_unsubscribe(gateway, version):
     assert await payloads(client, 1) == ["b"]
 
 
-async def test_a_bad_filter_fails_alone(gateway, version):
-    client = await gateway.mqtt(version=version)
+async def test_a_bad_filter_fails_alone(broker, version):
+    client = await broker.mqtt(version=version)
     bad = ["a/#/b", "a+", "", "$share//a", "$share/g", "/" * 200]
     assert await client.subscribe("good", *bad) == [0] + [0x8F if version == 5 else 0x80] * len(bad)
 
 
 @pytest.mark.parametrize("topic", ["a/+", "#", "/" * 200])
-async def test_a_bad_topic_ends_the_connection(gateway, version, topic):
-    client = await gateway.mqtt(version=version)
+async def test_a_bad_topic_ends_the_connection(broker, version, topic):
+    client = await broker.mqtt(version=version)
     await client.send_publish(topic, qos=1)
     await assert_disconnected(client, 0x90)
 
@@ -214,8 +228,8 @@ async def test_past_the_retained_limit_new_topics_are_stored_but_not_retained(st
     assert sorted(value for *_, value in gateway.readings()) == [1, 2, 3, 4]
 
 
-async def test_subscriptions_are_limited(start_gateway):
-    client = await (await start_gateway(limits={"subscriptions": 2})).mqtt(version=5)
+async def test_subscriptions_are_limited(clock):
+    client = await MemoryBroker(clock, subscriptions=2).mqtt(version=5)
     assert await client.subscribe("a", "b", "c", "a") == [0, 0, 0x97, 0]
 
 
@@ -229,21 +243,21 @@ async def test_a_packet_over_the_limit_is_refused_at_its_header(gateway, version
     await assert_disconnected(client, 0x95)
 
 
-async def test_a_bridge_is_not_sent_its_own_messages(gateway):
-    bridge = await gateway.mqtt_socket()
-    await bridge.send(packets.connect(4, "bridge", password=gateway.admin).replace(b"MQTT\x04", b"MQTT\x84"))
+async def test_a_bridge_is_not_sent_its_own_messages(broker):
+    bridge = broker.open()
+    await bridge.send(packets.connect(4, "bridge").replace(b"MQTT\x04", b"MQTT\x84"))
     await bridge.expect(packets.CONNACK)
     await bridge.subscribe("#")
     await bridge.publish("a", "own")
-    await (await gateway.mqtt()).publish("a", "other", retain=True)
+    await (await broker.mqtt()).publish("a", "other", retain=True)
     assert [(m.payload, m.retain) for m in await take(bridge, 1)] == [(b"other", True)]
 
 
-async def test_shared_subscriptions_take_turns_and_get_no_retained_message(gateway, version):
-    publisher = await gateway.mqtt()
+async def test_shared_subscriptions_take_turns_and_get_no_retained_message(broker, version):
+    publisher = await broker.mqtt()
     await publisher.publish("jobs", "old", retain=True)
-    workers = [await gateway.mqtt(version=version) for _ in range(2)]
-    auditor = await gateway.mqtt()
+    workers = [await broker.mqtt(version=version) for _ in range(2)]
+    auditor = await broker.mqtt()
     for worker in workers:
         await worker.subscribe("$share/work/jobs", qos=1)
     await auditor.subscribe("$share/audit/#")
@@ -253,19 +267,19 @@ async def test_shared_subscriptions_take_turns_and_get_no_retained_message(gatew
     assert await payloads(auditor, 4) == list("0123")
 
 
-async def test_a_shared_message_goes_to_who_is_there_and_on_when_its_taker_dies(gateway):
-    away, dying, steady = await persistent(gateway, "away"), await gateway.mqtt(), await gateway.mqtt()
+async def test_a_shared_message_goes_to_who_is_there_and_on_when_its_taker_dies(broker):
+    away, dying, steady = await persistent(broker, "away"), await broker.mqtt(), await broker.mqtt()
     for worker in (away, dying, steady):
         await worker.subscribe("$share/work/jobs", qos=1)
     await leave(away)
-    await (await gateway.mqtt()).publish("jobs", "job")
+    await (await broker.mqtt()).publish("jobs", "job")
     await dying.expect(packets.PUBLISH)
     await dying.close()
     assert await payloads(steady, 1) == ["job"]
 
 
-async def test_deep_filters_count_for_the_memory_that_they_take(start_gateway):
-    client = await (await start_gateway(limits={"subscription_bytes": 60_000})).mqtt(version=5)
+async def test_deep_filters_count_for_the_memory_that_they_take(clock):
+    client = await MemoryBroker(clock, subscription_bytes=60_000).mqtt(version=5)
     assert await client.subscribe("a" + "/" * 199, "b" + "/" * 199, "c") == [0, 0x97, 0]
 
 
@@ -280,7 +294,7 @@ async def test_a_long_replay_gives_other_clients_their_turn(gateway):
     await greedy.close()
 
 
-async def test_a_burst_reaches_each_kind_of_subscriber_whole_and_in_order(gateway):
+async def test_a_batch_reaches_each_kind_of_subscriber_whole_and_in_order(gateway):
     """Messages of one read travel together only as far as they have the same subscribers."""
     kinds = {
         "everything": ({}, "#"),

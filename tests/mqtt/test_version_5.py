@@ -1,6 +1,7 @@
 import pytest
 
 from gateway.testing import packets
+from tests.mqtt.in_memory import MemoryBroker
 from tests.mqtt.steps import (
     assert_disconnected,
     assert_nothing_more,
@@ -22,8 +23,8 @@ PROPERTIES = {
 }
 
 
-async def test_connack_states_the_limits(gateway):
-    assert (await gateway.mqtt(version=5, client_id="c")).connack.properties == {
+async def test_connack_states_the_limits(broker):
+    assert (await broker.mqtt(version=5, client_id="c")).connack.properties == {
         "receive_maximum": 1024,
         "maximum_packet_size": 4 * 2**20,
         "topic_alias_maximum": 256,
@@ -78,10 +79,10 @@ async def test_topic_aliases_from_the_client(gateway):
     assert sorted(gateway.readings()) == [("a", "x", 1), ("a", "x", 2), ("b", "x", 3), ("b", "x", 4)]
 
 
-async def test_topic_aliases_to_the_client_stay_within_its_maximum(gateway):
-    client = await gateway.mqtt(version=5, topic_alias_maximum=1)
+async def test_topic_aliases_to_the_client_stay_within_its_maximum(broker):
+    client = await broker.mqtt(version=5, topic_alias_maximum=1)
     await client.subscribe("#", qos=2)
-    publisher = await gateway.mqtt()
+    publisher = await broker.mqtt()
     for topic, qos in [("a", 0), ("a", 1), ("b", 0), ("a", 2)]:
         await publisher.publish(topic, qos=qos)
     received = [(m.topic, m.properties.get("topic_alias")) for m in await take(client, 4)]
@@ -103,8 +104,8 @@ async def test_topic_aliases_to_the_client_stay_within_its_maximum(gateway):
         (b"\xf0\x00", 0x82),
     ],
 )
-async def test_a_violation_gets_a_disconnect_with_its_reason(gateway, packet, reason):
-    client = await gateway.mqtt(version=5)
+async def test_a_violation_gets_a_disconnect_with_its_reason(broker, packet, reason):
+    client = await broker.mqtt(version=5)
     await client.send(packet)
     await assert_disconnected(client, reason)
 
@@ -168,22 +169,22 @@ async def test_reason_strings_are_left_out_when_unwanted_or_too_long(gateway, wi
     assert (answer.reason, answer.properties) == (0x87, {})
 
 
-async def test_no_local_and_retain_as_published(gateway):
-    client = await gateway.mqtt(version=5)
+async def test_no_local_and_retain_as_published(broker):
+    client = await broker.mqtt(version=5)
     await client.subscribe("t", no_local=True, as_published=True)
     await client.publish("t", "own")
-    await (await gateway.mqtt()).publish("t", "other", retain=True)
+    await (await broker.mqtt()).publish("t", "other", retain=True)
     assert [(m.payload, m.retain) for m in await take(client, 1)] == [(b"other", True)]
 
 
 @pytest.mark.parametrize(("handling", "replays"), [(0, [1, 1]), (1, [1, 0]), (2, [0, 0])])
-async def test_retain_handling(gateway, handling, replays):
-    client = await gateway.mqtt(version=5)
+async def test_retain_handling(broker, handling, replays):
+    client = await broker.mqtt(version=5)
     await client.publish("t", "x", retain=True)
     for count in replays:
         await client.subscribe("t", handling=handling)
         await take(client, count)
-        await assert_nothing_more(gateway, client)
+        assert await client.until_pong() == []
 
 
 async def test_a_message_that_a_subscriber_refuses_is_not_sent_again(gateway):
@@ -197,9 +198,9 @@ async def test_a_message_that_a_subscriber_refuses_is_not_sent_again(gateway):
 
 
 @pytest.mark.parametrize("asked", [0, 120])
-async def test_a_keep_alive_over_the_limit_is_replaced(start_gateway, clock, asked):
-    gateway = await start_gateway(limits={"keep_alive_seconds": 60})
-    client = await gateway.mqtt(version=5, keep_alive=asked)
+async def test_a_keep_alive_over_the_limit_is_replaced(clock, asked):
+    broker = MemoryBroker(clock, keep_alive_seconds=60)
+    client = await broker.mqtt(version=5, keep_alive=asked)
     assert client.connack.properties["server_keep_alive"] == 60
     clock.advance(91)
     await assert_disconnected(client, 0x8D)

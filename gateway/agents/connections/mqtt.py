@@ -109,7 +109,7 @@ class MqttConnection(Connection):
     def _drained(self) -> None:
         self.client.drained()
 
-    # As the MQTT client's Host
+    # As the MQTT client's Application
 
     @property
     def is_viewer(self) -> bool:

@@ -132,8 +132,8 @@ class Outbox:
         self._closing = (code, reason)
         self._flush()
         if self._closing:
-            patience = 0 if self._database.moved else _CLOSE_WAIT_SECONDS
-            asyncio.get_running_loop().call_later(patience, self.finish_closing)
+            delay = 0 if self._database.moved else _CLOSE_WAIT_SECONDS
+            asyncio.get_running_loop().call_later(delay, self.finish_closing)
 
     def finish_closing(self) -> None:
         """What still waits for a commit is never sent."""

@@ -174,7 +174,7 @@ class Instance:
             raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
         self.mqtt.review_access(cache(self.tokens.find_by_name))
         self.agent_clock = self._new_clock()
-        self.broker.sweep_by(self.agent_clock)
+        self.broker.schedule_sweep(self.agent_clock)
         current.set(Caller(self))
         try:
             self.agent = self._agent_class(self)

@@ -1,4 +1,4 @@
-"""One MQTT conversation, over WebSocket or TCP alike."""
+"""One MQTT connection, from its login to its end, over WebSocket or TCP alike."""
 
 import asyncio
 from contextlib import suppress
@@ -36,7 +36,7 @@ _TEXT_FRAME = "MQTT travels in binary WebSocket messages, not text"  # [MQTT-6.0
 log = structlog.get_logger()
 
 
-class MqttConversation:
+class MqttEndpoint:
     def __init__(self, gateway: Gateway, socket: BaseSocket, request: web.Request | None = None) -> None:
         self._gateway = gateway
         self._socket = socket
@@ -71,7 +71,7 @@ class MqttConversation:
         self._grant = grant = credential.grant if credential else ANONYMOUS
         address = address or grant.hub or DEFAULT_HUB
         gateway.registry.check_may_use(grant, address)
-        if await self._pass_on(address, credential):
+        if await self._relay(address, credential):
             return
         instance = await gateway.registry.get(address)
 
@@ -87,7 +87,7 @@ class MqttConversation:
         finally:
             instance.hibernation.when_awake(partial(self._closed, connection, instance))
 
-    async def _pass_on(self, address: Address, credential: Credential | None) -> bool:
+    async def _relay(self, address: Address, credential: Credential | None) -> bool:
         """To the node of a cluster that has its instance, unless that is this one."""
         cluster, opening, self._opening = self._gateway.cluster, self._opening, []
         if not cluster or self._relayed:

@@ -36,7 +36,7 @@ async def serve_web_client(
             stack.enter_context(gateway.tracking(socket))
             connection = WebConnection(instance, connection_id, grant, socket)
             if request[MAY_SET_STATE]:
-                socket.allow_back(connection.returnable_bytes)
+                socket.allow_returned_state(connection.returnable_bytes)
             stack.callback(
                 instance.hibernation.when_awake,
                 lambda: connection.closed(socket.close_code, socket.close_reason),

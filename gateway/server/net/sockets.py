@@ -37,14 +37,14 @@ _TURN_SECONDS = 0.005
 log = structlog.get_logger()
 
 
-async def wait_in_line() -> None:
-    """For a new connection. A fleet that reconnects at once would otherwise stall others for seconds."""
-    async with _line(asyncio.get_running_loop()):
+async def throttle_new_connection() -> None:
+    """A fleet that reconnects at once would otherwise stall others for seconds."""
+    async with _new_connection_slots(asyncio.get_running_loop()):
         await asyncio.sleep(0)
 
 
 @lru_cache(1)
-def _line(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+def _new_connection_slots(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
     return asyncio.Semaphore(_NEW_CONNECTIONS_PER_TURN)
 
 
@@ -113,7 +113,7 @@ class BaseSocket(ABC):
             await self._wait()
         if self._is_new:
             self._is_new = False
-            await wait_in_line()
+            await throttle_new_connection()
         data = self._inbox.pop(0)
         self._inbox_bytes -= len(data) + _BYTES_PER_INPUT
         self._resume_reading()

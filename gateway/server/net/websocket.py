@@ -16,7 +16,7 @@ from gateway.limits import MIB
 from gateway.mqtt import grouped
 from gateway.server.net.aiohttp_private import take_over_input
 from gateway.server.net.frames import BINARY, CLOSE, PING, PONG, TEXT, FrameReader, frame_header
-from gateway.server.net.sockets import BaseSocket, wait_in_line
+from gateway.server.net.sockets import BaseSocket, throttle_new_connection
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
 
@@ -48,13 +48,14 @@ class WebSocket(BaseSocket):
         self._json_bytes_sent = 0
         self._state_bytes: Callable[[], int] | None = None
         if not is_mqtt and request.get(MAY_SET_STATE):
-            self.allow_back(lambda: self._json_bytes_sent)  # all that a node which only relays can know
+            # All that a node which only relays can know.
+            self.allow_returned_state(lambda: self._json_bytes_sent)
         take_over_input(request, FrameReader(self, limit))
         response.headers.clear()  # they have been sent, and would only cost memory
 
     @classmethod
     async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
-        await wait_in_line()
+        await throttle_new_connection()
         if not web.WebSocketResponse(compress=False).can_prepare(request):
             raise BadRequest("This is not a valid WebSocket handshake")
         digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + _HANDSHAKE_KEY).digest()
@@ -68,7 +69,7 @@ class WebSocket(BaseSocket):
         await response.prepare(request)
         return cls(request, response, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 0), is_mqtt)
 
-    def allow_back(self, state_bytes: Callable[[], int]) -> None:
+    def allow_returned_state(self, state_bytes: Callable[[], int]) -> None:
         """Let a message pass the limit by the state that it may hold. Only with `MAY_SET_STATE`."""
         self._state_bytes = state_bytes
 

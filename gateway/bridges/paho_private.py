@@ -1,8 +1,9 @@
-"""paho's client, with two kinds of packet read by our own codec.
+"""paho's client, with two kinds of packet read by our own codec. All that we use of its private API.
 
 paho drops the connection over packets that it dislikes: a PUBLISH with U+FEFF in a property, which is
 legal, or Mosquitto's PUBACK for an oversized message. They come again on the next connection, so one
 message would block a bridge for good. paho has no public way in here, hence the pinned version.
+tests/bridges/test_paho_private.py fails if paho changes this method, or no longer needs it replaced.
 """
 
 from collections.abc import Callable

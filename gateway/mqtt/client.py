@@ -199,7 +199,10 @@ class Client:
     def send_batch(self, batch: DeliveryBatch) -> int:
         key, deliveries = self._builder.cache_key, batch.deliveries
         if key is None or (encoded := batch.encoded.get(key)) is None:
-            packets = list(filter(None, map(self._builder.publish, deliveries)))
+            packets = []
+            for delivery in deliveries:
+                if packet := self._builder.publish(delivery):
+                    packets.append(packet)
             encoded = batch.encoded[key] = len(deliveries) - len(packets), encode.grouped(packets)
         too_large, groups = encoded
         self._tally.publishes_sent += len(deliveries) - too_large

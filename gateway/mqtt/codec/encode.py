@@ -14,6 +14,7 @@ MAX_REASON_CHARACTERS = 500
 # Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
 _GROUP_BYTES = 1024
 
+_PUBLISH = PacketType.PUBLISH << 4
 _ACK_HEADERS = {
     PacketType.PUBACK: 0x40,
     PacketType.PUBREC: 0x50,
@@ -32,8 +33,8 @@ _OLD_CONNACK_CODES = {
 }
 
 
-def _packet(header: int, *parts: bytes) -> bytes:
-    return b"".join((header.to_bytes(), fields.varint(sum(map(len, parts))), *parts))
+def _packet(first: int, head: bytes, rest: bytes) -> bytes:
+    return b"".join((first.to_bytes(), fields.varint(len(head) + len(rest)), head, rest))
 
 
 def _properties(version: int, properties: Properties) -> bytes:
@@ -66,13 +67,12 @@ def publish(
     packet_id: int = 0,
     dup: bool = False,
 ) -> bytes:
-    return _packet(
-        PacketType.PUBLISH << 4 | dup << 3 | qos << 1 | retain,
-        fields.text(topic),
-        packet_id.to_bytes(2) if qos else b"",
-        _properties(version, properties),
-        payload,
-    )
+    head = fields.text(topic)
+    if qos:
+        head += packet_id.to_bytes(2)
+    if version == V5:
+        head += write_properties(properties)
+    return _packet(_PUBLISH | dup << 3 | qos << 1 | retain, head, payload)
 
 
 # Each makes a successful acknowledgement from a packet id. They are the same in every version.
@@ -84,7 +84,7 @@ def failed_ack(
 ) -> bytes:
     """MQTT 5 only."""
     header = _ACK_HEADERS[kind]
-    return _packet(header, fields.two_bytes(packet_id), fields.byte(reason), write_properties(properties))
+    return _packet(header, fields.two_bytes(packet_id), fields.byte(reason) + write_properties(properties))
 
 
 def second_step(version: int, kind: PacketType, packet_id: int, is_known: bool) -> bytes:
@@ -99,9 +99,8 @@ def suback(
 ) -> bytes:
     if version != V5:
         codes = [min(code, FIRST_FAILURE) for code in codes]
-    return _packet(
-        PacketType.SUBACK << 4, fields.two_bytes(packet_id), _properties(version, properties), bytes(codes)
-    )
+    ending = _properties(version, properties) + bytes(codes)
+    return _packet(PacketType.SUBACK << 4, fields.two_bytes(packet_id), ending)
 
 
 def unsuback(version: int, packet_id: int, codes: Sequence[int]) -> bytes:

@@ -91,12 +91,9 @@ def four_bytes(value: int) -> bytes:
 
 
 def varint(value: int) -> bytes:
-    encoded = bytearray()
-    while value >= 0x80:
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    encoded.append(value)
-    return bytes(encoded)
+    if value < 0x80:
+        return value.to_bytes()
+    return (value & 0x7F | 0x80).to_bytes() + varint(value >> 7)
 
 
 def binary(value: bytes) -> bytes:

@@ -14,7 +14,7 @@ from gateway.testing import packets
 from tests.support.websocket import HANDSHAKE, frame
 
 DEVICES = 50
-MAX_CALLS = 31
+MAX_CALLS = 30
 
 
 async def receive_until(link, ending):

@@ -180,6 +180,8 @@ class Instance:
             self.agent = self._agent_class(self)
             self.features = Features(self.agent)
             self.features.start(self._agent_class._feature_classes)
+            if self._agent_class.on_publish is Agent.on_publish and len(self.features.publish_hooks) == 1:
+                vars(self.agent)["on_publish"] = self.features.publish_hooks[0]  # spares each message a call
             async with asyncio.timeout(ON_START_SECONDS):
                 await self.hooks.call(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.access import expiry, parse_expiry, tokens
 from gateway.errors import BadRequest
-from gateway.testing import eventually, packets
+from gateway.testing import eventually, packets, wait_until
 from gateway.times import now_ms
 from tests.support.processes import run_gateway
 
@@ -110,8 +110,8 @@ def test_a_locked_out_owner_gets_back_in_from_the_command_line(serve):
     lost = token("create", "me", "--role", "admin", "--expires", "30d")
     assert server.http("/session", body={"token": lost})[0] == 200
     token("expire", "me", "1s")
-    time.sleep(1)
-    assert server.http("/session", lost)[0] == 401 and token("list").endswith("expired")
+    wait_until(lambda: token("list").endswith("expired"))
+    assert server.http("/session", lost)[0] == 401
 
     found = token("create", "me", "--role", "admin", "--replace")
     assert server.http("/session", body={"token": found})[1]["role"] == "admin"

@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import threading
+import time
 import weakref
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -254,10 +256,16 @@ async def test_a_refusal_for_lack_of_room_does_not_shorten_the_next_callers_wait
     monkeypatch.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 0.1)
     assert (await gateway.post("listSensors"))[0] == 503
 
-    monkeypatch.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 2)
-    await asyncio.sleep(2)
+    looks = []
+
+    def an_hour_later():
+        looks.append(1)
+        return time.monotonic() + 3600
+
+    monkeypatch.setattr(hibernation, "_WAIT_FOR_ROOM_SECONDS", 60)
+    monkeypatch.setattr(hibernation, "time", SimpleNamespace(monotonic=an_hour_later))
     waiting = asyncio.create_task(gateway.post("listSensors"))
-    await asyncio.sleep(0.1)
+    await eventually(lambda: len(looks) > 3 or waiting.done())
     await streamer.socket.close()
     assert await waiting == (200, {"result": []})
 

@@ -62,11 +62,11 @@ async def test_a_slow_reader_of_states_skips_to_the_newest(client):
     assert (first, await anext(states)) == ({"count": 0}, {"count": 3})
 
 
-async def test_a_write_returns_once_it_is_on_disk(client, counter):
+async def test_a_write_returns_once_it_is_on_disk(gateway, client, counter):
     with stalled_disk(counter.database):
         writing = asyncio.create_task(client.set_state({"count": 4}))
         await eventually(lambda: counter.state == {"count": 4})
-        await asyncio.sleep(0.1)
+        await gateway.http.get("/healthz")  # a reply that had been sent would arrive before this one
         assert not writing.done()
     await writing
     assert client.state == {"count": 4}

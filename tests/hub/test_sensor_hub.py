@@ -1,4 +1,3 @@
-import asyncio
 import json
 import random
 import struct
@@ -94,14 +93,14 @@ async def test_a_puback_waits_for_the_disk_but_qos_0_and_pings_do_not(gateway):
     assert ("a", "b", 1) in gateway.readings()
 
 
-async def test_a_slow_disk_slows_a_publisher_and_drops_nothing(start_gateway):
+async def test_a_slow_disk_slows_a_publisher_and_drops_nothing(start_gateway, clock):
     gateway = await start_gateway(limits={"uncommitted_bytes": 10_000})
     device, database = await gateway.mqtt(keep_alive=1), (await gateway.agent()).database
     with stalled_disk(database):
         for number in range(1, 3001):
             await device.send_publish("a/b", str(number), qos=1)
         await eventually(lambda: not database.ready_for_input())
-        await asyncio.sleep(1.7)  # past its keep-alive
+        clock.advance(1.7)  # past its keep-alive
         assert (await gateway.agent()).state["sensors"]["a"]["metrics"]["b"]["value"] < 3000
     assert [(await device.expect(packets.PUBACK)).packet_id for _ in range(3000)] == list(range(1, 3001))
 

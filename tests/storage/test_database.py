@@ -78,7 +78,7 @@ async def test_input_pauses_while_the_batch_is_full(database):
         await database.pause()  # the commit has taken that batch
         database.write(INSERT, (2,), size=20_000)
         paused = asyncio.create_task(database.pause())
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0)  # it runs until it has to wait
         assert not paused.done()
     await paused
 

@@ -23,6 +23,7 @@ from gateway.agents.mcp.api import HasMcpServers, McpClient
 from gateway.agents.methods import camel_case, marked_functions
 from gateway.agents.state import Source, State
 from gateway.agents.tasks.api import HasTasks, Scheduling
+from gateway.counters import Counters
 from gateway.errors import Forbidden
 from gateway.limits import Limits
 from gateway.mqtt import Broker, Message
@@ -55,6 +56,7 @@ class Host(HasTasks, HasMcpServers, Protocol):
     state: State
     broker: Broker
     connections: dict[Connection, None]
+    counters: Counters
     kept: dict[str, Any]
     publish: Callable[[Message], None]
 
@@ -127,6 +129,10 @@ class Agent(Scheduling, McpClient):
     def steady_date(self) -> StoredDate:
         """The date by which stored deadlines fall due. No setting of the system's clock makes them pass."""
         return self._instance.date
+
+    def get_counters(self) -> Counters:
+        """What `/metrics` and `gateway status` show of this instance."""
+        return self._instance.counters
 
     def get_feature(self, cls: type[F]) -> F:
         return self._instance.features[cls]

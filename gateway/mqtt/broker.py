@@ -8,6 +8,7 @@ from functools import partial
 
 import structlog
 
+from gateway.counters import Counters
 from gateway.limits import Limits
 from gateway.logs import Throttle
 from gateway.mqtt.bridging import LoopDetector
@@ -22,7 +23,6 @@ from gateway.mqtt.session import Receiver, Session
 from gateway.mqtt.shared_logs import SharedLogs
 from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
 from gateway.mqtt.wills import Wills
-from gateway.tally import Tally
 from gateway.times import Jump
 
 BRIDGE_OWNER = "$bridge"  # no token can have this name
@@ -45,9 +45,9 @@ class Broker:
         on_message: Callable[[Message], None],
         snapshot: Snapshot,
         log: structlog.typing.FilteringBoundLogger,
-        tally: Tally,
+        counters: Counters,
     ) -> None:
-        self.tally = tally
+        self.counters = counters
         self.clock = clock
         self.limits = limits
         self.loop_detector = LoopDetector()
@@ -397,7 +397,7 @@ class Broker:
         Gives an error, for its publisher, if it was routed but not stored whole. With `may_batch`, a QoS 0
         message stays in `unrouted` until the next other message, or until `finish_routing`.
         """
-        self.tally.publishes_received += 1
+        self.counters.publishes_received += 1
         not_stored = None
         try:
             self._on_message(message)

@@ -67,7 +67,7 @@ class Client:
         self._app = app
         self._outbox = outbox
         self._builder = PacketBuilder(connect, broker)
-        self._tally = broker.tally
+        self._counters = broker.counters
         self._started = False
         self._last_packet_at = 0.0
         self._keep_alive_timer: Timer | None = None
@@ -205,7 +205,7 @@ class Client:
                     packets.append(packet)
             encoded = batch.encoded[key] = len(deliveries) - len(packets), encode.grouped(packets)
         too_large, groups = encoded
-        self._tally.publishes_sent += len(deliveries) - too_large
+        self._counters.publishes_sent += len(deliveries) - too_large
         # A subscriber must not see what its publisher may yet have to send again.
         send = self._outbox.send_after_commit if deliveries[0].message.qos else self._outbox.send
         for data in groups:
@@ -215,7 +215,7 @@ class Client:
     def send_publish(self, delivery: Delivery, packet_id: int, dup: bool) -> bool:
         if (packet := self._builder.publish(delivery, packet_id, dup)) is None:
             return False
-        self._tally.publishes_sent += 1
+        self._counters.publishes_sent += 1
         self._outbox.send_after_commit(packet)
         return True
 

@@ -24,7 +24,6 @@ import structlog
 from gateway.storage.errors import NotReplicated, is_passing
 from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Statement, Writer
-from gateway.tally import Tally
 
 # Longest delay before committing a batch that nobody waits for, such as one of QoS 0 readings.
 LINGER_SECONDS = 0.25
@@ -42,7 +41,7 @@ class CommitCycle(ABC):
 
     def __init__(self, path: Path, max_uncommitted_bytes: int) -> None:
         self.path = path
-        self.tally = Tally()  # of the whole instance, whose every part can reach its database
+        self.on_commit: Callable[[float | None], object] = lambda _: None  # its seconds; None if it failed
         self.ticket = 0
         self.committed = 0
         self.revision = 0  # counts changes
@@ -203,7 +202,7 @@ class CommitCycle(ABC):
             log.info("disk_recovered", file=self.path.name)
         self.failure = None
         self.committed = self._gathering - 1
-        self.tally.add_commit(time.monotonic() - self._running_since)
+        self.on_commit(time.monotonic() - self._running_since)
         for callback in self._callbacks.pop(self.committed, ()):
             try:
                 callback()
@@ -223,7 +222,7 @@ class CommitCycle(ABC):
         self._schedule()
 
     def _note_failure(self, error: BaseException) -> None:
-        self.tally.failed_commits += 1
+        self.on_commit(None)
         self.failure = str(error) if isinstance(error, NotReplicated) else f"cannot write to disk: {error}"
 
     async def _next_commit(self) -> None:

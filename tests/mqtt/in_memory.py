@@ -5,9 +5,9 @@ import contextvars
 import structlog
 
 from gateway.agents.clock.timers import WakingClock
+from gateway.counters import Counters
 from gateway.limits import Limits
 from gateway.mqtt import V311, Broker, Client, Decoder, MqttError, Snapshot, refuse_connect
-from gateway.tally import Tally
 from gateway.testing.clients import MqttClient
 from gateway.testing.clock import FakeClock
 
@@ -85,7 +85,7 @@ class ClientEnd(MqttClient):
 class MemoryBroker(Broker):
     def __init__(self, time, **limits):
         clock = WakingClock(FakeClock(time, contextvars.Context()), lambda: time.now, lambda call: call())
-        super().__init__(NoStore(), clock, Limits(**limits), lambda _: None, Snapshot(), LOG, Tally())
+        super().__init__(NoStore(), clock, Limits(**limits), lambda _: None, Snapshot(), LOG, Counters())
 
     def open(self, version=4):
         return ClientEnd(ServerEnd(self), version)

@@ -9,17 +9,15 @@ from __future__ import annotations
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import UNSET
 
 from gateway.access import Grant
 from gateway.agents.hooks import as_exception
 from gateway.agents.methods import Method
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import ANY_FAILURE, Forbidden, GatewayError, NotFound, OverLimit
-
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
 
 
 class Call(ABC):
@@ -45,7 +43,7 @@ class Call(ABC):
     def run(self, grant: Grant, name: str, arguments: object) -> None:
         """`arguments` is decoded JSON, or the bytes of it."""
         instance = self._instance
-        instance.database.tally.calls += 1
+        instance.counters.calls += 1
         try:
             method = self._admit(grant, name)
             keywords = method.bind(arguments)

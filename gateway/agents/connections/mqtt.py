@@ -1,20 +1,20 @@
 """An MQTT client as a connection to an agent: its token's scope, `$rpc` and `$broadcast`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import UNSET
 
 from gateway.access import Grant
-from gateway.agents.connection import Close, Connection, ConnectionContext
+from gateway.agents.connection import Close, ConnectionContext
+from gateway.agents.connections.base import SocketConnection
 from gateway.agents.connections.dispatch import Call
 from gateway.agents.connections.outbox import Socket
 from gateway.agents.connections.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
+from gateway.agents.runtime.broker import as_refusal
+from gateway.agents.runtime.instance import Instance
 from gateway.agents.runtime.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
-from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
+from gateway.errors import ANY_FAILURE, GatewayError
 from gateway.mqtt import (
     CALL_PREFIX,
     VERSION_NAMES,
@@ -22,20 +22,10 @@ from gateway.mqtt import (
     Connect,
     Message,
     MqttError,
-    NotStoredError,
     Property,
     Reason,
 )
 
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
-
-_ERROR_REASONS: dict[type[GatewayError], Reason] = {
-    BadRequest: Reason.PAYLOAD_FORMAT_INVALID,
-    Forbidden: Reason.NOT_AUTHORIZED,
-    NotFound: Reason.TOPIC_NAME_INVALID,
-    OverLimit: Reason.QUOTA_EXCEEDED,
-}
 _CLOSE_REASONS = {
     Close.GOING_AWAY: Reason.SERVER_SHUTTING_DOWN,
     Close.POLICY: Reason.NOT_AUTHORIZED,
@@ -43,19 +33,12 @@ _CLOSE_REASONS = {
 }
 
 
-def as_refusal(error: GatewayError) -> MqttError:
-    """The error as the reason code of a PUBACK or PUBREC."""
-    if isinstance(error, NotStored):
-        return NotStoredError(Reason.QUOTA_EXCEEDED, str(error))
-    return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
-
-
 def describe_protocol(version: int | None, socket: Socket) -> str:
     name = f"MQTT {VERSION_NAMES[version]}" if version else "MQTT"
     return f"{name} over {socket.transport_name}"
 
 
-class MqttConnection(Connection):
+class MqttConnection(SocketConnection):
     """Raises MqttError if the CONNECT is refused."""
 
     is_mqtt = True
@@ -79,7 +62,7 @@ class MqttConnection(Connection):
         except MqttError as error:
             self.client.end(error)
         except ANY_FAILURE as error:
-            self._instance.hook_failed(error, "connect")
+            self._instance.hooks.failed(error, "connect")
             self.close(Close.INTERNAL_ERROR, "the agent failed to accept the connection")
 
     def closed(self) -> None:

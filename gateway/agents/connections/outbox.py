@@ -10,6 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from gateway.counters import Counters
 from gateway.storage import Database
 
 # Past this, deliveries and state frames wait for the client to catch up.
@@ -45,7 +46,12 @@ class _Held(Struct, gc=False):
 
 class Outbox:
     def __init__(
-        self, socket: Socket, database: Database, max_bytes: int, on_drained: Callable[[], None]
+        self,
+        socket: Socket,
+        database: Database,
+        counters: Counters,
+        max_bytes: int,
+        on_drained: Callable[[], None],
     ) -> None:
         self.socket = socket
         self.closed = False
@@ -53,6 +59,7 @@ class Outbox:
         self.acknowledgements_waiting = 0
 
         self._database = database
+        self._counters = counters
         self._max_bytes = max_bytes
         self._on_drained = on_drained
         self._ready: list[bytes] = []
@@ -180,7 +187,7 @@ class Outbox:
         if self._ready:
             messages, self._ready = self._ready, []
             size = sum(map(len, messages))
-            self._database.tally.bytes_sent += size
+            self._counters.bytes_sent += size
             self._has_written = True
             in_socket = self.socket.write(messages)
             self._bytes += in_socket - self._in_socket - size

@@ -7,14 +7,10 @@ from __future__ import annotations
 
 import asyncio
 import math
-from typing import TYPE_CHECKING
 
 from gateway.agents.runtime.about import uptime_seconds, version
-from gateway.mqtt import Delivery, Message, RetainHandling, Subscription, covers
-
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
-    from gateway.mqtt import Broker, Client, Session
+from gateway.agents.runtime.instance import Instance
+from gateway.mqtt import Broker, Client, Delivery, Message, RetainHandling, Session, Subscription, covers
 
 SYS_PREFIX = "$SYS/"
 INTERVAL_SECONDS = 10
@@ -107,8 +103,8 @@ class _Reporter:
             "clients/total": len(broker.sessions),
             "subscriptions/count": sum(len(session.subscriptions) for session in broker.sessions),
             "retained messages/count": len(broker.retained),
-            "publish/messages/received": broker.tally.publishes_received,
-            "publish/messages/sent": broker.tally.publishes_sent,
+            "publish/messages/received": broker.counters.publishes_received,
+            "publish/messages/sent": broker.counters.publishes_sent,
             "publish/messages/dropped": broker.drops.total(),
             **_traffic(broker),
             **{name: f"{load:.2f}" for name, load in self._loads.items()},
@@ -118,10 +114,10 @@ class _Reporter:
 
 def _traffic(broker: Broker) -> dict[str, int]:
     return {
-        "messages/received": broker.tally.publishes_received,
-        "messages/sent": broker.tally.publishes_sent,
-        "bytes/received": broker.tally.bytes_received,
-        "bytes/sent": broker.tally.bytes_sent,
+        "messages/received": broker.counters.publishes_received,
+        "messages/sent": broker.counters.publishes_sent,
+        "bytes/received": broker.counters.bytes_received,
+        "bytes/sent": broker.counters.bytes_sent,
     }
 
 

@@ -1,22 +1,19 @@
 """A WebSocket client that speaks the Cloudflare Agents protocol."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
 from gateway.access import Grant
-from gateway.agents.connection import Close, Connection, ConnectionContext
+from gateway.agents.connection import Close, ConnectionContext
+from gateway.agents.connections.base import SocketConnection
 from gateway.agents.connections.dispatch import Call
 from gateway.agents.connections.outbox import Outbox, Socket
+from gateway.agents.runtime.instance import Instance
 from gateway.errors import ANY_FAILURE, Forbidden, GatewayError
-
-if TYPE_CHECKING:
-    from gateway.agents.runtime.instance import Instance
 
 _encode = msgspec.json.encode
 
@@ -46,7 +43,7 @@ _SURROGATE = re.compile(r"(?<=\\u)[dD][89a-fA-F]..")
 _decode_frame = msgspec.json.Decoder(_Frame).decode
 
 
-class WebConnection(Connection):
+class WebConnection(SocketConnection):
     is_mqtt = False
     protocol = "JSON over WebSocket"
 

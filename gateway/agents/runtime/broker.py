@@ -11,16 +11,29 @@ from gateway.access import Address, Grant, Tokens
 from gateway.agents.agent import Agent
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import WakingTimer
-from gateway.agents.connections.mqtt import as_refusal
 from gateway.agents.hooks import AgentFailed, HasAgent, HookRunner
 from gateway.agents.runtime import mqtt_store
 from gateway.agents.runtime.mqtt_scope import is_reserved, scope_of
-from gateway.errors import ANY_FAILURE, BadRequest, GatewayError, OverLimit
+from gateway.counters import Counters
+from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
 from gateway.limits import Limits
-from gateway.mqtt import Broker, Message, MqttError, Snapshot, check_topic
+from gateway.mqtt import Broker, Message, MqttError, NotStoredError, Reason, Snapshot, check_topic
 from gateway.storage import Database
-from gateway.tally import Tally
 from gateway.times import Jump
+
+_ERROR_REASONS: dict[type[GatewayError], Reason] = {
+    BadRequest: Reason.PAYLOAD_FORMAT_INVALID,
+    Forbidden: Reason.NOT_AUTHORIZED,
+    NotFound: Reason.TOPIC_NAME_INVALID,
+    OverLimit: Reason.QUOTA_EXCEEDED,
+}
+
+
+def as_refusal(error: GatewayError) -> MqttError:
+    """The error as the reason code of a PUBACK or PUBREC."""
+    if isinstance(error, NotStored):
+        return NotStoredError(Reason.QUOTA_EXCEEDED, str(error))
+    return MqttError(_ERROR_REASONS.get(type(error), Reason.IMPLEMENTATION_SPECIFIC_ERROR), str(error))
 
 
 class InstanceBroker:
@@ -45,9 +58,9 @@ class InstanceBroker:
         self._tokens = tokens
         self._expiry_timer: WakingTimer | None = None
 
-    def start(self, snapshot: Snapshot, log: FilteringBoundLogger, tally: Tally) -> Broker:
+    def start(self, snapshot: Snapshot, log: FilteringBoundLogger, counters: Counters) -> Broker:
         clock = self._date.waking_clock
-        self._broker = Broker(self.store, clock, self._limits, self._on_publish, snapshot, log, tally)
+        self._broker = Broker(self.store, clock, self._limits, self._on_publish, snapshot, log, counters)
         return self._broker
 
     def publish(self, message: Message) -> None:

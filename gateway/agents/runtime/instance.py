@@ -29,6 +29,7 @@ from gateway.agents.runtime.broker import InstanceBroker
 from gateway.agents.runtime.hibernation import AwakeInstances, Hibernation
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
+from gateway.counters import Counters
 from gateway.errors import ANY_FAILURE, GatewayError, Moved, Unavailable
 from gateway.limits import DAY
 from gateway.mqtt import Broker, Message
@@ -106,6 +107,7 @@ class Instance:
         self.limits = limits = shared.settings.limits
         self.log = structlog.get_logger().bind(hub=str(address))
         self.connections: dict[Connection, None] = {}
+        self.counters = Counters()
         self.kept: dict[str, Any] = {}
         self.ending: asyncio.Task[None] | None = None
         self._agent_class = agent_class
@@ -118,8 +120,8 @@ class Instance:
 
         self.database = database = Database(path, schema_of(agent_class), limits.uncommitted_bytes, replica)
         database.current_token, database.on_broken = current_token, self._on_broken
+        database.on_commit = self.counters.add_commit
         self.hooks = hooks = HookRunner(self, database, self.log)
-        self.hook_failed = hooks.failed
         self.hibernation = Hibernation(
             shared.awake,
             on_wake=self._wake,
@@ -209,7 +211,7 @@ class Instance:
         await self.mcp.load()
         await self.state.load()
         must_move = self.date.resume(date_log)
-        self.broker = self.mqtt.start(snapshot, self.log, self.database.tally)
+        self.broker = self.mqtt.start(snapshot, self.log, self.counters)
         self.date.deadlines = (self.mqtt, self.tasks)
         self._is_loaded = True
         if must_move and (jump := self.date.move_deadlines()).is_leap:
@@ -313,5 +315,5 @@ class Instance:
                 await self.database.erase()
         finally:
             for connection in list(self.connections):
-                connection._outbox.finish_closing()  # no commit is left to wait for
+                connection._finish_closing()
             self._shared.awake.remove(self.hibernation)

@@ -38,7 +38,7 @@ class History(Feature):
         self._agent = agent
         self._database = database = agent.database
         self.catalog, self.tied_at_start = agent.keep("history/catalog", lambda: load_catalog(database))
-        self.store = ReadingStore(database, self.catalog)
+        self.store = ReadingStore(database, self.catalog, agent.get_counters())
         self.janitor = Janitor(database, self.store, agent.settings.retention, agent.steady_date)
 
     def start_upkeep(self, store_anew: Callable[[list[Reading]], object]) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 
 import msgspec
 
+from gateway.counters import Counters
 from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.readings import Reading, Value
@@ -48,7 +49,8 @@ def set_unit(database: Database, series: Series, unit: str) -> None:
 
 
 class ReadingStore:
-    def __init__(self, database: Database, catalog: Catalog) -> None:
+    def __init__(self, database: Database, catalog: Catalog, counters: Counters) -> None:
+        self._counters = counters
         self._database = database
         self._catalog = catalog
         (totals,) = database.sql(
@@ -177,7 +179,7 @@ class ReadingStore:
             for chunk in _chunks(cells, columns):
                 self._database.write(_with_rows(template, row, len(chunk) // columns), chunk)
             self._added += len(cells) // columns
-            self._database.tally.readings += len(cells) // columns
+            self._counters.readings += len(cells) // columns
             cells.clear()
 
 

@@ -131,7 +131,7 @@ class MqttEndpoint:
         if isinstance(data, str):
             client.end(protocol_error(_TEXT_FRAME))
         else:
-            database.tally.bytes_received += len(data)
+            instance.counters.bytes_received += len(data)
             client.receive(self._decoder.feed(data))
         return partial(_finish_work, client, instance) if client.unfinished else None
 

@@ -11,11 +11,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from gateway.agents.runtime.about import version
+from gateway.counters import COMMIT_BUCKETS
 from gateway.mqtt import Drop
 from gateway.server.monitoring.stats import LAG_BUCKETS, LoopLag, Stats
-from gateway.tally import COMMIT_BUCKETS
 
-_COUNTERS = {  # by their names in Tally
+_COUNTERS = {  # by their names in Counters
     "publishes_received": ("messages_received", "MQTT messages published to a hub."),
     "publishes_sent": ("messages_sent", "MQTT messages sent to subscribers."),
     "bytes_received": ("received_bytes", "Bytes of MQTT packets read."),
@@ -54,7 +54,7 @@ class Scrape(Collector):
         return encoder(registry), content_type
 
     def collect(self) -> Iterator[Metric]:
-        stats, tally = self.stats, self.stats.totals.tally
+        stats, counters = self.stats, self.stats.totals.counters
         yield _by_label("build_info", "The gateway's version.", "version", {version(): 1})
         yield GaugeMetricFamily("gateway_healthy", "1 while /healthz answers 200.", self.is_healthy)
         yield GaugeMetricFamily(
@@ -70,7 +70,7 @@ class Scrape(Collector):
         for figure, (name, meaning) in _GAUGES.items():
             yield GaugeMetricFamily(f"gateway_{name}", meaning, stats.sum(figure))
         for figure, (name, meaning) in _COUNTERS.items():
-            yield CounterMetricFamily(f"gateway_{name}", meaning, getattr(tally, figure))
+            yield CounterMetricFamily(f"gateway_{name}", meaning, getattr(counters, figure))
         yield CounterMetricFamily("gateway_refused_logins", "Credentials refused.", self.refused_logins)
         yield CounterMetricFamily(
             "gateway_refused_connections", "Connections closed for lack of room.", self.refused_connections
@@ -81,7 +81,9 @@ class Scrape(Collector):
             drops.add_metric([reason.value], stats.totals.drops[reason])
         yield drops
 
-        yield _histogram("commit", "Time to commit.", COMMIT_BUCKETS, tally.commits, tally.commit_seconds)
+        yield _histogram(
+            "commit", "Time to commit.", COMMIT_BUCKETS, counters.commits, counters.commit_seconds
+        )
         yield _histogram("loop_lag", "How late timers run.", LAG_BUCKETS, self.lag.probes, self.lag.seconds)
 
 

@@ -117,7 +117,7 @@ async def _status(request: web.Request) -> web.Response:
     """Answers 200 whatever the health, which is in the body."""
     gateway = _authorize(request)
     stats, problems = await request.app[_STATS].collect(), gateway.registry.problems
-    tally, awake = stats.totals.tally, stats.sum("awake")
+    counters, awake = stats.totals.counters, stats.sum("awake")
     running = {hub.name for hub in stats.instances}
     stopped = [
         InstanceFigures(str(address), False, reason, connections=0, readings=0, uncommitted_bytes=0)
@@ -138,12 +138,12 @@ async def _status(request: web.Request) -> web.Response:
             "asleep": len(stats.instances) - awake,
             "stopped": len(stopped),
             "connections": stats.connections,
-            "messagesReceived": tally.publishes_received,
-            "messagesSent": tally.publishes_sent,
-            "readings": tally.readings,
-            "calls": tally.calls,
-            "commits": sum(tally.commits),
-            "commitSeconds": tally.commit_seconds,
+            "messagesReceived": counters.publishes_received,
+            "messagesSent": counters.publishes_sent,
+            "readings": counters.readings,
+            "calls": counters.calls,
+            "commits": sum(counters.commits),
+            "commitSeconds": counters.commit_seconds,
             "uncommittedBytes": stats.sum("uncommitted_bytes"),
             "backlogMessages": stats.sum("backlog_messages"),
             "drops": {reason.value: number for reason, number in stats.totals.drops.items()},

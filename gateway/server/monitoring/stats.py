@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from gateway.agents.runtime.instance import Instance
 from gateway.agents.runtime.registry import Registry
+from gateway.counters import Counters
 from gateway.mqtt import Drop
-from gateway.tally import Tally
 
 _INSTANCES_PER_TURN = 200
 
@@ -37,14 +37,14 @@ class InstanceFigures(Struct, rename="camel"):
 
 @dataclass
 class Totals:
-    tally: Tally = field(default_factory=Tally)
+    counters: Counters = field(default_factory=Counters)
     drops: Counter[Drop] = field(default_factory=Counter)
 
-    def add(self, tally: Tally, drops: Counter[Drop]) -> None:
-        for name in Tally.__slots__:
-            ours, theirs = getattr(self.tally, name), getattr(tally, name)
+    def add(self, counters: Counters, drops: Counter[Drop]) -> None:
+        for name in Counters.__slots__:
+            ours, theirs = getattr(self.counters, name), getattr(counters, name)
             total = list(map(add, ours, theirs)) if isinstance(ours, list) else ours + theirs
-            setattr(self.tally, name, total)
+            setattr(self.counters, name, total)
         self.drops.update(drops)
 
 
@@ -63,20 +63,20 @@ class StatsCollector:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._seen: dict[Tally, Counter[Drop]] = {}
+        self._seen: dict[Counters, Counter[Drop]] = {}
         self._ended = Totals()
         self._lock = asyncio.Lock()
 
     async def collect(self) -> Stats:
         async with self._lock:
             instances = [instance for instance in self._registry.instances if hasattr(instance, "broker")]
-            earlier, self._seen = self._seen, {i.database.tally: i.broker.drops for i in instances}
-            for tally in earlier.keys() - self._seen.keys():
-                self._ended.add(tally, earlier[tally])
+            earlier, self._seen = self._seen, {i.counters: i.broker.drops for i in instances}
+            for counters in earlier.keys() - self._seen.keys():
+                self._ended.add(counters, earlier[counters])
 
             stats = Stats(deepcopy(self._ended))
             for number, instance in enumerate(instances, 1):
-                stats.totals.add(instance.database.tally, instance.broker.drops)
+                stats.totals.add(instance.counters, instance.broker.drops)
                 stats.instances.append(_figures(instance))
                 stats.connections.update(connection.protocol for connection in instance.connections)
                 if number % _INSTANCES_PER_TURN == 0:
@@ -91,7 +91,7 @@ def _figures(instance: Instance) -> InstanceFigures:
         awake=instance.hibernation.is_awake,
         failure=database.failure,
         connections=len(instance.connections),
-        readings=database.tally.readings,
+        readings=instance.counters.readings,
         uncommitted_bytes=database.gathered_bytes,
         sessions=len(broker.sessions),
         retained=len(broker.retained),

@@ -5,7 +5,7 @@ from bisect import bisect_left
 COMMIT_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)  # seconds
 
 
-class Tally:
+class Counters:
     __slots__ = (
         "bytes_received",
         "bytes_sent",
@@ -29,6 +29,9 @@ class Tally:
         self.commit_seconds = 0.0
         self.commits = [0] * (len(COMMIT_BUCKETS) + 1)  # by the first bucket that holds their time
 
-    def add_commit(self, seconds: float) -> None:
+    def add_commit(self, seconds: float | None) -> None:
+        if seconds is None:
+            self.failed_commits += 1
+            return
         self.commit_seconds += seconds
         self.commits[bisect_left(COMMIT_BUCKETS, seconds)] += 1

@@ -145,7 +145,7 @@ class ClusterNode:
         # A running node notices a loss at its next renewal, but only if nobody has renewed before it.
         self._leases.refresh()
         if not tell_nodes(self._nats, self._leases) and not self._member_list.knows_server():
-            self._member_list.raise_alarm()
+            self._member_list.raise_alarm(has_copies=bool(self._copies.addresses()))
         self._renew()
         self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._renew_and_catch_up)
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()

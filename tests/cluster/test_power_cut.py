@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.jetstream.founding import found
 from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.recovery.members import MemberList, check_nobody_is_awaited
 from gateway.cluster.replication.versions import after_commit, commits_beyond, is_forgotten
 from gateway.errors import Moved
 from gateway.testing import wait_until
@@ -207,6 +209,20 @@ def test_a_sequence_number_that_is_given_out_again_does_not_pass_the_fence(one_s
         assert eventually_works(lambda: claim(nats)).sequence == stale.sequence
         with pytest.raises(Moved):
             stale.append(None)
+
+
+def test_a_node_that_nats_has_forgotten_is_awaited_until_it_has_put_everything_back(one_server):
+    with closing(JetStream(one_server.url)) as nats:
+        eventually_works(lambda: found(nats))
+        forgotten = MemberList(nats, "folder", "node", wait_seconds=300)
+        forgotten.raise_alarm()
+        forgotten.update(lambda node: False, nats.server_id)
+        forgotten.leave()
+        with pytest.raises(Unreachable, match="waiting up to"):
+            check_nobody_is_awaited(nats, 300)
+        forgotten.answered = forgotten.me.alarm
+        forgotten.leave()
+        check_nobody_is_awaited(nats, 300)
 
 
 def test_versions_tell_a_longer_history_from_a_different_one():

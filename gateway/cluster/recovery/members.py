@@ -43,9 +43,11 @@ class MemberList:
         """Then that server has run since a node last did, and so NATS has not lost power."""
         return any(member.server == self._nats.server_id for member in _read(self._nats)[0].values())
 
-    def raise_alarm(self) -> None:
+    def raise_alarm(self, *, has_copies: bool = True) -> None:
+        """This folder is awaited too if it has copies, though its own entry be among what NATS has lost."""
         alarm = secrets.token_hex(4)
-        self._change(lambda members: {f: replace(member, alarm=alarm) for f, member in members.items()})
+        own = {self._folder_id: Member(self.me.node, server="")} if has_copies else {}
+        self._change(lambda members: {f: replace(each, alarm=alarm) for f, each in (own | members).items()})
 
     def update(self, has_gone: Callable[[str], bool], server_id: str) -> None:
         """List this folder, and stop waiting for those that are dead or overdue."""

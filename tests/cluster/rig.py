@@ -6,13 +6,24 @@ import signal
 import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from gateway.cluster.jetstream.connection import Unreachable
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.recovery.members import check_nobody_is_awaited
 from gateway.testing import wait_until
 from tests.support.ports import reserved_port
 from tests.support.processes import ForkedGateway, run_gateway
 
 PATIENCE = 60  # an election on a busy machine takes a while
+
+
+def _is_nobody_awaited(nats):
+    """Nodes that start together may each suspect a power cut, and wait a moment for each other."""
+    with suppress(Unreachable):
+        check_nobody_is_awaited(nats, PATIENCE)
+        return True
+    return False
 
 
 class NatsServer:
@@ -84,6 +95,8 @@ class Cluster:
         self.admin = wait_until(create, PATIENCE)
         with ThreadPoolExecutor() as threads:
             list(threads.map(ForkedGateway.start, [self.node(*arguments, **options) for _ in range(count)]))
+        with closing(JetStream(self.url)) as nats:
+            wait_until(lambda: _is_nobody_awaited(nats), PATIENCE)
         return self
 
     def command(self, *arguments):

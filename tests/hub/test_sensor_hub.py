@@ -99,7 +99,8 @@ async def test_a_slow_disk_slows_a_publisher_and_drops_nothing(start_gateway, cl
     with stalled_disk(database):
         for number in range(1, 3001):
             await device.send_publish("a/b", str(number), qos=1)
-        await eventually(lambda: not database.ready_for_input())
+        (connection,) = (await gateway.agent()).get_connections()
+        await eventually(lambda: connection.client.paused)
         clock.advance(1.7)  # past its keep-alive
         assert (await gateway.agent()).state["sensors"]["a"]["metrics"]["b"]["value"] < 3000
     assert [(await device.expect(packets.PUBACK)).packet_id for _ in range(3000)] == list(range(1, 3001))

@@ -1,9 +1,9 @@
-# docker-compose.yml runs this image. docs/deploy.md says how to run it alone.
+# docker-compose.yml runs this image. docs/start/deploy.md says how to run it alone.
 
 FROM node:22-bookworm-slim AS node
 
 FROM python:3.11-slim-bookworm AS build
-RUN [ "$(getconf LONG_BIT)" = 64 ] || { echo "This image needs a 64-bit system: see docs/deploy.md#platforms" >&2; exit 1; }
+RUN [ "$(getconf LONG_BIT)" = 64 ] || { echo "This image needs a 64-bit system: see docs/start/deploy.md#platforms" >&2; exit 1; }
 # Node builds the dashboard into the wheel, and stays out of the final image.
 COPY --from=node /usr/local /opt/node
 ENV PATH=$PATH:/opt/node/bin PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -17,7 +17,7 @@ WRITE_CALLS := $(BIN)/python $(WEB)/scripts/describe_hub.py | node $(WEB)/script
 help:
 	@echo "make demo   run a gateway with simulated sensors, and print a link to its dashboard"
 	@echo "make test   check format, lint, types and imports, then run every test (WORKERS=0 for one at a time)"
-	@echo "make bench  measure the gateway and its peers, as in docs/performance.md (Linux; BENCH=--help for options)"
+	@echo "make bench  measure the gateway and its peers, as in docs/reference/performance.md (Linux; BENCH=--help for options)"
 	@echo "make web    build the dashboard"
 	@echo "make types  generate the dashboard's types for the hub's methods"
 	@echo "make lock   pin the dependencies of pyproject.toml in requirements/ (needs uv)"

@@ -1,7 +1,7 @@
 # docker compose up --build --detach     the gateway, and simulated sensors on the hub `demo`
 # docker compose run --rm sign-in        prints a link that signs a browser in, now or on any later day
 #
-# To change something, write these in a file named .env beside this one. docs/deploy.md has the rest.
+# To change something, write these in a file named .env beside this one. docs/start/deploy.md has the rest.
 #
 #   SENSORHUB_DEMO=0                     no simulated sensors
 #   SENSORHUB_ADDRESS=0.0.0.0            let devices on your network connect

@@ -1,4 +1,4 @@
-"""Every limit that a user can set. docs/limits.md says what happens when each is reached."""
+"""Every limit that a user can set. docs/reference/limits.md says what happens when each is reached."""
 
 from typing import Annotated
 

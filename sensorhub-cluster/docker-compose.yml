@@ -4,7 +4,7 @@
 #   docker compose run --rm sign-in
 #
 # The folder makes it a Compose project of its own, with its own .env. So no command here, not even
-# `down --volumes`, reaches the gateway of ../docker-compose.yml. docs/deploy.md has the rest.
+# `down --volumes`, reaches the gateway of ../docker-compose.yml. docs/start/deploy.md has the rest.
 
 x-confined: &confined
   cap_drop: [ALL]

@@ -78,7 +78,7 @@ def _print_damage(damage: dict[str, Any]) -> None:
         f"  It is kept in the data folder, in {damage['id']}",
         f"  May be incomplete: {', '.join(damage['lost']) or 'nothing known'}",
         *(["  Its history is still being copied."] if damage["isCopying"] else []),
-        "  Check the disk, and see docs/backups.md. `gateway status --acknowledge` ends this warning.",
+        "  Check the disk, and see docs/guides/backups.md. `gateway status --acknowledge` ends this warning.",
     ]
     print("", *map(printable, lines), sep="\n")
 

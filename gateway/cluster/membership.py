@@ -38,7 +38,7 @@ def join(folder: DataFolder, nats: JetStream, cluster_id: str, leases: Leases, t
         membership = Membership(cluster_id, secrets.token_hex(8))
     if membership.cluster != cluster_id:
         raise BadRequest(
-            f"{folder.path} belongs to another cluster, or NATS has lost its data: see docs/cluster.md"
+            f"{folder.path} belongs to another cluster, or NATS has lost its data: see docs/guides/cluster.md"
         )
     if not membership.has_joined:
         _move_in(folder, nats, membership, leases, tokens)

@@ -27,7 +27,7 @@ class NotReplicated(StorageError):
 
 class DamagedFile(StorageError):
     def __init__(self, path: Path, flaw: str) -> None:
-        super().__init__(f"{path.name} is damaged ({flaw}), and is kept as it is: see docs/backups.md")
+        super().__init__(f"{path.name} is damaged ({flaw}), and is kept as it is: see docs/guides/backups.md")
         self.flaw = flaw
 
 

@@ -1,5 +1,6 @@
-"""Fixtures and clients for testing agents: `pytest_plugins = ["gateway.testing"]`. See docs/testing.md.
+"""Fixtures and clients for testing agents: `pytest_plugins = ["gateway.testing"]`.
 
+See docs/guides/testing.md.
 PYTEST_DONT_REWRITE spares a warning to a test that imports this module before naming it as a plugin.
 """
 

@@ -1,4 +1,4 @@
-"""Measure the gateway and its peers on loopback, and print Markdown. docs/performance.md has the method."""
+"""Measure the gateway and its peers on loopback, and print Markdown for docs/reference/performance.md."""
 
 import argparse
 import signal

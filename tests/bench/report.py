@@ -1,4 +1,4 @@
-"""Markdown to paste into docs/performance.md."""
+"""Markdown to paste into docs/reference/performance.md."""
 
 import os
 import platform

@@ -26,7 +26,7 @@ from tests.deploy.compose import CLUSTER, ClusterStack, Stack, read_project, rea
 from tests.deploy.image import CHANGES_USER, Image
 from tests.deploy.proxies import CLIENT_ADDRESS, HUB, check_signing_in_and_websockets, client_of, is_listening
 from tests.support.building import ROOT
-from tests.support.pages import DOCS
+from tests.support.pages import read_page
 from tests.support.programs import require
 
 pytestmark = pytest.mark.timeout(900)  # the first may have to wait for npm and pip
@@ -138,7 +138,7 @@ def test_variables_lead_from_the_demo_to_real_sensors():
 
 def test_the_manual_lists_every_variable():
     files = "".join((folder / "docker-compose.yml").read_text() for folder in (ROOT, CLUSTER))
-    texts = [files, (DOCS / "deploy.md").read_text()]
+    texts = [files, read_page("deploy.md")]
     used, listed = (set(re.findall(r"SENSORHUB_\w+", text)) for text in texts)
     assert used == listed
 
@@ -186,7 +186,7 @@ def test_prometheus_gets_a_token_and_scrapes(stack):
     [healthy] = wait_until(lambda: query("gateway_healthy[5m]"), patience=60)
     first_scrape, value = healthy["values"][0]
     assert value == "1"
-    alerts = re.findall(r"^\| `(.+ [<>=]+ [\d.]+)` \|", (DOCS / "monitoring.md").read_text(), re.MULTILINE)
+    alerts = re.findall(r"^\| `(.+ [<>=]+ [\d.]+)` \|", read_page("monitoring.md"), re.MULTILINE)
     # From the second scrape on, they would judge this machine's speed and what else is filling its disk.
     assert query("up == 1", time=first_scrape)
     assert alerts and [alert for alert in alerts if query(alert, time=first_scrape)] == []

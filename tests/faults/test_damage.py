@@ -317,5 +317,5 @@ def test_the_loss_of_every_token_keeps_the_gateway_from_starting_and_says_why(tm
     damaged = path.read_bytes()
     refused = run_gateway("serve", "--data", tmp_path, "--port", 0, "--mqtt-port", 0)
     assert refused.returncode == 1 and "Traceback" not in refused.stderr
-    assert "access.db is damaged" in refused.stderr and "docs/backups.md" in refused.stderr
+    assert "access.db is damaged" in refused.stderr and "docs/guides/backups.md" in refused.stderr
     assert path.read_bytes() == damaged

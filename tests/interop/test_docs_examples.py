@@ -1,4 +1,4 @@
-"""The JavaScript of docs/agents.md, with the real `AgentClient`."""
+"""The JavaScript of docs/reference/agents.md, with the real `AgentClient`."""
 
 import json
 import subprocess

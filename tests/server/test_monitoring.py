@@ -119,5 +119,5 @@ async def test_more_hubs_add_no_series_and_stay_asleep(gateway):
 
 async def test_the_manual_lists_every_metric(gateway):
     text = await (await get(gateway, "/metrics", gateway.admin)).text()
-    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/monitoring.md").read_text()
     assert set(re.findall(r"# TYPE (gateway_\w+)", text)) == set(re.findall(r"`(gateway_\w+)`", manual))

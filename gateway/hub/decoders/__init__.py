@@ -1,6 +1,6 @@
 """MQTT messages to readings. Everything here is pure: no clock, no storage.
 
-These names are what the author of a decoder needs. docs/decoders.md has an example.
+These names are what the author of a decoder needs. docs/reference/decoders.md has an example.
 """
 
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic, skip

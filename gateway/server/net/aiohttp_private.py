@@ -1,6 +1,7 @@
 """All that we use of aiohttp beyond its documented API, and the reason why its version is pinned.
 
-docs/architecture.md has what each saves. tests/server/test_aiohttp_private.py fails if one of them changes.
+docs/internals/architecture.md has what each saves.
+tests/server/test_aiohttp_private.py fails if one of them changes.
 """
 
 from typing import Any, Protocol

@@ -10,7 +10,7 @@ from gateway.hub.decoders import Fact, Sample, Unreadable, routing
 from gateway.hub.series.readings import Reading
 from tests.hub.decoders.harness import Always, Hub
 
-DOCS = Path(__file__).parents[3] / "docs/decoders.md"
+DOCS = Path(__file__).parents[3] / "docs/reference/decoders.md"
 
 
 def test_the_example_in_the_docs_works(serve, tmp_path):

@@ -22,7 +22,7 @@ export interface Kind {
   snippet: (setup: snippets.Setup) => string;
 }
 
-// The gateway stores no readings from such topics: see docs/readings.md.
+// The gateway stores no readings from such topics: see docs/reference/readings.md.
 const COMMAND_OR_METADATA = /(?:^|\/)(set|get|cmd|cmnd|commands?|\$[^/]*)(?:\/|$)/;
 const SPECIAL_ENDING = /(?:^|\/)(config|debug|log|rpc|LWT|availability|online)$/;
 

@@ -1,4 +1,4 @@
-/** What to paste into each kind of device. The settings are those of docs/device-guides.md. */
+/** What to paste into each kind of device. The settings are those of docs/start/device-guides.md. */
 
 import type { Endpoint } from "./endpoints";
 import { cString, quoted, shell } from "./quoting";

@@ -20,7 +20,7 @@ from gateway.agents.features import F, Feature, check_features
 from gateway.agents.hooks import AsyncFunction, HookRunner, current
 from gateway.agents.incidents import Incident, Incidents
 from gateway.agents.mcp.api import HasMcpServers, McpClient
-from gateway.agents.methods import camel_case, marked_functions
+from gateway.agents.methods import FORWARDERS, camel_case, marked_functions
 from gateway.agents.state import Source, State
 from gateway.agents.tasks.api import HasTasks, Scheduling
 from gateway.counters import Counters
@@ -327,6 +327,7 @@ def _forwarder(feature: type[Feature], function: Callable[..., T]) -> Callable[.
     def forward(self: Agent, /, *arguments: object, **named: object) -> T:
         return function(self._instance.features.by_class[feature], *arguments, **named)
 
+    FORWARDERS[forward] = feature, function
     return forward
 
 

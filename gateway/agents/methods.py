@@ -18,6 +18,9 @@ Chunk = TypeVar("Chunk", contravariant=True, default=object)
 
 _MARK = "__rpc__"
 
+# The methods that an agent has from its features: for each, the feature's class and its own function.
+FORWARDERS: dict[Callable[..., Any], tuple[Any, Callable[..., Any]]] = {}
+
 
 class Stream(Protocol[Chunk]):
     """The first argument of a streaming method. Returning does not end it."""
@@ -61,7 +64,8 @@ class Method:
     def __init__(
         self, function: Callable[..., Any], name: str, access: Access, streaming: bool, tool: bool
     ) -> None:
-        self.function = function
+        # A call goes straight to a feature, unless the agent has overridden its method.
+        self.feature, self.function = FORWARDERS.get(function, (None, function))
         self.name = name
         self.access = access
         self.streaming = streaming

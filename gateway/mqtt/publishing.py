@@ -193,15 +193,15 @@ class PublishHandler:
             self._pending.append(_PendingAck(replace(packet, payload=b""), True, refusal))
         elif self.closed:
             return
-        elif refusal and self._version != V5:
+        elif not refusal and packet.qos == 1:
+            self._outbox.acknowledge(encode.puback(packet.packet_id))
+        elif not refusal:
+            self._unreleased.add(packet.packet_id)
+            self._outbox.send_after_commit(encode.pubrec(packet.packet_id))
+        elif self._version != V5:
             self._end(refusal)
-        elif refusal:
+        else:
             self._app.on_refusal(refusal)
             kind = PacketType.PUBACK if packet.qos == 1 else PacketType.PUBREC
             build = partial(encode.failed_ack, kind, packet.packet_id, refusal.reason)
             self._outbox.acknowledge(self._builder.with_reason(build, refusal))
-        elif packet.qos == 1:
-            self._outbox.acknowledge(encode.puback(packet.packet_id))
-        else:
-            self._unreleased.add(packet.packet_id)
-            self._outbox.send_after_commit(encode.pubrec(packet.packet_id))

@@ -48,10 +48,11 @@ class Call(ABC):
             method = self._admit(grant, name)
             keywords = method.bind(arguments)
             self._method, self._revision = method, instance.database.revision
+            owner = instance.features.by_class[method.feature] if method.feature else instance.agent
             if method.streaming:
-                result = method.function(instance.agent, self, **keywords)
+                result = method.function(owner, self, **keywords)
             else:
-                result = method.function(instance.agent, **keywords)
+                result = method.function(owner, **keywords)
             if hasattr(result, "__await__"):
                 self._task = instance.hooks.spawn(self._await(result, method))
             elif not method.streaming:

@@ -104,13 +104,12 @@ class ReadingStore:
             else:
                 cells = self._possible_repeats
 
-            if reading.unit and not series.unit:
-                set_unit(self._database, series, reading.unit)
+            if (unit := reading.unit) and not series.unit:
+                set_unit(self._database, series, unit)
             if reading.as_sent or (type(value) is int and value > _LARGEST_INTEGER):
                 self._add_with_sent(series, ts, serial, tie, reading)
             else:
-                unit = 0 if reading.unit == series.first_unit else reading.unit or ""
-                cells += series.id, ts, serial, value, unit, tie
+                cells += series.id, ts, serial, value, 0 if unit == series.first_unit else unit or "", tie
             if series.user_unit is not None and not isinstance(value, str):
                 reading.unit = series.user_unit or None
         self._database.changed(_BYTES_PER_POINT * len(readings))

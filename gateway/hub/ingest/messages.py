@@ -1,9 +1,9 @@
 """From MQTT messages to the pipeline: decoding, ownership, device times, and what could not be read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from gateway.access import Grant, Role
 from gateway.agents import Feature, Message, get_current_agent, rpc
@@ -19,13 +19,24 @@ from gateway.hub.ingest.pipeline import Ingest
 from gateway.hub.ingest.source import Source
 from gateway.hub.ingest.unreadable import UnreadableMessage, keep_unreadable, read_payload, read_unreadable
 from gateway.hub.sensors import Sensors
-from gateway.hub.series.catalog import NO_SERIES, Series
+from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.logs import Throttle
 from gateway.times import now_ms
 
 _NAMED_REFUSALS = 5
-_NONE_KNOWN: Mapping[str, Series] = {}
+
+
+class _Claim(Struct):
+    sensor_id: str
+
+
+class _Clock(Struct):
+    sensor_id: str
+    is_far_off: bool
+
+
+_Note = Result | _Claim | _Clock  # what is left to do once a message's readings are stored
 
 
 class Messages(Feature):
@@ -43,14 +54,18 @@ class Messages(Feature):
         self._facts = Facts(agent.database, agent.limits.discovery_bytes)
         self._routes = Routes(agent.decoders, agent.settings.topics.for_hub(agent.name))
         self._throttle = Throttle()
-        self._lookups = self._latest_value, self._unit_of, ingest.secrets.withholds
+        lookups = self._latest_value, self._unit_of, ingest.secrets.withholds
+        self._context = Context(
+            "", _is_covered_by_token, 0, self._facts.known, *lookups
+        )  # used for every message
         sensors.on_delete.append(lambda *_: self._routes.clear())
 
     def on_publish(self, message: Message) -> None:
-        now = now_ms()
+        context = self._context
+        context.client_id = message.client_id
+        context.now = now = now_ms()
         # A will may be published long after its token was last seen, so it speaks only for its topic.
-        scope = message.topic.__eq__ if message.is_will else _is_covered_by_token
-        context = Context(message.client_id, scope, now, self._facts.known, *self._lookups)
+        context.may_speak_for = message.topic.__eq__ if message.is_will else _is_covered_by_token
         try:
             route = self._routes[message.topic]
             self._apply(route.decode(message.payload, context), route, message, now)
@@ -89,44 +104,51 @@ class Messages(Feature):
 
     def _apply(self, results: list[Result], route: Route, message: Message, now: int) -> None:
         readings: list[Reading] = []
-        others: list[Result] = []
-        unclaimed: list[str] = []
-        clocks_off: dict[str, bool] = {}
+        notes: list[_Note] = []
         for result in results:
-            if not isinstance(result, Sample):
-                others.append(result)
+            if type(result) is not Sample:
+                notes.append(result)
             elif result.readings and not message.replayed:
-                known = route.series.get(result.sensor_id, _NONE_KNOWN)
                 try:
+                    known = route.series[result.sensor_id]
                     for reading in result.readings:
                         reading.series = known[reading.metric]
                 except KeyError:
-                    unclaimed.append(self._authorize(result, route, message))
+                    notes.append(_Claim(self._authorize(result, route, message)))
                 if result.time is not None:
-                    clocks_off[result.sensor_id] = self._clocks.stamp(result, now)
+                    notes.append(_Clock(result.sensor_id, self._clocks.stamp(result, now)))
                 readings += result.readings
-        if others:
-            self._facts.learn([result for result in others if isinstance(result, Fact)])
+        if notes:
+            self._facts.learn([note for note in notes if isinstance(note, Fact)])
         if len(readings) > self._most_readings:
             raise TooLarge(f"the message holds more than {self._most_readings} readings")
         if message.sent_at_us:
             stamp_as_first_received(readings, message.sent_at_us, now)
 
         refused = self._ingest.take(readings, Source(message.owner, message.client_id, message), now)
-        for sensor_id in unclaimed:
-            if sensor_id in self._sensors.catalog.sensors:
-                self._ownership.claim(sensor_id, message.topic, self._grant_of(message))
-        for sensor_id in clocks_off:
-            self._sensors.set_clock_off(
-                sensor_id, clocks_off[sensor_id] or self._ingest.offsets.is_off(sensor_id)
-            )
-        if others or refused:
-            self._announce([result for result in others if isinstance(result, Availability)], message, now)
-            self._note_omissions(
-                refused, [result for result in others if isinstance(result, Skipped)], message, now
-            )
+        if notes or refused:
+            self._follow_up(notes, refused, message, now)
             if refused and not readings:
                 raise NotStored(refused[0].reason)
+
+    def _follow_up(self, notes: list[_Note], refused: Sequence[Refusal], message: Message, now: int) -> None:
+        reasons, source = [], None
+        for note in notes:
+            if isinstance(note, _Clock):
+                is_off = note.is_far_off or self._ingest.offsets.is_off(note.sensor_id)
+                self._sensors.set_clock_off(note.sensor_id, is_off)
+            elif isinstance(note, _Claim) and note.sensor_id in self._sensors.catalog.sensors:
+                self._ownership.claim(note.sensor_id, message.topic, self._grant_of(message))
+            elif isinstance(note, Availability):
+                self._announce(note, self._grant_of(message), now)
+            elif isinstance(note, Skipped):
+                reasons.append(note.reason)
+        if refused:
+            first = refused[0].reading
+            pattern = self._ingest.runaways.pattern_of(first.sensor_id, first.metric)
+            reasons, source = [_describe(refused), *reasons], f"{pattern.sensor} {pattern.metric}"
+        if reasons:
+            self._keep_unreadable(message, "; ".join(reasons), now, source=source)
 
     def _authorize(self, sample: Sample, route: Route, message: Message) -> str:
         """Gives the sensor that it goes to. Where the topic alone decides that, the route remembers."""
@@ -160,16 +182,14 @@ class Messages(Feature):
         for reading in sample.readings:
             reading.sensor_id, reading.series = own_id, NO_SERIES
 
-    def _announce(self, announcements: list[Availability], message: Message, now: int) -> None:
-        for each in announcements:
-            grant = self._grant_of(message)
-            if sensor_id := self._ownership.sensor_for(each.sensor_id, grant):
-                self._sensors.announce(sensor_id, "online" if each.online else "offline", now)
-            if each.with_children:
-                prefix = f"{each.sensor_id}/"
-                for child in self._sensors.catalog.sensors:
-                    if child.startswith(prefix) and self._ownership.may_write(child, grant):
-                        self._sensors.announce(child, "online" if each.online else "cut off", now)
+    def _announce(self, news: Availability, grant: Grant | None, now: int) -> None:
+        if sensor_id := self._ownership.sensor_for(news.sensor_id, grant):
+            self._sensors.announce(sensor_id, "online" if news.online else "offline", now)
+        if news.with_children:
+            prefix = f"{news.sensor_id}/"
+            for child in self._sensors.catalog.sensors:
+                if child.startswith(prefix) and self._ownership.may_write(child, grant):
+                    self._sensors.announce(child, "online" if news.online else "cut off", now)
 
     def _grant_of(self, message: Message) -> Grant | None:
         if not message.is_will:
@@ -178,18 +198,6 @@ class Messages(Feature):
             return None
         gone = Grant(message.owner, Role.DEVICE, None, (message.topic,))
         return self._agent.tokens.find_by_name(message.owner) or gone
-
-    def _note_omissions(
-        self, refused: Sequence[Refusal], skipped: list[Skipped], message: Message, now: int
-    ) -> None:
-        reasons, source = [each.reason for each in skipped], None
-        if refused:
-            pattern = self._ingest.runaways.pattern_of(
-                refused[0].reading.sensor_id, refused[0].reading.metric
-            )
-            reasons, source = [_describe(refused), *reasons], f"{pattern.sensor} {pattern.metric}"
-        if reasons:
-            self._keep_unreadable(message, "; ".join(reasons), now, source=source)
 
     def _keep_unreadable(
         self, message: Message, reason: str, now: int, *, source: str | None = None, whole: bool = False

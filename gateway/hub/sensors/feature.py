@@ -51,12 +51,14 @@ class Sensors(Feature):
         self._database = agent.database
         self._monotonic = agent.clock.monotonic
         self._changed = agent.live_state_notifier("sensors")
+        self._noted: set[Sensor] = set()  # as changed since the state was last read, which once is enough
         self._clock_checked = now_ms()
         self._memory = agent.keep("sensors", self._load)
         self.check_silence(now_ms())
         agent.run_in_background(self._watch_for_silence, keeps_awake=False)
 
     def live_state(self) -> dict[str, Any]:
+        self._noted.clear()
         return {"sensors": self.catalog.states}
 
     def wake_after(self) -> float:
@@ -105,6 +107,7 @@ class Sensors(Feature):
         self._history.delete(series)
         self._changed(sensor.id)
         if not sensor.series:
+            self._noted.discard(sensor)
             self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor.id,))
         for tell in self.on_delete:
             tell(sensor, series)
@@ -126,13 +129,15 @@ class Sensors(Feature):
             series, ts = reading.series, reading.ts
             if series.sensor is not sensor:
                 sensor = series.sensor
-                if sensor.presence.heard(ts, now):
+                presence, state = sensor.presence, sensor.state
+                if presence.heard(ts, now):
                     self._presence_changed(sensor, now)
-                if not sensor.presence.is_gone:
-                    sensor.state["presence"] = "online"
-                sensor.state["lastSeen"] = now
-                self._changed(sensor.id)
-                metrics = sensor.state["metrics"]
+                if not presence.is_gone:
+                    state["presence"] = "online"
+                state["lastSeen"], metrics = now, state["metrics"]
+                if sensor not in self._noted:
+                    self._noted.add(sensor)
+                    self._changed(sensor.id)
             if ts is None:
                 series.ahead_since = None
             elif reading.is_repeat or not series.admits_as_latest(ts, now):

@@ -137,12 +137,8 @@ _POINTS = f"""
     FROM {_SLICE} ORDER BY series, ts, serial
 """
 # For the series with ids from `:first` to `:last`.
-SETTLE = (
-    _ADD_TO_BUCKETS.format(select=_NUMBERS),
-    _ADD_TO_BUCKETS.format(select=_TEXTS),
-    _POINTS,
-    f"DELETE FROM {_SLICE}",
-)
+SETTLE_NUMBERS = (_ADD_TO_BUCKETS.format(select=_NUMBERS), _POINTS, f"DELETE FROM {_SLICE}")
+SETTLE = (_ADD_TO_BUCKETS.format(select=_TEXTS), *SETTLE_NUMBERS)
 
 
 def as_sent(value: Value, sent: Value | None) -> Value:

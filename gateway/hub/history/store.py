@@ -7,7 +7,7 @@ from functools import cache
 import msgspec
 
 from gateway.counters import Counters
-from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE
+from gateway.hub.history.schema import FINEST, POINT_UNIT, SETTLE, SETTLE_NUMBERS
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
@@ -22,6 +22,7 @@ _MAX_ROUND_GROWTH = 4
 # Python binds None ten times as slowly as a number, and holds the GIL meanwhile. So 0 stands for NULL.
 _ROW = "(?,?,?,?,nullif(?,0),?,NULL)"
 _ROW_WITH_SENT = "(?,?,?,?,nullif(?,0),?,?)"
+_VALUE_COLUMN = 3
 _LARGEST_INTEGER = 2**63 - 1  # in SQLite
 _MAX_ROWS_PER_STATEMENT = 512
 _BYTES_PER_POINT = 64
@@ -55,11 +56,13 @@ class ReadingStore:
         self._catalog = catalog
         (totals,) = database.sql(
             """SELECT (SELECT count(*) FROM recent_points) AS unsettled,
+                      EXISTS (SELECT 1 FROM recent_points WHERE typeof(value) = 'text') AS has_text,
                       (SELECT seq FROM sqlite_sequence WHERE name = 'series') AS last_id"""
         )
         # A hub that sleeps often never gets round its series, and settles them all once there is enough.
         self._added: int = totals["unsettled"] if totals["unsettled"] >= self._round_points else 0
         self._next_slice = 0
+        self._has_text = bool(totals["has_text"])  # without any, settling is spared a scan
         self._last_series_id: int = totals["last_id"] or 0
         # A random start keeps serials apart across restarts, even if the clock has gone back.
         self._serial = secrets.randbits(46) + 1
@@ -163,7 +166,7 @@ class ReadingStore:
     def _settle_slices(self, start: int, end: int) -> None:
         ids = self._last_series_id
         where = {"first": ids * start // _SLICES + 1, "last": ids * end // _SLICES}
-        for statement in SETTLE:
+        for statement in SETTLE if self._has_text else SETTLE_NUMBERS:
             self._database.write(statement, where)
 
     def _append(self) -> None:
@@ -175,6 +178,7 @@ class ReadingStore:
             if not cells:
                 continue
             columns = row.count("?")
+            self._has_text = self._has_text or str in map(type, cells[_VALUE_COLUMN::columns])
             for chunk in _chunks(cells, columns):
                 self._database.write(_with_rows(template, row, len(chunk) // columns), chunk)
             self._added += len(cells) // columns

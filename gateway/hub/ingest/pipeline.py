@@ -59,10 +59,12 @@ class Ingest(Feature):
         # Find each one's series, unless its topic's route has, and note which stages have work to do.
         is_placed, has_times = True, False
         for reading in readings:
-            series = reading.series
-            if series is NO_SERIES and (sensor := self._known.get(reading.sensor_id)):
-                series = reading.series = sensor.series.get(reading.metric, NO_SERIES)
-            if series is NO_SERIES or (reading.unit and reading.unit != series.unit):
+            if reading.series is NO_SERIES:
+                try:
+                    reading.series = self._known[reading.sensor_id].series[reading.metric]
+                except KeyError:
+                    is_placed = False
+            if reading.unit and reading.unit != reading.series.unit:
                 is_placed = False
             if reading.ts is not None:
                 has_times = True

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.counters import Counters
 from gateway.hub.history.charts import SeriesName, read_history
 from gateway.hub.history.loading import load_catalog
 from gateway.hub.history.schema import FINEST, SCHEMA, WIDTHS
@@ -46,7 +47,7 @@ class Store(ReadingStore):
 
     def __init__(self, database):
         self.catalog, _ = load_catalog(database)
-        super().__init__(database, self.catalog)
+        super().__init__(database, self.catalog, Counters())
 
     def add_rows(self, rows):
         readings = [Reading(sensor_id, "m", value, None, ts) for sensor_id, ts, value in rows]

@@ -46,7 +46,7 @@ class Topic(Struct, frozen=True):
         return self.last in _PRESENCE_ENDINGS
 
 
-class Context(Struct, gc=False):
+class Context(Struct):
     """What is known of a message besides its topic and payload."""
 
     client_id: str

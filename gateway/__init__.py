@@ -13,7 +13,7 @@ from gateway.agents import (
     rpc,
 )
 from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
-from gateway.hub import SensorHub
+from gateway.hub import LatestReading, SensorHub
 from gateway.storage import Migrations
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Feature",
     "Forbidden",
     "GatewayError",
+    "LatestReading",
     "Message",
     "Migrations",
     "NotFound",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from gateway.agents import Feature
 from gateway.errors import OverLimit
 from gateway.hub.history import History
-from gateway.hub.hooks import HubHooks
+from gateway.hub.hooks import HubHooks, LatestReading
 from gateway.hub.ingest import clock_offsets, ignored, ownership, secrets
 from gateway.hub.ingest.admission import Admission, Refusal, Shares
 from gateway.hub.ingest.clock_offsets import ClockOffsets
@@ -92,7 +92,8 @@ class Ingest(Feature):
 
     def _call_on_readings(self, _: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
         if fresh:
-            self._agent.on_readings(fresh, now)
+            plain = [LatestReading(r.sensor_id, r.metric, r.value, r.unit, r.ts, r.serial) for r in fresh]
+            self._agent.on_readings(plain, now)
 
     def _forget(self, sensor: Sensor, series: Collection[Series]) -> None:
         self._repeats.forget(sensor, series)

@@ -60,7 +60,8 @@ class Features:
     def start(self, classes: Sequence[type[Feature]]) -> None:
         for cls in classes:
             needs = {name: self.by_class.get(hint, self.agent) for name, hint in _needs(cls).items()}
-            feature = self.by_class[cls] = cls(**needs)
+            feature = self.by_class[cls] = cls.__new__(cls)  # listed first, so that it can schedule itself
+            cls.__init__(feature, **needs)
             if cls.on_publish is not Feature.on_publish:
                 self.publish_hooks.append(feature.on_publish)
 

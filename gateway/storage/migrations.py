@@ -1,6 +1,7 @@
 """Bringing a file's tables up to date, in the transaction that opens it."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -52,6 +53,9 @@ def parts_of(schema: Schema, kind: type[T]) -> Iterator[T]:
 
 def pending_script(connection: sqlite3.Connection, schema: Schema) -> str:
     """The SQL that gives the file all of the schema."""
+    names = Counter(name for name, _ in {(m.feature, tuple(m.steps)) for m in parts_of(schema, Migrations)})
+    if taken := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"Two Migrations are named {taken[0]!r}, so one would be skipped: rename yours")
     is_counted = connection.execute(
         "SELECT 1 FROM sqlite_master WHERE name = 'gateway_migrations'"
     ).fetchone()

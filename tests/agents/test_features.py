@@ -1,9 +1,13 @@
 """An agent that is built from features."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from gateway import Agent, Feature, Migrations, SensorHub, rpc
 from gateway.hub.ingest import Ingest
+from gateway.storage.migrations import pending_script
 from gateway.testing import eventually
 
 
@@ -87,6 +91,48 @@ async def test_a_subclass_adds_features_and_overrides_their_methods(start_gatewa
     assert {row[1:3] for row in gateway.readings()} == {("c", 20), ("k", 293)}
     assert (await gateway.agent()).get_feature(Counts).count == 2
     assert await gateway.call("getTime") < 0
+
+
+async def test_a_feature_schedules_itself_as_it_starts(start_gateway, clock):
+    class Chime(Feature):
+        def __init__(self, agent: Agent, log: Log):
+            self._log = log
+            agent.schedule_every(3600, self.strike)
+
+        def strike(self):
+            self._log.add("bong")
+
+    class Hall(Agent, features=[Log, Chime]): ...
+
+    gateway = await start_gateway(Hall)
+    client = await gateway.client("/agents/hall/one")
+    await gateway.pass_time(minutes=61)
+    assert await client.call("lines") == ["bong"]
+
+
+async def test_a_subclass_queues_its_readings_and_names_its_tables_freely(start_gateway):
+    names = ("sensor_topics", "clock_offsets", "ignored_series", "allowed_series", "withheld_names")
+
+    class Hub(SensorHub):
+        schema = ";".join(f"CREATE TABLE IF NOT EXISTS {name} (own TEXT)" for name in names)
+
+        def on_readings(self, readings, now):
+            self.queue(self.forward, list(readings))
+
+        def forward(self, readings: list[dict]):
+            self.set_state({"last": readings})
+
+    gateway = await start_gateway(Hub)
+    await (await gateway.mqtt()).publish("attic/c", "20")
+    hub = await gateway.agent()
+    expected = {"sensor_id": "attic", "metric": "c", "value": 20, "unit": None, "ts": None, "serial": 0}
+    assert await eventually(lambda: hub.state.get("last")) == [expected]
+    assert [gateway.rows(f"SELECT own FROM {name}") for name in names] == [[]] * len(names)
+
+
+def test_migrations_of_one_name_are_refused():
+    with closing(sqlite3.connect(":memory:")) as file, pytest.raises(ValueError, match="named 'log'"):
+        pending_script(file, (Log.schema, Migrations("log", ("CREATE TABLE other (a)",))))
 
 
 class Twin(Feature):

@@ -62,7 +62,7 @@ def change(path, script):
 
 def converted(server):
     server.call(ADMIN, "listSensors")
-    wait_until(lambda: not server.rows("SELECT * FROM unconverted_series"))
+    wait_until(lambda: not server.rows("SELECT * FROM gateway_unconverted_series"))
     return server
 
 

@@ -30,9 +30,10 @@ _TEXTS = """
 """
 # The file may be of format 1, and its units can only be converted once the points are there. A point says
 # whether it has been converted. A sealed bucket does not, so it is left alone.
-_CONVERT = (
-    "INSERT OR IGNORE INTO unconverted_series SELECT id, 0 FROM series WHERE id BETWEEN :first AND :last"
-)
+_CONVERT = """
+    INSERT OR IGNORE INTO gateway_unconverted_series
+    SELECT id, 0 FROM series WHERE id BETWEEN :first AND :last
+"""
 _ROLL_UP = [
     statement.format(width=width, parts=_POINTS if width == FINEST else _FINEST_BUCKETS)
     for width in reversed(WIDTHS)

@@ -85,8 +85,8 @@ ALTER TABLE recent_points ADD COLUMN sent;
 ALTER TABLE series ADD COLUMN common_unit TEXT;  -- of its values, from the first reading that has one
 
 -- Format 1 stored each value in whichever unit it came in.
-CREATE TABLE unconverted_series (id INTEGER PRIMARY KEY, sealed_too INTEGER NOT NULL DEFAULT 1);
-INSERT INTO unconverted_series (id) SELECT id FROM series;
+CREATE TABLE gateway_unconverted_series (id INTEGER PRIMARY KEY, sealed_too INTEGER NOT NULL DEFAULT 1);
+INSERT INTO gateway_unconverted_series (id) SELECT id FROM series;
 
 DROP VIEW IF EXISTS readings;
 CREATE VIEW readings (sensor_id, metric, value, unit, ts) AS

@@ -44,7 +44,7 @@ _OF_FINEST = f"""
 # Retention has taken the points of a sealed bucket, and their units with them. They are taken to have had the
 # series' first unit if the oldest point that is left still has it.
 _SEALED_IN_FIRST_UNIT = """
-    SELECT id, s.unit, common_unit FROM unconverted_series JOIN series s USING (id)
+    SELECT id, s.unit, common_unit FROM gateway_unconverted_series JOIN series s USING (id)
     WHERE sealed_too AND s.unit NOT IN (common_unit, coalesce(user_unit, ''))
     AND s.unit = (SELECT coalesce(p.unit, s.unit) FROM points p WHERE series = id ORDER BY ts LIMIT 1)
 """
@@ -62,7 +62,7 @@ _SUM_ALL_AGAIN = f"""
 
 
 def find_unconverted(database: Database) -> list[int]:
-    return [row["id"] for row in database.sql("SELECT id FROM unconverted_series")]
+    return [row["id"] for row in database.sql("SELECT id FROM gateway_unconverted_series")]
 
 
 async def convert_old_readings(
@@ -78,7 +78,7 @@ async def convert_old_readings(
     while waiting:
         done, series_id, readings = await database.read(partial(_find, waiting, start), _READERS)
         for _ in range(done):
-            database.write("DELETE FROM unconverted_series WHERE id = ?", (waiting.pop(),))
+            database.write("DELETE FROM gateway_unconverted_series WHERE id = ?", (waiting.pop(),))
         start = (readings[-1].ts or 0) if readings else 0
         try:
             _replace(database, catalog, store_anew, series_id, readings)
@@ -95,7 +95,7 @@ async def _convert_sealed(database: Database) -> None:
             factor = (convert(1e9) - convert(0)) / 1e9  # over a long span, since each result is rounded
             database.write(_CONVERT_SEALED, {"series": series_id, "factor": factor, "zero": convert(0)})
             database.write(_SUM_ALL_AGAIN, {"series": series_id})
-            database.write("UPDATE unconverted_series SET sealed_too = 0 WHERE id = ?", (series_id,))
+            database.write("UPDATE gateway_unconverted_series SET sealed_too = 0 WHERE id = ?", (series_id,))
             await database.flush()
 
 

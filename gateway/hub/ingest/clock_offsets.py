@@ -22,7 +22,7 @@ from gateway.storage import Database, Migrations
 from gateway.times import YEAR_2020_MS
 
 _TABLE = """
-CREATE TABLE IF NOT EXISTS clock_offsets (
+CREATE TABLE IF NOT EXISTS gateway_clock_offsets (
     sensor_id TEXT PRIMARY KEY, ms INTEGER NOT NULL, since INTEGER NOT NULL, noticed INTEGER NOT NULL
 ) WITHOUT ROWID
 """
@@ -66,7 +66,7 @@ class _Run(Struct):
 class ClockOffsets:
     def __init__(self, database: Database) -> None:
         self._database = database
-        rows = database.sql("SELECT * FROM clock_offsets")
+        rows = database.sql("SELECT * FROM gateway_clock_offsets")
         self._offsets = {row["sensor_id"]: _Offset(row["ms"], row["since"], row["noticed"]) for row in rows}
         self._stopped_at: dict[str, int] = {}
         self._runs: dict[str, _Run] = {}
@@ -99,7 +99,7 @@ class ClockOffsets:
         for remembered in (self._stopped_at, self._runs, self._backlog_seen):
             remembered.pop(sensor_id, None)
         if self._offsets.pop(sensor_id, None):
-            self._database.write("DELETE FROM clock_offsets WHERE sensor_id = ?", (sensor_id,))
+            self._database.write("DELETE FROM gateway_clock_offsets WHERE sensor_id = ?", (sensor_id,))
 
     def _judge(self, sensor_id: str, timed: list[Reading], now: int, *, is_call: bool) -> _Offset | None:
         newest = max(timed, key=_time_of)
@@ -165,7 +165,9 @@ class ClockOffsets:
             offset = self._offsets[sensor.id] = _Offset(
                 ts - now, run.ts, max(min(timed, key=_time_of).ts or 0, run.ts)
             )
-            self._database.write("REPLACE INTO clock_offsets VALUES (?, ?, ?, ?)", (sensor.id, *offset))
+            self._database.write(
+                "REPLACE INTO gateway_clock_offsets VALUES (?, ?, ?, ?)", (sensor.id, *offset)
+            )
             return offset
         else:  # it is right now, so it was ahead before
             for series in sensor.series.values():

@@ -4,7 +4,9 @@ from gateway.errors import OverLimit
 from gateway.hub.series.patterns import SeriesPattern
 from gateway.storage import Database, Migrations
 
-_TABLE = "CREATE TABLE IF NOT EXISTS {}_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
+_TABLE = (
+    "CREATE TABLE IF NOT EXISTS gateway_{}_series (sensor TEXT, metric TEXT, PRIMARY KEY (sensor, metric))"
+)
 SCHEMA = Migrations("ignored_series", (_TABLE.format("ignored"), _TABLE.format("allowed")))
 
 MAX_PATTERNS = 200
@@ -14,7 +16,7 @@ class PatternList:
     def __init__(self, database: Database, name: str) -> None:
         self._database = database
         self._name = name
-        self.patterns = [SeriesPattern(**row) for row in database.sql(f"SELECT * FROM {name}_series")]
+        self.patterns = [SeriesPattern(**row) for row in database.sql(f"SELECT * FROM gateway_{name}_series")]
 
     def includes(self, sensor_id: str, metric: str) -> bool:
         return any(p.matches_metric(metric) and p.matches_sensor(sensor_id) for p in self.patterns)
@@ -25,13 +27,13 @@ class PatternList:
         if len(self.patterns) >= MAX_PATTERNS:
             raise OverLimit(f"A hub has at most {MAX_PATTERNS} patterns of {self._name} series")
         self.patterns.append(pattern)
-        self._write(f"INSERT INTO {self._name}_series VALUES (?, ?)", pattern)
+        self._write(f"INSERT INTO gateway_{self._name}_series VALUES (?, ?)", pattern)
 
     def remove(self, pattern: SeriesPattern) -> bool:
         if pattern not in self.patterns:
             return False
         self.patterns.remove(pattern)
-        self._write(f"DELETE FROM {self._name}_series WHERE sensor = ? AND metric = ?", pattern)
+        self._write(f"DELETE FROM gateway_{self._name}_series WHERE sensor = ? AND metric = ?", pattern)
         return True
 
     def _write(self, statement: str, pattern: SeriesPattern) -> None:

@@ -10,7 +10,7 @@ from gateway.access import Grant
 from gateway.storage import Database, Migrations
 
 _TABLE = """
-CREATE TABLE IF NOT EXISTS sensor_topics (
+CREATE TABLE IF NOT EXISTS gateway_sensor_topics (
     sensor_id TEXT PRIMARY KEY, topic TEXT NOT NULL, id_is_topic INTEGER NOT NULL
 ) WITHOUT ROWID
 """
@@ -27,7 +27,7 @@ class Ownership:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        rows = database.sql("SELECT * FROM sensor_topics")
+        rows = database.sql("SELECT * FROM gateway_sensor_topics")
         self._claims = {row["sensor_id"]: _Claim(row["topic"], bool(row["id_is_topic"])) for row in rows}
 
     def is_sensors_topic(self, sensor_id: str, topic: str) -> bool:
@@ -59,7 +59,7 @@ class Ownership:
             was_granted = grant is not None and "#" not in grant.topics and grant.covers(sensor_id)
             claim = self._claims[sensor_id] = _Claim(topic, was_granted or longer.startswith(shorter))
             self._database.write(
-                "REPLACE INTO sensor_topics VALUES (?, ?, ?)", (sensor_id, *claim), len(topic)
+                "REPLACE INTO gateway_sensor_topics VALUES (?, ?, ?)", (sensor_id, *claim), len(topic)
             )
 
     def topic_of(self, sensor_id: str) -> str | None:
@@ -67,4 +67,4 @@ class Ownership:
 
     def forget(self, sensor_id: str) -> None:
         if self._claims.pop(sensor_id, None):
-            self._database.write("DELETE FROM sensor_topics WHERE sensor_id = ?", (sensor_id,))
+            self._database.write("DELETE FROM gateway_sensor_topics WHERE sensor_id = ?", (sensor_id,))

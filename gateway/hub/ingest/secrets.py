@@ -12,7 +12,9 @@ from gateway.hub.series.patterns import SeriesPattern
 from gateway.logs import Throttle
 from gateway.storage import Migrations
 
-_TABLE = "CREATE TABLE IF NOT EXISTS withheld_names (sensor TEXT, metric TEXT, UNIQUE (sensor, metric))"
+_TABLE = (
+    "CREATE TABLE IF NOT EXISTS gateway_withheld_names (sensor TEXT, metric TEXT, UNIQUE (sensor, metric))"
+)
 SCHEMA = Migrations("withheld_names", (_TABLE,))
 
 MAX_NAMES = 1_000
@@ -28,7 +30,7 @@ class SecretFilter:
         self._throttle = Throttle()
         self._measurements: dict[int, bool] = {}  # by series: whether it holds small numbers
         self.allowed = PatternList(agent.database, "allowed")
-        rows = agent.database.sql("SELECT sensor, metric FROM withheld_names ORDER BY rowid")
+        rows = agent.database.sql("SELECT sensor, metric FROM gateway_withheld_names ORDER BY rowid")
         self.withheld = dict.fromkeys(SeriesPattern(**row) for row in rows)  # oldest first
 
     def withholds(self, sensor_id: str, metric: str, secrecy: Secrecy) -> bool:
@@ -57,11 +59,11 @@ class SecretFilter:
         if len(self.withheld) >= MAX_NAMES:
             self._unlist(next(iter(self.withheld)))
         self.withheld[name] = None
-        self._database.write("REPLACE INTO withheld_names VALUES (?, ?)", (name.sensor, name.metric))
+        self._database.write("REPLACE INTO gateway_withheld_names VALUES (?, ?)", (name.sensor, name.metric))
         if self._throttle.allows(name.sensor):
             self._log.info("secret_withheld", sensor=name.sensor, metric=name.metric)
 
     def _unlist(self, name: SeriesPattern) -> None:
         del self.withheld[name]
-        statement = "DELETE FROM withheld_names WHERE sensor = ? AND metric = ?"
+        statement = "DELETE FROM gateway_withheld_names WHERE sensor = ? AND metric = ?"
         self._database.write(statement, (name.sensor, name.metric))

@@ -26,7 +26,7 @@ DROP INDEX IF EXISTS unreadable_by_topic;
 ALTER TABLE unreadable ADD COLUMN source TEXT;
 UPDATE unreadable SET source = topic;
 CREATE INDEX unreadable_by_source ON unreadable (source);
-CREATE TABLE unreadable_payloads (id INTEGER PRIMARY KEY, payload BLOB NOT NULL);
+CREATE TABLE gateway_unreadable_payloads (id INTEGER PRIMARY KEY, payload BLOB NOT NULL);
 
 CREATE TRIGGER unreadable_is_bounded AFTER INSERT ON unreadable BEGIN
     DELETE FROM unreadable WHERE id IN (
@@ -37,11 +37,11 @@ CREATE TRIGGER unreadable_is_bounded AFTER INSERT ON unreadable BEGIN
     );
 END;
 CREATE TRIGGER unreadable_takes_its_payload AFTER DELETE ON unreadable BEGIN
-    DELETE FROM unreadable_payloads WHERE id = old.id;
+    DELETE FROM gateway_unreadable_payloads WHERE id = old.id;
 END;
-CREATE TRIGGER unreadable_payloads_are_bounded AFTER INSERT ON unreadable_payloads BEGIN
-    DELETE FROM unreadable_payloads WHERE id IN (
-        SELECT id FROM unreadable_payloads ORDER BY id DESC LIMIT 1 OFFSET {MAX_WHOLE}
+CREATE TRIGGER unreadable_payloads_are_bounded AFTER INSERT ON gateway_unreadable_payloads BEGIN
+    DELETE FROM gateway_unreadable_payloads WHERE id IN (
+        SELECT id FROM gateway_unreadable_payloads ORDER BY id DESC LIMIT 1 OFFSET {MAX_WHOLE}
     );
 END
 """
@@ -68,14 +68,14 @@ def keep_unreadable(
     row = (now, *texts, len(message.payload), payload[:KEPT_BYTES], source[:KEPT_BYTES])
     database.write("INSERT INTO unreadable VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row, KEPT_BYTES)
     if whole and len(payload) > KEPT_BYTES:
-        keep_whole = "INSERT INTO unreadable_payloads SELECT max(id), ? FROM unreadable"
+        keep_whole = "INSERT INTO gateway_unreadable_payloads SELECT max(id), ? FROM unreadable"
         database.write(keep_whole, (payload,), len(payload))
 
 
 def read_unreadable(file: sqlite3.Connection) -> list[UnreadableMessage]:
     rows = file.execute(
         f"""SELECT id, ts, topic, client_id, reason, size, payload,
-            size <= {KEPT_BYTES} OR id IN (SELECT id FROM unreadable_payloads)
+            size <= {KEPT_BYTES} OR id IN (SELECT id FROM gateway_unreadable_payloads)
         FROM unreadable ORDER BY id DESC"""
     )
     # Format 1 kept secrets in them.
@@ -90,7 +90,7 @@ def read_unreadable(file: sqlite3.Connection) -> list[UnreadableMessage]:
 def read_payload(file: sqlite3.Connection, message_id: int) -> str:
     row = file.execute(
         """SELECT topic, kept.payload, whole.payload
-        FROM unreadable kept LEFT JOIN unreadable_payloads whole USING (id) WHERE id = ?""",
+        FROM unreadable kept LEFT JOIN gateway_unreadable_payloads whole USING (id) WHERE id = ?""",
         (message_id,),
     ).fetchone()
     if row is None:

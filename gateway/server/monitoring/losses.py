@@ -8,8 +8,8 @@ _CONTENTS = {
     "older readings": ("points",),
     "rollups": ("buckets",),
     "sensors": ("series",),
-    "sensors' settings": ("sensor_", "ignored_series", "decoder_facts"),
-    "unreadable messages": ("unreadable",),
+    "sensors' settings": ("sensor_", "gateway_sensor_", "gateway_ignored_", "gateway_allowed_", "decoder_"),
+    "unreadable messages": ("unreadable", "gateway_unreadable_"),
     "alert rules": ("alert_rules",),
     "alert destinations": ("alert_destinations",),
     "alert history": ("alert_events",),
@@ -22,8 +22,8 @@ _CONTENTS = {
     "MCP servers": ("mcp_servers",),
     "tokens": ("token",),
     "the gateway's own records": (
-        *("agent_date", "bridges", "clock_offsets", "cluster_", "deleted_series", "gateway_"),
-        *("sqlite_", "unconverted_series", "uptime_clocks"),
+        *("agent_date", "bridges", "cluster_", "deleted_series", "gateway_"),
+        *("sqlite_", "uptime_clocks"),
     ),
     "the last changes before the gateway stopped": (UNKNOWN_TABLES,),
 }

@@ -59,6 +59,7 @@ class _Run(Struct):
 
     ts: int
     arrived: int
+    last_ts: int
     values: int  # a hash of the last one's
     reports: int = 1
 
@@ -136,17 +137,18 @@ class ClockOffsets:
     ) -> _Run | None:
         """Gives the run once it is long enough to be believed."""
         values = hash(tuple(reading.value for reading in timed))
-        run = self._runs.setdefault(sensor_id, _Run(ts, now, values))
+        run = self._runs.setdefault(sensor_id, _Run(ts, now, ts, values))
         ours, theirs = now - run.arrived, ts - run.ts
-        if not theirs and values == run.values:  # the first, or a repeat
+        # The first, or a repeat, which is no evidence and must get the time that it had before.
+        if (ts, values) == (run.last_ts, run.values) or run.ts <= ts < run.last_ts:
             return None
         rounding = 0 if ts % _SECOND_MS or run.ts % _SECOND_MS else _SECOND_MS
         if theirs and abs(theirs - ours) > rounding + max(_JITTER_MS, _PACE_TOLERANCE * ours):
             if abs(theirs) - ours > _CATCHING_UP_MS:
                 self._backlog_seen[sensor_id] = now
-            self._runs[sensor_id] = _Run(ts, now, values)
+            self._runs[sensor_id] = _Run(ts, now, ts, values)
             return None
-        run.reports, run.values = run.reports + 1, values
+        run.reports, run.last_ts, run.values = run.reports + 1, ts, values
 
         if is_call or now - self._backlog_seen.get(sensor_id, 0) < _DOUBT_MS:
             needed = _REPORTS_IN_DOUBT

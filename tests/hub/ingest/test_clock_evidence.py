@@ -1,5 +1,7 @@
 """What is enough to call a clock wrong. Each report is (seconds from the start, its own time)."""
 
+import random
+
 import pytest
 
 from gateway import Message
@@ -78,6 +80,22 @@ def test_reports_from_before_it_was_noticed_keep_their_times_if_they_come_again(
     reports = paced(error, 4)
     stored, _ = play([*reports, (5, *(ts for _, ts in reports))])
     assert stored[4:] == stored[:4]
+
+
+@pytest.mark.parametrize("seed", range(20))
+async def test_no_setting_of_the_clock_makes_a_message_that_comes_twice_count_twice(gateway, seed):
+    ingest, chance = (await gateway.agent()).get_feature(Ingest), random.Random(seed)
+    now, error = now_ms() - 3_600_000, 0
+    for number in range(500):
+        now += chance.randrange(50, 300)
+        if chance.random() < 0.04:
+            error = chance.choice([0, -20, -HOUR, 2 * HOUR, -30 * HOUR]) * 1000
+        ts = now + error - (chance.randrange(120_000, 1_800_000) if chance.random() < 0.15 else 0)
+        for _ in range(chance.choice([1, 1, 2])):
+            now += chance.choice([0, 1, 40])
+            ingest.take([Reading("a", "t", number, ts=ts)], Source(message=Message("a", b"%d" % number)), now)
+    await (await gateway.agent()).database.flush()
+    assert gateway.rows("SELECT count(*), count(DISTINCT value) FROM readings") == [(500, 500)]
 
 
 def test_a_backlog_between_live_reports_is_mistaken_only_once(play):

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from gateway import testing
 from gateway.testing.process import GATEWAY, clean_environment
+from tests.support.ports import reserved_port
 
 # Any other variable may be read as a process starts, and so each set of them has a server of its own.
 _READ_LATER = ("GATEWAY_", "PYTEST_", "FAKETIME_TIMESTAMP_FILE")
@@ -62,6 +63,19 @@ class Fork:
 
 
 class ForkedGateway(testing.GatewayProcess):
+    """Its ports stay reserved while it is stopped, or a test that runs beside it could be given one."""
+
+    def start(self):
+        self.port, self.mqtt_port = self.port or reserved_port(), self.mqtt_port or reserved_port()
+        return super().start()
+
+    def stop(self, how=signal.SIGTERM):
+        status = super().stop(how)
+        for port in (self.port, self.mqtt_port):
+            with suppress(OSError):  # another of the test's servers has it
+                reserved_port(port)
+        return status
+
     def _launch(self, arguments, stdout, stderr):
         if self.command[0] != sys.executable:
             return super()._launch(arguments, stdout, stderr)

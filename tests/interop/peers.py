@@ -9,7 +9,6 @@ import json
 import socket
 import subprocess
 import threading
-from collections import defaultdict
 from concurrent.futures import Future
 from queue import Queue
 from typing import NamedTuple
@@ -162,7 +161,7 @@ class MqttJsProcess:
     """`mqttjs_driver.js`, which holds every MQTT.js client so that Node starts only once."""
 
     def __init__(self, command):
-        self.messages = defaultdict(Queue)
+        self.messages = {}
         self.numbers = itertools.count()
         self._answers = {}
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -191,6 +190,7 @@ class MqttJsProcess:
 class MqttJsPeer:
     def __init__(self, process, login):
         self._process, self._number = process, next(process.numbers)
+        process.messages[self._number] = Queue()  # now, or the reading thread might make another
         self._do("connect", **login._asdict())
 
     def subscribe(self, topic_filter, qos):

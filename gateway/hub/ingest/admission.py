@@ -15,9 +15,9 @@ from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.hub.series.units import conversion
 from gateway.limits import Limits
+from gateway.mqtt import BRIDGE_OWNER
 
 _SERIES_OF_A_DEVICE = 200  # at most, in a usual device's first message
-_BRIDGE_TOKEN = "$bridge"
 
 _Key = tuple[str, str]
 
@@ -121,7 +121,7 @@ class Admission:
         small_share = max(limits.series_per_client // 100, 1)
         if count >= limits.series * 0.9 and self._used[source.token] + pending >= small_share:
             reason = f"This token has reached its limit of {small_share} new series"
-            if source.token != _BRIDGE_TOKEN:
+            if source.token != BRIDGE_OWNER:
                 return reason
         elif self._used[source.token, source.client_id] + pending >= limits.series_per_client:
             reason = f"This client has reached its limit of {limits.series_per_client} new series"

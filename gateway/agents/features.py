@@ -4,6 +4,7 @@ import inspect
 import math
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, get_type_hints
 
 from gateway.mqtt import Message
@@ -105,6 +106,9 @@ def check_features(agent_class: type, classes: Sequence[type[Feature]]) -> None:
                 )
 
 
-def _needs(cls: type[Feature]) -> dict[str, Any]:
+def _read_needs(cls: type[Feature]) -> dict[str, Any]:
     hints = get_type_hints(cls.__init__)
     return {name: hints.get(name) for name in inspect.signature(cls).parameters}
+
+
+_needs: Callable[..., dict[str, Any]] = cache(_read_needs)  # asked at every waking

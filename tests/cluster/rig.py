@@ -95,9 +95,12 @@ class Cluster:
         self.admin = wait_until(create, PATIENCE)
         with ThreadPoolExecutor() as threads:
             list(threads.map(ForkedGateway.start, [self.node(*arguments, **options) for _ in range(count)]))
+        self.wait_for_recovery()
+        return self
+
+    def wait_for_recovery(self):
         with closing(JetStream(self.url)) as nats:
             wait_until(lambda: _is_nobody_awaited(nats), PATIENCE)
-        return self
 
     def command(self, *arguments):
         return run_gateway(*arguments, "--cluster", self.url)

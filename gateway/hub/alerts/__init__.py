@@ -5,8 +5,7 @@ rulebook, watches        which rules a reading concerns, and when each fires and
 firing, mutes, events    what is firing, and what has happened
 publisher                actions, and the guards against their loops
 deliveries               notifications and tool calls: stored and retried
-notifier, tool_caller    one attempt at each
-wording                  what they say
+notifier, wording        one attempt at a notification, and what it says
 feature, destinations    the calls
 
 No step up to the queued action awaits, so an alert, its history and its actions are in the same commit

@@ -4,7 +4,6 @@ Each destination and each MCP server has a queue of its own, so its deliveries k
 that is down holds up no other. The queue does the retrying, and holds only the id of the delivery.
 """
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Literal
@@ -15,12 +14,11 @@ from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.agents.tasks import Retry
-from gateway.errors import OverLimit
+from gateway.errors import GatewayError, OverLimit, Unavailable
 from gateway.hub.alerts import notifier, wording
 from gateway.hub.alerts.actions import ToolCall
 from gateway.hub.alerts.events import MAX_ID
 from gateway.hub.alerts.notifier import NotDelivered
-from gateway.hub.alerts.tool_caller import call_tool
 from gateway.hub.decoders.redaction import MASK
 from gateway.limits import DAY
 from gateway.logs import Throttle
@@ -48,6 +46,7 @@ RETRY = Retry(attempts=1_000_000, first_seconds=1, longest_seconds=300)  # it is
 CALL_RETRY = replace(RETRY, longest_seconds=30)  # trying a server that is known to be down costs nothing
 # A service that keeps refusing one message must not hold up those behind it for a day.
 ATTEMPTS_IF_REJECTED = 3
+MAX_ERROR_CHARACTERS = 500
 
 Change = Literal["fired", "resolved"]
 Status = Literal["waiting", "delivered", "failed", "cancelled"]
@@ -68,8 +67,8 @@ class Delivery(Struct, rename="camel"):
     call: ToolCall | None = None  # if it is one, `text` is the id of the sensor
 
     @property
-    def line(self) -> tuple[str, ...]:
-        """Those that may be folded together. One sensor's call cannot stand for another's."""
+    def group(self) -> tuple[str, ...]:
+        """Those of one group may be folded together. One sensor's call cannot stand for another's."""
         return (self.destination, self.rule, self.text if self.call else "")
 
 
@@ -85,7 +84,7 @@ class Deliveries:
         self._waiting: dict[int, Delivery] = {}
         self._uptime = hub.steady_date.uptime
         self._made_at: dict[int, float] = {}  # by uptime, of those that wait
-        self._lines: defaultdict[tuple[str, ...], list[Delivery]] = defaultdict(list)
+        self._groups: defaultdict[tuple[str, ...], list[Delivery]] = defaultdict(list)
         self._last_id: int = hub.sql("SELECT max(id) AS id FROM alert_deliveries")[0]["id"] or 0
         for row in hub.sql("SELECT json, uptime FROM alert_deliveries WHERE status = 'waiting' ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Delivery), row["uptime"])
@@ -93,19 +92,20 @@ class Deliveries:
     def waiting_for(self, destination: str) -> list[Delivery]:
         return [delivery for delivery in self._waiting.values() if delivery.destination == destination]
 
+    async def page(self, destination: str | None, before: int | None, limit: int) -> list[Delivery]:
+        """Newest first."""
+        await self._hub.database.catch_up()
+        bounds = {"name": destination, "before": before or MAX_ID, "limit": limit}
+        rows = await self._hub.database.read(lambda file: file.execute(_PAGE, bounds).fetchall())
+        return [msgspec.json.decode(json, type=Delivery) for (json,) in rows]
+
     def add(self, destination: str, rule: str, event: Change, text: str) -> None:
         self._add(Delivery(self._last_id + 1, destination, rule, event, text, now_ms()))
 
-    def add_call(
-        self, call: ToolCall, rule: str, sensor_id: str, event: Change, refusal: str | None = None
-    ) -> None:
+    def add_call(self, call: ToolCall, rule: str, sensor_id: str, event: Change, refusal: str | None) -> None:
         """With a `refusal`, it is only recorded, as having failed."""
-        destination = _destination_of(call.server)
-        self._add(
-            Delivery(
-                self._last_id + 1, destination, rule, event, sensor_id, now_ms(), error=refusal, call=call
-            )
-        )
+        delivery = Delivery(self._last_id + 1, _destination_of(call.server), rule, event, sensor_id, now_ms())
+        self._add(replace(delivery, call=call, error=refusal))
 
     def cancel_calls(self, server: str) -> None:
         self.cancel(_destination_of(server))
@@ -139,14 +139,19 @@ class Deliveries:
         """Raises to have the queue try again."""
         if (delivery := self._waiting.get(delivery_id)) is None:
             return
-        failure = await self._send(delivery)
+        failure = None
+        try:
+            await (self._call_tool(delivery.call) if delivery.call else self._notify(delivery))
+        except NotDelivered as error:
+            failure = error
         if delivery.status != "waiting":  # cancelled meanwhile
             return
         delivery.attempts += 1
         delivery.error = str(failure) if failure else None
+        age = self._uptime() - self._made_at[delivery.id]
         if failure is None:
             self._finish(delivery, "delivered")
-        elif _is_hopeless(delivery, failure, age=self._uptime() - self._made_at[delivery.id]):
+        elif age >= GIVE_UP_SECONDS or (failure.is_rejection and delivery.attempts >= ATTEMPTS_IF_REJECTED):
             self._finish(delivery, "failed")
         else:
             self._save(delivery)
@@ -154,10 +159,10 @@ class Deliveries:
             raise failure
 
     def _add(self, delivery: Delivery) -> None:
-        line = self._lines[delivery.line]
-        if len(line) > self._hub.limits.notifications_waiting and not delivery.error:
-            # The last in line, which cannot be under way, becomes a summary of all the rest.
-            last = line[-1]
+        group = self._groups[delivery.group]
+        if len(group) > self._hub.limits.notifications_waiting and not delivery.error:
+            # The last of the group, which cannot be under way, becomes a summary of all the rest.
+            last = group[-1]
             last.event, last.text, last.call = delivery.event, delivery.text, delivery.call
             last.folded += 1
             self._save(last)
@@ -170,12 +175,14 @@ class Deliveries:
             self._save(delivery)
             self._enqueue(delivery)
 
-    async def _send(self, delivery: Delivery) -> NotDelivered | None:
+    async def _call_tool(self, call: ToolCall) -> None:
         try:
-            await (call_tool(self._hub, delivery.call) if delivery.call else self._notify(delivery))
-        except NotDelivered as failure:
-            return failure
-        return None
+            result = await self._hub.call_mcp_tool(call.server, call.tool, call.arguments)
+        except GatewayError as error:
+            raise NotDelivered(str(error), is_rejection=not isinstance(error, Unavailable)) from None
+        if result.get("isError"):
+            said = " ".join(part["text"] for part in result["content"] if part["type"] == "text")
+            raise NotDelivered(f"The tool failed: {said}"[:MAX_ERROR_CHARACTERS], is_rejection=True)
 
     async def _notify(self, delivery: Delivery) -> None:
         title = f"{'Alert' if delivery.event == 'fired' else 'Resolved'}: {delivery.rule}"
@@ -183,8 +190,8 @@ class Deliveries:
         if delivery.folded:
             title, kind = f"Many changes: {delivery.rule}", "fired"
             body = f"{delivery.folded + 1} more alerts fired or resolved. The last {delivery.event}: {body}"
-        lane = (self._hub.address, delivery.destination)
-        await notifier.send(lane, self._url_of(delivery.destination), title, body, kind)
+        key = (self._hub.address, delivery.destination)
+        await notifier.send(key, self._url_of(delivery.destination), title, body, kind)
 
     def _enqueue(self, delivery: Delivery) -> None:
         retry = CALL_RETRY if delivery.call else RETRY
@@ -197,13 +204,13 @@ class Deliveries:
     def _remember(self, delivery: Delivery, made_at: float) -> None:
         self._made_at[delivery.id] = made_at
         self._waiting[delivery.id] = delivery
-        self._lines[delivery.line].append(delivery)
+        self._groups[delivery.group].append(delivery)
 
     def _finish(self, delivery: Delivery, status: Status) -> None:
-        key = delivery.line
-        self._lines[key].remove(self._waiting.pop(delivery.id))
-        if not self._lines[key]:
-            del self._lines[key]
+        key = delivery.group
+        self._groups[key].remove(self._waiting.pop(delivery.id))
+        if not self._groups[key]:
+            del self._groups[key]
         delivery.status, delivery.finished_at = status, now_ms()
         self._save(delivery)
         del self._made_at[delivery.id]
@@ -223,21 +230,9 @@ class Deliveries:
             self._hub.log.warning(event, destination=delivery.destination, reason=delivery.error)
 
 
-def read_deliveries(
-    file: sqlite3.Connection, destination: str | None, before: int | None, limit: int
-) -> list[Delivery]:
-    rows = file.execute(_PAGE, {"name": destination, "before": before or MAX_ID, "limit": limit})
-    return [msgspec.json.decode(json, type=Delivery) for (json,) in rows]
-
-
 def _destination_of(server: str) -> str:
     return f"mcp:{server}"  # no destination's name has a colon
 
 
 def _queue_of(destination: str) -> str:
     return f"alerts/notify/{destination}"
-
-
-def _is_hopeless(delivery: Delivery, failure: NotDelivered, age: float) -> bool:
-    is_rejected = failure.is_rejection and delivery.attempts >= ATTEMPTS_IF_REJECTED
-    return is_rejected or age >= GIVE_UP_SECONDS

@@ -9,7 +9,7 @@ from gateway.agents import Agent, Feature, rpc
 from gateway.agents.tasks import renaming_callback
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.alerts import deliveries, notifier
-from gateway.hub.alerts.deliveries import Deliveries, Delivery, read_deliveries
+from gateway.hub.alerts.deliveries import Deliveries, Delivery
 from gateway.hub.alerts.events import EventId, PageSize
 from gateway.hub.alerts.notifier import NotDelivered
 from gateway.hub.alerts.rules import DestinationName
@@ -48,7 +48,8 @@ class Destinations(Feature):
         self.deliveries = Deliveries(agent, self.url_of, self.deliver)
         self.rules_notifying: Callable[[str], list[str]] = lambda name: []  # set by whoever has the rules
         self._agent = agent
-        self._destinations = {row["name"]: row for row in agent.sql("SELECT * FROM alert_destinations")}
+        rows = agent.sql("SELECT * FROM alert_destinations")
+        self._destinations: dict[str, tuple[str, str]] = {r["name"]: (r["service"], r["url"]) for r in rows}
 
     @rpc
     async def set_destination(self, name: DestinationName, url: Url) -> SavedDestination:
@@ -56,7 +57,7 @@ class Destinations(Feature):
         service = await notifier.service_of(url)
         if name not in self._destinations and len(self._destinations) >= self._agent.limits.destinations:
             raise OverLimit(f"A hub has at most {self._agent.limits.destinations} destinations")
-        self._destinations[name] = {"name": name, "service": service, "url": url}
+        self._destinations[name] = service, url
         self._agent.database.write("REPLACE INTO alert_destinations VALUES (?, ?, ?)", (name, service, url))
         self.deliveries.retry_now(name)
         return {"name": name, "service": service}
@@ -74,14 +75,10 @@ class Destinations(Feature):
     def list_destinations(self) -> list[Destination]:
         """Each destination, with how many notifications wait for it, and why if they are held up."""
         listed = []
-        for name, row in sorted(self._destinations.items()):
+        for name, (service, url) in sorted(self._destinations.items()):
             waiting = self.deliveries.waiting_for(name)
             error = waiting[0].error if waiting else None
-            listed.append(
-                Destination(
-                    name=name, service=row["service"], url=row["url"], waiting=len(waiting), error=error
-                )
-            )
+            listed.append(Destination(name=name, service=service, url=url, waiting=len(waiting), error=error))
         return listed
 
     @rpc
@@ -93,10 +90,9 @@ class Destinations(Feature):
             raise BadRequest("Give either the name of a destination or a url")
         target = url or self.url_of(name or "")
         body = f"Alerts of the hub {self._agent.name} will arrive here."
+        key = (self._agent.address, name, "test")
         try:
-            await notifier.send(
-                (self._agent.address, name, "test"), target, "Test notification", body, "test"
-            )
+            await notifier.send(key, target, "Test notification", body, "test")
         except NotDelivered as failure:
             return {"delivered": False, "error": str(failure)}
         return {"delivered": True, "error": None}
@@ -106,15 +102,15 @@ class Destinations(Feature):
         self, destination: str | None = None, before: EventId | None = None, limit: PageSize = 100
     ) -> list[Delivery]:
         """Notifications and tool calls, newest first. For the next page, give the last id as `before`."""
-        await self._agent.database.catch_up()
-        return await self._agent.database.read(lambda file: read_deliveries(file, destination, before, limit))
+        return await self.deliveries.page(destination, before, limit)
 
     def url_of(self, name: str) -> str:
         if name not in self._destinations:
             # An assistant has no other way to learn the names: `listDestinations` shows secrets.
             known = f". This hub has: {', '.join(sorted(self._destinations))}" if self._destinations else ""
             raise NotFound(f"There is no destination {name!r}: add it with setDestination{known}")
-        return str(self._destinations[name]["url"])
+        _, url = self._destinations[name]
+        return url
 
     async def deliver(self, delivery_id: int) -> None:
         await self.deliveries.attempt(delivery_id)

@@ -1,7 +1,5 @@
 """What has happened to alerts, in order."""
 
-import sqlite3
-from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from gateway.hub.alerts import wording
 from gateway.hub.decoders.redaction import Mask
-from gateway.hub.series.readings import Value
+from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
 from gateway.times import now_ms
 
@@ -50,10 +48,12 @@ class EventLog:
         self._max_events = max_events
         self._last_id: int = database.sql("SELECT max(id) AS id FROM alert_events")[0]["id"] or 0
 
-    def add(self, event: Event) -> Event:
+    def add(self, event: Event, cause: Reading | None = None) -> Event:
         """Gives the event its id and time."""
         self._last_id += 1
         event.id, event.ts = self._last_id, now_ms()
+        if cause:
+            event.value, event.unit = cause.value, cause.unit
         if event.event == "fired":
             event.alert_id = event.id
         json = msgspec.json.encode(event).decode()
@@ -63,13 +63,18 @@ class EventLog:
             self._database.write("DELETE FROM alert_events WHERE id <= ?", (event.id - self._max_events,))
         return event
 
+    async def page(self, rule: str | None, sensor: str | None, before: int | None, limit: int) -> list[Event]:
+        """Newest first."""
+        await self._database.catch_up()
+        bounds = {"rule": rule, "sensor": sensor, "before": before or MAX_ID, "limit": limit}
+        rows = await self._database.read(lambda file: file.execute(_PAGE, bounds).fetchall())
+        return [msgspec.json.decode(json, type=Event) for (json,) in rows]
+
     async def mask_secrets(self, mask: Mask) -> set[str]:
         """Gives the rules whose events had any."""
         await self._database.flush()
         rules, before = set(), None
-        while events := await self._database.read(
-            partial(read_events, rule=None, sensor_id=None, before=before, limit=_EVENTS_PER_COMMIT)
-        ):
+        while events := await self.page(None, None, before, _EVENTS_PER_COMMIT):
             for event in events:
                 if event.value is None or not (event.sensor_id and event.message):
                     continue
@@ -81,12 +86,3 @@ class EventLog:
             await self._database.flush()
             before = events[-1].id
         return rules
-
-
-def read_events(
-    file: sqlite3.Connection, rule: str | None, sensor_id: str | None, before: int | None, limit: int
-) -> list[Event]:
-    rows = file.execute(
-        _PAGE, {"rule": rule, "sensor": sensor_id, "before": before or MAX_ID, "limit": limit}
-    )
-    return [msgspec.json.decode(json, type=Event) for (json,) in rows]

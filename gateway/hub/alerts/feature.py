@@ -11,7 +11,7 @@ from gateway.errors import BadRequest
 from gateway.hub.alerts import events, firing, mutes, rulebook, watches
 from gateway.hub.alerts.actions import Action
 from gateway.hub.alerts.destinations import Destinations
-from gateway.hub.alerts.events import Event, EventId, PageSize, read_events
+from gateway.hub.alerts.events import Event, EventId, PageSize
 from gateway.hub.alerts.firing import Alert, FiringAlerts
 from gateway.hub.alerts.mutes import Mute
 from gateway.hub.alerts.publisher import Outgoing, Publisher
@@ -83,7 +83,7 @@ class Alerts(Feature):
         destinations.rules_notifying = self._rules_notifying
 
     def wake_after(self) -> float:
-        return min(self._rulebook.seconds_to_deadline, self._alerts.mutes.seconds_to_next_end)
+        return min(self._rulebook.seconds_to_deadline, self._alerts.mutes.ends.seconds_left)
 
     def on_sleep(self) -> None:
         self._rulebook.release_series()
@@ -183,8 +183,7 @@ class Alerts(Feature):
 
         For the next page, give the last event's id as `before`.
         """
-        await self._agent.database.catch_up()
-        return await self._agent.database.read(lambda file: read_events(file, rule, sensor_id, before, limit))
+        return await self._alerts.events.page(rule, sensor_id, before, limit)
 
     @rpc(tool=True)
     def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Acknowledged:

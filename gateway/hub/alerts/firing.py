@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gateway.agents import Agent
 from gateway.hub.alerts import wording
-from gateway.hub.alerts.deliveries import Deliveries
+from gateway.hub.alerts.deliveries import Change, Deliveries
 from gateway.hub.alerts.events import Event, EventLog
 from gateway.hub.alerts.mutes import Mute, Mutes
 from gateway.hub.alerts.publisher import Publisher
@@ -51,12 +51,12 @@ class FiringAlerts:
         self._hub = hub
         self._catalog = catalog
         self._deliveries = deliveries
-        self._events = EventLog(hub.database, hub.limits.alert_history)
+        self.events = EventLog(hub.database, hub.limits.alert_history)
         self._throttle = Throttle()
         for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Firing))
-        self._show_moved_mutes()
-        hub.steady_date.on_jump.append(self._show_moved_mutes)
+        self._update_mute_ends()
+        hub.steady_date.on_jump.append(self._update_mute_ends)
 
     def fire(self, rule: Rule, sensor_id: str, reading: Reading | None, depth: int) -> None:
         """With no reading, the cause is silence. `depth` is explained in the publisher."""
@@ -64,19 +64,19 @@ class FiringAlerts:
             if self._throttle.allows(rule.name):
                 self._hub.log.warning("too_many_alerts", rule=rule.name, sensor=sensor_id)
             return
-        message = wording.of_value(rule, reading) if reading else wording.of_silence(rule)
-        value, unit = (reading.value, reading.unit) if reading else (None, None)
-        event = self._events.add(
-            Event("fired", rule.name, sensor_id, message=message, value=value, unit=unit)
-        )
+        if reading:
+            message = wording.of_reading(reading, rule.condition, rule.threshold)
+        else:
+            message = wording.of_silence(rule.metric, rule.hold_seconds)
+        event = self.events.add(Event("fired", rule.name, sensor_id, message=message), reading)
         alert = Alert(
             id=event.id,
             rule=rule.name,
             sensorId=sensor_id,
             metric=rule.metric,
             message=message,
-            value=value,
-            unit=unit,
+            value=event.value,
+            unit=event.unit,
             firedAt=event.ts,
             acknowledgedAt=None,
             acknowledgedBy=None,
@@ -96,13 +96,11 @@ class FiringAlerts:
         self._hub.database.write("DELETE FROM alerts_firing WHERE id = ?", (alert_id,))
         self._hub.live_state_changed("alerts", str(alert_id))
 
-        message = cause if isinstance(cause, str) else wording.of_reading(cause)
+        message, reading = (cause, None) if isinstance(cause, str) else (wording.of_reading(cause), cause)
         event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
-        if isinstance(cause, Reading):
-            event.value, event.unit = cause.value, cause.unit
-        self._events.add(event)
+        self.events.add(event, reading)
         for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
-            self._deliveries.add(destination, rule.name, "resolved", self._line(sensor_id, message))
+            self._notify(destination, firing.alert, "resolved", message)
         if rule.on_resolve and not (rule.has_shared_switch and self.by_rule[rule.name]):
             self.publisher.add(rule, rule.on_resolve, event, self.publisher.depth)
 
@@ -115,12 +113,12 @@ class FiringAlerts:
                 self._announce(firing)
 
     def acknowledge(self, rule: str, sensor_id: str | None, by: str | None) -> int:
-        """Gives how many alerts this was news for."""
+        """Gives how many alerts had not been acknowledged before."""
         unseen = [firing for firing in self._matching(rule, sensor_id) if not firing.alert["acknowledgedAt"]]
         for firing in unseen:
             alert = firing.alert
             event = Event("acknowledged", rule, alert["sensorId"], alert_id=alert["id"], by=by)
-            alert["acknowledgedAt"], alert["acknowledgedBy"] = self._events.add(event).ts, by
+            alert["acknowledgedAt"], alert["acknowledgedBy"] = self.events.add(event).ts, by
             self._save(firing)
         return len(unseen)
 
@@ -133,7 +131,7 @@ class FiringAlerts:
         self._mutes_changed(Event("unmuted", mute.rule, mute.sensor_id, by=by))
 
     async def mask_secrets(self, mask: Mask, secret_rules: set[str]) -> None:
-        """`secret_rules` are known to watch one. Their notifications may have outlasted their history."""
+        """`secret_rules` are known to watch a secret. Their notifications may outlast their events."""
         for firing in [firing for by_sensor in self.by_rule.values() for firing in by_sensor.values()]:
             alert = firing.alert
             if alert["value"] is not None and (
@@ -141,30 +139,29 @@ class FiringAlerts:
             ):
                 alert["value"], alert["message"] = masked, wording.with_value(alert["message"], masked)
                 self._save(firing)
-        self._deliveries.mask_values(secret_rules | await self._events.mask_secrets(mask))
+        self._deliveries.mask_values(secret_rules | await self.events.mask_secrets(mask))
 
-    def _show_moved_mutes(self) -> None:
+    def _update_mute_ends(self) -> None:
         for alert in self.by_id.values():
-            mute = self.mutes.over(alert["rule"], alert["sensorId"])
+            mute = self.mutes.longest(alert["rule"], alert["sensorId"])
             if mute and mute.until != alert["mutedUntil"]:
                 alert["mutedUntil"] = mute.until
                 self._hub.live_state_changed("alerts", str(alert["id"]))
 
     def _mutes_changed(self, event: Event) -> None:
-        self._events.add(event)
+        self.events.add(event)
         for firing in self._matching(event.rule, event.sensor_id):
             self._announce(firing)
 
     def _announce(self, firing: Firing) -> None:
         """Tell the destinations that have yet to hear of it, unless it is muted."""
         alert = firing.alert
-        mute = self.mutes.over(alert["rule"], alert["sensorId"])
+        mute = self.mutes.longest(alert["rule"], alert["sensorId"])
         alert["muted"], alert["mutedUntil"] = (True, mute.until) if mute else (False, None)
         for destination in firing.notify:
             if not mute and destination not in firing.told:
                 firing.told.append(destination)
-                line = self._line(alert["sensorId"], alert["message"])
-                self._deliveries.add(destination, alert["rule"], "fired", line)
+                self._notify(destination, alert, "fired", alert["message"])
         self._save(firing)
 
     def _matching(self, rule: str, sensor_id: str | None) -> list[Firing]:
@@ -173,10 +170,11 @@ class FiringAlerts:
             return list(by_sensor.values())
         return [by_sensor[sensor_id]] if sensor_id in by_sensor else []
 
-    def _line(self, sensor_id: str, message: str) -> str:
+    def _notify(self, destination: str, alert: Alert, change: Change, message: str) -> None:
+        sensor_id = alert["sensorId"]
         sensor = self._catalog.states.get(sensor_id)
         name = f"{sensor['label']} ({sensor_id})" if sensor and "label" in sensor else sensor_id
-        return wording.inert(f"{name}: {message}")
+        self._deliveries.add(destination, alert["rule"], change, wording.safe_for_chat(f"{name}: {message}"))
 
     def _remember(self, firing: Firing) -> None:
         alert = firing.alert

@@ -27,46 +27,42 @@ class Mutes:
         self._database = hub.database
         self._date = hub.steady_date
         self._mutes: dict[tuple[str, str | None], Mute] = {}  # as they are stored
-        self._ends = Timetable(hub.clock, self._date.unmoved, on_expired)
+        self.ends = Timetable(hub.clock, self._date.unmoved, on_expired)
         for row in hub.sql("SELECT * FROM alert_mutes"):
             self._remember(Mute(row["rule"], row["sensor_id"] or None, row["until"]))
 
-    @property
-    def seconds_to_next_end(self) -> float:
-        return self._ends.seconds_left
-
     def matching(self, rule: str | None = None, sensor_id: str | None = None) -> list[Mute]:
         return [
-            self._moved(mute, 1)
+            self._shifted(mute, 1)
             for mute in self._mutes.values()
             if rule in (None, mute.rule) and sensor_id in (None, mute.sensor_id)
         ]
 
-    def over(self, rule: str, sensor_id: str) -> Mute | None:
+    def longest(self, rule: str, sensor_id: str) -> Mute | None:
         """The mute that keeps this alert quiet the longest."""
         keys = (rule, None), (rule, sensor_id)
-        mutes = [self._moved(mute, 1) for key in keys if (mute := self._mutes.get(key))]
+        mutes = [self._shifted(mute, 1) for key in keys if (mute := self._mutes.get(key))]
         return max(mutes, key=lambda mute: mute.until or float("inf"), default=None)
 
     def add(self, mute: Mute) -> None:
         if earlier := self._mutes.get((mute.rule, mute.sensor_id)):
-            self._ends.discard(earlier)
-        mute = self._moved(mute, -1)
+            self.ends.discard(earlier)
+        mute = self._shifted(mute, -1)
         self._remember(mute)
         row = (mute.rule, mute.sensor_id or "", mute.until)
         self._database.write("REPLACE INTO alert_mutes VALUES (?, ?, ?)", row)
 
     def remove(self, mute: Mute) -> None:
-        self._ends.discard(self._mutes.pop((mute.rule, mute.sensor_id)))
+        self.ends.discard(self._mutes.pop((mute.rule, mute.sensor_id)))
         key = (mute.rule, mute.sensor_id or "")
         self._database.write("DELETE FROM alert_mutes WHERE rule = ? AND sensor_id = ?", key)
 
-    def _moved(self, mute: Mute, direction: int) -> Mute:
-        """From the unmoved date to the system's, or back."""
+    def _shifted(self, mute: Mute, direction: int) -> Mute:
+        """Direction 1 is from the unmoved date to the system's, and -1 is back."""
         shift = direction * round(self._date.shift * 1000)
         return replace(mute, until=mute.until + shift) if mute.until else mute
 
     def _remember(self, mute: Mute) -> None:
         self._mutes[mute.rule, mute.sensor_id] = mute
         if mute.until:
-            self._ends.set(mute, mute.until / 1000)
+            self.ends.set(mute, mute.until / 1000)

@@ -4,22 +4,22 @@ A destination's URL holds its password, and Apprise repeats URLs in its log and 
 neither gets out of this module: every error is put in our own words.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import re
 import threading
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from gateway.errors import BadRequest, GatewayError, Unavailable
-from gateway.hub.alerts.threads import run_in_lane
 
 ATTEMPT_SECONDS = 30
 SOCKET_SECONDS = 10
+MAX_THREADS = 64
+_POLL_SECONDS = 0.05
 
 # Apprise can also run programs, write to the desktop, the system log and USB devices, and read files.
 # An admin's token may be confined to one hub, so only services that do none of that are allowed. They
@@ -39,7 +39,10 @@ _REJECTIONS = ("400", "413", "422")
 Kind = Literal["fired", "resolved", "test"]
 _APPRISE_TYPES = {"fired": "failure", "resolved": "success", "test": "info"}
 
+T = TypeVar("T")
+
 _thread = threading.local()
+_running: set[Hashable] = set()  # the keys that have a thread
 
 
 class NotDelivered(Unavailable):
@@ -50,14 +53,14 @@ class NotDelivered(Unavailable):
 
 async def service_of(url: str) -> str:
     """The name of a URL's service. Raises BadRequest if the URL cannot be used. Sends nothing."""
-    return await run_in_lane(object(), lambda: str(_load(url).service_name))
+    return await _run_on_thread(object(), lambda: str(_load(url).service_name))
 
 
-async def send(lane: Hashable, url: str, title: str, body: str, kind: Kind) -> None:
+async def send(key: Hashable, url: str, title: str, body: str, kind: Kind) -> None:
     """Raises NotDelivered. The title must hold no text from a device, as not every service escapes it."""
     try:
         async with asyncio.timeout(ATTEMPT_SECONDS):
-            await run_in_lane(lane, lambda: _send(url, title, body, kind))
+            await _run_on_thread(key, lambda: _send(url, title, body, kind))
     except NotDelivered:
         raise
     except GatewayError as error:
@@ -66,6 +69,36 @@ async def send(lane: Hashable, url: str, title: str, body: str, kind: Kind) -> N
         raise NotDelivered(f"The service did not answer within {ATTEMPT_SECONDS} seconds") from None
     except Exception as error:
         raise NotDelivered(f"Sending failed with {type(error).__name__}") from None
+
+
+async def _run_on_thread(key: Hashable, function: Callable[[], T]) -> T:
+    """Not in a pool, which calls that hang would fill, and which would keep the gateway from exiting.
+
+    A key has one thread at most, even if its caller gave up, so its calls never overtake each other.
+    """
+    while key in _running or len(_running) >= MAX_THREADS:
+        await asyncio.sleep(_POLL_SECONDS)
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            try:
+                result = function()
+            finally:
+                _running.remove(key)
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(result)
+
+    _running.add(key)
+    try:
+        threading.Thread(target=run, name="notify", daemon=True).start()
+    except RuntimeError:
+        _running.remove(key)
+        raise
+    return await asyncio.wrap_future(outcome)
 
 
 def _send(url: str, title: str, body: str, kind: Kind) -> None:

@@ -61,7 +61,7 @@ class Publisher:
         if depth >= MAX_DEPTH:
             self._not_sent(message, f"{MAX_DEPTH} actions in a row have each set off the next")
             return
-        self._store(message, self._wait_for((message.rule, message.sensor_id)))
+        self._store(message, self._delay_for((message.rule, message.sensor_id)))
 
     def send(self, message: Outgoing) -> None:
         if message.is_postponed:  # it joins the queue, so as not to overtake an earlier one
@@ -69,7 +69,7 @@ class Publisher:
             return
         action = message.action
         if isinstance(action, ToolCall):
-            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change)
+            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change, refusal=None)
             return
         self.depth = message.depth
         try:
@@ -85,15 +85,14 @@ class Publisher:
             self._hub.cancel_schedule(superseded)
         try:
             if wait:
-                self._postponed[key] = self._hub.schedule(
-                    wait, self._task, replace(message, is_postponed=True)
-                ).id
+                postponed = replace(message, is_postponed=True)
+                self._postponed[key] = self._hub.schedule(wait, self._task, postponed).id
             else:
                 self._hub.queue(self._task, message, name="alerts/publish")
         except OverLimit as error:
             self._not_sent(message, str(error))
 
-    def _wait_for(self, key: tuple[str, str]) -> float:
+    def _delay_for(self, key: tuple[str, str]) -> float:
         now = self._hub.clock.monotonic()
         if now >= self._window_ends:
             self._counts.clear()
@@ -104,6 +103,6 @@ class Publisher:
     def _not_sent(self, message: Outgoing, reason: str) -> None:
         action = message.action
         if isinstance(action, ToolCall):
-            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change, refusal=reason)
+            self._deliveries.add_call(action, message.rule, message.sensor_id, message.change, reason)
         elif self._throttle.allows(message.rule):
             self._hub.log.warning("alert_not_published", rule=message.rule, topic=action.topic, reason=reason)

@@ -19,7 +19,7 @@ SCHEMA = "CREATE TABLE IF NOT EXISTS alert_rules (name TEXT PRIMARY KEY, json TE
 
 
 class _SeriesWatches(Struct):
-    """The watches of one series. A number between `low` and `high` is news to none of its `values`."""
+    """The watches of one series. A number between `low` and `high` changes none of its `values`."""
 
     values: list[ValueWatch]
     silences: list[SilenceWatch]
@@ -53,7 +53,7 @@ class Rulebook:
 
     @property
     def seconds_to_deadline(self) -> float:
-        return min((watch.seconds_to_deadline for watch in self._watches.values()), default=math.inf)
+        return min((watch.deadlines.seconds_left for watch in self._watches.values()), default=math.inf)
 
     def get(self, name: str) -> Rule:
         if name not in self._watches:
@@ -88,16 +88,16 @@ class Rulebook:
 
         if watch and (watch.rule.condition, watch.rule.metric) == (rule.condition, rule.metric):
             earlier = watch.rule
-            for sensor_id in self._concerning(watch):
+            for sensor_id in self._sensors_of(watch):
                 if not rule.covers(sensor_id):
                     watch.drop(sensor_id, RULE_CHANGED)
             watch.rule = rule
-            watch.judge(earlier)
+            watch.evaluate(earlier)
             self._alerts.rule_changed(rule)
         else:
             if watch:
                 self._end(watch, RULE_CHANGED)
-            self._add_watch(rule).judge(None)
+            self._add_watch(rule).evaluate(None)
 
     def delete(self, name: str) -> bool:
         if (watch := self._watches.pop(name, None)) is None:
@@ -131,11 +131,11 @@ class Rulebook:
         return watch
 
     def _end(self, watch: Watch, reason: str) -> None:
-        for sensor_id in self._concerning(watch):
+        for sensor_id in self._sensors_of(watch):
             watch.drop(sensor_id, reason)
         self._last_heard.by_rule.pop(watch.rule.name, None)
 
-    def _concerning(self, watch: Watch) -> list[str]:
+    def _sensors_of(self, watch: Watch) -> list[str]:
         return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]
 
     def _look_up(self, series: Series) -> _SeriesWatches:

@@ -50,11 +50,7 @@ class Watch(ABC):
         self._alerts = alerts
         self._firing = alerts.by_rule[rule.name]
         self._now = hub.clock.monotonic
-        self._deadlines = Timetable(hub.clock, self._now, self._deadline_passed)
-
-    @property
-    def seconds_to_deadline(self) -> float:
-        return self._deadlines.seconds_left
+        self.deadlines = Timetable(hub.clock, self._now, self._deadline_passed)
 
     @abstractmethod
     def see(self, reading: Reading) -> None:
@@ -65,7 +61,7 @@ class Watch(ABC):
         """Carry on after a restart."""
 
     @abstractmethod
-    def judge(self, earlier: Rule | None) -> None:
+    def evaluate(self, earlier: Rule | None) -> None:
         """Apply the rule, new or changed from an `earlier` one, to what is known of each sensor."""
 
     @abstractmethod
@@ -119,12 +115,12 @@ class ValueWatch(Watch):
         for row in self._hub.sql("SELECT * FROM alert_holds WHERE rule = ?", self.rule.name):
             self._hold(row["sensor_id"], Hold(row["since"], row["depth"]))
 
-    def judge(self, earlier: Rule | None) -> None:
+    def evaluate(self, earlier: Rule | None) -> None:
         has_moved = earlier is not None and earlier.threshold != self.rule.threshold
         for sensor_id in self.covered():
             reading = self._latest(sensor_id)
             assert reading
-            if has_moved:  # neither the time held nor the hysteresis was earned against this threshold
+            if has_moved:  # the time held and the hysteresis applied to the old threshold
                 self._forget(sensor_id)
                 if not self.rule.is_met_by(reading.value):
                     self.drop(sensor_id, RULE_CHANGED)
@@ -145,7 +141,7 @@ class ValueWatch(Watch):
     def _hold(self, sensor_id: str, hold: Hold) -> None:
         self._holds[sensor_id] = hold
         held = max(self._hub.steady_date.unmoved() - hold.since / 1000, 0)
-        self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
+        self.deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
 
     def _deadline_passed(self, sensor_id: str) -> None:
         depth = self._holds[sensor_id].depth
@@ -155,7 +151,7 @@ class ValueWatch(Watch):
 
     def _forget(self, sensor_id: str) -> None:
         if self._holds.pop(sensor_id, None):
-            self._deadlines.discard(sensor_id)
+            self.deadlines.discard(sensor_id)
             key = (self.rule.name, sensor_id)
             self._hub.database.write("DELETE FROM alert_holds WHERE rule = ? AND sensor_id = ?", key)
 
@@ -179,9 +175,8 @@ class SilenceWatch(Watch):
         self._stored: dict[str, float] = {row["sensor_id"]: row["seconds"] for row in rows}
 
     def covered(self) -> list[str]:
-        return [
-            sensor_id for sensor_id in super().covered() if self._catalog.sensors[sensor_id].presence.is_live
-        ]
+        sensors = self._catalog.sensors
+        return [sensor_id for sensor_id in super().covered() if sensors[sensor_id].presence.is_live]
 
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
@@ -201,7 +196,7 @@ class SilenceWatch(Watch):
                 self._heard.setdefault(sensor_id, self._started - self._stored.get(sensor_id, 0))
                 self._set_deadline(sensor_id)
 
-    def judge(self, earlier: Rule | None) -> None:
+    def evaluate(self, earlier: Rule | None) -> None:
         is_longer = earlier is not None and self.rule.hold_seconds > earlier.hold_seconds
         for sensor_id in self.covered():
             heard = self._heard.setdefault(sensor_id, self._now() - self._age(sensor_id))
@@ -219,19 +214,19 @@ class SilenceWatch(Watch):
                 self._hub.database.write("REPLACE INTO alert_silences VALUES (?, ?, ?)", row)
             self._set_deadline(sensor_id)
             return
-        self._deadlines.discard(sensor_id)
+        self.deadlines.discard(sensor_id)
         self._alerts.fire(self.rule, sensor_id, None, 0)
         if sensor_id not in self._firing:  # the rule has as many alerts as it may
-            self._deadlines.set(sensor_id, self._now() + self.rule.hold_seconds)
+            self.deadlines.set(sensor_id, self._now() + self.rule.hold_seconds)
 
     def _forget(self, sensor_id: str) -> None:
         self._heard.pop(sensor_id, None)
-        self._deadlines.discard(sensor_id)
+        self.deadlines.discard(sensor_id)
         if sensor_id in self._stored:
             self._delete_stored(sensor_id)
 
     def _silent_since(self, sensor_id: str) -> float:
-        """A sensor cannot be blamed for silence while the gateway was not listening."""
+        """Time in which the gateway was not running does not count as silence."""
         heard = self._heard[sensor_id]
         return heard if sensor_id in self._stored else max(heard, self._started)
 
@@ -240,7 +235,7 @@ class SilenceWatch(Watch):
 
     def _set_deadline(self, sensor_id: str) -> None:
         due = self._silent_since(sensor_id) + self.rule.hold_seconds
-        self._deadlines.set(sensor_id, min(due, self._next_step(sensor_id)))
+        self.deadlines.set(sensor_id, min(due, self._next_step(sensor_id)))
 
     def _delete_stored(self, sensor_id: str) -> None:
         del self._stored[sensor_id]

@@ -2,7 +2,6 @@
 
 import re
 
-from gateway.hub.alerts.rules import Rule
 from gateway.hub.series.readings import Reading, Value
 
 # What chat services turn into a mention or a link, even in plain text: @all, <!here>, [a](b), http://c.
@@ -10,18 +9,15 @@ _TRIGGER = re.compile(r"@|<(?=\S)|\](?=\()|:(?=//)")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-def of_value(rule: Rule, reading: Reading) -> str:
-    if rule.condition == "equals" or rule.threshold is None:
-        return of_reading(reading)
-    return f"{of_reading(reading)}, {rule.condition} {_quantity(rule.threshold, reading.unit)}"
-
-
-def of_reading(reading: Reading) -> str:
-    return f"{reading.metric} is {_quantity(reading.value, reading.unit)}"
+def of_reading(reading: Reading, condition: str = "equals", threshold: Value | None = None) -> str:
+    text = f"{reading.metric} is {_quantity(reading.value, reading.unit)}"
+    if condition == "equals" or threshold is None:
+        return text
+    return f"{text}, {condition} {_quantity(threshold, reading.unit)}"
 
 
 def metric_in(message: str) -> str:
-    """Of what `of_value` or `of_reading` has said."""
+    """The metric in a message from `of_reading`."""
     return message.partition(" is ")[0]
 
 
@@ -30,11 +26,11 @@ def with_value(message: str, value: str) -> str:
     return f"{metric_in(message)} is {value}" if " is " in message else message
 
 
-def of_silence(rule: Rule) -> str:
-    return f"no {rule.metric or 'reading'} for {_duration(rule.hold_seconds)}"
+def of_silence(metric: str | None, seconds: float) -> str:
+    return f"no {metric or 'reading'} for {_duration(seconds)}"
 
 
-def inert(text: str) -> str:
+def safe_for_chat(text: str) -> str:
     """Text from a device as one line that mentions nobody and links nowhere. Apprise escapes the rest."""
     line = "".join(character if character.isprintable() else " " for character in text)
     return _TRIGGER.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)

@@ -62,3 +62,8 @@ class Moved(Unavailable):
 def counted(count: int, noun: str) -> str:
     """For a message, as in "1 reading" and "2,000 readings"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: str) -> str:
+    """A user's text in an error, cut short if it is long."""
+    return repr(text if len(text) <= 60 else text[:60] + "…")

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.hub.transfer.cells import unescape
 from gateway.importing.choices import Choices
-from gateway.importing.problems import quoted
 from gateway.importing.values import UNITS
 
 
@@ -112,15 +111,18 @@ class Layout:
         self.columns = {role: column for column, role in roles.items()}
         others = [column for column in columns if column not in roles]
         self.ignored = [column for column in columns if roles.get(column) == Role.IGNORE]
-        self.is_long = Role.VALUE in self.columns
-        if self.is_long:
+        self.is_wide = Role.VALUE not in self.columns
+        if not self.is_wide:
             self.values = [self.columns[Role.VALUE]]
             self.ignored += others
             self._check_long(others, choices)
         else:
-            self.values = _told_apart([c for c in columns if roles.get(c, Role.WIDE) == Role.WIDE])
+            self.values = _with_distinct_names([c for c in columns if roles.get(c, Role.WIDE) == Role.WIDE])
             self._check_wide(choices)
-        self._check_sensor(choices)
+        if Role.SENSOR in self.columns and choices.sensor:
+            raise self._given_twice(Role.SENSOR)
+        if Role.SENSOR not in self.columns and not choices.sensor:
+            raise BadRequest("there is no sensor column: give --sensor ID, or --column sensor=HEADER")
 
     def position(self, role: Role) -> int | None:
         return self.columns[role].position if role in self.columns else None
@@ -146,18 +148,12 @@ class Layout:
         if repeated := [name for name in names if names.count(name) > 1]:
             raise BadRequest(f"two columns hold {quoted(repeated[0])}: rename one, or --column ignore=HEADER")
 
-    def _check_sensor(self, choices: Choices) -> None:
-        if Role.SENSOR in self.columns and choices.sensor:
-            raise self._given_twice(Role.SENSOR)
-        if Role.SENSOR not in self.columns and not choices.sensor:
-            raise BadRequest("there is no sensor column: give --sensor ID, or --column sensor=HEADER")
-
     def _given_twice(self, role: Role) -> BadRequest:
         header = quoted(self.columns[role].header)
         return BadRequest(f"{header} names the {role}: leave out --{role}, or give --column ignore={header}")
 
 
-def _told_apart(columns: list[Column]) -> list[Column]:
+def _with_distinct_names(columns: list[Column]) -> list[Column]:
     """In `Temperature (inside)` beside `Temperature (outside)`, the brackets are part of the name."""
     names = Counter(column.name for column in columns)
     return [

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from gateway.errors import BadRequest, counted
+from gateway.errors import BadRequest, counted, quoted
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.cells import is_escaped, unescape
+from gateway.importing import numbers
 from gateway.importing.choices import Choices
-from gateway.importing.columns import Column, Layout, Role
-from gateway.importing.problems import RowProblem, quoted
-from gateway.importing.table import Lines, Table
+from gateway.importing.columns import Layout, Role
+from gateway.importing.table import Lines, RowProblem, Table
 from gateway.importing.times import Times
-from gateway.importing.values import Values, is_number
+from gateway.importing.values import Values
 from gateway.importing.zones import find_zone
 from gateway.times import now_ms
 
@@ -23,8 +23,8 @@ class CsvFile:
         try:
             self._layout = layout = Layout(table.columns, choices)
         except BadRequest as problem:
-            raise RowProblem(f"row {table.header_row}", problem) from None
-        self.is_wide = not layout.is_long
+            raise RowProblem(table.header_row, problem) from None
+        self.is_wide = layout.is_wide
 
         # The column that holds the date is the time column, unless there are both.
         self._moment = layout.columns.get(Role.DATE) or layout.columns[Role.TIME]
@@ -46,7 +46,7 @@ class CsvFile:
             except RowProblem:
                 raise
             except BadRequest as problem:
-                raise RowProblem(f"row {number}", problem) from None
+                raise RowProblem(number, problem) from None
 
     def notes(self) -> list[str]:
         """How the file was understood, once it has been read."""
@@ -87,20 +87,16 @@ class CsvFile:
             if isinstance(value, str) and not is_escaped(cell):
                 self._texts += 1
                 self._first_text = self._first_text or f"{quoted(value)} in row {number}"
-            record = Record(
-                sensor_id, metric or self._metric_of(column), value, ts, unit, self._read_repeat(cells)
-            )
+            if not metric and self._metric is not None:
+                raise BadRequest("the metric is missing")
+            name = metric or (column.name if self.is_wide else "value")
+            record = Record(sensor_id, name, value, ts, unit, self._read_repeat(cells))
             record.check(now)
             yield record
 
-    def _metric_of(self, column: Column) -> str:
-        if self._metric is not None:
-            raise BadRequest("the metric is missing")
-        return column.name if self.is_wide else "value"
-
     def _read_unit(self, cells: list[str]) -> str:
         cell = "" if self._unit is None else cells[self._unit]
-        if cell[:1].isdigit() and is_number(cell):
+        if cell[:1].isdigit() and numbers.meanings(cell.strip()):
             raise BadRequest(f"the unit is {quoted(cell)}: a number with a comma in it needs quotes")
         return unescape(cell)
 
@@ -112,7 +108,7 @@ class CsvFile:
         return int(text)
 
     def _check_unnamed_cells(self, cells: list[str]) -> None:
-        """Before the first header they are row numbers. Anywhere else, the row has slipped."""
+        """Before the first header they are row numbers. Anywhere else, the row's cells are shifted."""
         for position in range(self._table.columns[0].position, len(cells)):
             if position not in self._named and cells[position].strip():
                 raise BadRequest(

@@ -6,9 +6,8 @@ from contextlib import suppress
 from datetime import date, time
 from functools import cached_property, lru_cache
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.importing.choices import DateOrder
-from gateway.importing.problems import quoted
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.importing.choices import DecimalMark
-from gateway.importing.problems import quoted
 
 Number = int | float
 

@@ -8,19 +8,51 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import msgspec
+
 from gateway.errors import BadRequest
+from gateway.hub.series.records import Record
 from gateway.importing.choices import Choices
 from gateway.importing.csv_file import CsvFile
-from gateway.importing.json_lines import JsonLines
+from gateway.importing.table import Lines
+from gateway.times import now_ms
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _LINES_PER_REPORT = 2_000
+
+_decode_record = msgspec.json.Decoder(Record).decode
 
 
 class Contents(NamedTuple):
     readings: int
     first_ts: int
     last_ts: int
+
+
+class JsonLines:
+    """The records in a JSON Lines file, as the export writes it."""
+
+    is_wide = False
+
+    def __init__(self, lines: Lines, choices: Choices) -> None:
+        if choices.sensor or choices.metric or choices.columns or choices.missing:
+            raise BadRequest("it is JSON Lines, and --sensor, --metric, --column and --missing are for CSV")
+        self._lines = lines
+
+    def records(self) -> Iterator[Record]:
+        now = now_ms()
+        with self._lines() as lines:
+            for number, line in enumerate(lines, 1):
+                if line.strip():
+                    try:
+                        record = _decode_record(line)
+                        record.check(now)
+                    except (BadRequest, msgspec.DecodeError) as problem:
+                        raise BadRequest(f"line {number}: {problem}".replace("`$.", "`")) from None
+                    yield record
+
+    def notes(self) -> list[str]:
+        return []
 
 
 class Source:

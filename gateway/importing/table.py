@@ -4,13 +4,12 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from gateway.errors import BadRequest
 from gateway.importing.choices import Choices
 from gateway.importing.columns import Column, Role, assign_roles, read_header, split_unit
-from gateway.importing.problems import RowProblem
 from gateway.importing.values import UNITS
 
 Lines = Callable[[], AbstractContextManager[Iterable[str]]]  # each call starts from the top
@@ -22,12 +21,15 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
 _DATE_LIKE = re.compile(r"\d+[-/.:]\d+[-/.:]\d+")
 
 
-class _Candidate(NamedTuple):
-    """Of two rows that could be the header, the greater is."""
+class RowProblem(BadRequest):
+    def __init__(self, row: int, cause: object) -> None:
+        super().__init__(f"row {row}: {cause}")
 
-    heads_times: bool
-    known_columns: int
-    width: int
+
+class _Candidate(NamedTuple):
+    """A row that could be the header. The one with the highest rank is."""
+
+    rank: tuple[bool, int, int, int]  # has times below it, known columns, all columns, nearness to the top
     row: int
     separator: str
     cells: list[str]
@@ -48,10 +50,9 @@ class Table:
                 f"none of the first {_HEADER_WITHIN_ROWS} rows is a header with a time column and others, "
                 "as in time,sensor,metric,value: name the column with --column time=HEADER"
             )
-        best = max(candidates, key=lambda c: (c.heads_times, c.known_columns, c.width, -c.row))
-        self.separator, self.header_row, self._header = best.separator, best.row, best.cells
-        self.columns = read_header(best.cells)
-        self._first_row = best.row + 1
+        _, self.header_row, self.separator, self._header = max(candidates, key=lambda found: found.rank)
+        self.columns = read_header(self._header)
+        self._first_row = self.header_row + 1
         self._take_units_row()
 
     def rows(self) -> Iterator[Row]:
@@ -78,16 +79,14 @@ class Table:
 def _parse(lines: Iterable[str], separator: str, strict_from: int) -> Iterator[Row]:
     """Strictly, or a quote that is never closed would swallow the rows below it. Titles may be sloppy."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
-    while True:
-        number += 1
+    for number in count(1):
         try:
             yield number, next(reader)
         except StopIteration:
             return
         except csv.Error as error:
             if number >= strict_from:
-                raise RowProblem(f"row {number}", f"a quoted cell does not end properly ({error})") from None
+                raise RowProblem(number, f"a quoted cell does not end properly ({error})") from None
 
 
 def _candidates(top: list[str], separator: str, choices: Choices) -> Iterator[_Candidate]:
@@ -101,8 +100,8 @@ def _candidates(top: list[str], separator: str, choices: Choices) -> Iterator[_C
             roles = assign_roles(columns, choices)
         if times := [column.position for column, role in roles.items() if role in (Role.TIME, Role.DATE)]:
             below = ["".join(row[times[0] : times[0] + 1]) for _, row in rows[index + 1 : index + 3]]
-            heads_times = any(re.search(r"[0-9]", cell) for cell in below)
-            yield _Candidate(heads_times, len(roles), len(columns), number, separator, cells)
+            has_times = any(re.search(r"[0-9]", cell) for cell in below)
+            yield _Candidate((has_times, len(roles), len(columns), -number), number, separator, cells)
 
 
 def _unit_in(cell: str) -> str | None:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.hub.series.readings import DAY_MS, epoch_ms, rfc3339_ms
 from gateway.importing import numbers
 from gateway.importing.choices import Choices
 from gateway.importing.dates import Dates, split_moment
-from gateway.importing.problems import quoted
 from gateway.importing.zones import Zones
 from gateway.times import now_ms
 
@@ -37,14 +36,14 @@ class Times:
             if day:  # the time column holds the date too
                 return self.read(clock, None, zone, series)
             wall = datetime.combine(self._wall_time(text)[0], own_clock)
-            return self._place(wall, clock_zone or zone, series)
+            return self._to_ms(wall, clock_zone or zone, series)
         if _RFC_3339.fullmatch(text) and (ts := rfc3339_ms(text)) is not None:
             return ts
         for number in numbers.meanings(text).values():
             if not _ROUNDED.fullmatch(text) and (ts := epoch_ms(number, _YEAR_2000_MS, self._latest)):
                 return ts
         wall, own_zone = self._wall_time(text)
-        return self._place(wall, own_zone or zone, series)
+        return self._to_ms(wall, own_zone or zone, series)
 
     def _wall_time(self, text: str) -> tuple[datetime, str]:
         day_text, clock, zone = split_moment(text)
@@ -61,10 +60,10 @@ class Times:
             raise BadRequest("the time is missing")
         raise BadRequest(f"{quoted(text)} is not a date, such as 2026-01-31 12:00")
 
-    def _place(self, wall: datetime, zone: str, series: Hashable) -> int:
+    def _to_ms(self, wall: datetime, zone: str, series: Hashable) -> int:
         if not 1969 <= wall.year < 3000:  # beyond which `datetime` may overflow
             raise BadRequest(f"the year {wall.year} is not between 1970 and now")
-        return round(self.zones.place(wall, zone, series) * 1_000_000) // 1000
+        return round(self.zones.timestamp(wall, zone, series) * 1_000_000) // 1000
 
 
 def _split_clock(text: str) -> tuple[str, time, str]:
@@ -73,7 +72,8 @@ def _split_clock(text: str) -> tuple[str, time, str]:
         return day.strip("_"), clock, zone
     for number in numbers.meanings(text).values():
         if 0 <= number < 1:  # a spreadsheet's fraction of a day
-            return "", (_SERIAL_ZERO + _rounded_days(number)).time(), ""
+            # Rounded up to midnight, it would land at the start of its date, a whole day early.
+            return "", (_SERIAL_ZERO + min(_rounded_days(number), timedelta(seconds=86_399))).time(), ""
         if number >= _YEAR_2000_MS // 1000:
             return text, time(), ""
     raise BadRequest(f"{quoted(text)} is not a time of day, such as 12:00" if text else "the time is missing")

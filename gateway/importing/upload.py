@@ -24,7 +24,7 @@ class Upload:
     async def send(self, source: Source) -> None:
         records = source.reader.records()
         if source.reader.is_wide:
-            records = _spelt_as_in_hub(records, await self._client.call("listSensors"))
+            records = _with_hub_spelling(records, await self._client.call("listSensors"))
 
         def next_batch() -> list[Record]:
             return list(islice(records, self._batch_size))
@@ -50,7 +50,7 @@ class Upload:
             self.total.expired += outcome.expired
 
 
-def _spelt_as_in_hub(records: Iterator[Record], sensors: list[dict[str, Any]]) -> Iterator[Record]:
+def _with_hub_spelling(records: Iterator[Record], sensors: list[dict[str, Any]]) -> Iterator[Record]:
     """The column `Temperature` continues the metric `temperature`, if the sensor has that."""
     metrics = {sensor["sensorId"]: sensor["metrics"] for sensor in sensors}
     spellings = {(sensor, name.casefold()): name for sensor, names in metrics.items() for name in names}

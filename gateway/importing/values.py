@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.hub.series.readings import Value
 from gateway.hub.transfer.cells import MISSING_WORDS, SWITCH_WORDS, is_escaped, unescape
 from gateway.importing.choices import Choices
-from gateway.importing.numbers import Numbers, meanings
-from gateway.importing.problems import quoted
+from gateway.importing.numbers import Numbers
 
 # Only these are taken for a unit where no brackets mark it as one, so that `2nd` and `5G` stay text.
 UNITS = {
@@ -64,7 +63,3 @@ def _numbers_in(cells: Iterable[str]) -> Iterator[str]:
         text = cell.strip()
         if ("." in text or "," in text) and not is_escaped(text) and not _IP_ADDRESS.fullmatch(text):
             yield text if text[-1].isdigit() and text[0].isdigit() else _split_unit(text, None)[0]
-
-
-def is_number(cell: str) -> bool:
-    return bool(meanings(cell.strip()))

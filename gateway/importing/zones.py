@@ -7,9 +7,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from gateway.errors import BadRequest
+from gateway.errors import BadRequest, quoted
 from gateway.importing.choices import Dst
-from gateway.importing.problems import quoted
 
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?[0-9])(?::?([0-5][0-9]))?(?: \(.*\)| UTC)?", re.IGNORECASE)
 
@@ -29,7 +28,7 @@ def find_zone(name: str) -> tzinfo | None:
 
 
 class Zones:
-    """Places the times of one file. A zone of None is this machine's, as everywhere in `datetime`."""
+    """Converts the times of one file. A zone of None is this machine's, as everywhere in `datetime`."""
 
     def __init__(self, default: tzinfo | None, dst: Dst | None) -> None:
         self._default = default
@@ -49,7 +48,7 @@ class Zones:
     def rewind(self) -> None:
         self._repeated.clear()
 
-    def place(self, wall: datetime, zone_text: str, series: Hashable) -> float:
+    def timestamp(self, wall: datetime, zone_text: str, series: Hashable) -> float:
         """Unix seconds."""
         named = find_zone(zone_text) if zone_text else None
         self._used_default |= named is None
@@ -81,10 +80,8 @@ class Zones:
 
     def _by_abbreviation(self, abbreviation: str, *candidates: float) -> float:
         for seconds in candidates:
-            if (
-                datetime.fromtimestamp(seconds, UTC).astimezone(self._default).tzname()
-                == abbreviation.upper()
-            ):
+            local = datetime.fromtimestamp(seconds, UTC).astimezone(self._default)
+            if local.tzname() == abbreviation.upper():
                 return seconds
         raise BadRequest(
             f"{quoted(abbreviation)} does not name one time zone: "

@@ -93,6 +93,11 @@ def test_spellings_of_a_time(times, cell):
     assert times(cell) == [NOON]
 
 
+def test_a_fraction_of_a_day_stays_within_its_date(read):
+    found = read("date,time,t\n2024-03-14,0.5,1\n2024-03-14,0.999997,2", sensor="s")
+    assert [reading[0][:19] for reading in found] == [NOON[:19], "2024-03-14T23:59:59"]
+
+
 def test_a_later_row_or_an_option_tells_day_from_month(times):
     assert times("01/02/2024", "13/02/2024")[0][:10] == "2024-02-01"
     assert times("01/02/2024", "01/13/2024")[0][:10] == "2024-01-02"

@@ -10,7 +10,7 @@ MAX_REMEMBERED = 100_000
 Value = TypeVar("Value")
 
 
-class Recent(OrderedDict[Hashable, Value]):
+class LruDict(OrderedDict[Hashable, Value]):
     """Forgets what was put in the longest ago."""
 
     def put(self, key: Hashable, value: Value) -> None:
@@ -26,14 +26,14 @@ class Allowance:
     def __init__(self, burst: int, seconds: float) -> None:
         self._burst = burst
         self._seconds = seconds
-        self._whole_again_at: Recent[float] = Recent()
+        self._refilled_at: LruDict[float] = LruDict()
 
     def is_spent(self, key: Hashable) -> bool:
         return self._debt(key) > (self._burst - 1) * self._seconds
 
     def spend(self, key: Hashable) -> None:
         debt = min(self._debt(key) + self._seconds, self._burst * self._seconds)
-        self._whole_again_at.put(key, time.monotonic() + debt)
+        self._refilled_at.put(key, time.monotonic() + debt)
 
     def _debt(self, key: Hashable) -> float:
-        return max(0.0, self._whole_again_at.get(key, 0.0) - time.monotonic())
+        return max(0.0, self._refilled_at.get(key, 0.0) - time.monotonic())

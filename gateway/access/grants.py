@@ -27,6 +27,15 @@ class Role(StrEnum):
     VIEWER = "viewer"
     DEVICE = "device"
 
+    @property
+    def may_cover_all_hubs(self) -> bool:
+        return self != Role.DEVICE
+
+    @property
+    def may_outlast_its_issuer(self) -> bool:
+        """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
+        return self != Role.ADMIN
+
 
 _MAY_CALL: dict[Role, set[Access]] = {
     Role.ADMIN: {"read", "report", "admin"},

@@ -2,9 +2,7 @@
 
 All that is known of one is in one row. Every change is made inside `_changing`.
 
-Browsers' sessions and the sign-in link are rows too, so that whatever copies tokens copies them. Their
-names start with `$`, as no token's can. A session is named `$session/<its token's key>/<a number>`, and
-has no rights but that token's. The numbers are used again, because a cluster never forgets a name.
+The rows whose names start with `$`, as no token's can, are written by `sessions`.
 """
 
 import hashlib
@@ -14,7 +12,7 @@ import sqlite3
 import string
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -30,8 +28,6 @@ from gateway.times import now_ms
 # Some firmware has room for no more. Letters and digits are safe in a URL, a shell and a double click.
 TOKEN_LENGTH = 32
 MAX_TOKENS = 100_000
-MAX_SESSIONS = 100  # of one token
-LINK_SECONDS = 15 * 60
 _ALPHABET = string.ascii_letters + string.digits
 
 _SCHEMA = """
@@ -51,12 +47,11 @@ CREATE INDEX IF NOT EXISTS found_expired ON tokens (expires_at) WHERE expired = 
 """
 _COLUMNS = "key, grant, password_hash, expires_at, expired"
 _IS_TOKEN = "name NOT GLOB '$*'"
-_IS_LINK = "name GLOB '$link/*' AND key = ? AND expires_at > ? AND NOT expired"
-_PUT_SECRET = "REPLACE INTO tokens (name, key, grant, created_at, expires_at) VALUES (?, ?, '', ?, ?)"
 # A clock that starts in the past must revive nothing, and one that was wrongly ahead must end nothing.
 _REVIVED = "expired = 1 AND expires_at > :now AND created_at <= :now"
-_MARK = f"""
-    expired = CASE WHEN expires_at > :now THEN 0 WHEN expires_at > :now - 5000 THEN 2 ELSE 1 END
+_MARK_EXPIRED = f"""
+    UPDATE tokens
+    SET expired = CASE WHEN expires_at > :now THEN 0 WHEN expires_at > :now - 5000 THEN 2 ELSE 1 END
     WHERE key = :key AND (NOT expired AND expires_at <= :now OR {_REVIVED})
 """
 _decode_grant = msgspec.json.Decoder(Grant).decode
@@ -79,8 +74,7 @@ class Credential(NamedTuple):
         return self.session_of or self.key
 
     def may_issue(self, role: Role, expires_at: int | None) -> bool:
-        """An admin whose token expires may install devices for good, but cannot stay an admin for longer."""
-        return role != Role.ADMIN or (expires_at or math.inf) <= (self.expires_at or math.inf)
+        return role.may_outlast_its_issuer or (expires_at or math.inf) <= (self.expires_at or math.inf)
 
 
 class TokenInfo(msgspec.Struct, rename="camel"):
@@ -101,13 +95,13 @@ def new_token() -> str:
     return "".join(secrets.choice(_ALPHABET) for _ in range(TOKEN_LENGTH))
 
 
-def _hash(token: str) -> bytes:
+def key_of(token: str) -> bytes:
     # 190 random bits cannot be guessed, so a slow hash would only slow down connecting.
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-def _session_pattern(token_key: bytes) -> str:
-    return f"$session/{token_key.hex()}/*"
+def session_name(token_key: bytes, number: int | str) -> str:
+    return f"$session/{token_key.hex()}/{number}"
 
 
 def _credential(
@@ -139,14 +133,13 @@ class Tokens:
         self._reader = open_shared(folder.access_file, _SCHEMA)
         self._writing = threading.Lock()
         self.has_met_damage = False
-        self._temporary: dict[bytes, Credential] = {}
-        self._temporary_sessions: dict[bytes, bytes] = {}  # to their tokens' keys
+        self.temporary: dict[bytes, Credential] = {}  # tokens and sessions that end with this process
         self._temporary_ends = 0
-        self._used: dict[bytes, int] = {}
+        self.last_used: dict[bytes, int] = {}  # since the start
         self._unsaved: set[bytes] = set()
 
     def close(self) -> None:
-        self._unsaved.update(self._used)
+        self._unsaved.update(self.last_used)
         with suppress(StorageError):
             self.save_uses()
         self._reader.close()
@@ -165,10 +158,16 @@ class Tokens:
     # Looking up. What has expired is found too, so that its holder can be told.
 
     def find(self, token: str) -> Credential | None:
-        return self.with_key(_hash(token))
+        return self.with_key(key_of(token))
 
     def with_key(self, key: bytes) -> Credential | None:
-        return next(self._select("key = ?", key), None) or self._temporary.get(key) or self._session(key)
+        found = next(self._select("key = ?", key), None) or self.temporary.get(key)
+        if found and not found.is_session:
+            return found
+        # A session has no rights but those that its token has now.
+        token_key = found.session_of if found else self._token_of_stored_session(key)
+        token = self.with_key(token_key) if token_key else None
+        return token._replace(key=key, session_of=token.key) if token else None
 
     def named(self, name: str) -> Credential | None:
         return next(self._select("name = ?", name), None)
@@ -177,29 +176,27 @@ class Tokens:
         """What the owner of an MQTT session or will may still do."""
         if stored := self.named(name):
             return None if stored.has_expired else stored.grant
-        return next((c.grant for c in reversed(self._temporary.values()) if c.grant.name == name), None)
+        grants = (token.grant for token in reversed(self.temporary.values()) if not token.is_session)
+        return next((grant for grant in grants if grant.name == name), None)
 
     def describe_all(self) -> list[TokenInfo]:
-        rows = self._read(
+        rows = self.read(
             f"SELECT last_used, {_COLUMNS}, created_at FROM tokens WHERE {_IS_TOKEN} ORDER BY name"
         )
         return [self._describe(_credential(*row), created_at=row[-1], stored_use=used) for used, *row in rows]
 
     def is_temporary(self, token: Credential) -> bool:
-        return token.key in self._temporary
-
-    def is_link(self, code: str) -> bool:
-        return bool(self._read(f"SELECT 1 FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())))
+        return token.key in self.temporary
 
     @property
     def version(self) -> int:
         """A number that changes whenever any process changes the tokens."""
-        return int(self._read("PRAGMA data_version")[0][0]) + self._temporary_ends
+        return int(self.read("PRAGMA data_version")[0][0]) + self._temporary_ends
 
     @property
     def newly_expired(self) -> list[bytes]:
         """The keys that `mark_expired` has yet to be given, also of those that the right date has revived."""
-        due = self._read(
+        due = self.read(
             f"""SELECT key FROM tokens WHERE NOT expired AND expires_at <= :now
                 UNION ALL SELECT key FROM tokens WHERE {_REVIVED}""",
             {"now": now_ms()},
@@ -215,7 +212,7 @@ class Tokens:
 
     def create(self, grant: Grant, *, expires_at: int | None = None, replace: bool = False) -> str:
         token = new_token()
-        self._add([Credential(_hash(token), grant, None, expires_at)], replace)
+        self._add([Credential(key_of(token), grant, None, expires_at)], replace)
         return token
 
     def import_users(
@@ -228,111 +225,70 @@ class Tokens:
     def create_temporary(self, grant: Grant) -> str:
         """A token that ends with this process."""
         token = new_token()
-        self.add_temporary(Credential(_hash(token), grant))
+        self.add_temporary(Credential(key_of(token), grant))
         return token
 
     def add_temporary(self, credential: Credential) -> Credential:
-        return self._temporary.setdefault(credential.key, credential)
+        return self.temporary.setdefault(credential.key, credential)
+
+    def end_temporary(self, key: bytes) -> bool:
+        existed = self.temporary.pop(key, None) is not None
+        self._temporary_ends += existed
+        return existed
 
     def revoke(self, name: str) -> None:
-        self._folder.make_room_for_small_write()
-        with self._changing() as file:
+        with self.transaction() as file:
             if not _delete(file, name):
                 raise _no_such_token(name)
 
     def set_expiry(self, name: str, expires_at: int | None) -> None:
-        self._folder.make_room_for_small_write()
-        if not self._update(
-            f"expires_at = ?, expired = 0 WHERE name = ? AND {_IS_TOKEN}", [(expires_at, name)]
-        ):
+        statement = f"UPDATE tokens SET expires_at = ?, expired = 0 WHERE name = ? AND {_IS_TOKEN}"
+        if not self.write(statement, expires_at, name):
             raise _no_such_token(name)
 
     def mark_expired(self, keys: Iterable[bytes]) -> None:
-        self._folder.make_room_for_small_write()
-        self._update(_MARK, [{"key": key, "now": now_ms()} for key in keys])
+        with self.transaction() as file:
+            file.executemany(_MARK_EXPIRED, [{"key": key, "now": now_ms()} for key in keys])
 
-    def create_session(self, token: Credential) -> str:
-        """Gives its secret. Past `MAX_SESSIONS`, it takes the place of the one unused the longest."""
-        secret, pattern = new_token(), _session_pattern(token.key)
-        self._folder.make_room_for_small_write()
-        with self._changing() as file:
-            rows = file.execute(
-                "SELECT name, key, coalesce(last_used, created_at) FROM tokens WHERE name GLOB ?", (pattern,)
-            )
-            used = {name: self._used.get(key, stored_use) for name, key, stored_use in rows}
-            names = (pattern.replace("*", str(number)) for number in range(MAX_SESSIONS))
-            name = min(names, key=lambda name: used.get(name, -1))
-            file.execute(_PUT_SECRET, (name, _hash(secret), now_ms(), None))
-            if token.grant.role == Role.ADMIN:
-                file.execute("UPDATE tokens SET signed_in = 1 WHERE key = ? AND NOT signed_in", (token.key,))
-        return secret
-
-    def create_temporary_session(self, token: Credential) -> str:
-        """One that ends with this process."""
-        others = [key for key, token_key in list(self._temporary_sessions.items()) if token_key == token.key]
-        if len(others) >= MAX_SESSIONS:
-            self._end_temporary_session(min(others, key=lambda key: self._used.get(key, 0)))
-        secret = new_token()
-        self._temporary_sessions[_hash(secret)] = token.key
-        return secret
-
-    def end_session(self, session: Credential) -> None:
-        if not self._end_temporary_session(session.key):
-            self._folder.make_room_for_small_write()
-            with self._changing() as file:
-                file.execute("DELETE FROM tokens WHERE key = ?", (session.key,))
-
-    def create_link(self) -> str:
-        """Gives the code of a sign-in link, which replaces any earlier one."""
-        code, name = new_token(), f"$link/{secrets.token_hex(8)}"  # no clash when a folder joins a cluster
-        self._folder.make_room_for_small_write()
-        with self._changing() as file:
-            file.execute("DELETE FROM tokens WHERE name GLOB '$link/*'")
-            file.execute(_PUT_SECRET, (name, _hash(code), now_ms(), now_ms() + LINK_SECONDS * 1000))
-        return code
-
-    def use_link(self, code: str) -> bool:
-        self._folder.make_room_for_small_write()
-        with self._changing() as file:
-            return bool(
-                file.execute(f"DELETE FROM tokens WHERE {_IS_LINK}", (_hash(code), now_ms())).rowcount
-            )
-
-    def note_use(self, credential: Credential, *, is_news: bool = True) -> None:
-        """Staying connected, or scraping again, is no news: only the first use since the start is written."""
+    def note_use(self, credential: Credential, *, is_repeat: bool = False) -> None:
+        """A repeat, such as staying connected or polling, is written only once after a start."""
         for key in {credential.key, credential.token_key}:
-            if is_news or key not in self._used:
+            if not is_repeat or key not in self.last_used:
                 self._unsaved.add(key)
-            self._used[key] = now_ms()
+            self.last_used[key] = now_ms()
 
     def save_uses(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()
-        if uses := [(self._used[key], key) for key in list(unsaved) if key not in self._temporary]:
-            self._update("last_used = ? WHERE key = ?", uses)
+        if uses := [(self.last_used[key], key) for key in list(unsaved) if key not in self.temporary]:
+            with self._changing() as file:  # not worth the disk's reserve
+                file.executemany("UPDATE tokens SET last_used = ? WHERE key = ?", uses)
 
-    def _session(self, key: bytes) -> Credential | None:
-        token_key = self._temporary_sessions.get(key)
-        query = "SELECT name FROM tokens WHERE key = ? AND name GLOB '$session/*'"
-        for (name,) in self._read(query, (key,)):
-            token_key = bytes.fromhex(name.split("/")[1])
-        token = self.with_key(token_key) if token_key else None
-        return token._replace(key=key, session_of=token.key) if token else None
+    # The file
 
-    def _end_temporary_session(self, key: bytes) -> bool:
-        existed = self._temporary_sessions.pop(key, None) is not None
-        self._temporary_ends += existed
-        return existed
-
-    def _select(self, condition: str, *values: object) -> Iterator[Credential]:
-        query = f"SELECT {_COLUMNS}, created_at FROM tokens WHERE {condition} AND {_IS_TOKEN}"
-        return (_credential(*row) for row in self._read(query, values))
-
-    def _read(self, query: str, values: Parameters = ()) -> list[Any]:
+    def read(self, query: str, values: Parameters = ()) -> list[Any]:
         try:
             return self._reader.execute(query, values).fetchall()
         except sqlite3.DatabaseError as error:
             self._raise_if_damaged(error)
             raise
+
+    def write(self, statement: str, *values: object) -> bool:
+        """Says whether it changed a row."""
+        with self.transaction() as file:
+            return file.execute(statement, values).rowcount > 0
+
+    def transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+        """For a change that must work on a full disk too."""
+        self._folder.make_room_for_small_write()
+        return self._changing()
+
+    def _token_of_stored_session(self, key: bytes) -> bytes | None:
+        rows = self.read("SELECT name FROM tokens WHERE key = ? AND name GLOB '$session/*'", (key,))
+        return bytes.fromhex(rows[0][0].split("/")[1]) if rows else None
+
+    def _select(self, condition: str, *values: object) -> Iterator[Credential]:
+        query = f"SELECT {_COLUMNS}, created_at FROM tokens WHERE {condition} AND {_IS_TOKEN}"
+        return (_credential(*row) for row in self.read(query, values))
 
     def _raise_if_damaged(self, error: sqlite3.DatabaseError) -> None:
         if flaw := damage_behind(error):
@@ -348,15 +304,14 @@ class Tokens:
             hub=str(grant.hub) if grant.hub else None,
             topics=grant.topics,
             created_at=created_at,
-            last_used=self._used.get(credential.key, stored_use),
+            last_used=self.last_used.get(credential.key, stored_use),
             expires_at=credential.expires_at,
             expired=credential.has_expired,
         )
 
     def _add(self, credentials: list[Credential], replace: bool) -> None:
         statement = f"INSERT INTO tokens (name, created_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._folder.make_room_for_small_write()
-        with self._changing() as file:
+        with self.transaction() as file:
             for key, grant, *rest, _ in credentials:
                 if replace:
                     _delete(file, grant.name)
@@ -369,10 +324,6 @@ class Tokens:
                     ) from None
             if file.execute(f"SELECT count(*) FROM tokens WHERE {_IS_TOKEN}").fetchone()[0] > MAX_TOKENS:
                 raise OverLimit(f"there can be {MAX_TOKENS} tokens: revoke some first")
-
-    def _update(self, change: str, values: Iterable[tuple[object, ...] | Mapping[str, object]]) -> int:
-        with self._changing() as file:
-            return file.executemany(f"UPDATE tokens SET {change}", values).rowcount
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
@@ -398,7 +349,7 @@ def _delete(file: sqlite3.Connection, name: str) -> bool:
     found = file.execute(f"SELECT key FROM tokens WHERE name = ? AND {_IS_TOKEN}", (name,)).fetchone()
     if found:
         file.execute("DELETE FROM tokens WHERE name = ?", (name,))
-        file.execute("DELETE FROM tokens WHERE name GLOB ?", (_session_pattern(found[0]),))
+        file.execute("DELETE FROM tokens WHERE name GLOB ?", (session_name(found[0], "*"),))
     return bool(found)
 
 

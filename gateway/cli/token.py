@@ -10,6 +10,7 @@ import typer
 
 from gateway.access import Grant, Role, Tokens, parse_expiry
 from gateway.access.password_formats import read_password_file
+from gateway.access.sessions import SignInLinks
 from gateway.cli.options import DEFAULT_URL, Cluster, Config, Data, Json
 from gateway.cli.output import Table
 from gateway.errors import counted
@@ -77,7 +78,7 @@ def link(
 ) -> None:
     """Print a link that signs one browser in as an admin. It works once, for 15 minutes."""
     with _open_tokens(data, config, cluster) as tokens:
-        print(f"{url.rstrip('/')}/?token={tokens.create_link()}")
+        print(f"{url.rstrip('/')}/?token={SignInLinks(tokens).issue_stored()}")
 
 
 @app.command()

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from aiohttp import web
 
 from gateway.access import DEFAULT_HUB, HUB_AGENT, Tokens
+from gateway.access.sessions import Sessions, SignInLinks
 from gateway.access.tokens import salvage_tokens
 from gateway.agents import Agent
 from gateway.agents.connections.dispatch import Call
@@ -22,7 +23,6 @@ from gateway.logs import Throttle
 from gateway.server.cluster import Cluster
 from gateway.server.login.logins import Logins
 from gateway.server.login.revocation import TokenWatcher
-from gateway.server.login.sessions import Sessions, SignInLinks
 from gateway.server.net.admission import Admission
 from gateway.server.net.proxies import Proxies
 from gateway.server.net.sockets import BaseSocket

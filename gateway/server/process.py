@@ -11,7 +11,8 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 
 import structlog
 
-from gateway.access import HUB_AGENT, LINK_SECONDS, Address, Grant, Role
+from gateway.access import HUB_AGENT, Address, Grant, Role
+from gateway.access.sessions import LINK_SECONDS
 from gateway.agents import Agent
 from gateway.agents.runtime.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit

@@ -3,8 +3,8 @@
 import aiohttp
 import pytest
 
-from gateway.access import MAX_SESSIONS, tokens
-from gateway.server.login import sessions
+from gateway.access import sessions
+from gateway.access.sessions import MAX_SESSIONS
 from gateway.storage import StorageError
 from gateway.testing.in_process import HUB
 from tests.support.browsers import Browser
@@ -62,7 +62,7 @@ async def test_signing_out_revokes_the_token_that_a_link_made(gateway, http):
 
 async def test_a_link_from_the_command_line_works_once_and_is_no_token(gateway, http, monkeypatch):
     def new_code():
-        return gateway.core.tokens.create_link()
+        return gateway.core.links.issue_stored()
 
     replaced, code = new_code(), new_code()
     assert (await gateway.post("listSensors", token=code))[0] == 401
@@ -71,7 +71,7 @@ async def test_a_link_from_the_command_line_works_once_and_is_no_token(gateway, 
     ]
     assert statuses == [401, 200, 401]
 
-    monkeypatch.setattr(tokens, "LINK_SECONDS", -1)
+    monkeypatch.setattr(sessions, "LINK_SECONDS", -1)
     assert await Browser(http).request("POST", gateway, json={"token": new_code()}) == 401
 
 
@@ -120,3 +120,17 @@ async def test_a_failing_disk_allows_signing_in_and_passes_no_sign_out_off_as_do
     client, copy = await browser.web(gateway), Browser(http, browser.secret)
     assert await browser.request("DELETE", gateway) == 204
     assert await client.receive() is None and await copy.request("GET", gateway) == 401
+
+
+async def test_a_session_in_memory_keeps_no_right_of_a_revoked_token(gateway, http, monkeypatch):
+    def fail():
+        raise StorageError("the disk is full")
+
+    token = gateway.token(name="ann")
+    with monkeypatch.context() as failing:
+        failing.setattr(gateway.core.tokens, "_changing", fail)
+        browser = await Browser(http).sign_in(gateway, token)
+    assert await browser.request("GET", gateway) == 200
+    await gateway.call("revokeToken", "ann")
+    assert await browser.request("GET", gateway) == 401
+    assert gateway.core.tokens.find_by_name("ann") is None

@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import WSServerHandshakeError
 
-from gateway.server.login import sessions
+from gateway.access import sessions
 from gateway.testing.in_process import HUB
 
 

@@ -36,7 +36,7 @@ class Tokens(Feature):
 
         `expires` is a span such as 30d, a date such as 2031-06-30, or never.
         """
-        if all_hubs and (_is_confined() or role == "device"):
+        if all_hubs and (_is_confined() or not Role(role).may_cover_all_hubs):
             raise Forbidden("Only an admin of all hubs can make a token for all hubs, and not for a device")
         grant = Grant.checked(name, Role(role), None if all_hubs else str(self._agent.address), topics)
         expires_at = self._allowed_expiry(grant.role, expires)

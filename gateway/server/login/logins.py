@@ -99,7 +99,7 @@ class Logins:
     def _accept(self, credential: Credential, is_polling: bool = False) -> Credential:
         if credential.has_expired:
             raise self._counted(Unauthorized(f"The token {credential.grant.name!r} has expired"))
-        self._tokens.note_use(credential, is_news=not is_polling)
+        self._tokens.note_use(credential, is_repeat=is_polling)
         return credential
 
     def _counted(self, refusal: GatewayError) -> GatewayError:

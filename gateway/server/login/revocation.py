@@ -42,7 +42,7 @@ class TokenWatcher:
         while True:
             await asyncio.sleep(TOKEN_USE_SECONDS)
             for credential in self._watched():
-                self._tokens.note_use(credential, is_news=False)
+                self._tokens.note_use(credential, is_repeat=True)
             with suppress(StorageError):  # only the time of last use is lost
                 await asyncio.to_thread(self._tokens.save_uses)
 

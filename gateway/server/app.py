@@ -7,6 +7,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from gateway.access import Address, Credential, Grant
+from gateway.agents.connections.dispatch import serve_request
 from gateway.agents.connections.web import WebConnection
 from gateway.agents.incidents import Incident
 from gateway.agents.runtime.instance import Instance
@@ -14,7 +15,7 @@ from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLi
 from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints import dashboard
-from gateway.server.endpoints.http import json_response, serve_call, serve_request
+from gateway.server.endpoints.http import json_response, serve_call
 from gateway.server.endpoints.mqtt import MqttEndpoint
 from gateway.server.endpoints.openapi import describe_api
 from gateway.server.endpoints.requests import log_in

@@ -1,7 +1,9 @@
 """The one path of every call, over any transport: find the method, check access, check arguments, run.
 
 A plain `def` method runs at once, with no task. Success is reported only after a commit, unless the
-method is a reading one that changed nothing.
+method is a reading one that changed nothing. Plain HTTP requests follow the same rule.
+
+A transport need know nothing of clusters: fencing is done here, and for publishes in `InstanceBroker`.
 """
 
 from __future__ import annotations
@@ -11,10 +13,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from typing import Any
 
+from aiohttp import hdrs, web
 from msgspec import UNSET
 
 from gateway.access import Grant
-from gateway.agents.hooks import as_exception
+from gateway.agents.hooks import AgentFailed, Caller, as_exception, current
 from gateway.agents.methods import Method
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import ANY_FAILURE, Forbidden, GatewayError, NotFound, OverLimit
@@ -135,3 +138,35 @@ class Call(ABC):
     def _close(self) -> None:
         self.closed = True
         self._open_calls.discard(self)
+
+
+async def serve_request(request: web.Request, instance: Instance, grant: Grant) -> web.StreamResponse:
+    """Plain HTTP, which goes to `on_request`."""
+    is_reading = request.method in (hdrs.METH_GET, hdrs.METH_HEAD)
+    grant.check_may_request(request.method)
+    database = instance.database
+    await database.pause()
+    current.set(Caller(instance, None, request, grant))
+    if not is_reading:
+        database.begin_write(through_failure=True)
+    revision = database.revision
+    try:
+        response = await instance.hooks.call(instance.agent.on_request, request)
+        if not isinstance(response, web.StreamResponse | None):
+            raise TypeError(
+                f"on_request gives a response, such as web.json_response(…), not {type(response)}"
+            )
+    except web.HTTPException as answer:
+        if answer.status < 400:  # a redirect, which is a success too
+            await instance.flush()
+        raise
+    except GatewayError:
+        raise
+    except Exception as error:
+        instance.hooks.failed(error, "on_request")
+        raise AgentFailed("The agent failed to answer the request") from None
+    if response is not None and response.prepared:  # it has streamed its answer
+        return response
+    if not is_reading or database.revision != revision:
+        await instance.flush()
+    return web.Response(status=404, text="Not implemented") if response is None else response

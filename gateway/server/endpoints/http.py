@@ -1,4 +1,4 @@
-"""Plain HTTP to an instance: calls under `/rpc/`, and everything else to `on_request`."""
+"""Calls over plain HTTP, under an instance's `/rpc/`."""
 
 import asyncio
 from collections import deque
@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from gateway.access import Grant
 from gateway.agents.connections.dispatch import Call
-from gateway.agents.hooks import AgentFailed, Caller, current
+from gateway.agents.hooks import Caller, current
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import GatewayError, OverLimit
 from gateway.server.core import GATEWAY
@@ -43,37 +43,6 @@ async def calling(
         yield call
     finally:
         call.abandon()
-
-
-async def serve_request(request: web.Request, instance: Instance, grant: Grant) -> web.StreamResponse:
-    is_reading = request.method in (hdrs.METH_GET, hdrs.METH_HEAD)
-    grant.check_may_request(request.method)
-    database = instance.database
-    await database.pause()
-    current.set(Caller(instance, None, request, grant))
-    if not is_reading:
-        database.begin_write(through_failure=True)
-    revision = database.revision
-    try:
-        response = await instance.hooks.call(instance.agent.on_request, request)
-        if not isinstance(response, web.StreamResponse | None):
-            raise TypeError(
-                f"on_request gives a response, such as web.json_response(…), not {type(response)}"
-            )
-    except web.HTTPException as answer:
-        if answer.status < 400:  # a redirect, which is a success too
-            await instance.flush()
-        raise
-    except GatewayError:
-        raise
-    except Exception as error:
-        instance.hooks.failed(error, "on_request")
-        raise AgentFailed("The agent failed to answer the request") from None
-    if response is not None and response.prepared:  # it has streamed its answer
-        return response
-    if not is_reading or database.revision != revision:
-        await instance.flush()
-    return web.Response(status=404, text="Not implemented") if response is None else response
 
 
 class HttpCall(Call):

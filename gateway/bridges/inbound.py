@@ -8,7 +8,7 @@ old messages, and a short second connection fetches those. MQTT 3.1.1 has only t
 import asyncio
 
 from gateway.agents.runtime.instance import Instance
-from gateway.agents.runtime.mqtt_scope import is_reserved
+from gateway.agents.runtime.mqtt.scope import is_reserved
 from gateway.bridges.upstream import Connected, Lost, Received, Upstream
 from gateway.mqtt import (
     Drop,

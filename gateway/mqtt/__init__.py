@@ -32,7 +32,7 @@ from gateway.mqtt.codec.packets import (
 from gateway.mqtt.codec.properties import Properties, Property, read_stored_properties, write_properties
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, NotStoredError, Reason, protocol_error
 from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, Will, check_properties
-from gateway.mqtt.ports import Cursor, Inflight, SessionKey, Snapshot, StoredSession
+from gateway.mqtt.ports import Cursor, Inflight, Page, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.publishing import CALL_PREFIX
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, covers, overlaps
@@ -61,6 +61,7 @@ __all__ = [
     "NotStoredError",
     "Packet",
     "PacketType",
+    "Page",
     "Properties",
     "Property",
     "Publish",

@@ -15,7 +15,7 @@ from gateway.mqtt.bridging import LoopDetector
 from gateway.mqtt.codec.packets import Publish, RetainHandling, Subscription
 from gateway.mqtt.codec.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.messages import Delivery, Drop, Message
-from gateway.mqtt.ports import Clock, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
+from gateway.mqtt.ports import Clock, Page, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
 from gateway.mqtt.quota import Quota
 from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
@@ -331,7 +331,7 @@ class Broker:
         return other is not None
 
     def _reassign_backlog(self, ended: Session, session_id: int) -> None:
-        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+        def fetched(page: Page) -> None:
             for delivery, _ in page:
                 self._store.delete_delivery(session_id, delivery.sequence)
             self._reassign_or_drop(ended, [delivery for delivery, _ in page], len(page))

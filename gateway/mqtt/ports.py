@@ -16,6 +16,7 @@ from gateway.mqtt.messages import Delivery, Message, Will
 
 # Client ids are private to their owner, so that one token can never touch another's session.
 SessionKey = tuple[str, str]  # owner, client id
+Page = list[tuple[Delivery, int | None]]  # of a backlog: each delivery with its packet id, if it was sent
 
 
 class Timer(Protocol):
@@ -154,14 +155,8 @@ class Store(Protocol):
 
     def delete_cursor(self, cursor: Cursor) -> None: ...
 
-    def fetch_deliveries(
-        self,
-        session_id: int,
-        after: int,
-        upto: int,
-        then: Callable[[list[tuple[Delivery, int | None]]], None],
-    ) -> None:
-        """Read the first page of a range of sequence numbers, each delivery with its packet id if sent."""
+    def fetch_deliveries(self, session_id: int, after: int, upto: int, then: Callable[[Page], None]) -> None:
+        """Read the first page of a range of sequence numbers."""
 
     def find_expired(self, now: float, then: Callable[[list[tuple[int, int, int]]], None]) -> None:
         """Read (session id, sequence, size) for a page of unsent deliveries that have expired."""

@@ -22,7 +22,7 @@ from gateway.limits import Limits
 from gateway.mqtt.codec.packets import Subscription
 from gateway.mqtt.codec.reasons import MqttError, Reason
 from gateway.mqtt.messages import VIEWER_PREFIX, Delivery, DeliveryBatch, Drop, Message, delivery_options
-from gateway.mqtt.ports import Clock, Cursor, Inflight, SessionKey, Store, StoredSession, Timer
+from gateway.mqtt.ports import Clock, Cursor, Inflight, Page, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.topics import covers
 
 _MESSAGE_OVERHEAD_BYTES = 256
@@ -128,7 +128,7 @@ class Session:
         self._last_stored = stored.last_sequence if stored else 0
         self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
         self._queue_bytes = 0
-        self._page: list[tuple[Delivery, int | None]] = []  # the next delivery is the last
+        self._page: Page = []  # the next delivery is the last
         self._paged_upto = 0
         self._fetch: object | None = None
         self._is_returning_shared = False
@@ -243,7 +243,7 @@ class Session:
             return
         self._is_returning_shared = True  # nothing is sent meanwhile
 
-        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+        def fetched(page: Page) -> None:
             if not (page and self.id and self.is_viewer):
                 self._is_returning_shared = False
                 self.pump()
@@ -351,7 +351,7 @@ class Session:
             return
         upto = cursor.after if cursor else self._last_stored
 
-        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+        def fetched(page: Page) -> None:
             if self._fetch is this_fetch:
                 self._fetch = None
                 self._page = page[::-1]
@@ -363,7 +363,7 @@ class Session:
     def _copy_page(self, cursor: Cursor, this_fetch: object) -> None:
         """From a shared log into its own backlog, which is read no further than every cursor has got."""
 
-        def fetched(page: list[tuple[Delivery, int | None]]) -> None:
+        def fetched(page: Page) -> None:
             if self._fetch is not this_fetch:
                 return
             self._fetch = None

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from gateway.agents.runtime import mqtt_store
+from gateway.agents.runtime.mqtt.schema import SCHEMA
 from gateway.storage.files import APPLICATION_ID
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
@@ -28,7 +28,7 @@ def create_format_1(files):
     files.file().unlink(missing_ok=True)
     with closing(sqlite3.connect(files.file())) as file:
         file.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1")
-        file.executescript(mqtt_store.SCHEMA[0].steps[0])
+        file.executescript(SCHEMA[0].steps[0])
 
 
 async def leave(client, *arguments, **properties):

@@ -11,9 +11,9 @@ from gateway.agents.connections.base import SocketConnection
 from gateway.agents.connections.dispatch import Call
 from gateway.agents.connections.outbox import Socket
 from gateway.agents.connections.sys_topics import SYS_PREFIX, forget_subscriber, note_subscription
-from gateway.agents.runtime.broker import as_refusal
 from gateway.agents.runtime.instance import Instance
-from gateway.agents.runtime.mqtt_scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
+from gateway.agents.runtime.mqtt.broker import as_refusal
+from gateway.agents.runtime.mqtt.scope import BROADCAST_TOPIC, REPLY_FILTERS, REPLY_TOPIC, MqttScope
 from gateway.errors import ANY_FAILURE, GatewayError
 from gateway.mqtt import (
     CALL_PREFIX,

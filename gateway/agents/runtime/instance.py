@@ -24,9 +24,9 @@ from gateway.agents.hooks import AgentFailed, Caller, HookRunner, current, curre
 from gateway.agents.incidents import Incidents
 from gateway.agents.mcp import servers
 from gateway.agents.methods import Method
-from gateway.agents.runtime import mqtt_store
-from gateway.agents.runtime.broker import InstanceBroker
 from gateway.agents.runtime.hibernation import AwakeInstances, Hibernation
+from gateway.agents.runtime.mqtt import schema as mqtt_schema
+from gateway.agents.runtime.mqtt.broker import InstanceBroker
 from gateway.agents.state import State
 from gateway.agents.tasks import runner
 from gateway.counters import Counters
@@ -46,7 +46,7 @@ ON_START_SECONDS = 60
 def schema_of(agent_class: type[Agent]) -> Schema:
     own = [feature.schema for feature in agent_class._feature_classes]
     own += [vars(cls).get("schema", "") for cls in reversed(agent_class.__mro__)]
-    return (state.SCHEMA, steady_date.SCHEMA, mqtt_store.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
+    return (state.SCHEMA, steady_date.SCHEMA, mqtt_schema.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
 
 
 def _modified_at(path: Path) -> float | None:

@@ -12,8 +12,9 @@ from gateway.agents.agent import Agent
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import WakingTimer
 from gateway.agents.hooks import AgentFailed, HasAgent, HookRunner
-from gateway.agents.runtime import mqtt_store
-from gateway.agents.runtime.mqtt_scope import is_reserved, scope_of
+from gateway.agents.runtime.mqtt import reads
+from gateway.agents.runtime.mqtt.scope import is_reserved, scope_of
+from gateway.agents.runtime.mqtt.store import MqttStore
 from gateway.counters import Counters
 from gateway.errors import ANY_FAILURE, BadRequest, Forbidden, GatewayError, NotFound, NotStored, OverLimit
 from gateway.limits import Limits
@@ -47,8 +48,8 @@ class InstanceBroker:
         limits: Limits,
         tokens: Tokens,
     ) -> None:
-        self.store = mqtt_store.MqttStore(database, hooks.spawn)
-        self.last_date_in = partial(mqtt_store.last_date_in, backlog_seconds=limits.backlog_seconds)
+        self.store = MqttStore(database, hooks.spawn)
+        self.last_date_in = partial(reads.last_date_in, backlog_seconds=limits.backlog_seconds)
         self._instance = instance
         self._address = address
         self._database = database
@@ -112,7 +113,7 @@ class InstanceBroker:
         if self._expiry_timer:
             self._expiry_timer.cancel()
         with suppress(sqlite3.Error):
-            if self.has_deadlines and (due := await self.store.next_expiry(self._date.time())):
-                self._expiry_timer = self._date.waking_clock.call_later(
-                    due - self._date.time(), self._date.save
-                )
+            query = partial(reads.next_expiry, now=self._date.time())
+            if self.has_deadlines and (due := await self._database.read(query)):
+                clock = self._date.waking_clock
+                self._expiry_timer = clock.call_later(due - clock.time(), self._date.save)

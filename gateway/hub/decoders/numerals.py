@@ -17,7 +17,7 @@ Latest = Callable[[str, str], object]  # a series' latest value, or None
 
 
 class Numeral(Reading, kw_only=True, gc=False):
-    """A number that came as text. It is settled once maps and discovery have had their say."""
+    """A number that came as text. `settle` decides, after maps and discovery are applied."""
 
     text: str
 
@@ -57,7 +57,7 @@ _is_id = re.compile(r"\+?[0-9][0-9A-Za-z]*|(?=.*[0-9])[0-9A-Fa-f]{4,}").fullmatc
 _is_failure = re.compile(r"err|fail|fault|invalid|time.?out|n/a|^e[0-9]{1,3}$|^-+$", re.IGNORECASE).search
 
 
-def names_text(sensor_id: str, metric: str) -> bool:
+def may_name_text(sensor_id: str, metric: str) -> bool:
     """Whether the key is one that can make text of a plainly written number."""
     return _key(sensor_id, metric) in _LAST_WORDS
 

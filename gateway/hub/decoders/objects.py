@@ -56,30 +56,32 @@ def read_object(
     prefix: str = "",
     without: Container[str] = (),
     by_device: bool = False,
-    metrics: Container[str] = (),
+    known: Container[str] = (),
 ) -> Sample:
     """A message's top-level object, with its time. The keys in `without` are left out at any depth.
 
-    With `by_device`, a `device_id` is added to the sensor's id. Keys in `metrics` are known to be valid ones.
+    With `by_device`, a `device_id` is added to the sensor's id. Keys in `known` are valid metrics.
     """
     readings: list[Reading] = []
     sample, time_keys = Sample(sensor_id, readings, None, False), _TIME_KEYS
     if prefix or without:
-        metrics = ()
+        known = ()
     for metric, value in document.items():
-        if metric not in metrics:
+        if metric not in known:
             if (key := metric.lower()) in NEVER_METRICS:
                 if by_device and key in _DEVICE_KEYS:
                     device = _with_device(sensor_id, document)
-                    return read_object(device, document, prefix, without, metrics=metrics)
-                if value is not None and key in time_keys:  # only a better one replaces it
+                    return read_object(device, document, prefix, without, known=known)
+                if value is not None and key in time_keys:  # only an earlier of the keys replaces it
                     sample.time, time_keys = value, _TIME_KEYS[: _TIME_KEYS.index(key) + 1]
                 continue
             if metric in without:
                 continue
             sample.is_unchecked = True
-            if len(metric := f"{prefix}.{metric}" if prefix else metric or "value") > MAX_NAME_CHARACTERS:
+            metric = f"{prefix}.{metric}" if prefix else metric or "value"
+            if len(metric) > MAX_NAME_CHARACTERS:
                 check_name(metric, "a metric's name")
+        # As in `flatten`. Repeated here so that the usual message costs no call for each of its numbers.
         if isfinite(value) if type(value) is float else type(value) is int and abs(value) < EXACT_BELOW:
             readings.append(Reading(sensor_id, metric, value))
         else:

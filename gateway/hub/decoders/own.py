@@ -96,17 +96,11 @@ def _checked(result: object) -> Result:
         raise TypeError(f"{type(result).__name__} is not a Sample, Availability, Fact or Skipped")
     sample = Sample(result.sensor_id, time=result.time)
     for reading in result.readings:
-        if isinstance(reading, Numeral) and _is_unchanged(reading):
+        # A numeral from `read_object` that the decoder has scaled is a number for certain.
+        if isinstance(reading, Numeral) and reading.value == parse_value(reading.text):
             check_name(reading.metric, "a metric's name")
-            unit = parse_unit(reading.unit)
-            sample.readings.append(
-                Numeral(sample.sensor_id, reading.metric, reading.value, unit, text=reading.text)
-            )
+            unit, text = parse_unit(reading.unit), reading.text
+            sample.readings.append(Numeral(sample.sensor_id, reading.metric, reading.value, unit, text=text))
         else:
             sample.add(reading.metric, reading.value, reading.unit)
     return sample
-
-
-def _is_unchanged(numeral: Numeral) -> bool:
-    """One from `read_object` that the decoder has scaled is a number for certain."""
-    return numeral.value == parse_value(numeral.text)

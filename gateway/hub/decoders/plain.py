@@ -1,14 +1,14 @@
 """A payload that is a bare value, ordinary JSON or presence. Most formats only decide where it belongs."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from gateway.hub.decoders.interface import Context, Reader
-from gateway.hub.decoders.numerals import Numeral, names_text
+from gateway.hub.decoders.numerals import Numeral, may_name_text
 from gateway.hub.decoders.objects import EXACT_BELOW, flatten, parse_object, parse_rows, read_object
-from gateway.hub.decoders.results import Availability, Result, Sample, check_name
+from gateway.hub.decoders.results import Availability, Result, Sample, UnitOfMetric, check_name
 from gateway.hub.decoders.secret_names import may_lead_to_secret
 from gateway.hub.decoders.values import MAX_VALUES, clean_text, decode_json, parse_value, read_scalar
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
@@ -52,16 +52,21 @@ class Plain(Struct):
             word = document.get("state") or document.get("status")
             if isinstance(word, str) and word.lower() in PRESENCE_WORDS:
                 return self._presence(PRESENCE_WORDS[word.lower()])
-        own_id, names = self.object_sensor_id, context.ordinary_names
-        return [
-            read_object(
-                own_id or self.sensor_id, document, self.prefix, self.without, own_id is not None, names
-            )
-        ]
+        sensor_id, by_device = self.object_sensor_id or self.sensor_id, self.object_sensor_id is not None
+        known = context.ordinary_names
+        return [read_object(sensor_id, document, self.prefix, self.without, by_device, known)]
+
+    def read_with_units(self, unit_of: UnitOfMetric, payload: bytes, context: Context) -> list[Result]:
+        results = self.read(payload, context)
+        for result in results:
+            if isinstance(result, Sample):
+                result.fill_units(unit_of)
+        return results
 
     def read_as_text(self, payload: bytes, context: Context) -> list[Result]:
         """For a value that is declared to be text, so that digits keep their spelling."""
-        if payload[:1].isdigit() and read_scalar(self.sensor_id, self.metric, text := clean_text(payload)):
+        text = clean_text(payload) if payload[:1].isdigit() else None
+        if text and read_scalar(self.sensor_id, self.metric, text, context.unit):
             sample = Sample(self.sensor_id)
             sample.add(self.metric, text)
             return [sample]
@@ -79,7 +84,7 @@ class Plain(Struct):
             type(reading) is Numeral
             and not reading.unit
             and isinstance(context.latest(sensor_id, metric), int | float)
-            and not names_text(sensor_id, metric)
+            and not may_name_text(sensor_id, metric)
             and not may_lead_to_secret(f"{sensor_id}/{metric}")
         )
         return [Sample(sensor_id, [reading])]
@@ -87,11 +92,9 @@ class Plain(Struct):
     def _read_array(self, items: list[Any], context: Context) -> list[Result]:
         if all(isinstance(item, dict) for item in items):
             sensor_id, by_device = self.object_sensor_id or self.sensor_id, self.object_sensor_id is not None
-            names = context.ordinary_names
-            return [
-                read_object(sensor_id, item, self.prefix, self.without, by_device, names) for item in items
-            ]
-        sample = Sample(self.sensor_id, [])
+            known = context.ordinary_names
+            return [read_object(sensor_id, row, self.prefix, self.without, by_device, known) for row in items]
+        sample = Sample(self.sensor_id)
         flatten(sample, self.metric, items, self.without)
         return [sample]
 
@@ -100,13 +103,6 @@ class Plain(Struct):
         if self.metric in _PRESENCE_KEYS:  # `pump/status` speaks of `pump`
             sensor_ids.add(self.sensor_id)
         return [Availability(sensor_id, online) for sensor_id in sorted(sensor_ids)]
-
-
-def with_units(results: list[Result], unit_of: Callable[[str], object]) -> list[Result]:
-    for result in results:
-        if isinstance(result, Sample):
-            result.fill_units(unit_of)
-    return results
 
 
 def parse_presence(payload: bytes) -> bool | None:

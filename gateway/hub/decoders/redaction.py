@@ -5,13 +5,14 @@ Nothing is parsed, and a doubtful name counts as a secret's: masking too much he
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from gateway.hub.decoders.secret_names import HINTS, Secrecy, is_secret, may_name_secret, secrecy
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 
 MASK = b"***"
 
-Mask = Callable[[str, str, object], str | None]  # `mask_value`, less what the owner spares
+Mask = Callable[[str, str, object], str | None]  # `mask_value`, but not for series that the owner has allowed
 
 _ANY_PIN = "000000"
 _MAX_NAMES = 2_000  # that are looked at in one payload; all after them is masked
@@ -145,7 +146,7 @@ def _end_of_value(payload: bytes, start: int) -> int:
 def _end_of_object(payload: bytes, inside: int) -> int:
     """Where the object or array closes."""
     depth = 1
-    for _, token in zip(range(_MAX_BRACKETS), _STRING_OR_BRACKET.finditer(payload, inside), strict=False):
+    for token in islice(_STRING_OR_BRACKET.finditer(payload, inside), _MAX_BRACKETS):
         depth += (token[0] in b"[{") - (token[0] in b"]}")
         if not depth:
             return token.start()

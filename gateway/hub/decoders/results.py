@@ -15,6 +15,8 @@ from gateway.hub.series.readings import (
 
 STORABLE_INTEGERS = range(-(2**63), 2**64)
 
+UnitOfMetric = Callable[[str], object]
+
 
 class Unreadable(Exception):
     """The message looks meant as readings, but gives none. The text says why."""
@@ -41,13 +43,12 @@ class Sample(Struct, gc=False):
         check_name(metric, "a metric's name")
         if isinstance(value, int | float) and (number := exact_value(value)) is not None:
             has_unit = unit is not None and not isinstance(value, bool) and not isinstance(number, str)
-            self.readings.append(
-                Reading(self.sensor_id, metric, number, parse_unit(unit) if has_unit else None)
-            )
+            parsed = parse_unit(unit) if has_unit else None
+            self.readings.append(Reading(self.sensor_id, metric, number, parsed))
         elif isinstance(value, str) and value:
             self.readings.append(Reading(self.sensor_id, metric, str.__str__(value)))
 
-    def fill_units(self, unit_of: Callable[[str], object]) -> None:
+    def fill_units(self, unit_of: UnitOfMetric) -> None:
         """Give each number that has no unit the one that goes with its metric."""
         for reading in self.readings:
             if reading.unit is None and not isinstance(reading.value, str):

@@ -20,9 +20,9 @@ _LOGIN_KEYS = {"user", "username", "login", "ssid"}
 _is_lock_action = re.compile(r"(?:(?:dis)?arm|(?:un)?lock)(?:ed)?(?:_|$)", re.IGNORECASE).match
 
 
-def is_withheld(place: str, name: str, reading: Reading, context: Context) -> bool:
+def is_withheld(path: str, name: str, reading: Reading, context: Context) -> bool:
     """Whether a reading is left out as a secret, judged by a name that need not be its own."""
-    found = secrecy(place, name, reading.text if isinstance(reading, Numeral) else reading.value)
+    found = secrecy(path, name, reading.text if isinstance(reading, Numeral) else reading.value)
     return bool(found) and context.withholds(reading.sensor_id, reading.metric, found)
 
 
@@ -37,7 +37,7 @@ class Review:
         self._suspects_in_text = 0
         self._texts: dict[tuple[str, str], str] = {}  # redacted already, since a backfill repeats them
 
-    def of(self, results: list[Result]) -> list[Result]:
+    def apply(self, results: list[Result]) -> list[Result]:
         """There is at most one `Skipped` in the answer, and it comes last."""
         is_doubtful = not self._is_ordinary(self._topic)
         is_bare = is_doubtful and not opens_with(self._payload, "{")
@@ -79,13 +79,13 @@ class Review:
 
     def _review(self, sample: Sample) -> None:
         is_doubtful = not self._is_ordinary(sample.sensor_id)
-        place = ""
+        path = ""
         kept: list[Reading] = []
         named: dict[str, str] = {}  # by object, the name that it gives its value: {"name": "pin", "value": …}
         for reading in sample.readings:
             metric, value = reading.metric, reading.value
-            needs_a_look = is_doubtful or not self._is_ordinary(metric)
-            if needs_a_look and self._is_secret(place := place or _place(sample), metric, reading):
+            may_be_secret = is_doubtful or not self._is_ordinary(metric)
+            if may_be_secret and self._is_secret(path := path or _path_with_hints(sample), metric, reading):
                 continue
             if isinstance(value, str):
                 if len(value) <= MAX_TEXT_BYTES and not self._is_ordinary(value):
@@ -96,9 +96,8 @@ class Review:
                     if masked != value and self._context.withholds(sample.sensor_id, metric, Secrecy.CERTAIN):
                         reading.value = value = masked
                 if len(value.encode()) > MAX_TEXT_BYTES:
-                    self._reasons.append(
-                        f"{metric!r} was left out: it is text of over {MAX_TEXT_BYTES} bytes"
-                    )
+                    reason = f"{metric!r} was left out: it is text of over {MAX_TEXT_BYTES} bytes"
+                    self._reasons.append(reason)
                     continue
             kept.append(reading)
         if named:
@@ -132,7 +131,7 @@ class Review:
             raise TooLarge(f"the message holds more than {MAX_SUSPECTS} names that may be a secret's")
 
 
-def _place(sample: Sample) -> str:
+def _path_with_hints(sample: Sample) -> str:
     """A `code` beside `"action": "disarm"` is a lock's, and a `pass` beside a `user` is a login's."""
     is_lock = any(isinstance(r.value, str) and _is_lock_action(r.value) for r in sample.readings)
     is_login = any(r.metric.rpartition(".")[2].lower() in _LOGIN_KEYS for r in sample.readings)

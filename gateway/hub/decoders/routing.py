@@ -1,12 +1,13 @@
 """Which decoders get a topic's messages, and in what order."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from gateway.hub.decoders.formats import BUILT_IN
-from gateway.hub.decoders.formats.home_assistant import as_declared, has_declared_secret, topic_key
+from gateway.hub.decoders.formats.home_assistant import has_declared_secret, read_declared, topic_key
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
 from gateway.hub.decoders.numerals import Numeral, settle
 from gateway.hub.decoders.own import OwnDecoder
@@ -57,7 +58,7 @@ class Route(Struct):
                     has_numerals = True
         if not is_known:
             review = Review(self.topic, payload, context)
-            results = review.of(results)
+            results = review.apply(results)
             known |= review.learnt
             self.on_learning(sum(_BYTES_PER_NAME + len(name) for name in review.learnt))
         if has_numerals:
@@ -77,8 +78,9 @@ class Routes(dict[str, Route]):
         topic, route = Topic.parse(name), Route(name, [], "", [], self._count_names)
         if topic.levels and not self._rules.ignores(name):
             users, built_in = _readers(self._users, topic), _readers(BUILT_IN, topic)
-            # What the user has set up is final: discovery only has a say over the built-in formats.
-            route.readers, route.once_declared = users + built_in, [*users, as_declared(topic, built_in)]
+            # What the user has set up is final: discovery applies only to the built-in formats.
+            route.readers = users + built_in
+            route.once_declared = [*users, partial(read_declared, topic, built_in)]
             route.discovery_key = topic_key(name)
         # A route holds a few copies of its topic, at up to four bytes a character.
         size = 1500 + 20 * len(name) + 60 * len(topic.levels)

@@ -133,8 +133,8 @@ def secrecy(sensor_id: str, metric: str, value: object) -> Secrecy:
     path = f"{sensor_id}/{metric}"
     if not has_hint(path):
         return Secrecy.NONE
-    kind, words, is_numbered = _name(path[-_MAX_PATH_CHARACTERS:])
-    if not _fits(kind, words, is_numbered, value):
+    kind, words, is_numbered = _classify(path[-_MAX_PATH_CHARACTERS:])
+    if not _has_secret_shape(kind, words, is_numbered, value):
         return Secrecy.NONE
     if kind is _Kind.TOKEN and _is_number(str(value)):
         return Secrecy.DOUBTFUL
@@ -146,7 +146,7 @@ def secrecy(sensor_id: str, metric: str, value: object) -> Secrecy:
     return Secrecy.CERTAIN if is_sure or not _is_short_number(str(value)) else Secrecy.DOUBTFUL
 
 
-def _fits(kind: _Kind, words: frozenset[str], is_numbered: bool, value: object) -> bool:
+def _has_secret_shape(kind: _Kind, words: frozenset[str], is_numbered: bool, value: object) -> bool:
     """Whether the value has the shape of what its name may stand for."""
     if kind is _Kind.SECRET_TREE or kind is _Kind.ABOUT:
         return kind is _Kind.SECRET_TREE
@@ -167,7 +167,7 @@ def _fits(kind: _Kind, words: frozenset[str], is_numbered: bool, value: object) 
 
 
 @lru_cache(maxsize=4096)
-def _name(path: str) -> tuple[_Kind, frozenset[str], bool]:
+def _classify(path: str) -> tuple[_Kind, frozenset[str], bool]:
     """What the whole name says, its words, and whether it ends in a number."""
     names = levels_of(path)
     named = [level for level in map(_level, names) if level.kind is not _Kind.FILLER]

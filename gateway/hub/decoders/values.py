@@ -78,7 +78,7 @@ def parse_json(text: str, most_values: int = MAX_VALUES) -> Any:
         try:
             return decode_json(text)
         except ValueError:
-            if text.count('"') > 4 * MAX_VALUES:  # more strings than it may hold, and mending is slow
+            if text.count('"') > 4 * MAX_VALUES:  # more strings than it may hold, and the repair is slow
                 raise
             return _decode_overflowing(_STRING_OR_NOT_A_NUMBER.sub(lambda match: match[1] or "null", text))
     except (ValueError, RecursionError) as error:
@@ -112,9 +112,7 @@ def parse_number(text: str) -> int | float | None:
     return fraction if isfinite(fraction := float(text.replace(",", "."))) else None
 
 
-def read_scalar(
-    sensor_id: str, metric: str, text: str, unit_of: UnitOf = lambda *series: None
-) -> Reading | None:
+def read_scalar(sensor_id: str, metric: str, text: str, unit_of: UnitOf) -> Reading | None:
     """A whole payload that is one value, perhaps with a unit. `unit_of` gives that of a series."""
     if text.isalpha() and len(text) <= MAX_TEXT_BYTES // 4:
         return read_value(sensor_id, metric, text)

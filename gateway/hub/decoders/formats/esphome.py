@@ -27,9 +27,8 @@ def sensor_of(topic: Topic) -> str | None:
 def _read(plain: Plain, payload: bytes, context: Context) -> list[Result] | None:
     if opens_with(payload, "{["):
         return None
-    if (
-        text := clean_text(payload)
-    ).lower() in PRESENCE_WORDS:  # of something that it watches, not of the node
+    text = clean_text(payload)
+    if text.lower() in PRESENCE_WORDS:  # of something that it watches, not of the node
         sample = Sample(plain.sensor_id)
         sample.add(plain.metric, text)
         return [sample]

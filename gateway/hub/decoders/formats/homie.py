@@ -4,12 +4,16 @@ from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import as_object, parse_object
-from gateway.hub.decoders.plain import Plain, presence_reader, with_units
+from gateway.hub.decoders.plain import Plain, presence_reader
 from gateway.hub.decoders.results import Availability, Fact, Result, check_name, parse_unit
 from gateway.hub.decoders.values import clean_text
 
 # A device that sleeps has said so, and is expected back.
 _STATES = {"init": True, "ready": True, "alert": True, "sleeping": True, "disconnected": False, "lost": False}
+
+# How the keys of facts start. Homie 4 describes each property apart, and Homie 5 a whole device at once.
+_UNIT, _TEXT = "homie unit ", "homie text "
+_UNITS, _TEXTS = "homie description ", "homie texts "
 
 
 def reader_for(topic: Topic) -> Reader | None:
@@ -24,30 +28,14 @@ def reader_for(topic: Topic) -> Reader | None:
         case ["$description"]:
             return partial(_read_description, sensor_id)
         case [node, name, "$unit"]:
-            return partial(_read_unit, _unit_key(sensor_id, f"{node}.{name}"))
+            return partial(_read_unit, f"{_UNIT}{sensor_id}/{node}.{name}")
         case [node, name, "$datatype"]:
-            return partial(_read_datatype, _text_key(sensor_id, f"{node}.{name}"))
+            return partial(_read_datatype, f"{_TEXT}{sensor_id}/{node}.{name}")
         case [node, name] if not (topic.is_command or topic.is_metadata):
             if topic.is_presence:
                 return presence_reader(sensor_id)
             return partial(_read_value, Plain(sensor_id, f"{node}.{name}", prefix=f"{node}.{name}"))
     return None
-
-
-def _unit_key(sensor_id: str, metric: str) -> str:
-    return f"homie unit {sensor_id}/{metric}"
-
-
-def _text_key(sensor_id: str, metric: str) -> str:
-    return f"homie text {sensor_id}/{metric}"
-
-
-def _texts_key(sensor_id: str) -> str:
-    return f"homie texts {sensor_id}"
-
-
-def _description_key(sensor_id: str) -> str:
-    return f"homie description {sensor_id}"
 
 
 def _read_state(sensor_id: str, payload: bytes, context: Context) -> list[Result]:
@@ -73,12 +61,13 @@ def _read_description(sensor_id: str, payload: bytes, context: Context) -> list[
             elif as_object(details).get("datatype") == "string":
                 check_name(metric := f"{node}.{name}", "a property's name")
                 texts[metric] = True
-    return [Fact(_description_key(sensor_id), units or None), Fact(_texts_key(sensor_id), texts or None)]
+    return [Fact(_UNITS + sensor_id, units or None), Fact(_TEXTS + sensor_id, texts or None)]
 
 
 def _read_value(plain: Plain, payload: bytes, context: Context) -> list[Result]:
     facts, sensor_id, metric = context.facts, plain.sensor_id, plain.metric
-    unit = facts.get(_description_key(sensor_id), {}).get(metric) or facts.get(_unit_key(sensor_id, metric))
-    if not unit and (metric in facts.get(_texts_key(sensor_id), ()) or _text_key(sensor_id, metric) in facts):
+    series = f"{sensor_id}/{metric}"
+    unit = facts.get(_UNITS + sensor_id, {}).get(metric) or facts.get(_UNIT + series)
+    if not unit and (metric in facts.get(_TEXTS + sensor_id, ()) or _TEXT + series in facts):
         return plain.read_as_text(payload, context)
-    return with_units(plain.read(payload, context), {metric: unit}.get)
+    return plain.read_with_units({metric: unit}.get, payload, context)

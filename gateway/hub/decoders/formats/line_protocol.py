@@ -66,9 +66,8 @@ def _sensor_id(topic: str, tags: str, context: Context) -> str:
     is_doubtful = has_hint(tags)
     pairs = [(_unescape_name(key), _unescape_name(value)) for key, value in _TAG.findall(tags)]
     for key, value in sorted(pairs):
-        if not (
-            is_doubtful and (found := secrecy(topic, key, value)) and context.withholds(topic, key, found)
-        ):
+        found = is_doubtful and secrecy(topic, key, value)
+        if not (found and context.withholds(topic, key, found)):
             levels.append(value)
         elif len(value) >= _UNGUESSABLE_CHARACTERS:  # a station's key may be all that tells it from another
             levels.append(sha256(value.encode()).hexdigest()[:8])

@@ -1,6 +1,6 @@
 """rtl_433: each radio message as JSON on `rtl_433/<host>/events`, and again field by field under `devices`.
 
-Each receiver's sensors are remembered, to store those two forms once and to know who goes quiet with it.
+Each receiver's sensors are remembered, to store those two forms once and to know which go offline with it.
 They form a chain, each naming the one heard before it, so that a passing car's tyres rewrite no long list.
 """
 
@@ -9,7 +9,7 @@ from functools import partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_object, read_object
-from gateway.hub.decoders.plain import Plain, parse_presence, with_units
+from gateway.hub.decoders.plain import Plain, parse_presence
 from gateway.hub.decoders.results import Availability, Fact, Result
 
 _NAMING_KEYS = ("type", "model", "subtype", "channel", "id")
@@ -49,7 +49,7 @@ def _read_field(host: str, path: str, field: str, payload: bytes, context: Conte
     if context.facts.get(_sensor_key(host, path), {}).get("on_events"):
         return []
     sensor_id = _sensor_id(host, path, context)
-    results = with_units(Plain(sensor_id, field, prefix=field).read(payload, context), _unit)
+    results = Plain(sensor_id, field, prefix=field).read_with_units(_unit, payload, context)
     return results and [*results, *_remember(host, path, sensor_id, False, context)]
 
 

@@ -14,20 +14,8 @@ MAX_CBOR_BYTES = 512 * 1024  # one byte of CBOR can make a whole object
 
 _SELF_DESCRIBED_CBOR = b"\xd9\xd9\xf7"
 _DECIMAL_FRACTION_TAG = 4
-_CBOR_LABELS = {
-    -2: "bn",
-    -3: "bt",
-    -4: "bu",
-    -5: "bv",
-    0: "n",
-    1: "u",
-    2: "v",
-    3: "vs",
-    4: "vb",
-    5: "s",
-    6: "t",
-    8: "vd",
-}
+_CBOR_BASE_LABELS = {-2: "bn", -3: "bt", -4: "bu", -5: "bv"}
+_CBOR_LABELS = _CBOR_BASE_LABELS | {0: "n", 1: "u", 2: "v", 3: "vs", 4: "vb", 5: "s", 6: "t", 8: "vd"}
 _VALUE_LABELS = ("v", "vs", "vb", "vd", "s")
 _LABELS = NEVER_METRICS | {"bn", "bt", "bu", "bv", "n", "t", "u"}
 _FIRST_ABSOLUTE_TIME = 2**28  # section 4.5.3

@@ -3,9 +3,8 @@
 import re
 from functools import partial
 
-from gateway.hub.decoders.interface import Context, Reader, Topic, skip
-from gateway.hub.decoders.plain import Plain, presence_reader, with_units
-from gateway.hub.decoders.results import Result
+from gateway.hub.decoders.interface import Reader, Topic, skip
+from gateway.hub.decoders.plain import Plain, presence_reader
 
 _RELAY_ENERGY = re.compile(r"relay\.[0-9]+\.energy")
 
@@ -18,12 +17,8 @@ def reader_for(topic: Topic) -> Reader | None:
             sensor_id, metric = f"shellies/{device}", ".".join(path)
             if topic.is_presence:
                 return presence_reader(sensor_id)
-            return partial(_read, Plain(sensor_id, metric, prefix=metric))
+            return partial(Plain(sensor_id, metric, prefix=metric).read_with_units, _unit)
     return None
-
-
-def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:
-    return with_units(plain.read(payload, context), _unit)
 
 
 def _unit(metric: str) -> str | None:

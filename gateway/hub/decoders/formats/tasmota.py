@@ -9,14 +9,8 @@ from gateway.hub.decoders.results import Result, Sample
 
 _WITH_READINGS = re.compile(r"SENSOR|STATE|POWER[0-9]*")
 _UNIT_KEYS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
-_ENERGY_UNITS = {
-    "Total": "kWh",
-    "Today": "kWh",
-    "Yesterday": "kWh",
-    "Power": "W",
-    "Voltage": "V",
-    "Current": "A",
-}
+_ENERGY_UNITS = {"Power": "W", "Voltage": "V", "Current": "A"}
+_ENERGY_UNITS |= dict.fromkeys(("Total", "Today", "Yesterday"), "kWh")
 # Names and hexadecimal, which are sometimes all digits.
 _TEXT_KEYS = {"Color", "SSId", "BSSId", "Hostname", "Address", "UID", "Data", "Name"}
 
@@ -32,9 +26,9 @@ def reader_for(topic: Topic) -> Reader | None:
     sensor_id = "/".join(["tasmota", *device])
     if kind == "LWT":
         return presence_reader(sensor_id)
-    return (
-        partial(_read, Plain(sensor_id, kind, without=_TEXT_KEYS)) if _WITH_READINGS.fullmatch(kind) else skip
-    )
+    if not _WITH_READINGS.fullmatch(kind):
+        return skip
+    return partial(_read, Plain(sensor_id, kind, without=_TEXT_KEYS))
 
 
 def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:

@@ -11,17 +11,8 @@ _SKIPPED_KEYS = {
     *("mac_type", "adv_type", "distance", "txpower"),  # of the radio
     *("cidc", "acts", "cont", "track", "prmac", "encr"),  # of how it was decoded
     # Names and hexadecimal, which are sometimes all digits.
-    *(
-        "name",
-        "model",
-        "model_id",
-        "mac",
-        "uuid",
-        "mfid",
-        "manufacturerdata",
-        "servicedata",
-        "servicedatauuid",
-    ),
+    *("name", "model", "model_id", "mac", "uuid", "mfid"),
+    *("manufacturerdata", "servicedata", "servicedatauuid"),
 }
 
 

@@ -35,9 +35,8 @@ def _read_gateway(topic: str, payload: bytes, context: Context) -> list[Result]:
 def _samples(topic: str, name: str, telemetry: object, context: Context) -> list[Result]:
     check_name(name, "the device's name")
     sensor_id = context.confine(f"thingsboard/{name}", otherwise=f"{topic}/{name}")
-    return [
-        _sample(sensor_id, entry) for entry in (telemetry if isinstance(telemetry, list) else [telemetry])
-    ]
+    entries = telemetry if isinstance(telemetry, list) else [telemetry]
+    return [_sample(sensor_id, entry) for entry in entries]
 
 
 def _sample(sensor_id: str, entry: object) -> Sample:

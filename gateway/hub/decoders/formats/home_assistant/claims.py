@@ -1,7 +1,7 @@
 """What discovery configs have said about topics, kept as facts.
 
 A message needs one look-up: its topic's fact, which lists the distinct claims in each slot. Thousands of
-configs can make the same claim, so each claim's supporters are counted in a small fact of its own, and
+configs can make the same claim, so the configs that make it are counted in a small fact of its own, and
 the topic's fact changes only when the first comes or the last goes.
 """
 

@@ -47,14 +47,8 @@ _LONG_KEYS = {
     "val_tpl": "value_template",
 }
 _INHERITED = (
-    *("~", "state_topic", "command_topic"),
-    *(
-        "availability",
-        "availability_topic",
-        "availability_template",
-        "payload_available",
-        "payload_not_available",
-    ),
+    *("~", "state_topic", "command_topic", "availability", "availability_topic", "availability_template"),
+    *("payload_available", "payload_not_available"),
 )
 _COMMAND_KEY_ENDINGS = ("command_topic", "cmd_t", "set_position_topic", "set_pos_t")
 
@@ -66,16 +60,16 @@ _PLAIN_TEMPLATE = re.compile(
 
 
 def claims_in(config: dict[str, Any], component: str, may_speak_for: Callable[[str], bool]) -> list[Claim]:
-    entities = [root := _spelt_out(config) | {"platform": component}]
+    entities = [root := _with_long_keys(config) | {"platform": component}]
     if component == "device":
         shared = {key: root[key] for key in _INHERITED if key in root}
-        entities = [shared | _spelt_out(entity) for entity in as_object(root.get("components")).values()]
+        entities = [shared | _with_long_keys(entity) for entity in as_object(root.get("components")).values()]
     if len(entities) > MAX_ENTITIES:
         raise TooLarge(f"the config holds more than {MAX_ENTITIES} entities")
     return [claim for entity in entities for claim in _entity_claims(entity, may_speak_for)]
 
 
-def _spelt_out(config: object) -> dict[str, Any]:
+def _with_long_keys(config: object) -> dict[str, Any]:
     return {_LONG_KEYS.get(key, key): value for key, value in as_object(config).items()}
 
 
@@ -103,15 +97,10 @@ def _entity_claims(entity: dict[str, Any], may_speak_for: Callable[[str], bool])
 
 
 def _availability_claims(entity: dict[str, Any], sensor_id: str | None) -> Iterator[Claim]:
-    listed = entity.get("availability")
-    sources = [
-        _spelt_out(source) for source in (as_list(listed) or [listed])[:_MAX_AVAILABILITY_TOPICS] if source
-    ]
-    single = {
-        "topic": entity.get("availability_topic"),
-        "value_template": entity.get("availability_template"),
-    }
-    for source in sources or [single]:
+    listed = as_list(entity.get("availability")) or [entity.get("availability")]
+    sources = [_with_long_keys(source) for source in listed[:_MAX_AVAILABILITY_TOPICS] if source]
+    template = entity.get("availability_template")
+    for source in sources or [{"topic": entity.get("availability_topic"), "value_template": template}]:
         topic = _topic(source.get("topic"), entity)
         if not topic or topic.endswith("/bridge/state"):  # Zigbee2MQTT's, which says little of one device
             continue

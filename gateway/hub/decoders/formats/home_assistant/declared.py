@@ -1,7 +1,6 @@
-"""Reading a message in the light of what discovery has said about its topic."""
+"""Reading a message with what discovery has said about its topic."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -29,18 +28,14 @@ _ENVELOPES = ("params.", "object.", "uplink_message.decoded_payload.")
 _MAX_CLAIMS_PER_VALUE = 4
 
 
-def as_declared(topic: Topic, readers: Sequence[Reader]) -> Reader:
-    """The topic's usual readers, with the claims about it applied."""
-    return partial(_read, topic, readers)
-
-
 def has_declared_secret(declared: Declared) -> bool:
-    return any(
-        SECRET in _kinds(claims) for slot, claims in declared.items() if slot.startswith(value_slot(""))
-    )
+    values = (claims for slot, claims in declared.items() if slot.startswith(value_slot("")))
+    return any(SECRET in _kinds(claims) for claims in values)
 
 
-def _read(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Context) -> list[Result]:
+def read_declared(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Context) -> list[Result]:
+    """By the topic's usual readers, with the claims about it applied."""
+
     def read_as_usual(payload: bytes) -> list[Result]:
         answers = (read(payload, context) for read in readers)
         return next((answer for answer in answers if answer is not None), [])
@@ -91,10 +86,8 @@ def _annotate(sample: Sample, declared: Declared, last_level: str, by_key: bool,
         keys = [""]
         if by_key:
             # Some formats put the topic's last level before the key, and some leave an envelope out.
-            others = [
-                reading.metric.partition(f"{last_level}.")[2],
-                *(e + reading.metric for e in _ENVELOPES),
-            ]
+            after_level = reading.metric.partition(f"{last_level}.")[2]
+            others = [after_level, *(envelope + reading.metric for envelope in _ENVELOPES)]
             keys = [reading.metric, *(key for key in others if key and key not in metrics)]
         claims = next(filter(None, (declared.get(value_slot(key)) for key in keys)), None)
         kinds = _kinds(claims or ())
@@ -117,6 +110,5 @@ def _apply(claims: list[list[Any]], kinds: list[str], reading: Reading) -> Readi
         value = {parse_value(off): 0, parse_value(on): 1}.get(value, value)
     if isinstance(reading, Numeral) and value is reading.value and not unit and NUMBER not in kinds:
         return Reading(reading.sensor_id, reading.metric, reading.text) if TEXT in kinds else reading
-    return Reading(
-        reading.sensor_id, reading.metric, value, None if isinstance(value, str) else reading.unit or unit
-    )
+    unit = None if isinstance(value, str) else reading.unit or unit
+    return Reading(reading.sensor_id, reading.metric, value, unit)

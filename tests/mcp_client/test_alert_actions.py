@@ -94,10 +94,12 @@ async def test_an_alert_that_keeps_changing_makes_only_its_newest_call(gateway, 
     assert toolbox.notes[-3:] == [31, 1, 3]
 
 
-async def test_a_call_at_the_end_of_a_chain_of_actions_is_cut(gateway, monkeypatch):
-    monkeypatch.setattr(publisher, "MAX_DEPTH", 1)
-    await rule(gateway, onFire={"topic": "a/value", "payload": "0"}, onResolve=note("never"))
-    await report(gateway, 31)
+async def test_a_call_at_the_end_of_a_chain_of_actions_is_cut(gateway):
+    actions = [{"topic": f"{n + 1}/value", "payload": "31"} for n in range(publisher.MAX_DEPTH)]
+    for n, action in enumerate([*actions, note("never")]):
+        link = {"name": f"link {n}", "sensor": str(n), "condition": "above", "threshold": 30}
+        await gateway.call("setAlertRule", **link, onFire=action)
+    await report(gateway, 31, sensor="0")
     (cut,) = await deliveries_where(gateway, all_done(1))
     assert (cut["status"], cut["attempts"]) == ("failed", 0) and "set off the next" in cut["error"]
 

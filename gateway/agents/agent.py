@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from msgspec import UNSET
 from structlog.typing import FilteringBoundLogger
@@ -16,7 +16,7 @@ from gateway.agents.broker import BrokerAdmin
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import InstanceClock
 from gateway.agents.connection import Connection, ConnectionContext
-from gateway.agents.features import F, Feature, check_features
+from gateway.agents.features import F, Feature, Features, check_features
 from gateway.agents.hooks import AsyncFunction, HookRunner, current
 from gateway.agents.incidents import Incident, Incidents
 from gateway.agents.mcp.api import HasMcpServers, McpClient
@@ -24,7 +24,7 @@ from gateway.agents.methods import FORWARDERS, camel_case, marked_functions
 from gateway.agents.state import Source, State
 from gateway.agents.tasks.api import HasTasks, Scheduling
 from gateway.counters import Counters
-from gateway.errors import Forbidden
+from gateway.errors import Forbidden, Unavailable
 from gateway.limits import Limits
 from gateway.mqtt import Broker, Message
 from gateway.storage import Database, Row, Schema
@@ -309,6 +309,28 @@ def get_current_agent() -> CurrentAgent:
     instance, connection, request, grant = current.get()
     # As `CurrentAgent(…)`, at half the cost.
     return tuple.__new__(CurrentAgent, (getattr(instance, "agent", None), connection, request, grant))
+
+
+def start_features(agent: Agent, features: Features) -> None:
+    features.start(agent._feature_classes)
+    if type(agent).on_publish is Agent.on_publish and len(features.publish_hooks) == 1:
+        vars(agent)["on_publish"] = features.publish_hooks[0]  # spares each message a call
+
+
+def detach(agent: Agent) -> None:
+    """Sleep has discarded this agent object, but its own tasks may still be running."""
+    agent._instance = cast(Host, _DetachedHost(agent._instance))
+
+
+class _DetachedHost:
+    def __init__(self, instance: Host) -> None:
+        for name in ("address", "log", "limits", "settings", "tokens", "incidents", "agent_clock"):
+            setattr(self, name, getattr(instance, name))
+
+    def __getattr__(self, name: str) -> Any:
+        raise Unavailable(
+            "This agent object ended when its instance fell asleep: use run_in_background or a schedule"
+        )
 
 
 def _adopt_methods(cls: type[Agent], features: Sequence[type[Feature]]) -> None:

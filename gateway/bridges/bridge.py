@@ -17,9 +17,9 @@ from gateway.agents.runtime.instance import Instance
 from gateway.agents.runtime.registry import Registry
 from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
-from gateway.bridges.upstream import Connected, Lost, Published, Received, Subscribed, Upstream
+from gateway.bridges.upstream import Connected, Lost, Published, Subscribed, Upstream
 from gateway.errors import GatewayError, Moved
-from gateway.mqtt import BRIDGE_OWNER, MqttError, Session, Subscription
+from gateway.mqtt import BRIDGE_OWNER, MqttError, Publish, Session, Subscription
 from gateway.settings import BridgeSettings
 
 RETRY_SECONDS = (0.5, 1, 2, 5, 10)
@@ -31,6 +31,7 @@ class Bridge:
     def __init__(self, settings: BridgeSettings, registry: Registry) -> None:
         self._settings = settings
         self._registry = registry
+        self._key = BRIDGE_OWNER, settings.name
         self._log = structlog.get_logger().bind(bridge=settings.name)
         self._failures = 0
         self._last_problem = ""
@@ -84,10 +85,6 @@ class Bridge:
         for topic_filter in wanted.keys() - session.subscriptions.keys():
             instance.broker.subscribe(session, wanted[topic_filter])
         return instance
-
-    @property
-    def _key(self) -> tuple[str, str]:
-        return BRIDGE_OWNER, self._settings.name
 
     async def _connect_once(self, instance: Instance) -> str:
         """Gives the reason why the connection ended."""
@@ -149,7 +146,7 @@ class Bridge:
 async def _relay(instance: Instance, upstream: Upstream, inbound: Inbound, outbound: Outbound) -> str:
     while True:
         match await upstream.next_event():
-            case Received(packet):
+            case Publish() as packet:
                 await instance.database.pause(through_failure=True)
                 inbound.receive(packet)
             case Published() as answer:

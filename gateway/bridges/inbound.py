@@ -9,7 +9,7 @@ import asyncio
 
 from gateway.agents.runtime.instance import Instance
 from gateway.agents.runtime.mqtt.scope import is_reserved
-from gateway.bridges.upstream import Connected, Lost, Received, Upstream
+from gateway.bridges.upstream import Connected, Lost, Upstream
 from gateway.mqtt import (
     Drop,
     Message,
@@ -54,14 +54,11 @@ class Inbound:
             self._fetching = self._instance.hooks.spawn(self._fetch_retained_when_drained())
 
     def receive(self, packet: Publish) -> None:
-        if self._settings.protocol == "5":
-            self._publish(packet, replayed=False)
-        else:
-            replayed = packet.retain
-            packet.retain |= (
-                self._instance.broker.retained.get(packet.topic) is not None
-            )  # or ours goes stale
-            self._publish(packet, replayed=replayed)
+        is_v5 = self._settings.protocol == "5"
+        replayed = packet.retain and not is_v5
+        if not is_v5 and self._instance.broker.retained.get(packet.topic):
+            packet.retain = True  # or ours goes stale
+        self._publish(packet, replayed=replayed)
         if packet.qos:
             self._instance.database.after_commit(lambda: self._upstream.acknowledge(packet))
 
@@ -85,7 +82,7 @@ class Inbound:
                 match await asyncio.wait_for(temporary.next_event(), deadline - loop.time()):
                     case Connected():
                         temporary.subscribe([Subscription(f, 1) for f in self._settings.topics_in])
-                    case Received(packet):
+                    case Publish() as packet:
                         temporary.acknowledge(packet)  # it stays retained there
                         if packet.retain:
                             await self._instance.database.pause(through_failure=True)

@@ -33,7 +33,6 @@ _MAX_EVENTS = 100
 
 _PAHO_NAMES = {
     Property.PAYLOAD_FORMAT: "PayloadFormatIndicator",
-    Property.MESSAGE_EXPIRY: "MessageExpiryInterval",
     Property.CONTENT_TYPE: "ContentType",
     Property.RESPONSE_TOPIC: "ResponseTopic",
     Property.CORRELATION_DATA: "CorrelationData",
@@ -45,10 +44,6 @@ class Connected(Struct):
     receive_maximum: int
     max_packet_bytes: int
     retains: bool
-
-
-class Received(Struct):
-    packet: Publish
 
 
 class Subscribed(Struct):
@@ -64,7 +59,7 @@ class Lost(Struct):
     reason: str
 
 
-Event = Connected | Received | Subscribed | Published | Lost
+Event = Connected | Publish | Subscribed | Published | Lost
 
 
 class Upstream:
@@ -87,7 +82,7 @@ class Upstream:
             manual_ack=True,
         )
         self._client.on_connect = self._on_connect
-        self._client.on_received = lambda packet: self._emit(Received(packet))
+        self._client.on_received = self._emit
         self._client.on_subscribe = self._on_subscribe
         self._client.on_answered = lambda packet_id, refused: self._emit(Published(packet_id, refused))
         self._client.on_disconnect = self._on_disconnect
@@ -118,9 +113,8 @@ class Upstream:
         """At QoS 1. Gives the packet id that its `Published` event will have."""
         values = {_PAHO_NAMES[name]: value for name, value in message.properties.items()}
         if message.expires_at is not None:
-            values["MessageExpiryInterval"] = min(
-                max(math.ceil(message.expires_at - time.time()), 1), 2**32 - 1
-            )
+            remaining = math.ceil(message.expires_at - time.time())
+            values["MessageExpiryInterval"] = min(max(remaining, 1), 0xFFFF_FFFF)
         properties = _paho_properties(PacketTypes.PUBLISH, **values) if self._is_v5 else None
         return self._client.publish(message.topic, message.payload, 1, message.retain, properties).mid
 

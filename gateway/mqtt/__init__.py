@@ -19,6 +19,7 @@ from gateway.mqtt.codec.decode import Decoder, decode_publish
 from gateway.mqtt.codec.encode import grouped
 from gateway.mqtt.codec.encode import publish as encode_publish
 from gateway.mqtt.codec.packets import (
+    SHARE_PREFIX,
     V5,
     V311,
     VERSION_NAMES,
@@ -35,7 +36,7 @@ from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, Will, 
 from gateway.mqtt.ports import Cursor, Inflight, Page, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.publishing import CALL_PREFIX
 from gateway.mqtt.session import Session
-from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, covers, overlaps
+from gateway.mqtt.topics import check_filter, check_topic, covers, overlaps
 
 __all__ = [
     "BRIDGE_OWNER",

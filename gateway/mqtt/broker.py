@@ -12,7 +12,7 @@ from gateway.counters import Counters
 from gateway.limits import Limits
 from gateway.logs import Throttle
 from gateway.mqtt.bridging import LoopDetector
-from gateway.mqtt.codec.packets import Publish, RetainHandling, Subscription
+from gateway.mqtt.codec.packets import Publish, Subscription
 from gateway.mqtt.codec.reasons import MqttError, NotStoredError, Reason
 from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.ports import Clock, Page, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
@@ -21,7 +21,7 @@ from gateway.mqtt.retained import RetainedMessages
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Receiver, Session
 from gateway.mqtt.shared_logs import SharedLogs
-from gateway.mqtt.topics import SHARE_PREFIX, split_share, tree_bytes
+from gateway.mqtt.topics import split_share, tree_bytes
 from gateway.mqtt.wills import Wills
 from gateway.times import Jump
 
@@ -66,7 +66,6 @@ class Broker:
         self._session_bytes = Quota(limits.session_bytes)  # of subscriptions and wills
         self._wills = Wills(store, clock, self._publish_will, snapshot.wills, self._session_bytes)
         self._sessions: dict[SessionKey, Session] = {}
-        self._persistent: dict[int, Session] = {}
         # By owner. A viewer's that keep copies are in the order in which they left.
         self._persistent_of: defaultdict[str, dict[Session, None]] = defaultdict(dict)
         self._demoted: set[Session] = set()  # to viewer, and still connected
@@ -75,10 +74,12 @@ class Broker:
         self._logs = SharedLogs(
             store, clock, limits, self._routes, self._ids, self._sequences, self.count_drop
         )
-        for stored in snapshot.sessions:
-            self._restore(stored)
-        for stored in snapshot.sessions:  # once all are there, to see which filters they have in common
-            self._resume_expiry(stored)
+        restored = [(self._restore(stored), stored.left_at) for stored in snapshot.sessions]
+        for session, left_at in restored:  # once all are there, to see which filters they have in common
+            if session.expiry:
+                self._start_expiry(session, left_at)
+            else:
+                self._end(session)
 
     @property
     def sessions(self) -> Collection[Session]:
@@ -159,7 +160,7 @@ class Broker:
     def disconnect(self, session: Session, *, publish_will: bool) -> None:
         lost, shared = session.detach()
         if session.expiry:
-            self._mark_offline(session, self.clock.time())
+            self._start_expiry(session)
             if session.is_viewer and session.keeps_copies:
                 self._limit_copies(session)
         else:
@@ -224,7 +225,7 @@ class Broker:
         """Move its shared subscriptions to the groups of that role."""
         if session.is_viewer == is_viewer:
             return
-        shared = [s for s in session.subscriptions.values() if s.filter.startswith(SHARE_PREFIX)]
+        shared = [s for s in session.subscriptions.values() if s.is_shared]
         for subscription in shared:
             self._routes.remove(session, subscription)
         session.is_viewer = is_viewer
@@ -238,54 +239,35 @@ class Broker:
     def keep_session(self, key: SessionKey, expiry: int) -> Session:
         """A persistent session for a client that has yet to connect, so that its backlog can begin."""
         if key not in self._sessions:
-            self._mark_offline(self._new_session(key, expiry), self.clock.time())
+            self._start_expiry(self._new_session(key, expiry))
         return self._sessions[key]
 
-    def _new_session(self, key: SessionKey, expiry: int) -> Session:
-        if not expiry:
-            return self._add_session(key, None)
-        return self._add_session(key, StoredSession(next(self._ids), key, expiry, None))
-
-    def _add_session(self, key: SessionKey, stored: StoredSession | None) -> Session:
+    def _new_session(self, key: SessionKey, expiry: int, stored_id: int = 0) -> Session:
         session = Session(
-            key,
-            self._store,
-            self.clock,
-            self.limits,
-            self.count_drop,
-            self._sequences,
-            self._logs.advance,
-            stored,
+            key, self._store, self.clock, self.limits, self.count_drop, self._sequences, self._logs.advance
         )
+        session.id, session.expiry = stored_id or (next(self._ids) if expiry else 0), expiry
         self._sessions[key] = session
         self._session_count.add(key[0], 1)
         if session.id:
             self._persistent_of[key[0]][session] = None
-            self._persistent[session.id] = session
         return session
 
-    def _restore(self, stored: StoredSession) -> None:
-        session = self._add_session(stored.key, stored)
+    def _restore(self, stored: StoredSession) -> Session:
+        session = self._new_session(stored.key, stored.expiry, stored.id)
+        session.restore(stored)
         for subscription in stored.subscriptions:
             session.subscriptions[subscription.filter] = subscription
             self._count_subscription_bytes(session, tree_bytes(subscription.filter))
             self._routes.add(session, subscription)
         self._logs.restore(session)
+        return session
 
-    def _resume_expiry(self, stored: StoredSession) -> None:
-        session = self._persistent[stored.id]
-        if not stored.expiry:
-            self._end(session)
-        elif stored.left_at is None:
-            self._mark_offline(session, self.clock.time())
-        else:
-            self._end_after_expiry(session, stored.left_at)
-
-    def _mark_offline(self, session: Session, left_at: float) -> None:
-        self._store.save_session(session.id, session.key, session.expiry, left_at)
-        self._end_after_expiry(session, left_at)
-
-    def _end_after_expiry(self, session: Session, left_at: float) -> None:
+    def _start_expiry(self, session: Session, left_at: float | None = None) -> None:
+        """Its client is away, since the stored time or else since now."""
+        if left_at is None:
+            left_at = self.clock.time()
+            self._store.save_session(session.id, session.key, session.expiry, left_at)
         remaining = left_at + session.expiry - self.clock.time()
         if remaining > 0:
             session.expiry_timer = self.clock.call_later(remaining, lambda: self._end(session))
@@ -304,9 +286,8 @@ class Broker:
         if session.expiry_timer:
             session.expiry_timer.cancel()
         if session.id:
-            del self._persistent[session.id]
             del self._persistent_of[session.key[0]][session]
-            if session.backlog_messages and any(f.startswith(SHARE_PREFIX) for f in session.subscriptions):
+            if session.backlog_messages and any(s.is_shared for s in session.subscriptions.values()):
                 self._store.save_session(session.id, session.key, 0, None)  # a restart would end it again
                 self._reassign_backlog(session, session.id)
             else:
@@ -356,10 +337,7 @@ class Broker:
         self._routes.add(session, subscription)
         if session.id:
             self._store.save_subscription(session.id, subscription)
-
-        handling = subscription.retain_handling  # [MQTT-3.3.1-9 to 11]
-        wanted = handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new)
-        return wanted and not subscription.filter.startswith(SHARE_PREFIX)
+        return subscription.wants_retained(is_new) and not subscription.is_shared
 
     def unsubscribe(self, session: Session, topic_filter: str) -> bool:
         if (subscription := session.subscriptions.pop(topic_filter, None)) is None:
@@ -463,8 +441,9 @@ class Broker:
         def expire(found: list[tuple[int, int, int]]) -> None:
             before = self.drops[Drop.EXPIRED]
             in_logs: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+            by_id = {session.id: session for session in self._sessions.values()} if found else {}
             for session_id, sequence, size in found:
-                if session := self._persistent.get(session_id):
+                if session := by_id.get(session_id):
                     session.expire(sequence, size)
                 else:
                     in_logs[session_id].append((sequence, size))

@@ -34,18 +34,15 @@ class PacketBuilder:
         """None if the packet would be larger than the client accepts [MQTT-3.1.2-24]."""
         if self._wants_times and delivery.qos:
             message = replace(delivery.message, properties=with_time(delivery.message))
-            timed = self._publish(replace(delivery, message=message), message.topic, packet_id, dup)
-            if len(timed) <= self._max_bytes:
+            if timed := self._publish(replace(delivery, message=message), message.topic, packet_id, dup):
                 return timed
         if self._max_aliases and (packet := self._aliased(delivery, packet_id, dup)):
             return packet
-        packet = self._publish(delivery, delivery.message.topic, packet_id, dup)
-        return packet if len(packet) <= self._max_bytes else None
+        return self._publish(delivery, delivery.message.topic, packet_id, dup)
 
     def private(self, message: Message) -> bytes | None:
         """A QoS 0 publish that uses no alias, and so may overtake or be overtaken by any other."""
-        packet = self._publish(Delivery(message, 0), message.topic)
-        return packet if len(packet) <= self._max_bytes else None
+        return self._publish(Delivery(message, 0), message.topic)
 
     def with_reason(
         self, build: Callable[[Properties], bytes], error: MqttError, always: bool = False
@@ -64,15 +61,13 @@ class PacketBuilder:
         alias = known or len(self._aliases) + 1
         if alias > self._max_aliases:  # [MQTT-3.1.2-26]
             return None
-        packet = self._publish(delivery, "" if known else topic, packet_id, dup, alias)
-        if len(packet) > self._max_bytes:
-            return None
-        self._aliases[topic] = alias
+        if packet := self._publish(delivery, "" if known else topic, packet_id, dup, alias):
+            self._aliases[topic] = alias
         return packet
 
     def _publish(
         self, delivery: Delivery, topic: str, packet_id: int = 0, dup: bool = False, alias: int = 0
-    ) -> bytes:
+    ) -> bytes | None:
         message = delivery.message
         properties: dict[Property, Any] = {}
         if self._version == V5:
@@ -84,13 +79,7 @@ class PacketBuilder:
                 properties[Property.SUBSCRIPTION_ID] = delivery.subscription_ids
             if alias:
                 properties[Property.TOPIC_ALIAS] = alias
-        return encode.publish(
-            self._version,
-            topic,
-            message.payload,
-            properties,
-            qos=delivery.qos,
-            retain=delivery.retain,
-            packet_id=packet_id,
-            dup=dup,
+        packet = encode.publish(
+            self._version, topic, message.payload, properties, delivery.qos, delivery.retain, packet_id, dup
         )
+        return packet if len(packet) <= self._max_bytes else None

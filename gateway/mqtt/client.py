@@ -30,7 +30,7 @@ from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, check_
 from gateway.mqtt.ports import Application, Outbox, Timer
 from gateway.mqtt.publishing import PublishHandler
 from gateway.mqtt.session import Session
-from gateway.mqtt.topics import SHARE_PREFIX, check_filter, check_topic, split_share
+from gateway.mqtt.topics import check_filter, check_topic, split_share
 
 MAX_CLIENT_ID_CHARACTERS = 1024
 _KEEP_ALIVE_GRACE = 1.5  # [MQTT-3.1.2-22]
@@ -109,7 +109,7 @@ class Client:
         send = self._outbox.send_after_commit if changes_disk else self._outbox.send
         send(encode.connack(self.version, Reason.SUCCESS, properties, session_present=present))
         if connect.keep_alive:
-            self._last_packet_at = self._broker.clock.monotonic()
+            self._last_packet_at = self._now()
             self._check_keep_alive()
         self._session.pump()
 
@@ -143,7 +143,7 @@ class Client:
         """Take one short step of a long job. After its last, go on with the packets that came behind it."""
         if self.unfinished:
             steps, packets = self.unfinished
-            self._last_packet_at = self._broker.clock.monotonic()
+            self._last_packet_at = self._now()
             if next(steps, _FINISHED) is _FINISHED:
                 self.unfinished = None
                 self.receive(packets)
@@ -259,7 +259,7 @@ class Client:
     # Subscriptions
 
     def _check_subscribe(self, packet: Subscribe) -> Subscribe:
-        if any(s.no_local and s.filter.startswith(SHARE_PREFIX) for s in packet.subscriptions):
+        if any(s.no_local and s.is_shared for s in packet.subscriptions):
             raise protocol_error("No Local is set on a shared subscription")  # [MQTT-3.8.3-4]
         if self._connect.is_bridge:
             packet.subscriptions = [
@@ -297,10 +297,8 @@ class Client:
             yield
 
     def _replay_retained(self, subscription: Subscription) -> Iterator[None]:
-        retained, identifiers = (
-            self._broker.retained,
-            (subscription.identifier,) if subscription.identifier else (),
-        )
+        retained = self._broker.retained
+        identifiers = (subscription.identifier,) if subscription.identifier else ()
         for count, message in enumerate(retained.matching(subscription.filter), 1):
             if retained.get(message.topic) is message:  # else its successor has been delivered live
                 qos = min(message.qos, subscription.qos)

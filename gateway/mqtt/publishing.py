@@ -129,9 +129,7 @@ class PublishHandler:
                     Reason.RECEIVE_MAXIMUM_EXCEEDED,
                     f"more than {limits.receive_maximum} messages in flight",
                 )
-        if not packet.properties:
-            if not packet.topic:
-                raise protocol_error("the publish has neither a topic nor a topic alias")
+        if packet.topic and not packet.properties:
             return
         if Property.SUBSCRIPTION_ID in packet.properties:  # [MQTT-3.3.4-6]
             raise protocol_error("a client's publish carries a subscription identifier")
@@ -149,7 +147,7 @@ class PublishHandler:
 
     def _on_call(self, packet: Publish, message: Message) -> None:
         if not packet.qos:
-            self._app.on_call(message, self._note)
+            self._app.on_call(message, self._report_refusal)
             return
         pending = _PendingAck(replace(packet, payload=b""))
         if self._pending is None:
@@ -175,7 +173,7 @@ class PublishHandler:
         session.open_calls[packet.packet_id] = [finish]
         self._app.on_call(message, done)
 
-    def _note(self, refusal: MqttError | None) -> None:
+    def _report_refusal(self, refusal: MqttError | None) -> None:
         if refusal:
             self._app.on_refusal(refusal)
 

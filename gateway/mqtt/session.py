@@ -13,6 +13,7 @@ discarded, which makes a reconnect and a restart the same thing: both read the b
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import ref
 
@@ -51,87 +52,48 @@ class Receiver(Protocol):
     def end(self, error: MqttError) -> None: ...
 
 
+# With over 30 attributes and no slots, each object would get a whole dict, which is larger and slower.
+@dataclass(slots=True, eq=False, repr=False)
 class Session:
-    # With over 30 attributes and no slots, each object gets a whole dict, which is larger and slower.
-    __slots__ = (
-        "_advance",
-        "_clock",
-        "_fetch",
-        "_inflight",
-        "_is_returning_shared",
-        "_last_packet_id",
-        "_last_stored",
-        "_limits",
-        "_on_drop",
-        "_page",
-        "_paged_upto",
-        "_queue",
-        "_queue_bytes",
-        "_sequences",
-        "_store",
-        "_unacknowledged",
-        "backlog_bytes",
-        "backlog_messages",
-        "cursors",
-        "dropped",
-        "expiry",
-        "expiry_timer",
-        "id",
-        "is_bridge",
-        "is_viewer",
-        "keeps_copies",
-        "key",
-        "open_calls",
-        "received",
-        "receiver",
-        "subscription_bytes",
-        "subscriptions",
-    )
+    key: SessionKey
+    _store: Store
+    _clock: Clock
+    _limits: Limits
+    _on_drop: Callable[["Session", Drop, int], None]
+    _sequences: Iterator[int]
+    _advance_cursor: Callable[["Session", Cursor, int | None], None]
 
-    def __init__(
-        self,
-        key: SessionKey,
-        store: Store,
-        clock: Clock,
-        limits: Limits,
-        on_drop: Callable[["Session", Drop, int], None],
-        sequences: Iterator[int],
-        advance: Callable[["Session", Cursor, int | None], None],
-        stored: StoredSession | None = None,
-    ) -> None:
-        self.key = key
-        self.id = stored.id if stored else 0  # 0: not persistent
-        self.expiry = stored.expiry if stored else 0
-        self.expiry_timer: Timer | None = None
-        self.receiver: Receiver | None = None
-        self.is_bridge = False
-        self.is_viewer = False
-        self.subscriptions: dict[str, Subscription] = {}
-        self.subscription_bytes = 0
-        self.received: set[int] = stored.received if stored else set()  # QoS 2 ids awaiting PUBREL
-        self.open_calls: dict[int, list[Callable[[MqttError | None], None]]] = {}
-        self.backlog_messages = stored.backlog_messages if stored else 0
-        self.backlog_bytes = stored.backlog_bytes if stored else 0
-        self.cursors = stored.cursors if stored else []
-        self.keeps_copies = False  # while away, of messages that other sessions are owed too
-        self.dropped = 0
+    id: int = 0  # 0: not persistent
+    expiry: int = 0
+    expiry_timer: Timer | None = None
+    receiver: Receiver | None = None
+    is_bridge: bool = False
+    is_viewer: bool = False
+    subscriptions: dict[str, Subscription] = field(default_factory=dict)
+    subscription_bytes: int = 0
+    received: set[int] = field(default_factory=set)  # QoS 2 ids awaiting PUBREL
+    open_calls: dict[int, list[Callable[[MqttError | None], None]]] = field(default_factory=dict)
+    backlog_messages: int = 0
+    backlog_bytes: int = 0
+    cursors: list[Cursor] = field(default_factory=list)
+    keeps_copies: bool = False  # while away, of messages that other sessions are owed too
+    dropped: int = 0
 
-        self._store = store
-        self._clock = clock
-        self._limits = limits
-        self._on_drop = on_drop
-        self._sequences = sequences
-        self._advance = advance
-        self._inflight = stored.inflight if stored else {}
-        self._unacknowledged: set[int] = set()  # those that were sent on this connection
-        self._last_packet_id = 0
-        self._last_stored = stored.last_sequence if stored else 0
-        self._queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
-        self._queue_bytes = 0
-        self._page: Page = []  # the next delivery is the last
-        self._paged_upto = 0
-        self._fetch: object | None = None
-        self._is_returning_shared = False
+    _inflight: dict[int, Inflight] = field(default_factory=dict)
+    _unacknowledged: set[int] = field(default_factory=set)  # those that were sent on this connection
+    _last_packet_id: int = 0
+    _last_stored: int = 0
+    _queue: deque[Delivery] | None = None  # until needed: even an empty one takes 760 bytes
+    _queue_bytes: int = 0
+    _page: Page = field(default_factory=list)  # the next delivery is the last
+    _paged_upto: int = 0
+    _fetch: object | None = None  # identifies the read that is under way, so that a stale one is ignored
+    _is_returning_shared: bool = False
+
+    def restore(self, stored: StoredSession) -> None:
+        self.received, self.cursors = stored.received, stored.cursors
+        self.backlog_messages, self.backlog_bytes = stored.backlog_messages, stored.backlog_bytes
+        self._inflight, self._last_stored = stored.inflight, stored.last_sequence
 
     @property
     def waiting(self) -> int:
@@ -376,7 +338,7 @@ class Session:
                             options = delivery_options(delivery.message, other, options)
                     delivery.qos, delivery.retain, delivery.subscription_ids = options
                     self._store.copy_delivery(cursor.log, self.id, delivery)
-                self._advance(self, cursor, page[-1][0].sequence if page else None)
+                self._advance_cursor(self, cursor, page[-1][0].sequence if page else None)
             self.pump()
 
         self._store.fetch_deliveries(cursor.log, cursor.after, cursor.upto or sys.maxsize, fetched)

@@ -23,7 +23,7 @@ from gateway.mqtt.messages import Delivery, Drop, Message
 from gateway.mqtt.ports import Clock, Cursor, Store
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Session
-from gateway.mqtt.topics import SHARE_PREFIX, covers, overlaps
+from gateway.mqtt.topics import covers, overlaps
 
 # Past any of these, a session's messages go to its own backlog.
 MAX_SUBSCRIPTIONS = 100
@@ -86,19 +86,21 @@ class SharedLogs:
         if len(session.subscriptions) > MAX_SUBSCRIPTIONS or len(session.cursors) > _MAX_CURSORS:
             session.keeps_copies = True
             return
-        plain = [s for s in session.subscriptions.values() if not s.filter.startswith(SHARE_PREFIX)]
+        plain = [s for s in session.subscriptions.values() if not s.is_shared]
         common = [s for s in plain if self._subscribers(s) > 1 and not s.upgrades]
         common.sort(key=lambda s: (s.filter != "#", -self._subscribers(s), len(s.filter)))
-        is_restored = session in self._followed
-        for subscription in common:
-            logs = self._followed.get(session, ())
-            if is_restored or len(logs) == MAX_FOLLOWED:
-                break
-            if subscription.qos and not any(overlaps(log.filter, subscription.filter) for log in logs):
-                log = self._log_for(subscription.filter)
-                self._join(session, log, self._open_cursor(session, log, plain))
-
         followed = [log.filter for log in self._followed.get(session, ())]
+        if not followed:  # else it was restored with its logs
+            for s in common:
+                if (
+                    s.qos
+                    and len(followed) < MAX_FOLLOWED
+                    and not any(overlaps(f, s.filter) for f in followed)
+                ):
+                    log = self._log_for(s.filter)
+                    self._join(session, log, self._open_cursor(session, log, plain))
+                    followed.append(s.filter)
+
         session.keeps_copies = len(plain) < len(session.subscriptions)
         for subscription in common:
             if subscription.filter in followed:

@@ -5,11 +5,11 @@ from itertools import zip_longest
 from typing import Generic, TypeVar
 
 from gateway.mqtt.codec.fields import check_deliverable
+from gateway.mqtt.codec.packets import SHARE_PREFIX
 from gateway.mqtt.codec.reasons import MqttError, Reason
 
 MAX_LEVELS = 200
 MAX_BYTES = 0xFFFF
-SHARE_PREFIX = "$share/"
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ class SocketConnection(Connection):
         super().__init__(connection_id, grant, socket.peer)
         self._instance = instance
         self._outbox = Outbox(
-            socket, instance.database, instance.counters, instance.limits.unsent_bytes, self._caught_up
+            socket, instance.database, instance.counters, instance.limits.unsent_bytes, self._on_drained
         )
         self._joined = False
 
@@ -30,7 +30,7 @@ class SocketConnection(Connection):
     def _drained(self) -> None:
         """The client has caught up with what was sent to it."""
 
-    def _caught_up(self) -> None:
+    def _on_drained(self) -> None:
         self._instance.hibernation.when_awake(lambda: self._drained() if self.is_open else None)
 
     def _note_incident(self, reason: str) -> None:

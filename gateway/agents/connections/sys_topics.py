@@ -10,7 +10,7 @@ import math
 
 from gateway.agents.runtime.about import uptime_seconds, version
 from gateway.agents.runtime.instance import Instance
-from gateway.mqtt import Broker, Client, Delivery, Message, RetainHandling, Session, Subscription, covers
+from gateway.mqtt import Broker, Client, Delivery, Message, Session, Subscription, covers
 
 SYS_PREFIX = "$SYS/"
 INTERVAL_SECONDS = 10
@@ -25,7 +25,7 @@ def note_subscription(instance: Instance, client: Client, topic_filter: str) -> 
     """The client is about to subscribe to this filter, or to resume a session that has it."""
     if instance not in _reporters:
         _reporters[instance] = _Reporter(instance)
-    _reporters[instance].welcome(client, topic_filter)
+    _reporters[instance].add(client, topic_filter)
 
 
 def forget_subscriber(instance: Instance, client: Client) -> None:
@@ -39,40 +39,42 @@ class _Reporter:
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
         self._subscribers: dict[Client, _Subscriber] = {}
-        self._newcomers: dict[Client, set[str]] = {}
+        self._new_filters: dict[Client, set[str]] = {}
         self._traffic = _traffic(instance.broker)
         self._loads = {f"load/{name}/{n}min": 0.0 for name in self._traffic for n in _LOAD_MINUTES}
         self._has_loads = False
         self._timer = instance.clock.call_later(INTERVAL_SECONDS, self._report)
 
-    def welcome(self, client: Client, topic_filter: str) -> None:
-        if not self._newcomers:
-            asyncio.get_running_loop().call_soon(self._greet)  # by then the subscription is in place
-        self._newcomers.setdefault(client, set()).add(topic_filter)
+    def add(self, client: Client, topic_filter: str) -> None:
+        if not self._new_filters:
+            asyncio.get_running_loop().call_soon(
+                self._send_first_figures
+            )  # by then the subscription is in place
+        self._new_filters.setdefault(client, set()).add(topic_filter)
 
     def forget(self, client: Client) -> None:
-        self._newcomers.pop(client, None)
+        self._new_filters.pop(client, None)
         self._subscribers.pop(client, None)
-        self._retire_if_unwanted()
+        self._stop_if_unused()
 
-    def _retire_if_unwanted(self) -> bool:
-        if self._subscribers or self._newcomers:
+    def _stop_if_unused(self) -> bool:
+        if self._subscribers or self._new_filters:
             return False
         self._timer.cancel()
         del _reporters[self._instance]
         return True
 
-    def _greet(self) -> None:
+    def _send_first_figures(self) -> None:
         figures = self._figures()
         sessions = {session.receiver: session for session in self._instance.broker.sessions}
-        newcomers, self._newcomers = self._newcomers, {}
-        for client, filters in newcomers.items():
+        new_filters, self._new_filters = self._new_filters, {}
+        for client, filters in new_filters.items():
             if session := sessions.get(client):
-                self._subscribers.setdefault(client, _Subscriber(session)).greet(filters, figures)
+                self._subscribers.setdefault(client, _Subscriber(session)).send_first(filters, figures)
 
     def _report(self) -> None:
         self._subscribers = {client: s for client, s in self._subscribers.items() if s.subscriptions}
-        if self._retire_if_unwanted():
+        if self._stop_if_unused():
             return
         self._timer = self._instance.clock.call_later(INTERVAL_SECONDS, self._report)
         self._update_loads()
@@ -135,15 +137,14 @@ class _Subscriber:
         self._filters = {f for f in self._filters if f in self._session.subscriptions}
         return [self._session.subscriptions[topic_filter] for topic_filter in self._filters]
 
-    def greet(self, filters: set[str], figures: Figures) -> None:
+    def send_first(self, filters: set[str], figures: Figures) -> None:
         earlier = {subscription.filter for subscription in self.subscriptions}
         for topic_filter in filters & self._session.subscriptions.keys():
             subscription = self._session.subscriptions[topic_filter]
-            handling, is_new = subscription.retain_handling, topic_filter not in earlier
             for topic in [topic for topic in figures if covers(topic_filter, topic)]:
                 self._filters.add(topic_filter)
                 self._known.setdefault(topic, figures[topic])
-                if handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new):
+                if subscription.wants_retained(is_new=topic_filter not in earlier):
                     self._send(topic, figures[topic], [subscription], retain=True)
 
     def update(self, figures: Figures) -> None:

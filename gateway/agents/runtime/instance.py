@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import structlog
 
 from gateway.access import Address, Tokens
 from gateway.agents import state
-from gateway.agents.agent import Agent
+from gateway.agents.agent import Agent, detach, start_features
 from gateway.agents.clock import steady_date
 from gateway.agents.clock.steady_date import StoredDate
 from gateway.agents.clock.timers import InstanceClock, WakingTimer
@@ -49,13 +49,6 @@ def schema_of(agent_class: type[Agent]) -> Schema:
     return (state.SCHEMA, steady_date.SCHEMA, mqtt_schema.SCHEMA, runner.SCHEMA, servers.SCHEMA, *own)
 
 
-def _modified_at(path: Path) -> float | None:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return None
-
-
 class Shared(NamedTuple):
     """What all the instances of a gateway have in common."""
 
@@ -68,21 +61,8 @@ class Shared(NamedTuple):
     dates: list[StoredDate]  # of the first instance to load: a new one takes over what it knows of leaps
 
 
-class _DetachedHost:
-    """For an agent object that sleep has discarded, whose own tasks may still be running."""
-
-    def __init__(self, instance: "Instance") -> None:
-        for name in ("address", "log", "limits", "settings", "tokens", "incidents", "agent_clock"):
-            setattr(self, name, getattr(instance, name))
-
-    def __getattr__(self, name: str) -> Any:
-        raise Unavailable(
-            "This agent object ended when its instance fell asleep: use run_in_background or a schedule"
-        )
-
-
 class Instance:
-    """Made asleep. `on_end` is told once when it begins to stop by itself, with the failure if any."""
+    """Made asleep. `on_end` is told once when it begins to stop, with the failure if any."""
 
     # Made anew at each waking
     agent: Agent
@@ -168,10 +148,7 @@ class Instance:
         if self._alarm:
             self._alarm.cancel()
         try:
-            written_at = None if self._is_loaded else _modified_at(self.database.path)
-            await self.database.open(create=not self._is_loaded)
-            if not self._is_loaded:
-                await self._load(written_at)
+            await (self.database.open(create=False) if self._is_loaded else self._load())
         except sqlite3.Error as error:
             raise StorageError(f"cannot read {self.database.path.name}: {error}") from error
         self.mqtt.review_access(cache(self.tokens.find_by_name))
@@ -181,9 +158,7 @@ class Instance:
         try:
             self.agent = self._agent_class(self)
             self.features = Features(self.agent)
-            self.features.start(self._agent_class._feature_classes)
-            if self._agent_class.on_publish is Agent.on_publish and len(self.features.publish_hooks) == 1:
-                vars(self.agent)["on_publish"] = self.features.publish_hooks[0]  # spares each message a call
+            start_features(self.agent, self.features)
             async with asyncio.timeout(ON_START_SECONDS):
                 await self.hooks.call(self.agent.on_start)
             _ = self.state.exists  # stores the initial state before a readonly client could be blamed for it
@@ -201,7 +176,12 @@ class Instance:
         for connection in list(self.connections):
             connection._send_mcp_servers()
 
-    async def _load(self, written_at: float | None) -> None:
+    async def _load(self) -> None:
+        """At the first waking."""
+        written_at = None
+        with suppress(OSError):
+            written_at = self.database.path.stat().st_mtime  # which opening it may change
+        await self.database.open()
         finders = (cls.last_date_in for cls in self._agent_class._feature_classes)
         date_log = await self.date.read_log(
             [self.mqtt.last_date_in, *finders], written_at, self._shared.dates
@@ -232,7 +212,7 @@ class Instance:
         self.agent_clock.stop()
         self.date.on_jump.clear()
         self.hooks.cancel_background()
-        self.agent._instance = cast(Instance, _DetachedHost(self))
+        detach(self.agent)
         del self.agent, self.features
         return self._release_file()
 
@@ -257,32 +237,27 @@ class Instance:
     # Ending
 
     async def stop(self) -> None:
-        self._end(Close.GOING_AWAY, Unavailable("The gateway is stopping"))
-        assert self.ending
-        await self.ending
+        await self._end(Unavailable("The gateway is stopping"))
 
     def destroy(self) -> None:
         self._is_destroyed = True
-        if self._end(Close.GOING_AWAY, Unavailable("The instance was destroyed")):
-            self._on_end(self, None)
+        self._end(Unavailable("The instance was destroyed"))
 
     def restart(self) -> None:
         """Its clients connect again, to an instance that starts from the file."""
-        if self._end(Close.GOING_AWAY, Unavailable("The hub is starting again")):
-            self._on_end(self, None)
+        self._end(Unavailable("The hub is starting again"))
 
     def _fail(self, error: GatewayError) -> None:
-        if self._end(Close.GOING_AWAY if isinstance(error, Moved) else Close.INTERNAL_ERROR, error):
-            self._on_end(self, error)
+        self._end(error, is_failure=not isinstance(error, Moved))
 
     def _on_broken(self) -> None:
         """Memory holds changes that the file will never take."""
         database = self.database
         self._fail(database.damage or database.moved or StorageError("The hub could not store a change"))
 
-    def _end(self, code: int, why: GatewayError) -> bool:
+    def _end(self, why: GatewayError, *, is_failure: bool = False) -> asyncio.Task[None]:
         if self.ending:
-            return False
+            return self.ending
         self.hibernation.end_reason, self.hooks.takes_background = why, False
         self.ending = asyncio.create_task(self._close(), context=contextvars.Context())
         self.clock.stop()
@@ -297,8 +272,9 @@ class Instance:
         if self.connections:
             self.broker.stop()
             for connection in list(self.connections):
-                connection.close(code, str(why))
-        return True
+                connection.close(Close.INTERNAL_ERROR if is_failure else Close.GOING_AWAY, str(why))
+        self._on_end(self, why if is_failure else None)
+        return self.ending
 
     async def _close(self) -> None:
         if self.connections:

@@ -223,7 +223,7 @@ class Registry:
         address = instance.address
         assert instance.ending
         instance.ending.add_done_callback(lambda _: self._instances.pop(address, None))
-        if failure is None or isinstance(failure, Moved):
+        if failure is None:
             return
         if isinstance(failure, DamagedFile):
             self._found_damage(instance, failure)

@@ -51,7 +51,8 @@ class Scheduling:
 
     def list_schedules(self) -> list[Schedule]:
         """The soonest first."""
-        return [task.as_schedule() for task in sorted(self._instance.tasks.schedules.values(), key=_due)]
+        tasks = self._instance.tasks.schedules.values()
+        return [task.as_schedule() for task in sorted(tasks, key=lambda task: task.due)]
 
     def get_schedule_by_id(self, schedule_id: str) -> Schedule | None:
         task = self._instance.tasks.schedules.get(schedule_id)
@@ -93,7 +94,3 @@ class Scheduling:
         if task:
             self._instance.tasks.remove(task)
         return task is not None
-
-
-def _due(task: Task) -> float:
-    return task.due

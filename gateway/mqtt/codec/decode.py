@@ -192,9 +192,8 @@ class Decoder:
 
     def _subscribe(self, reader: Reader) -> Subscribe:
         packet_id = _packet_id(reader)
-        identifier, *others = self._properties(reader, props.IN_SUBSCRIBE).get(
-            Property.SUBSCRIPTION_ID, [None]
-        )
+        properties = self._properties(reader, props.IN_SUBSCRIBE)
+        identifier, *others = properties.get(Property.SUBSCRIPTION_ID, [None])
         if others:
             raise protocol_error("SUBSCRIBE has more than one subscription identifier")
 

@@ -61,7 +61,6 @@ def publish(
     topic: str,
     payload: bytes,
     properties: Properties = NO_PROPERTIES,
-    *,
     qos: int = 0,
     retain: bool = False,
     packet_id: int = 0,

@@ -11,6 +11,8 @@ from gateway.mqtt.codec.reasons import MqttError
 V31, V311, V5 = 3, 4, 5
 VERSION_NAMES = {V31: "3.1", V311: "3.1.1", V5: "5"}
 
+SHARE_PREFIX = "$share/"
+
 
 class PacketType(IntEnum):
     CONNECT = 1
@@ -73,6 +75,14 @@ class Subscription(Struct, frozen=True):
     retain_handling: RetainHandling = RetainHandling.SEND
     identifier: int | None = None
     upgrades: bool = False  # our bridges only: QoS 0 messages too are delivered at `qos`, and so are stored
+
+    @property
+    def is_shared(self) -> bool:
+        return self.filter.startswith(SHARE_PREFIX)
+
+    def wants_retained(self, is_new: bool) -> bool:  # [MQTT-3.3.1-9 to 11]
+        handling = self.retain_handling
+        return handling == RetainHandling.SEND or (handling == RetainHandling.SEND_IF_NEW and is_new)
 
 
 class Subscribe(Struct):

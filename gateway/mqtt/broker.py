@@ -278,7 +278,8 @@ class Broker:
 
     def _end(self, session: Session) -> None:
         self._logs.forget(session)
-        del self._sessions[session.key]
+        if self._sessions.get(session.key) is session:  # after a restart, its successor may have the key
+            del self._sessions[session.key]
         self._session_count.add(session.key[0], -1)
         self._count_subscription_bytes(session, -session.subscription_bytes)
         for subscription in session.subscriptions.values():

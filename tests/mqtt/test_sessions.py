@@ -243,6 +243,26 @@ async def test_the_backlog_of_an_expired_member_goes_to_the_rest_of_its_share(ga
     assert await drops(gateway) == {}
 
 
+async def test_a_stop_while_a_share_takes_over_a_backlog_keeps_the_members_new_session(start_gateway):
+    """The file then has two sessions of one client id: the new one, and the one that has ended."""
+    gateway = await start_gateway()
+    token = gateway.token()
+    await subscribe_and_leave(gateway, "member", "$share/work/t", version=5, token=token)
+    await publish_all(gateway, "t", "1")
+    store = (await gateway.agent())._instance.mqtt.store
+    store.fetch_deliveries = lambda *_: None  # the stop comes before the old backlog is read
+    client = await gateway.mqtt(version=5, client_id="member", clean=True, session_expiry=3600, token=token)
+    await client.subscribe("u", qos=1)
+    await leave(client)
+    await publish_all(gateway, "u", "2")
+    assert gateway.rows("SELECT expiry FROM mqtt_sessions ORDER BY id") == [(0,), (3600,)]
+
+    gateway = await start_gateway()
+    client = await persistent(gateway, "member", 5, token=token)
+    assert client.connack.session_present
+    assert await payloads(client, 1) == ["2"]
+
+
 async def test_a_revoked_token_leaves_no_session_and_no_will(gateway):
     mourner, token = await gateway.mqtt(), gateway.token("device", name="stolen")
     await mourner.subscribe("wills/#")

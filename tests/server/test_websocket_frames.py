@@ -3,9 +3,13 @@
 import itertools
 import random
 import socket
+from unittest import mock
 
 import pytest
 from aiohttp import WSMsgType as Opcode
+from websockets.frames import Close, Frame
+from websockets.frames import Opcode as Kind
+from websockets.protocol import Protocol, Side
 
 from gateway.server.login.logins import FREE_FAILURES
 from gateway.server.net.frames import FrameReader
@@ -170,3 +174,72 @@ def test_a_message_that_was_allowed_stays_so_while_it_arrives():
     events.read(data[:1000])
     events.limit = 2**17
     assert events.read(data[1000:] + data) == [bytes(200_000), ("error", 1009)]
+
+
+def random_frames(chance):
+    """A valid conversation, written by the `websockets` library."""
+    frames = []
+    for _ in range(chance.randint(1, 5)):
+        size = chance.choice([0, 1, 5, 125, 126, 127, 400, 400, 2**16, 2**17, 2**17 + 1])
+        kind = chance.choice([Kind.TEXT, Kind.BINARY])
+        payload = ("é€a" * (size // 6)).encode() if kind == Kind.TEXT else chance.randbytes(size)
+        cuts = [0, *sorted(chance.choices(range(len(payload) + 1), k=chance.randint(0, 3))), len(payload)]
+        for number, (start, stop) in enumerate(itertools.pairwise(cuts), 2):
+            frames.append(Frame(kind, payload[start:stop], fin=number == len(cuts)))
+            kind = Kind.CONT
+            if chance.random() < 0.2:
+                frames.append(Frame(chance.choice([Kind.PING, Kind.PONG]), chance.randbytes(size % 126)))
+    frames.append(Frame(Kind.CLOSE, chance.choice([b"", b"\x03\xe8", b"\x0f\xa0bye"])))
+    with mock.patch("secrets.token_bytes", chance.randbytes):  # the masks
+        return [bytearray(each.serialize(mask=True)) for each in frames]
+
+
+def read_by_websockets(data, limit):
+    """What the `websockets` library delivers, and the endings that agree with its own."""
+    server, events = Protocol(Side.SERVER, max_size=limit + 125), []  # it counts a ping into its message
+    server.receive_data(data)
+    for each in server.events_received():
+        if each.opcode == Kind.PING:
+            events.append(("ping", each.data))
+        elif each.opcode == Kind.CLOSE:
+            close = Close.parse(each.data)
+            return events, [("close", close.code if each.data else None, close.reason)]
+        elif each.opcode != Kind.PONG:
+            if each.opcode != Kind.CONT:
+                kind, message = each.opcode, b""
+            message += each.data
+            if len(message) > limit:
+                return events, [("error", 1009)]
+            if each.fin:
+                try:
+                    events.append(message.decode() if kind == Kind.TEXT else message)
+                except UnicodeDecodeError:
+                    return events, [("error", 1007)]
+    if str(server.parser_exc) == "incomplete fragmented message":  # by a close, which section 5.4 allows
+        return events, [("close", mock.ANY, mock.ANY)]
+    # A frame with two faults may be refused for either.
+    return events, [("error", server.close_sent.code), ("error", 1002)]
+
+
+def as_stream(events):
+    """MQTT's binary messages may be joined."""
+    groups = itertools.groupby(events, lambda event: isinstance(event, bytes))
+    return [b"".join(group) if is_binary else list(group) for is_binary, group in groups]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_good_and_corrupted_input_is_read_as_the_websockets_library_reads_it(seed):
+    chance, endings = random.Random(seed), set()
+    for _ in range(200):
+        frames = random_frames(chance)
+        for each in chance.choices(frames, k=chance.randint(0, 2)):
+            each[chance.randrange(min(len(each), 10))] ^= 1 << chance.randrange(8)
+        data = b"".join(frames) + bytes(2**18)  # completes a frame whose length has grown
+        expected, right_endings = read_by_websockets(data, Events().limit)
+        sizes = iter(lambda: chance.choice([1, 2, 3, 7, 130, 1000, 70_000]), 0)
+        *found, ending = Events().read(data, sizes)
+        assert found == expected and ending in right_endings
+        *found, mqtt_ending = Events(is_mqtt=True).read(data, sizes)
+        assert as_stream(found) == as_stream(expected) and mqtt_ending == ending
+        endings.add(ending[:2])
+    assert endings >= {("close", 1000), ("error", 1002), ("error", 1007), ("error", 1009)}

@@ -1,11 +1,21 @@
 """Time that passes only when a test says so."""
 
+import asyncio
 import heapq
 import itertools
 import time
 from collections.abc import Callable
 from contextvars import Context
 from datetime import datetime
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from gateway import times
+from gateway.agents.runtime import instance
+from gateway.agents.runtime.registry import Registry
+from gateway.testing.waiting import PATIENCE
 
 
 class _Timer:
@@ -61,3 +71,25 @@ class FakeClock:
 
     def stop(self) -> None:
         self.stopped = True
+
+
+def use_fake_time(monkeypatch: pytest.MonkeyPatch) -> FakeTime:
+    fake_time = FakeTime()
+    monkeypatch.setattr(instance, "InstanceClock", partial(FakeClock, fake_time))
+    monkeypatch.setattr(times, "time", SimpleNamespace(time_ns=lambda: int(fake_time.now * 1e9)))
+    return fake_time
+
+
+async def live_through(registry: Registry, fake_time: FakeTime, seconds: float) -> None:
+    """Move on from timer to timer, so that every task of every instance runs at its own time."""
+    end = fake_time.now + seconds
+    while True:
+        async with asyncio.timeout(PATIENCE):
+            while any(i.tasks.is_running or i.hibernation.is_in_transition for i in registry.instances):
+                await asyncio.sleep(0.001)
+        if not fake_time.timers or fake_time.timers[0][0] > end:
+            break
+        fake_time.advance(max(fake_time.timers[0][0] - fake_time.now, 0))
+        await asyncio.sleep(0)
+    fake_time.now = end
+    await asyncio.gather(*(each.database.flush() for each in registry.instances))

@@ -14,8 +14,7 @@ from gateway.agents import Agent
 from gateway.limits import Limits
 from gateway.server import make_app, open_gateway
 from gateway.settings import Settings
-from gateway.testing.clock import FakeTime
-from gateway.testing.fake_time import use_fake_time
+from gateway.testing.clock import FakeTime, use_fake_time
 from gateway.testing.in_process import InProcessGateway, StartGateway
 from gateway.testing.process import GatewayProcess, Serve
 

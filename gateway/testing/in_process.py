@@ -14,8 +14,7 @@ from gateway.agents.runtime.instance import Instance
 from gateway.client import Client
 from gateway.server.core import Gateway
 from gateway.testing.clients import MqttClient, WebClient
-from gateway.testing.clock import FakeTime
-from gateway.testing.fake_time import live_through
+from gateway.testing.clock import FakeTime, live_through
 from gateway.testing.files import DataFiles
 from gateway.testing.waiting import PATIENCE
 
@@ -95,11 +94,10 @@ class InProcessGateway(DataFiles):
 
 
 async def _put_to_sleep(instance: Instance) -> None:
+    hibernation = instance.hibernation
     async with asyncio.timeout(PATIENCE):
-        while (
-            instance.hibernation.is_awake or instance.hibernation.is_in_transition
-        ) and not instance.ending:
-            await (instance.hibernation.sleep() if instance.hibernation.can_sleep else asyncio.sleep(0.005))
+        while (hibernation.is_awake or hibernation.is_in_transition) and not instance.ending:
+            await (hibernation.sleep() if hibernation.can_sleep else asyncio.sleep(0.005))
 
 
 StartGateway = Callable[..., Awaitable[InProcessGateway]]  # the fixture `start_gateway`

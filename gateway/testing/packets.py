@@ -203,11 +203,8 @@ def take_packet(buffer: bytearray, version: int) -> Packet | None:
 
     packet = Packet(first_byte >> 4)
     if packet.kind == PUBLISH:
-        packet.dup, packet.qos, packet.retain = (
-            bool(first_byte & 8),
-            first_byte >> 1 & 3,
-            bool(first_byte & 1),
-        )
+        packet.dup, packet.retain = bool(first_byte & 8), bool(first_byte & 1)
+        packet.qos = first_byte >> 1 & 3
         packet.topic = body.read("text")
     else:
         assert first_byte & 15 == (2 if packet.kind == PUBREL else 0)

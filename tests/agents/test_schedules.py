@@ -10,11 +10,11 @@ from gateway.agents.tasks import Retry
 from gateway.errors import BadRequest, OverLimit
 from gateway.server import open_gateway
 from gateway.settings import Settings
-from gateway.testing.fake_time import pass_time
 from gateway.testing.waiting import eventually, wait_until
 from tests.agents import planner as planner_module
 from tests.agents.planner import Order, Planner
 from tests.support.disk import stalled_disk
+from tests.support.tasks import pass_time
 
 BERLIN = ZoneInfo("Europe/Berlin")
 PLANNER = "/agents/planner/default"

@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from gateway.testing.fake_time import pass_time, use_fake_time
+from gateway.testing.clock import use_fake_time
+from tests.support.tasks import pass_time
 
 
 class Hub:

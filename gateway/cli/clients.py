@@ -16,27 +16,32 @@ from gateway.logs import configure_logging
 from gateway.server.local import LocalAccess, local_access
 from gateway.settings import load_settings
 from gateway.storage import DataFolder
-from gateway_devices.endpoint import Endpoint
 
 _SILENCE_SECONDS = 300
 _STATUS_SECONDS = 10
 
 
 class HubClient(HttpClient):
-    """For the one hub that a data command means."""
+    """For the one hub that a command means, and for its gateway's own addresses."""
 
-    def __init__(self, endpoint: Endpoint, token: str, *, is_serving: bool) -> None:
-        self.hub = endpoint.hub or DEFAULT_HUB.instance
-        self.is_serving = is_serving
+    def __init__(self, url: str, hub: str | None, token: str, timeout: float = _SILENCE_SECONDS) -> None:
+        self._endpoint = http_endpoint(url, hub)
+        self.hub = self._endpoint.hub or DEFAULT_HUB.instance
+        self.is_serving = True
         self.is_new_hub = False
-        self._endpoint = endpoint
-        super().__init__(self._hub_url(), token, timeout=_SILENCE_SECONDS)
+        super().__init__(self._hub_url(), token, timeout=timeout)
+
+    async def ask_gateway(self, path: str, expected_field: str, body: object = None) -> dict[str, Any]:
+        """A GET, or a POST of `body`. An answer without that field is not a gateway's."""
+        method, data = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+        async with self._request(method, URL(f"{self._endpoint}{path}"), data) as response:
+            await self._field(response, expected_field)
+            return msgspec.json.decode(await response.read(), type=dict[str, Any])
 
     async def choose_hub(self, *, create: bool) -> None:
         """Any request to a hub would create it, so first ask which there are."""
         try:
-            async with self._request("GET", URL(f"{self._endpoint}/session")) as response:
-                hubs = await self._field(response, "hubs")
+            hubs = (await self.ask_gateway("/session", "hubs"))["hubs"]
         except Forbidden:
             raise Forbidden("this command needs an admin or viewer token for a hub") from None
         if self._endpoint.hub is None and len(hubs) == 1:
@@ -65,30 +70,22 @@ class HubClient(HttpClient):
 
 
 @asynccontextmanager
-async def connect(target: Target, *, create: bool) -> AsyncIterator[HubClient]:
+async def connect(
+    target: Target, *, create: bool = False, read_only: bool = False
+) -> AsyncIterator[HubClient]:
+    """`read_only` is for a data folder. A token has its own role."""
     async with AsyncExitStack() as stack:
-        url, token, is_serving = target.url, target.token, True
-        if url is None:
+        if target.url:
+            client = HubClient(target.url, target.hub, target.token)
+        else:
             configure_logging("error")  # the gateway may be about to run in this process
             settings = load_settings(target.config, data=target.data)
             local = await stack.enter_async_context(local_access(settings, create=create))
-            url, token, is_serving = local.url, local.token, local.is_serving
-        client = HubClient(http_endpoint(url, target.hub), token, is_serving=is_serving)
+            client = HubClient(local.url, target.hub, local.viewer_token if read_only else local.token)
+            client.is_serving = local.is_serving
         await stack.enter_async_context(client)
         await client.choose_hub(create=create)
         yield client
-
-
-class _StatusClient(HttpClient):
-    async def status(self) -> dict[str, Any]:
-        async with self._request("GET", URL(f"{self._remote.endpoint}/status")) as response:
-            await self._field(response, "uptimeSeconds")  # or it is not a gateway that answers
-            return msgspec.json.decode(await response.read(), type=dict[str, Any])
-
-    async def acknowledge(self, ids: list[str]) -> None:
-        url = URL(f"{self._remote.endpoint}/damage/acknowledge")
-        async with self._request("POST", url, msgspec.json.encode({"ids": ids})) as response:
-            await self._field(response, "acknowledged")
 
 
 async def fetch_status(target: Target, *, acknowledge: bool = False) -> dict[str, Any]:
@@ -107,10 +104,9 @@ async def fetch_status(target: Target, *, acknowledge: bool = False) -> dict[str
 
 
 async def _ask(url: str, token: str, acknowledge: bool) -> dict[str, Any]:
-    any_hub = http_endpoint(url)._replace(hub="default").url("http")
-    client = _StatusClient(any_hub, token, timeout=_STATUS_SECONDS)
-    async with client:
-        found = await client.status()
+    async with HubClient(url, None, token, _STATUS_SECONDS) as client:
+        found = await client.ask_gateway("/status", "uptimeSeconds")
         if acknowledge:
-            await client.acknowledge([damage["id"] for damage in found.get("damage", [])])
+            ids = [damage["id"] for damage in found.get("damage", [])]
+            await client.ask_gateway("/damage/acknowledge", "acknowledged", {"ids": ids})
     return found

@@ -6,8 +6,7 @@ It keeps no connection or lock between requests, so gateways may come and go.
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import nullcontext
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from gateway.access import Grant, Role
 from gateway.agents.methods import find_methods
-from gateway.cli.clients import HubClient, connect
+from gateway.cli.clients import connect
 from gateway.cli.output import printable
 from gateway.cli.target import Target
 from gateway.client.remote import http_endpoint
@@ -26,7 +25,6 @@ from gateway.hub import SensorHub
 from gateway.logs import configure_logging
 from gateway.server.endpoints.mcp import SERVER_NAME, SERVER_VERSION
 from gateway.server.endpoints.mcp_tools import offered_tools, tool_error, with_note
-from gateway.server.local import local_access
 from gateway.settings import load_settings
 
 _NOT_SERVING = "No gateway is running: this used its stored data, and no device is connected."
@@ -37,7 +35,8 @@ class Relay:
         """What is wrong in the options is raised here. All else may come right later."""
         if target.url:
             http_endpoint(target.url, target.hub)
-        self._settings = None if target.url else load_settings(target.config, data=target.data)
+        else:
+            load_settings(target.config, data=target.data)
         self._target = target
         self._allow_writes = allow_writes
         self._has_guessed_tools = False
@@ -85,7 +84,8 @@ class Relay:
     async def _ask(self, method: str, params: dict[str, Any]) -> tuple[dict[str, Any], bool]:
         """The result, and whether a gateway is serving. Shield it: it may have a data folder to close."""
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        async with self._hub() as hub:
+        lock = nullcontext() if self._target.url else self._folder_in_use
+        async with lock, connect(self._target, read_only=not self._allow_writes) as hub:
             try:
                 async with hub.request("POST", "/mcp", body=body) as response:
                     reply = await response.read()
@@ -97,15 +97,3 @@ class Relay:
             raise GatewayError(
                 f"the gateway gave no result: {reply[:500].decode(errors='replace')}"
             ) from None
-
-    @asynccontextmanager
-    async def _hub(self) -> AsyncIterator[HubClient]:
-        if self._settings is None:
-            async with connect(self._target, create=False) as hub:
-                yield hub
-            return
-        async with self._folder_in_use, local_access(self._settings) as local:
-            token = local.token if self._allow_writes else local.viewer_token
-            async with connect(self._target._replace(url=local.url, token=token), create=False) as hub:
-                hub.is_serving = local.is_serving
-                yield hub

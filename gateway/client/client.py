@@ -8,7 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import Any, Self
 
 from gateway.client.connection import Connection, Frame, encode, open_connection, result_of
-from gateway.client.inbox import Inbox, fresh
+from gateway.client.inbox import Inbox, copy_error
 from gateway.client.remote import Remote, from_state_error
 from gateway.errors import Forbidden, GatewayError, Unauthorized, Unavailable
 
@@ -37,7 +37,7 @@ class Client:
         self._messages: Inbox[str | bytes] = Inbox()
         self._writing = asyncio.Lock()  # a refusal does not say which write it is for
         self._refusal: GatewayError | None = None
-        self._news = asyncio.Event()  # of the state, the connection or the ending
+        self._changed = asyncio.Event()  # of the state, the connection or the ending
         self._running: asyncio.Task[None] | None = None
 
     @property
@@ -82,7 +82,7 @@ class Client:
         while True:
             yield (shown := self._state)
             while self._state is shown:
-                await self._wait_for_news()
+                await self._wait_for_change()
 
     async def set_state(self, state: object) -> None:
         """Replace the whole state. Once this returns it is on disk, and `state` shows the outcome."""
@@ -126,14 +126,14 @@ class Client:
     async def _attempt(self, what: str) -> AsyncIterator[Connection]:
         """A failure says whether `what` can have reached the agent."""
         connection = await self._connected_in_time(what)
-        doubt = f"{what} may or may not have taken effect"
+        caveat = f"{what} may or may not have taken effect"
         try:
             async with asyncio.timeout(self.timeout):
                 yield connection
         except TimeoutError:
-            raise Unavailable(f"no answer in {self.timeout:g} s; {doubt}") from None
+            raise Unavailable(f"no answer in {self.timeout:g} s; {caveat}") from None
         except GatewayError as error:
-            raise type(error)(f"{error}; {doubt}") from None
+            raise type(error)(f"{error}; {caveat}") from None
 
     async def _connected_in_time(self, what: str) -> Connection:
         try:
@@ -147,21 +147,21 @@ class Client:
     async def _connected(self) -> Connection:
         self._check_entered()
         while self._connection is None or self._connection.ending:
-            await self._wait_for_news()
+            await self._wait_for_change()
         return self._connection
 
     def _check_entered(self) -> None:
         if self._running is None:
             raise RuntimeError("use the client inside `async with`")
 
-    async def _wait_for_news(self) -> None:
+    async def _wait_for_change(self) -> None:
         if self._ending:
-            raise fresh(self._ending)
-        await self._news.wait()
+            raise copy_error(self._ending)
+        await self._changed.wait()
 
-    def _announce(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     async def _run(self) -> None:
         try:
@@ -171,7 +171,7 @@ class Client:
         finally:
             self._ending = self._ending or Unavailable("the client is closed")
             self._messages.end(self._ending)
-            self._announce()
+            self._notify()
 
     async def _stay_connected(self) -> None:
         delay = FIRST_RETRY_SECONDS
@@ -181,7 +181,7 @@ class Client:
                     self._remote, self._query, self._receive, self.timeout
                 ) as connection:
                     self._connection, opened = connection, time.monotonic()
-                    self._announce()
+                    self._notify()
                     await connection.reading
                     if time.monotonic() - opened >= _STEADY_SECONDS:
                         delay = FIRST_RETRY_SECONDS
@@ -198,10 +198,10 @@ class Client:
         match frame:
             case {"type": "cf_agent_state", "state": state}:
                 self._state = state
-                self._announce()
+                self._notify()
             case {"type": "state_patch", "changes": list(changes)}:
                 self._state = patched(self._state, changes)
-                self._announce()
+                self._notify()
             case {"type": "cf_agent_state_error", "error": error}:
                 self._refusal = from_state_error(str(error), frame.get("reason"))
             case {"type": "cf_agent_identity" | "cf_agent_mcp_servers"}:

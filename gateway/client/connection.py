@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from gateway.client.inbox import Inbox, fresh
+from gateway.client.inbox import Inbox, copy_error
 from gateway.client.remote import Remote, from_close, from_handshake, from_status
 from gateway.errors import GatewayError, Unavailable
 from gateway.limits import MIB
@@ -20,6 +20,7 @@ Receiver = Callable[[Frame, str | bytes], None]  # the frame is empty unless the
 MAX_MESSAGE_BYTES = 256 * MIB
 _HEARTBEAT_SECONDS = 30  # pings tell silence from a lost connection
 _CLOSE_SECONDS = 2
+_DATA_TYPES = (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY)
 _decode_frame = msgspec.json.Decoder(Frame).decode
 
 
@@ -34,17 +35,16 @@ class Connection:
 
     async def send(self, message: str | bytes) -> None:
         if self.ending:
-            raise fresh(self.ending)
+            raise copy_error(self.ending)
         # If the socket has just broken, the reading is about to find out why.
         try:
-            await (
-                self._socket.send_str(message)
-                if isinstance(message, str)
-                else self._socket.send_bytes(message)
-            )
+            if isinstance(message, str):
+                await self._socket.send_str(message)
+            else:
+                await self._socket.send_bytes(message)
         except (aiohttp.ClientError, ConnectionError):
             await asyncio.wait([self.reading])
-            raise fresh(self.ending or from_close(1006, "")) from None
+            raise copy_error(self.ending or from_close(1006, "")) from None
 
     async def replies(self, method: str, arguments: Sequence[object]) -> AsyncGenerator[Frame]:
         """Send a call, and give its frames up to the last. Raises only if some are lost."""
@@ -84,10 +84,7 @@ class Connection:
 
     async def _read(self) -> None:
         try:
-            while (message := await self._socket.receive()).type in (
-                aiohttp.WSMsgType.TEXT,
-                aiohttp.WSMsgType.BINARY,
-            ):
+            while (message := await self._socket.receive()).type in _DATA_TYPES:
                 self._route(message.data)
                 await asyncio.sleep(0)  # or a burst would fill an inbox before its reader had a turn
             self.ending = from_close(self._socket.close_code or 1006, message.extra or "")

@@ -39,7 +39,7 @@ class Inbox(Generic[T]):
     async def get(self) -> T:
         while not self._items:
             if self._ending:
-                raise fresh(self._ending)
+                raise copy_error(self._ending)
             self._arrived.clear()
             await self._arrived.wait()
         if dropped := self._dropped:
@@ -53,6 +53,6 @@ class Inbox(Generic[T]):
         return item
 
 
-def fresh(error: GatewayError) -> GatewayError:
+def copy_error(error: GatewayError) -> GatewayError:
     """A copy to raise, as one error raised many times gathers every traceback."""
     return type(error)(*error.args)

@@ -7,13 +7,23 @@ from contextlib import contextmanager
 import aiohttp
 from yarl import URL
 
-from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLimit, Unauthorized, Unavailable
+from gateway.errors import (
+    BadRequest,
+    Forbidden,
+    GatewayError,
+    NotFound,
+    OverLimit,
+    TooManyRequests,
+    Unauthorized,
+    Unavailable,
+)
 from gateway_devices.endpoint import Endpoint
 from gateway_devices.errors import BadAddress
 
 _INSTANCE = re.compile(r"(?P<gateway>[^?#@]+?)(?P<path>/agents/[\w.-]+/((?![/?#])[!-~])+)/*", re.ASCII)
 
-_BY_STATUS = {e.status: e for e in (BadRequest, Unauthorized, Forbidden, NotFound, OverLimit, Unavailable)}
+_REFUSALS = (BadRequest, Unauthorized, Forbidden, NotFound, OverLimit, TooManyRequests, Unavailable)
+_BY_STATUS = {error.status: error for error in _REFUSALS}
 
 
 class Remote:

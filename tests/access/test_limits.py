@@ -10,6 +10,8 @@ import pytest
 from aiohttp import WSMsgType
 
 from gateway import Agent, rpc
+from gateway.client import HttpClient
+from gateway.errors import OverLimit
 from gateway.server import listening, open_gateway
 from gateway.server.login import logins
 from gateway.settings import Settings
@@ -178,9 +180,12 @@ async def test_calls_in_flight_over_http_and_mcp_are_counted_by_token(start_gate
     kept, abandoned = (asyncio.create_task(gateway.post("wait", path=path)) for _ in range(2))
     await eventually(lambda: len(entered) == 2)
     abandoned.cancel()
-    await asyncio.sleep(1.2)  # for the gateway to notice
+    await eventually(lambda: sum(gateway.core.in_flight._requests.values()) == 1)  # it has noticed
     assert await gateway.post("wait", path=path) == (429, {"error": "This token has 2 calls in flight"})
     assert (await gateway.http.post(f"{path}/mcp?token={gateway.admin}")).status == 429
+    async with HttpClient(gateway.url + path, gateway.admin) as client:
+        with pytest.raises(OverLimit, match="2 calls in flight"):
+            await client.call("wait")
     assert (await gateway.post("listSensors", token=gateway.token()))[0] == 200
     release.set()
     assert (await kept)[0] == 200 and (await gateway.post("wait", path=path))[0] == 200

@@ -28,7 +28,11 @@ def arguments_schema(method: Method) -> Schema:
 @cache
 def result_schema(method: Method) -> Schema:
     """Of each chunk, if the method streams."""
-    return _schema_of(method.result_type, is_result=True)
+    return output_schema(method.result_type)
+
+
+def output_schema(hint: Any) -> Schema:
+    return _schema_of(hint, is_result=True)
 
 
 def _schema_of(hint: Any, within: tuple[Any, ...] = (), *, is_result: bool = False) -> Schema:

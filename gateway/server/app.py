@@ -15,10 +15,10 @@ from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, OverLi
 from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints import dashboard
-from gateway.server.endpoints.http import json_response, serve_call
+from gateway.server.endpoints.http import serve_call
 from gateway.server.endpoints.mqtt import MqttEndpoint
 from gateway.server.endpoints.openapi import describe_api
-from gateway.server.endpoints.requests import log_in
+from gateway.server.endpoints.requests import json_response, log_in
 from gateway.server.endpoints.web_clients import serve_web_client
 from gateway.server.login.logins import WrongSecret
 from gateway.server.monitoring.routes import add_monitoring
@@ -34,7 +34,12 @@ from gateway.server.net.websocket import (
 def make_app(gateway: Gateway) -> web.Application:
     origins = Origins(gateway.settings.allowed_origins)
     app = web.Application(
-        middlewares=[gateway.proxies.middleware, _errors_as_json, _unauthenticated, origins.middleware],
+        middlewares=[
+            gateway.proxies.middleware,
+            _errors_as_json,
+            _unauthenticated_clients,
+            origins.middleware,
+        ],
         client_max_size=gateway.settings.limits.packet_bytes,
         handler_args={"auto_decompress": False},  # or anyone could make a few bytes take a megabyte
     )
@@ -143,7 +148,7 @@ def _is_upgrade(request: web.Request) -> bool:
 
 
 @web.middleware
-async def _unauthenticated(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _unauthenticated_clients(request: web.Request, handler: Handler) -> web.StreamResponse:
     gateway = request.app[GATEWAY]
     gateway.admission.request_received(request)
     try:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 from aiohttp import web
@@ -58,8 +58,11 @@ class InFlight:
         return self._calls.setdefault(token_name, set())
 
 
+Scheme = Literal["http", "https", "mqtt", "mqtts"]
+
+
 class Listener(NamedTuple):
-    scheme: str  # http, https, mqtt or mqtts
+    scheme: Scheme
     host: str
     port: int
 

@@ -5,9 +5,9 @@ import errno
 import logging
 import os
 import socket
-import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
@@ -15,7 +15,7 @@ from aiohttp.http import HttpProcessingError
 
 from gateway.errors import Unavailable
 from gateway.server.app import make_app
-from gateway.server.core import Gateway, Listener
+from gateway.server.core import Gateway, Listener, Scheme
 from gateway.server.endpoints.mqtt import MqttEndpoint
 from gateway.server.net.acceptor import Acceptor, bind_sockets
 from gateway.server.net.certificates import Certificates
@@ -47,38 +47,33 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     def mqtt() -> asyncio.Protocol:
         return TcpProtocol(lambda socket: MqttEndpoint(gateway, socket).run())
 
-    def bind(
-        protocol: Callable[[], asyncio.Protocol],
-        host: str,
-        port: int,
-        setting: str,
-        tls: Callable[[], ssl.SSLContext] | None = None,
-    ) -> str:
+    def bind(scheme: Scheme, host: str, port: int, setting: str) -> str:
         try:
             bound = bind_sockets(host, port)
         except (OSError, ValueError) as error:
             raise Unavailable(f"cannot listen on {host} port {port}: {_explain(error, setting)}") from None
         timeout = settings.limits.connect_seconds
-        acceptor = Acceptor(gateway.admission, protocol, tls, timeout, None if protocol is mqtt else timeout)
+        tls = partial(certificates.context, scheme) if certificates and scheme.endswith("s") else None
+        assert runner.server
+        if scheme.startswith("mqtt"):
+            acceptor = Acceptor(gateway.admission, mqtt, tls, timeout, first_request_seconds=None)
+        else:
+            acceptor = Acceptor(gateway.admission, runner.server, tls, timeout, timeout)
         sockets.extend(bound)
         tasks.extend(asyncio.create_task(acceptor.serve(sock)) for sock in bound)
-        scheme = ("mqtt" if protocol is mqtt else "http") + ("s" if tls else "")
         gateway.listeners += (Listener(scheme, *sock.getsockname()[:2]) for sock in bound)
         name = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
         return f"{f'[{name}]' if ':' in name else name}:{bound[0].getsockname()[1]}"
 
     try:
-        http, host, tls = runner.server, settings.host, settings.tls
-        assert http
+        host, tls = settings.host, settings.tls
         # With a certificate, tokens should not cross the network in the clear by oversight.
         plain_host = _LOOPBACK if certificates and not tls.keep_plain else host
         # HTTP last, so that a healthy answer means that every port is open.
-        plain_mqtt = bind(mqtt, plain_host, settings.mqtt_port, "--mqtt-port")
-        mqtts = (
-            bind(mqtt, host, tls.mqtt_port, "tls.mqtt_port", certificates.for_mqtts) if certificates else None
-        )
-        https = bind(http, host, tls.port, "tls.port", certificates.for_https) if certificates else None
-        yield Addresses(bind(http, plain_host, settings.port, "--port"), plain_mqtt, https, mqtts)
+        plain_mqtt = bind("mqtt", plain_host, settings.mqtt_port, "--mqtt-port")
+        mqtts = bind("mqtts", host, tls.mqtt_port, "tls.mqtt_port") if certificates else None
+        https = bind("https", host, tls.port, "tls.port") if certificates else None
+        yield Addresses(bind("http", plain_host, settings.port, "--port"), plain_mqtt, https, mqtts)
     finally:
         for task in tasks:
             task.cancel()

@@ -121,3 +121,9 @@ async def test_the_manual_lists_every_metric(gateway):
     text = await (await get(gateway, "/metrics", gateway.admin)).text()
     manual = (Path(__file__).parents[2] / "docs/guides/monitoring.md").read_text()
     assert set(re.findall(r"# TYPE (gateway_\w+)", text)) == set(re.findall(r"`(gateway_\w+)`", manual))
+
+
+async def test_a_wrong_acknowledgement_is_a_bad_request(gateway):
+    for body in (b"", b'{"ids": 1}', b'{"other": ' + b"[" * 100_000):
+        response = await gateway.http.post(f"/damage/acknowledge?token={gateway.admin}", data=body)
+        assert response.status == 400 and '{"ids"' in (await response.json())["error"]

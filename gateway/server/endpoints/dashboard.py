@@ -6,15 +6,20 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
-import msgspec
 import psutil
 from aiohttp import hdrs, web
+from msgspec import UNSET, Struct, UnsetType
 
-from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant
-from gateway.errors import BadRequest, Forbidden, GatewayError, NotFound, Unavailable
-from gateway.server.core import GATEWAY, Listener
-from gateway.server.endpoints.http import json_response
-from gateway.server.endpoints.requests import cookie_credential, cookie_name, log_in
+from gateway.access import DEFAULT_HUB, HUB_AGENT, Credential, Grant, Role
+from gateway.errors import Forbidden, GatewayError, NotFound, Unavailable
+from gateway.server.core import GATEWAY, Listener, Scheme
+from gateway.server.endpoints.requests import (
+    cookie_credential,
+    cookie_name,
+    decode_body,
+    json_response,
+    log_in,
+)
 from gateway.server.login.logins import WrongSecret
 from gateway.server.net.origins import ORIGINS
 
@@ -31,8 +36,23 @@ _PAGE_HEADERS = {
 }
 
 
-class _SignIn(msgspec.Struct):
+class _SignIn(Struct):
     token: str
+
+
+class ListenerInfo(Struct, rename="camel"):
+    scheme: Scheme
+    port: int
+    loopback_only: bool
+    addresses: list[str]  # at which another machine can reach it
+
+
+class Session(Struct, rename="camel"):
+    name: str
+    role: Role
+    hubs: list[str]
+    all_hubs: bool
+    listeners: list[ListenerInfo] | UnsetType = UNSET  # only admins are told
 
 
 async def serve_page(request: web.Request) -> web.StreamResponse:
@@ -48,21 +68,15 @@ async def get_session(request: web.Request) -> web.Response:
     response = _describe(request, _for_dashboard(credential.grant))
     if not credential.is_session and credential == cookie_credential(request):  # as data format 1 set it
         with suppress(GatewayError):
-            _set_cookie(
-                request,
-                response,
-                await request.app[GATEWAY].sessions.start(credential, may_be_temporary=False),
-            )
+            secret = await request.app[GATEWAY].sessions.start(credential, may_be_temporary=False)
+            _set_cookie(request, response, secret)
     return response
 
 
 async def post_session(request: web.Request) -> web.Response:
     request.app[ORIGINS].check(request)
-    try:
-        offered = msgspec.json.decode(await _read_small_body(request), type=_SignIn).token.strip()
-    except (ValueError, RecursionError):
-        raise BadRequest('The body must be {"token": "…"}') from None
-    token = await _offered_token(request, offered)
+    offered = decode_body(await _read_small_body(request), _SignIn, '{"token": "…"}').token
+    token = await _offered_token(request, offered.strip())
     return await _signed_in(request, _describe(request, token.grant), token)
 
 
@@ -137,21 +151,15 @@ def _describe(request: web.Request, grant: Grant) -> web.Response:
     stored = {DEFAULT_HUB.instance, *request.app[GATEWAY].registry.names_of(HUB_AGENT)}
     hubs = [grant.hub.instance] if grant.hub else sorted(stored)
     hubs.sort(key=lambda hub: hub != DEFAULT_HUB.instance)
-    session: dict[str, object] = {
-        "name": grant.name,
-        "role": grant.role,
-        "hubs": hubs,
-        "allHubs": not grant.hub,
-    }
+    session = Session(grant.name, grant.role, hubs, all_hubs=not grant.hub)
     if grant.may_see_configuration:
-        session["listeners"] = [_describe_listener(listener) for listener in request.app[GATEWAY].listeners]
+        session.listeners = [_describe_listener(listener) for listener in request.app[GATEWAY].listeners]
     response = json_response(session)
     response.headers[hdrs.CACHE_CONTROL] = "no-store"
     return response
 
 
-def _describe_listener(listener: Listener) -> dict[str, object]:
-    """With the addresses at which another machine can reach it: none, if it is on loopback."""
+def _describe_listener(listener: Listener) -> ListenerInfo:
     bound = ip_address(listener.host)
     addresses = [bound]
     if bound.is_unspecified:
@@ -160,12 +168,7 @@ def _describe_listener(listener: Listener) -> dict[str, object]:
             ip_address(a.address) for found in interfaces for a in found if a.family == socket.AF_INET
         ]
     reachable = [str(address) for address in addresses if not address.is_loopback]
-    return {
-        "scheme": listener.scheme,
-        "port": listener.port,
-        "loopbackOnly": bound.is_loopback,
-        "addresses": reachable,
-    }
+    return ListenerInfo(listener.scheme, listener.port, bound.is_loopback, reachable)
 
 
 def _set_cookie(request: web.Request, response: web.Response, secret: str) -> None:

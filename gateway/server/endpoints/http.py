@@ -20,10 +20,6 @@ from gateway.storage import StorageError
 _LIVENESS_SECONDS = 1
 
 
-def json_response(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
-
-
 async def serve_call(request: web.Request, instance: Instance, grant: Grant, name: str) -> web.StreamResponse:
     if request.method != hdrs.METH_POST:
         raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_POST])

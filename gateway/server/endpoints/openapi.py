@@ -14,6 +14,7 @@ _ERRORS = {
     "403": "The token may not do this.",
     "404": "Something that the call names does not exist.",
     "413": "A limit was reached.",
+    "429": "The token has too many calls in flight.",
     "500": "The method failed.",
     "503": "The gateway cannot do it now. Trying later may work.",
 }

@@ -1,11 +1,28 @@
-"""Where an HTTP request carries its token, and whose it is."""
+"""What the HTTP endpoints share: a request's credential, and JSON in and out."""
 
+from typing import TypeVar
+
+import msgspec
 from aiohttp import hdrs, web
 
 from gateway.access import Credential
+from gateway.errors import BadRequest
 from gateway.server.cluster import RELAYED
 from gateway.server.core import GATEWAY
 from gateway.server.net.origins import ORIGINS
+
+T = TypeVar("T")
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+def decode_body(body: bytes, kind: type[T], example: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (ValueError, RecursionError):
+        raise BadRequest(f"The body must be {example}") from None
 
 
 def log_in(request: web.Request, *, is_polling: bool = False) -> Credential:

@@ -28,7 +28,7 @@ async def serve_web_client(
     try:
         instance = await gateway.registry.get(address)
     except AgentFailed as failure:
-        return await _turn_away(gateway, request, failure)
+        return await _refuse(gateway, request, failure)
 
     with ExitStack() as stack:
         with instance.hibernation.staying_awake():
@@ -49,7 +49,7 @@ async def serve_web_client(
     return socket.response
 
 
-async def _turn_away(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.StreamResponse:
+async def _refuse(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.StreamResponse:
     socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=False)
     with gateway.tracking(socket):
         socket.write([error_frame(str(failure))])

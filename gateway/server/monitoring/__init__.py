@@ -1,6 +1,7 @@
 """How the gateway is doing, for the people and programs that watch it.
 
-routes    /healthz, /status, /metrics and /damage
+routes    /healthz, /status and /metrics
+damage    /damage
 stats     totals over all instances, and the event loop's lag
 metrics   the same in Prometheus's format
 """

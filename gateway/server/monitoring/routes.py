@@ -1,4 +1,4 @@
-"""`/healthz`, `/status`, `/metrics` and `/damage`."""
+"""`/healthz`, `/status` and `/metrics`."""
 
 import asyncio
 import heapq
@@ -6,20 +6,15 @@ import shutil
 from collections.abc import AsyncIterator
 from importlib import import_module
 
-import msgspec
 import psutil
-import structlog
 from aiohttp import hdrs, web
 
-from gateway.access import Access, Grant
 from gateway.agents.runtime.about import uptime_seconds, version
-from gateway.errors import BadRequest, Forbidden, Unavailable
+from gateway.errors import Forbidden
 from gateway.server.core import GATEWAY, Gateway
-from gateway.server.endpoints.http import json_response
-from gateway.server.endpoints.requests import log_in
-from gateway.server.monitoring.losses import in_plain_words
+from gateway.server.endpoints.requests import json_response, log_in
+from gateway.server.monitoring.damage import acknowledge_damage, describe_damage, list_damage
 from gateway.server.monitoring.stats import InstanceFigures, LoopLag, StatsCollector
-from gateway.storage.salvage import Report
 
 LISTED_HUBS = 20
 _DAMAGE_WARNING = "a file was damaged, and has been set aside: an admin should look at the dashboard"
@@ -27,18 +22,12 @@ _DAMAGE_WARNING = "a file was damaged, and has been set aside: an admin should l
 _STATS = web.AppKey("stats", StatsCollector)
 _LAG = web.AppKey("lag", LoopLag)
 
-log = structlog.get_logger()
-
-
-class _Acknowledgement(msgspec.Struct):
-    ids: set[str]
-
 
 def add_monitoring(app: web.Application) -> None:
     app[_STATS], app[_LAG] = StatsCollector(app[GATEWAY].registry), LoopLag()
     app.cleanup_ctx.append(_measuring_lag)
     app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics), web.get("/status", _status)])
-    app.add_routes([web.get("/damage", _damage), web.post("/damage/acknowledge", _acknowledge)])
+    app.add_routes([web.get("/damage", list_damage), web.post("/damage/acknowledge", acknowledge_damage)])
 
 
 async def _measuring_lag(app: web.Application) -> AsyncIterator[None]:
@@ -54,50 +43,6 @@ async def _health(request: web.Request) -> web.Response:
     if problems := registry.problems:
         return json_response({"status": "failing", "problems": problems} | warnings, status=503)
     return json_response({"status": "ok"} | warnings)
-
-
-async def _damage(request: web.Request) -> web.Response:
-    gateway = request.app[GATEWAY]
-    reports = _damage_for(gateway, log_in(request, is_polling=True).grant, "read")
-    return json_response({"damage": [_describe(gateway, report) for report in reports]})
-
-
-async def _acknowledge(request: web.Request) -> web.Response:
-    """Not a hub's method: it must work for any agent, while that is stopped, and on this node's own disk."""
-    gateway, grant = request.app[GATEWAY], log_in(request).grant
-    reports = _damage_for(gateway, grant, "admin")
-    try:
-        ids = msgspec.json.decode(await request.read(), type=_Acknowledgement).ids
-    except ValueError as error:
-        raise BadRequest(f'Send {{"ids": […]}}, as GET /damage lists them: {error}') from None
-    seen = [report for report in reports if gateway.registry.damages.place_of(report) in ids]
-    for report in seen:
-        try:
-            await asyncio.to_thread(report.acknowledge)
-        except OSError as error:
-            raise Unavailable(f"cannot write to disk: {error.strerror}") from None
-        log.info("damage_acknowledged", kept_in=str(report.folder), by=grant.name)
-    return json_response({"acknowledged": len(seen)})
-
-
-def _damage_for(gateway: Gateway, grant: Grant, access: Access) -> list[Report]:
-    if not grant.may_call(access):
-        raise Forbidden("This needs an admin token" if access == "admin" else "This is not for devices")
-    damages = gateway.registry.damages
-    return [report for report in damages.unacknowledged if grant.hub in (None, damages.address_of(report))]
-
-
-def _describe(gateway: Gateway, report: Report) -> dict[str, object]:
-    damages = gateway.registry.damages
-    return {
-        "id": damages.place_of(report),
-        "hub": str(hub) if (hub := damages.address_of(report)) else None,
-        "foundAt": report.found_at,
-        "flaw": report.flaw,
-        "incomplete": report.incomplete,
-        "lost": in_plain_words(report.incomplete),
-        "isCopying": report.is_copying,
-    }
 
 
 async def _metrics(request: web.Request) -> web.Response:
@@ -128,7 +73,7 @@ async def _status(request: web.Request) -> web.Response:
         {
             "status": "failing" if problems else "ok",
             "problems": problems,
-            "damage": [_describe(gateway, report) for report in gateway.registry.damages.unacknowledged],
+            "damage": describe_damage(gateway, gateway.registry.damages.unacknowledged),
             "version": version(),
             "uptimeSeconds": uptime_seconds(),
             "memoryBytes": psutil.Process().memory_info().rss,

@@ -5,7 +5,7 @@ import time
 from bisect import bisect_left
 from collections import Counter, deque
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from operator import add
 
 from msgspec import Struct
@@ -41,7 +41,7 @@ class Totals:
     drops: Counter[Drop] = field(default_factory=Counter)
 
     def add(self, counters: Counters, drops: Counter[Drop]) -> None:
-        for name in Counters.__slots__:
+        for name in (each.name for each in fields(Counters)):
             ours, theirs = getattr(self.counters, name), getattr(counters, name)
             total = list(map(add, ours, theirs)) if isinstance(ours, list) else ours + theirs
             setattr(self.counters, name, total)

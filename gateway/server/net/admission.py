@@ -150,9 +150,7 @@ class _Unauthenticated:
 
     def __init__(self) -> None:
         self.by_file: dict[int, AdmittedSocket] = {}
-        self.oversized: OrderedDict[AdmittedSocket, int] = (
-            OrderedDict()
-        )  # each with its part of the bytes below
+        self.oversized: OrderedDict[AdmittedSocket, int] = OrderedDict()  # each with its bytes
         self.oversized_bytes = 0
         self._by_source: defaultdict[str, OrderedDict[AdmittedSocket, None]] = defaultdict(OrderedDict)
         self._by_number: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)

@@ -20,13 +20,10 @@ class Certificates:
     def __init__(self, tls: Tls) -> None:
         self._tls = tls
         self._seen = self._contents()
-        self._https, self._mqtts = self._load()
+        self._contexts = self._load()
 
-    def for_https(self) -> ssl.SSLContext:
-        return self._https
-
-    def for_mqtts(self) -> ssl.SSLContext:
-        return self._mqtts
+    def context(self, scheme: str) -> ssl.SSLContext:
+        return self._contexts[scheme]
 
     async def keep_fresh(self) -> None:
         while True:
@@ -38,7 +35,7 @@ class Certificates:
             return
         self._seen = contents
         try:
-            self._https, self._mqtts = self._load()
+            self._contexts = self._load()
         except BadRequest as error:
             log.error("certificate_not_reloaded", reason=str(error))
         else:
@@ -48,11 +45,14 @@ class Certificates:
         """Not the files' times, which a swapped link or a wrong clock can leave as they were."""
         return [_fingerprint(p) for p in (self._tls.certificate, self._tls.key, self._tls.client_ca) if p]
 
-    def _load(self) -> tuple[ssl.SSLContext, ssl.SSLContext]:
+    def _load(self) -> dict[str, ssl.SSLContext]:
         # A browser that is asked for a certificate asks its user.
-        return self._context(self._tls.client_ca_on_https), self._context(ask_for_certificate=True)
+        return {
+            "https": self._make(self._tls.client_ca_on_https),
+            "mqtts": self._make(ask_for_certificate=True),
+        }
 
-    def _context(self, ask_for_certificate: bool) -> ssl.SSLContext:
+    def _make(self, ask_for_certificate: bool) -> ssl.SSLContext:
         tls, context = self._tls, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         assert tls.certificate
         with _explained("TLS needs a PEM certificate and its unencrypted key", tls.certificate, tls.key):

@@ -137,12 +137,8 @@ class FrameReader:
         elif first != _FIN | PONG and self._fragments is not None:
             self._fragments += payload
             if first & _FIN:
-                whole, self._fragments, self._expected, self._allowed = (
-                    self._fragments,
-                    None,
-                    _BETWEEN_MESSAGES,
-                    0,
-                )
+                whole, self._fragments = self._fragments, None
+                self._expected, self._allowed = _BETWEEN_MESSAGES, 0
                 self._on_frame(_FIN | self._opcode, whole)
 
 

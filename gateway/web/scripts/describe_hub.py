@@ -1,10 +1,18 @@
-"""Prints the OpenAPI description of SensorHub, as an admin gets it from `/openapi.json`."""
+"""Prints the OpenAPI description of SensorHub, as an admin gets it from `/openapi.json`.
+
+The answers of `/session` and `/damage` are added to its schemas.
+"""
 
 import json
 
 from gateway.access import HUB_AGENT, Grant, Role
 from gateway.agents.methods import find_methods
+from gateway.agents.schemas import output_schema
 from gateway.hub import SensorHub
+from gateway.server.endpoints.dashboard import Session
 from gateway.server.endpoints.openapi import describe_api
+from gateway.server.monitoring.damage import Damage
 
-print(json.dumps(describe_api({HUB_AGENT: find_methods(SensorHub)}, Grant("", Role.ADMIN))))
+api = describe_api({HUB_AGENT: find_methods(SensorHub)}, Grant("", Role.ADMIN))
+api["components"]["schemas"] |= {kind.__name__: output_schema(kind) for kind in (Session, Damage)}
+print(json.dumps(api))

@@ -28,9 +28,10 @@ function simplify({ title, type, enum: values, required, anyOf, properties, ...m
   return { $ref: `#/definitions/${title}` };
 }
 
+const api = await json(process.stdin);
 const calls = {};
 const streams = {};
-for (const { post } of Object.values((await json(process.stdin)).paths)) {
+for (const { post } of Object.values(api.paths)) {
   const { properties, required } = post.requestBody.content["application/json"].schema;
   const names = Object.keys(properties);
   const types = Object.values(properties).map(simplify);
@@ -42,9 +43,13 @@ for (const { post } of Object.values((await json(process.stdin)).paths)) {
   });
   (schema.oneOf ? streams : calls)[post.summary] = { ...method, description: `(${names.join(", ")})` };
 }
+const schemas = mapValues(api.components.schemas, simplify);
 
 const code = await compile(
-  { ...objectOf({ calls: objectOf(calls), streams: objectOf(streams) }), definitions },
+  {
+    ...objectOf({ calls: objectOf(calls), streams: objectOf(streams), schemas: objectOf(schemas) }),
+    definitions,
+  },
   "Methods",
   {
     additionalProperties: false,

@@ -3,7 +3,8 @@
 import { useEffect, useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
-import { getSession, type Listener } from "../api/session";
+import type { ListenerInfo } from "../api/calls";
+import { getSession } from "../api/session";
 
 export interface Endpoint {
   host: string;
@@ -35,7 +36,7 @@ export function describe({ host, port, tls }: Endpoint): string {
   return `${host}, port ${port}${tls ? ", TLS" : ""}`;
 }
 
-function offersOf({ scheme, port, loopbackOnly, addresses }: Listener): Offer[] {
+function offersOf({ scheme, port, loopbackOnly, addresses }: ListenerInfo): Offer[] {
   const pageHost = location.hostname.replace(/^\[|\]$/g, "");
   const isPageLocal = /^(localhost|.*\.localhost|127\.[\d.]+|::1)$/.test(pageHost);
   // The name in the address bar comes first: it is known to work, and a certificate is made out to it.

@@ -161,6 +161,7 @@ export interface Methods {
     /** (sensor, metric) */
     watchReadings: { required: []; optional: [string | null, string | null]; result: Record[] };
   };
+  schemas: { Error: { error: string }; Session: Session; Damage: Damage };
 }
 export interface Acknowledged {
   acknowledged: number;
@@ -452,4 +453,26 @@ export interface SeenMessage {
   clientId: string;
   ts: number | null;
   count: number;
+}
+export interface Session {
+  name: string;
+  role: Role;
+  hubs: string[];
+  allHubs: boolean;
+  listeners?: ListenerInfo[];
+}
+export interface ListenerInfo {
+  scheme: "http" | "https" | "mqtt" | "mqtts";
+  port: number;
+  loopbackOnly: boolean;
+  addresses: string[];
+}
+export interface Damage {
+  id: string;
+  hub: string | null;
+  foundAt: number;
+  flaw: string;
+  incomplete: string[];
+  lost: string[];
+  isCopying: boolean;
 }

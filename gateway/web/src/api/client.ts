@@ -84,7 +84,7 @@ export class HubClient {
 
   /**
    * Calls a streaming method, and again after each reconnect. Gives the function that stops it.
-   * The protocol cannot cancel a call, so each stream has a socket of its own to close.
+   * Each stream has a socket of its own, so that a busy one delays no state or reply.
    */
   stream<M extends keyof Methods["streams"]>(
     method: M,

@@ -1,15 +1,6 @@
 /** Files that were found damaged and set aside, until an admin has acknowledged them. */
 
-export interface Damage {
-  /** Also where the file is kept, within the data folder. */
-  id: string;
-  /** Null for the file of tokens. */
-  hub: string | null;
-  foundAt: number;
-  /** What may be incomplete, in plain words. */
-  lost: string[];
-  isCopying: boolean;
-}
+import type { Damage } from "./calls";
 
 const TIMEOUT_MS = 10_000;
 

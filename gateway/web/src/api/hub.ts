@@ -5,7 +5,7 @@ import { useSyncExternalStore } from "preact/compat";
 import { useCallback, useContext, useEffect, useState } from "preact/hooks";
 
 import { Offline, type Arguments, type Call, type HubClient, type Result, type Snapshot } from "./client";
-import type { Session } from "./session";
+import type { Session } from "./calls";
 
 export interface Hub {
   client: HubClient;

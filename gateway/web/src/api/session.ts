@@ -1,22 +1,7 @@
 /** Who this browser is signed in as. The session lives in an HttpOnly cookie, which no script can read. */
 
 import { gatewayNow, setGatewayTime } from "../clock";
-
-export interface Listener {
-  scheme: "http" | "https" | "mqtt" | "mqtts";
-  port: number;
-  loopbackOnly: boolean;
-  addresses: string[];
-}
-
-export interface Session {
-  name: string;
-  role: "admin" | "viewer";
-  hubs: string[];
-  allHubs: boolean;
-  /** Only admins are told. */
-  listeners?: Listener[];
-}
+import type { Session } from "./calls";
 
 /** The gateway answered, and does not accept the token. Any other error means it was not reached. */
 export class Refused extends Error {}

@@ -1,6 +1,7 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 
-import { createSession, deleteSession, getSession, Refused, type Session } from "./session";
+import type { Session } from "./calls";
+import { createSession, deleteSession, getSession, Refused } from "./session";
 
 export type Access =
   | { kind: "checking" | "unreachable" }

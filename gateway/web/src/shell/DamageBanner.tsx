@@ -1,4 +1,5 @@
-import { acknowledgeDamage, type Damage } from "../api/damage";
+import type { Damage } from "../api/calls";
+import { acknowledgeDamage } from "../api/damage";
 import { Time } from "../ui/Time";
 import { useAction } from "../ui/useAction";
 

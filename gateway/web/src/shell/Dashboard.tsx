@@ -2,7 +2,7 @@ import { useEffect, useMemo } from "preact/hooks";
 
 import { HubClient } from "../api/client";
 import { HubContext } from "../api/hub";
-import type { Session } from "../api/session";
+import type { Session } from "../api/calls";
 import { isAddressable } from "../api/socket";
 import { Empty } from "../ui/Empty";
 import { Header } from "./Header";

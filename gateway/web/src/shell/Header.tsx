@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-import type { Session } from "../api/session";
+import type { Session } from "../api/calls";
 import { Brand } from "./Brand";
 import { navigate } from "./route";
 

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 
-import { listDamage, type Damage } from "../api/damage";
+import type { Damage } from "../api/calls";
+import { listDamage } from "../api/damage";
 import { Banner } from "./Banner";
 import { DamageBanner } from "./DamageBanner";
 

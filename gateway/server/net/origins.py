@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from aiohttp import hdrs, web
-from aiohttp.helpers import is_ip_address
 from aiohttp.typedefs import Handler
 
 from gateway.errors import Forbidden
+from gateway.server.net.proxies import parse_address
 from gateway.settings.values import parse_origin
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -68,7 +68,7 @@ def _is_same_origin(request: web.Request) -> bool:
 def _is_our_host(request: web.Request) -> bool:
     """Anyone can point a name at us, but not an address, nor a name that we have a certificate for."""
     host = re.sub(r":\d+$", "", request.host.lower())
-    return request.secure or host == "localhost" or is_ip_address(host)
+    return request.secure or host == "localhost" or parse_address(host) is not None
 
 
 ORIGINS = web.AppKey("origins", Origins)

@@ -12,8 +12,7 @@ from gateway.cli.output import local_time, printable
 from gateway.errors import counted
 from gateway.settings import load_settings
 from gateway.storage import DataFolder, StorageError
-from gateway.storage.backup.archive import Manifest, pack
-from gateway.storage.backup.restore import restore_folder
+from gateway.storage.backup import Manifest, pack, restore_folder
 
 
 def backup(

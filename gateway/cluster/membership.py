@@ -1,6 +1,5 @@
 """A data folder in a cluster. It joins once, with all that it holds, and from then on keeps only copies."""
 
-import os
 import secrets
 from contextlib import closing
 
@@ -16,7 +15,7 @@ from gateway.cluster.replication.snapshots import Origin
 from gateway.cluster.tokens import SharedTokens
 from gateway.errors import BadRequest, Moved
 from gateway.storage import DataFolder, open_file
-from gateway.storage.durable import sync_folder
+from gateway.storage.durable import replace_file
 from gateway.storage.files import check_every_page, check_format, explaining
 
 log = structlog.get_logger()
@@ -87,10 +86,4 @@ def _move_in(
 
 
 def _save(folder: DataFolder, membership: Membership) -> None:
-    draft = folder.membership_file.with_suffix(".new")
-    with draft.open("wb") as file:
-        file.write(msgspec.json.encode(membership))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(folder.membership_file)
-    sync_folder(folder.path)
+    replace_file(folder.membership_file, msgspec.json.encode(membership))

@@ -69,8 +69,8 @@ class Relay:
                 ) as answer,
             ):
                 if not answer.ok:
-                    is_passing = answer.status == Unavailable.status or NOT_HERE_HEADER in answer.headers
-                    raise (Unavailable if is_passing else BadRequest)(await answer.text())
+                    is_transient = answer.status == Unavailable.status or NOT_HERE_HEADER in answer.headers
+                    raise (Unavailable if is_transient else BadRequest)(await answer.text())
         except (aiohttp.ClientError, TimeoutError):
             raise Unavailable(_OWNER_LOST) from None
 

@@ -2,12 +2,13 @@
 
 database, commits    one instance's file, and its group commit
 writer, worker       the connection that writes, and its thread
-reads/               reading off the event loop
+readers, turns       reading off the event loop, and sharing its threads fairly
 migrations           bringing a file's tables up to date
 files, shared_file   opening a file, for one process or for several
 folder, reserve      the data folder, and room set aside for a full disk
 durable              making files that a power cut leaves whole
-backup/, salvage/    backups, and rescuing a damaged file
+log_frames           checking a write-ahead log
+backup, salvage/     backups, and rescuing a damaged file
 """
 
 from gateway.storage.database import Database, Row
@@ -16,7 +17,7 @@ from gateway.storage.errors import DamagedFile, NotReplicated, StorageError
 from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
 from gateway.storage.migrations import Bulk, Migrations, Repair, Schema
-from gateway.storage.reads.readers import FairReaders, Readers
+from gateway.storage.readers import FairReaders, Readers
 from gateway.storage.writer import Parameters, Replica
 
 __all__ = [

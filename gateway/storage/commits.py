@@ -21,7 +21,7 @@ from pathlib import Path
 
 import structlog
 
-from gateway.storage.errors import NotReplicated, is_passing
+from gateway.storage.errors import NotReplicated, is_transient
 from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Statement, Writer
 
@@ -53,13 +53,13 @@ class CommitCycle(ABC):
         self._max_bytes = max_uncommitted_bytes
         self._closed = False
 
-        self._gathering = 1
+        self._open_batch = 1
         self._statements: list[Statement] = []
         self._collectors: list[Callable[[], None]] = []
         self._bytes = 0
         self._timer: asyncio.Handle | None = None
         self._is_starting = False
-        self._hurried = False
+        self._is_awaited = False
         self._used_sql = False
 
         self._running: Job | None = None
@@ -89,7 +89,7 @@ class CommitCycle(ABC):
 
     def changed(self, size: int) -> None:
         """Note a change of about this many bytes, made now or due from a collector."""
-        self.ticket = self._gathering
+        self.ticket = self._open_batch
         self.revision += 1
         self._bytes += size
         if self._timer is None and self._running is None:
@@ -107,15 +107,15 @@ class CommitCycle(ABC):
             callback()
         else:
             self._callbacks.setdefault(self.ticket, []).append(callback)
-            if not self._hurried:
-                self._hurry()
+            if not self._is_awaited:
+                self._expedite()
 
     async def flush(self) -> None:
         """Wait until every change made so far is on disk. Raises StorageError if a commit fails."""
         ticket = self.ticket
         while self.committed < ticket:
             self.check_writable()
-            self._hurry()
+            self._expedite()
             await self._next_commit()
 
     @property
@@ -133,7 +133,7 @@ class CommitCycle(ABC):
         """
         if (
             not self._running
-            and len(self._callbacks.get(self._gathering, ())) >= _EARLY_COMMIT_WAITERS
+            and len(self._callbacks.get(self._open_batch, ())) >= _EARLY_COMMIT_WAITERS
             and not self.failure
         ):
             self._context.run(self._start_commit)
@@ -142,38 +142,38 @@ class CommitCycle(ABC):
     async def pause(self, *, through_failure: bool = False) -> None:
         """Callers that only read, or that can be refused, need not sit out a failing disk."""
         while not (self.ready_for_input() or self._closed) and (through_failure or not self.failure):
-            self._hurry()
+            self._expedite()
             await self._next_commit()
 
     # Committing them
 
-    def _hurry(self) -> None:
-        if self._hurried or self.ticket < self._gathering:
+    def _expedite(self) -> None:
+        if self._is_awaited or self.ticket < self._open_batch:
             return
-        self._hurried = True
+        self._is_awaited = True
         if self._running is None and not self.failure:
             self._schedule()
 
     def _schedule(self) -> None:
-        if self._hurried and not self.failure:
+        if self._is_awaited and not self.failure:
             if not self._is_starting:
                 # Not at once: the other sockets that were readable in this turn of the loop join the batch.
                 self._is_starting = True
-                self._loop.call_soon(self._start_hurried, context=self._context)
+                self._loop.call_soon(self._start_awaited, context=self._context)
         elif self._timer is None:  # one that is left from an earlier batch only starts this one sooner
             delay = RETRY_SECONDS if self.failure else LINGER_SECONDS
-            self._timer = self._loop.call_later(delay, self._start_lingering, context=self._context)
+            self._timer = self._loop.call_later(delay, self._start_on_timer, context=self._context)
 
-    def _start_hurried(self) -> None:
+    def _start_awaited(self) -> None:
         self._is_starting = False
         if not self.failure:
             self._start_commit()
 
-    def _start_lingering(self) -> None:
+    def _start_on_timer(self) -> None:
         self._timer = None
         self._start_commit()
 
-    def _hand_over(self) -> None:
+    def _pass_to_writer(self) -> None:
         collectors, self._collectors = self._collectors, []
         for collect in collectors:
             collect()
@@ -184,10 +184,10 @@ class CommitCycle(ABC):
         if self._closed or not self._is_open or self._running or self.is_idle:
             return
         if not self.failure:  # a retry takes nothing new, so that the batch behind it fills and pauses input
-            self._hand_over()
-            self._gathering += 1
+            self._pass_to_writer()
+            self._open_batch += 1
             self._running_used_sql = self._used_sql
-            self._bytes, self._hurried, self._used_sql = 0, False, False
+            self._bytes, self._is_awaited, self._used_sql = 0, False, False
             self._wake_waiters()
         self._running_since = time.monotonic()
         self._running = self._thread.start(self._writer.commit, self._finish_commit)
@@ -201,7 +201,7 @@ class CommitCycle(ABC):
         if self.failure:
             log.info("disk_recovered", file=self.path.name)
         self.failure = None
-        self.committed = self._gathering - 1
+        self.committed = self._open_batch - 1
         self.on_commit(time.monotonic() - self._running_since)
         for callback in self._callbacks.pop(self.committed, ()):
             try:
@@ -212,7 +212,7 @@ class CommitCycle(ABC):
             self._schedule()
 
     def _commit_failed(self, error: BaseException) -> None:
-        if not is_passing(error):
+        if not is_transient(error):
             self._commit_impossible(error)
             return
         earlier = self.failure

@@ -14,10 +14,10 @@ import structlog
 from gateway.errors import Moved
 from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
-from gateway.storage.files import erase_file, leaving_untouched, log_size, mark_as_suspect, open_file
+from gateway.storage.files import close_without_checkpoint, erase_file, log_size, mark_as_suspect, open_file
 from gateway.storage.migrations import Schema
-from gateway.storage.reads.readers import FunctionRead, LogLimit, Read, Readers
-from gateway.storage.reads.turns import Requester
+from gateway.storage.readers import FunctionRead, LogLimit, Read, Readers
+from gateway.storage.turns import Requester
 from gateway.storage.worker import Worker
 from gateway.storage.writer import CHECKPOINT_RETRY_SECONDS, Parameters, Replica, Statement, Writer
 
@@ -81,8 +81,7 @@ class Database(CommitCycle):
     def _close_file(self, writer: Writer) -> None:
         if self.damage:
             mark_as_suspect(self.path)
-            with leaving_untouched(self.path):
-                writer.close()
+            close_without_checkpoint(self.path, writer.close)
         else:
             writer.close()
 
@@ -117,7 +116,7 @@ class Database(CommitCycle):
             names, rows = self._query_while_failing((sql, parameters))
         else:
             self._used_sql = True
-            self._hand_over()
+            self._pass_to_writer()
             wrote = False
             try:
                 names, rows, wrote = self._writer.execute((sql, parameters))

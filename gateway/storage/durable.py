@@ -27,9 +27,18 @@ def new_file(path: Path) -> Iterator[Path]:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-        _name(draft, path)
+        _link_or_rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """A power cut leaves the old contents or the new."""
+    (draft := path.with_suffix(".new")).unlink(missing_ok=True)
+    with new_file(draft) as file:
+        file.write_bytes(data)
+    draft.replace(path)
     sync_folder(path.parent)
 
 
@@ -43,7 +52,7 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
 
 
-def _name(draft: Path, path: Path) -> None:
+def _link_or_rename(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)  # unlike a rename, it never replaces a file
     except OSError:  # FAT, as on a USB stick, has no links

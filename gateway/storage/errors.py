@@ -7,7 +7,7 @@ from gateway.errors import Unavailable
 
 DAMAGE_NAMES = {"SQLITE_CORRUPT", "SQLITE_CORRUPT_INDEX", "SQLITE_CORRUPT_SEQUENCE", "SQLITE_NOTADB"}
 # Failures of the surroundings, which may pass. Any other would only come again.
-_PASSING_FAILURES = {
+_TRANSIENT_FAILURES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -38,9 +38,9 @@ def damage_behind(error: BaseException | None) -> str | None:
     return str(error) if error else None
 
 
-def is_passing(error: BaseException | None) -> bool:
+def is_transient(error: BaseException | None) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return isinstance(error, NotReplicated) or code in _PASSING_FAILURES
+    return isinstance(error, NotReplicated) or code in _TRANSIENT_FAILURES
 
 
 def cause_of(error: OSError | sqlite3.Error) -> str:

@@ -1,8 +1,8 @@
 """Opening one of our SQLite files: its settings, and the checks that keep us out of a damaged one."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -31,19 +31,35 @@ def open_file(path: Path, schema: Schema, pragmas: str = "") -> sqlite3.Connecti
         if not path.exists() and not log_size(path) and not _is_being_set_aside(path):
             _create(path)
         check_format(path)
-        _clear_of_suspicion(path)
+        _check_if_suspect(path)
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             _prepare(connection, schema, pragmas)
         except BaseException:
-            with leaving_untouched(path):
-                connection.close()
+            close_without_checkpoint(path, connection.close)
             raise
     return connection
 
 
 def open_readonly(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(readonly_uri(path), uri=True, isolation_level=None)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """A read-only connection, whose errors are raised as StorageError."""
+    with explaining(path), closing(open_readonly(path)) as connection:
+        yield connection
+
+
+@contextmanager
+def copy_of(path: Path, copy: Path) -> Iterator[sqlite3.Connection]:
+    """Copy a file that may be in use, page for page as it is at one moment. The copy is not synced."""
+    with closing(sqlite3.connect(copy)) as target:
+        target.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+        with closing(open_readonly(path)) as source:
+            source.backup(target)  # in one step: in several, it would start again after each commit
+        yield target
 
 
 def readonly_uri(path: Path) -> str:
@@ -53,13 +69,14 @@ def readonly_uri(path: Path) -> str:
         if path.exists():
             raise DamagedFile(path, "it is empty, or nearly")
         if log_size(path):
-            raise DamagedFile(path, f"it is missing, and {_log_of(path).name} is still there")
+            raise DamagedFile(path, f"it is missing, and {log_of(path).name} is still there")
     make_room_to_open(path)
     return f"{path.absolute().as_uri()}?mode=ro"
 
 
 @contextmanager
 def explaining(path: Path) -> Iterator[None]:
+    """Raises the system's and SQLite's errors as StorageError or DamagedFile."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:
@@ -72,10 +89,10 @@ def check_format(path: Path) -> None:
     if _is_being_set_aside(path):
         raise DamagedFile(path, "it is being set aside")
     with explaining(path):
-        if log_size(path) and is_damaged(_log_of(path)):
-            raise DamagedFile(path, f"a commit in {_log_of(path).name} fails its checksum")
+        if log_size(path) and is_damaged(log_of(path)):
+            raise DamagedFile(path, f"a commit in {log_of(path).name} fails its checksum")
     # Read-only, because merely closing a writable connection would checkpoint into the file.
-    with explaining(path), closing(open_readonly(path)) as connection:
+    with reading(path) as connection:
         application, version, page_size, objects = connection.execute(
             """SELECT *, (SELECT count(*) FROM sqlite_master)
             FROM pragma_application_id, pragma_user_version, pragma_page_size"""
@@ -95,7 +112,7 @@ def check_is_ours(path: Path, application: int, version: int) -> None:
 
 
 def check_every_page(path: Path) -> None:
-    with explaining(path), closing(open_readonly(path)) as connection:
+    with reading(path) as connection:
         (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
     if verdict != "ok":
         raise DamagedFile(path, verdict.splitlines()[-1])
@@ -111,18 +128,13 @@ def salvage_folder(path: Path) -> Path:
     return Path(f"{path}-salvage")
 
 
-@contextmanager
-def leaving_untouched(path: Path) -> Iterator[None]:
-    """Close a writer inside this: were it the last to close, it would move the log into the file."""
-    reader = None
-    with suppress(sqlite3.Error):
-        reader = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
-        reader.execute("PRAGMA user_version")
-    try:
-        yield
-    finally:
-        if reader:
-            reader.close()
+def close_without_checkpoint(path: Path, close: Callable[[], None]) -> None:
+    """Holds a reader open meanwhile, because the last connection to close moves the log into the file."""
+    with ExitStack() as stack:
+        with suppress(sqlite3.Error):
+            reader = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+            stack.enter_context(closing(reader)).execute("PRAGMA user_version")
+        close()
 
 
 def erase_file(path: Path) -> None:
@@ -135,14 +147,14 @@ def erase_file(path: Path) -> None:
 
 
 def log_size(path: Path) -> int:
-    return size_of(_log_of(path))
+    return size_of(log_of(path))
 
 
 def _is_being_set_aside(path: Path) -> bool:
     return (salvage_folder(path) / SALVAGE_REPORT).exists()
 
 
-def _log_of(path: Path) -> Path:
+def log_of(path: Path) -> Path:
     return Path(f"{path}-wal")
 
 
@@ -162,7 +174,7 @@ def _create(path: Path) -> None:
         )
 
 
-def _clear_of_suspicion(path: Path) -> None:
+def _check_if_suspect(path: Path) -> None:
     if (mark := Path(f"{path}{_SUSPECT}")).exists():
         status = path.stat()
         if flaw := _find_flaw(path, (status.st_ino, status.st_size, status.st_mtime_ns)):
@@ -171,7 +183,7 @@ def _clear_of_suspicion(path: Path) -> None:
 
 
 @lru_cache(maxsize=1000)
-def _find_flaw(path: Path, edition: tuple[int, ...]) -> str | None:
+def _find_flaw(path: Path, file_state: tuple[int, ...]) -> str | None:
     """Remembered until the file changes, or each client that tries again would have all of it read."""
     try:
         check_every_page(path)

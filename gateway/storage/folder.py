@@ -33,26 +33,11 @@ class FolderInUse(StorageError):
 class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-
-    @property
-    def access_file(self) -> Path:
-        return self.path / "access.db"
-
-    @property
-    def local_access_file(self) -> Path:
-        return self.path / "serving.json"
-
-    @property
-    def membership_file(self) -> Path:
-        return self.path / "cluster.json"
-
-    @property
-    def lock_file(self) -> Path:
-        return self.path / "gateway.lock"
-
-    @property
-    def unfinished_restore(self) -> Path:
-        return self.path / "restore.partial"
+        self.access_file = path / "access.db"
+        self.local_access_file = path / "serving.json"
+        self.membership_file = path / "cluster.json"
+        self.lock_file = path / "gateway.lock"
+        self.unfinished_restore = path / "restore.partial"
 
     def instance_file(self, agent: str, instance: str) -> Path:
         return self.path / "agents" / _escape(agent) / f"{_escape(instance)}.db"

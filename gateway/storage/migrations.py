@@ -44,11 +44,7 @@ Schema = str | Migrations | Repair | Bulk | tuple["Schema", ...]
 
 
 def parts_of(schema: Schema, kind: type[T]) -> Iterator[T]:
-    if isinstance(schema, kind):
-        yield schema
-    elif isinstance(schema, tuple) and not isinstance(schema, Migrations):
-        for part in schema:
-            yield from parts_of(part, kind)
+    return (part for part in _flatten(schema) if isinstance(part, kind))
 
 
 def pending_script(connection: sqlite3.Connection, schema: Schema) -> str:
@@ -56,21 +52,19 @@ def pending_script(connection: sqlite3.Connection, schema: Schema) -> str:
     names = Counter(name for name, _ in {(m.feature, tuple(m.steps)) for m in parts_of(schema, Migrations)})
     if taken := [name for name, count in names.items() if count > 1]:
         raise ValueError(f"Two Migrations are named {taken[0]!r}, so one would be skipped: rename yours")
-    is_counted = connection.execute(
-        "SELECT 1 FROM sqlite_master WHERE name = 'gateway_migrations'"
-    ).fetchone()
-    applied = dict(connection.execute("SELECT * FROM gateway_migrations")) if is_counted else {}
-    return "\n;".join([*_pending(schema, applied), ""])
+    is_counted = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [STEPS_TABLE]).fetchone()
+    applied = dict(connection.execute(f"SELECT * FROM {STEPS_TABLE}")) if is_counted else {}
+    scripts = []
+    for part in _flatten(schema):
+        if isinstance(part, str):
+            scripts.append(part)
+        elif isinstance(part, Migrations) and (left := part.steps[applied.get(part.feature, 0) :]):
+            note = f"REPLACE INTO {STEPS_TABLE} VALUES ('{part.feature}', {len(part.steps)})"
+            scripts += [_APPLIED, *left, note]
+    return "\n;".join([*scripts, ""])
 
 
-def _pending(schema: Schema, applied: dict[str, int]) -> list[str]:
-    if isinstance(schema, str):
+def _flatten(schema: Schema) -> list[Schema]:
+    if isinstance(schema, str | Migrations | Repair | Bulk):
         return [schema]
-    if isinstance(schema, Repair | Bulk):
-        return []
-    if not isinstance(schema, Migrations):
-        return [script for part in schema for script in _pending(part, applied)]
-    feature, steps = schema
-    if not (left := steps[applied.get(feature, 0) :]):
-        return []
-    return [_APPLIED, *left, f"REPLACE INTO gateway_migrations VALUES ('{feature}', {len(steps)})"]
+    return [part for each in schema for part in _flatten(each)]

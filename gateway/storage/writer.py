@@ -54,14 +54,14 @@ class Writer:
         self._replica = replica
         self._uncommitted: list[Statement] = []
         self._applied = 0
-        self._answers: dict[int, list[tuple[Any, ...]]] = {}  # by place, the rows that `execute` gave
+        self._results: dict[int, list[tuple[Any, ...]]] = {}  # by place, the rows that `execute` gave
 
     def add(self, statements: Iterable[Statement]) -> None:
         self._uncommitted += statements
 
     def commit(self) -> None:
         try:
-            self._catch_up()
+            self._apply_pending()
             if self._replica:
                 self._replica.before_commit(self._connection)
             self._connection.execute("COMMIT")
@@ -69,7 +69,7 @@ class Writer:
             self._connection.rollback()
             raise
         self._uncommitted.clear()
-        self._answers.clear()
+        self._results.clear()
         if self._replica:
             self._replica.replicate(self._connection)  # first, because it reads the commit from the log
         if self.must_vacuum:
@@ -79,12 +79,12 @@ class Writer:
 
     def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
         """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""
-        self._catch_up()
+        self._apply_pending()
         changes = self._connection.total_changes
         names, rows = self._fetch(statement)
         wrote = not names or self._connection.total_changes != changes
-        if wrote or self._answers:  # a read counts once it may have seen such a write
-            self._answers[self._applied] = rows
+        if wrote or self._results:  # a read counts once it may have seen such a write
+            self._results[self._applied] = rows
             self._uncommitted.append(statement)
             self._applied += 1
         return names, rows, wrote
@@ -134,13 +134,13 @@ class Writer:
         cursor = self._connection.execute(*statement)
         return [column[0] for column in cursor.description or ()], cursor.fetchall()
 
-    def _catch_up(self) -> None:
+    def _apply_pending(self) -> None:
         if not self._connection.in_transaction:
             self._connection.execute("BEGIN IMMEDIATE")
             self._applied = 0
         while self._applied < len(self._uncommitted):
             cursor = self._connection.execute(*self._uncommitted[self._applied])
-            if self._applied in self._answers and cursor.fetchall() != self._answers[self._applied]:
+            if self._applied in self._results and cursor.fetchall() != self._results[self._applied]:
                 self._connection.rollback()
                 raise NotRepeatable(f"cannot repeat: {self._uncommitted[self._applied][0]}")
             self._applied += 1

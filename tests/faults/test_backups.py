@@ -12,8 +12,7 @@ import pytest
 
 from gateway.errors import BadRequest
 from gateway.storage import FORMAT_VERSION, DataFolder, open_file
-from gateway.storage.backup.archive import pack
-from gateway.storage.backup.restore import restore_folder
+from gateway.storage.backup import pack, restore_folder
 from gateway.testing import eventually
 from gateway.testing.files import DataFiles
 from gateway.testing.process import GATEWAY, clean_environment

@@ -8,9 +8,8 @@ from contextlib import closing
 import pytest
 
 from gateway.limits import MIB
-from gateway.storage import Database, Readers
+from gateway.storage import Database, Readers, readers
 from gateway.storage.files import log_size
-from gateway.storage.reads import readers
 
 READERS = Readers("test", threads=2)
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from gateway.storage.reads.turns import Requester, Shares, Turns
+from gateway.storage.turns import Requester, Shares, Turns
 
 
 async def served(requests, *, in_order=True, cancelled=()):

@@ -9,9 +9,7 @@ import base64
 import hashlib
 import io
 import secrets
-import sqlite3
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self, cast
 
@@ -23,7 +21,7 @@ from gateway.cluster.jetstream.connection import Unreachable
 from gateway.cluster.jetstream.founding import SNAPSHOTS
 from gateway.cluster.jetstream.streams import JetStream, key_of, name_of
 from gateway.storage import DamagedFile
-from gateway.storage.files import open_readonly
+from gateway.storage.files import copy_of
 
 STREAM = f"OBJ_{SNAPSHOTS}"
 _CHUNK_BYTES = 512 * 1024
@@ -48,9 +46,7 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
 
     with tempfile.TemporaryDirectory(dir=database.parent, prefix=".snapshot") as folder:
         copy, packed = Path(folder, "copy"), Path(folder, "packed")
-        with closing(open_readonly(database)) as source, closing(sqlite3.connect(copy)) as target:
-            target.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
-            source.backup(target)
+        with copy_of(database, copy) as target:
             # Or damage on this node's disk would take the place of the stream's good copy.
             if (verdict := target.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise DamagedFile(database, verdict.splitlines()[-1])

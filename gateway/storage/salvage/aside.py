@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 
 from gateway.limits import MIB
-from gateway.storage.durable import make_private_folder, new_file, sync_folder
+from gateway.storage.durable import make_private_folder, replace_file, sync_folder
 from gateway.storage.errors import DamagedFile
-from gateway.storage.files import SALVAGE_REPORT, erase_file, log_size, salvage_folder
+from gateway.storage.files import SALVAGE_REPORT, erase_file, log_of, log_size, salvage_folder
 from gateway.storage.folder import DataFolder
 from gateway.storage.reserve import make_room, size_of
 from gateway.times import now_ms
@@ -54,12 +54,7 @@ class Report(msgspec.Struct, rename="camel", dict=True):
         sync_folder(self.folder)
 
     def save(self, folder: Path) -> None:
-        draft = folder / "report.partial"
-        draft.unlink(missing_ok=True)
-        with new_file(draft) as file:
-            file.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
-        draft.replace(folder / SALVAGE_REPORT)
-        sync_folder(folder)
+        replace_file(folder / SALVAGE_REPORT, msgspec.json.format(msgspec.json.encode(self)))
 
 
 def set_aside(path: Path, damage: DamagedFile, rebuild: Callable[[Path, Report], None] | None) -> Report:
@@ -105,7 +100,7 @@ def _finish(work: Path) -> Report:
     path, draft = work.with_name(report.file), work / _DRAFT
     has_moved = not draft.exists() and (work / "moved").exists()
     if not has_moved:
-        for file in (Path(f"{path}-wal"), path):
+        for file in (log_of(path), path):
             if file.exists() and not (work / file.name).exists():
                 file.rename(work / file.name)
         (work / "moved").touch(mode=0o600)

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.storage.files import check_is_ours
+from gateway.storage.files import check_is_ours, log_of
 from gateway.storage.log_frames import PAGE_BYTES, committed_frames, read_at
 from gateway.storage.reserve import size_of
 
@@ -30,13 +30,21 @@ class PageFile(ExitStack):
         """With `takes_older`, a page whose last version is damaged in the log is read as it was before."""
         super().__init__()
         self._path = path
-        log = Path(f"{path}-wal")
-        self._file, self._log = self._open(path), self._open(log)
+        self._takes_older = takes_older
+        self._file, self._log = self._open(path), self._open(log_of(path))
         self._in_log: dict[int, int] = {}  # where the newest version of a page is
         self.count = size_of(path) // PAGE_BYTES
         self.outdated: set[int] = set()
         self.lacks_unknown_pages = False  # the log has lost a page together with its number
-        self._index_log(log, takes_older)
+        for frame in committed_frames(log_of(path)):
+            if frame.page is None:
+                self.lacks_unknown_pages = True
+            elif frame.is_sound:
+                self._in_log[frame.page] = frame.offset
+                self.outdated.discard(frame.page)
+                self.count = frame.file_pages or max(self.count, frame.page)
+            else:
+                self.outdated.add(frame.page)
 
     def check_is_ours(self) -> None:
         """A sound header has the last word, whatever else this SQLite could not read."""
@@ -46,7 +54,7 @@ class PageFile(ExitStack):
 
     def read(self, number: int) -> bytes:
         """Empty if it cannot be read."""
-        if not 0 < number <= self.count or number in self._withheld:
+        if not 0 < number <= self.count or (number in self.outdated and not self._takes_older):
             return b""
         if number in self._in_log:
             return read_at(self._log, self._in_log[number], PAGE_BYTES)
@@ -80,15 +88,3 @@ class PageFile(ExitStack):
 
     def _open(self, path: Path) -> BinaryIO | None:
         return self.enter_context(path.open("rb", buffering=0)) if path.exists() else None
-
-    def _index_log(self, log: Path, takes_older: bool) -> None:
-        for frame in committed_frames(log):
-            if frame.page is None:
-                self.lacks_unknown_pages = True
-            elif frame.is_sound:
-                self._in_log[frame.page] = frame.offset
-                self.outdated.discard(frame.page)
-                self.count = frame.file_pages or max(self.count, frame.page)
-            else:
-                self.outdated.add(frame.page)
-        self._withheld = set() if takes_older else self.outdated

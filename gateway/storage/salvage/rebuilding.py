@@ -3,17 +3,26 @@
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import structlog
 
-from gateway.storage.errors import is_passing
-from gateway.storage.files import erase_file, open_file
+from gateway.storage.errors import DamagedFile, is_transient
+from gateway.storage.files import (
+    check_every_page,
+    check_format,
+    erase_file,
+    log_size,
+    open_file,
+    salvage_folder,
+)
 from gateway.storage.migrations import STEPS_TABLE, Bulk, Repair, Schema, parts_of, pending_script
 from gateway.storage.salvage import bulk
-from gateway.storage.salvage.aside import UNKNOWN_TABLES, Report
+from gateway.storage.salvage.aside import UNKNOWN_TABLES, Report, set_aside
 from gateway.storage.salvage.pages import PageFile
-from gateway.storage.salvage.tables import Catalog, columns_of, quoted
+from gateway.storage.salvage.tables import Catalog, Table, columns_of, quoted
+from gateway.storage.salvage.trees import Tree
 
 BULK_SECONDS = 1.0  # what is not copied by then is copied while the hub serves
 
@@ -35,7 +44,7 @@ def rebuild(damaged: Path, schema: Schema, draft: Path, report: Report) -> None:
                 _fill(new, file, schema, report)
                 new.execute("PRAGMA journal_mode = WAL")
         except Exception as error:
-            if any(isinstance(e, OSError) or is_passing(e) for e in (error, error.__cause__)):
+            if any(isinstance(e, OSError) or is_transient(e) for e in (error, error.__cause__)):
                 raise
             log.exception("salvage_failed", file=str(damaged))  # an empty hub still serves its devices
             erase_file(draft)
@@ -45,21 +54,20 @@ def rebuild(damaged: Path, schema: Schema, draft: Path, report: Report) -> None:
 
 def _fill(new: sqlite3.Connection, file: PageFile, schema: Schema, report: Report) -> None:
     old, large = Catalog(file), next(parts_of(schema, Bulk), None)
-    knows_its_steps = _create_tables(new, old, schema)
+    has_migration_counts = _create_tables(new, old, schema)
     missing = _tables(new) - old.tables.keys() - {STEPS_TABLE}
 
     new.execute("BEGIN")
     triggers = new.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
     for name, _ in triggers:  # what they did is in the rows already
         new.execute(f"DROP TRIGGER {quoted(name)}")
-    skipped = {*(large.tables if large else ()), *(() if knows_its_steps else [STEPS_TABLE])}
+    skipped = {*(large.tables if large else ()), *(() if has_migration_counts else [STEPS_TABLE])}
     sources = [table for name, table in old.tables.items() if name in _tables(new) - skipped]
     for table in sources:
         new.execute(f"DELETE FROM {quoted(table.name)}")
     # Each lost owner would cost all its rows, so an index is asked for it too.
     for table in sources + [index for index in old.indexes if large and index.name == large.owners]:
-        for statement in table.inserts(table.tree, columns_of(new, table.name)):
-            new.execute(*statement)
+        table.copy_into(new)
     for _, sql in triggers:
         new.execute(sql)
     if "sqlite_sequence" in _tables(new):
@@ -100,7 +108,7 @@ def _create_tables(new: sqlite3.Connection, old: Catalog, schema: Schema) -> boo
             try:
                 new.execute(definition.sql)
             except sqlite3.OperationalError as error:
-                if is_passing(error):  # or else it exists, or its table is lost
+                if is_transient(error):  # or else it exists, or its table is lost
                     raise
     return is_known
 
@@ -122,3 +130,29 @@ def _add_job(new: sqlite3.Connection, large: Bulk, folder: str) -> bulk.Job:
 
 def _tables(connection: sqlite3.Connection) -> set[str]:
     return {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+
+def salvage_if_damaged(path: Path, schema: str) -> Report | None:
+    """For a small file of one table, whose rows are independent. Raises DamagedFile if none can be read."""
+    try:
+        if path.exists() or log_size(path) or salvage_folder(path).exists():
+            check_format(path)
+            check_every_page(path)
+    except DamagedFile as damage:
+        return set_aside(path, damage, partial(_rebuild_one_table, path, schema))
+    return None
+
+
+def _rebuild_one_table(path: Path, schema: str, draft: Path, report: Report) -> None:
+    # An older page could bring back a token that was revoked.
+    with PageFile(path, takes_older=False) as file, closing(open_file(draft, schema)) as new:
+        file.check_is_ours()
+        # The first table has the same root page in every file, so the schema's page is not needed.
+        name, root = new.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'").fetchone()
+        table = Table(name, Tree(file, root, has_rowids=True), columns_of(new, name), None)
+        with new:
+            new.execute("BEGIN")
+            table.copy_into(new)
+        if not new.execute(f"SELECT 1 FROM {quoted(name)}").fetchall():
+            raise DamagedFile(path, f"{report.flaw}, and none of its {name} can be read")
+        report.incomplete = [] if table.tree.is_whole and not file.lacks_unknown_pages else [name]

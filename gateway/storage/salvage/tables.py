@@ -34,6 +34,10 @@ class Table(NamedTuple):
     columns: list[str]  # in the order of a record
     rowid: str | None  # the column that holds it
 
+    def copy_into(self, target: sqlite3.Connection) -> None:
+        for statement in self.inserts(self.tree, columns_of(target, self.name)):
+            target.execute(*statement)
+
     def inserts(
         self, records: Iterable[Record], wanted: Collection[str], condition: str = "true"
     ) -> Iterator[Statement]:

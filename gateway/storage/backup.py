@@ -1,4 +1,4 @@
-"""The backup file: a zip of SQLite files, with a manifest. It knows nothing of where they are kept."""
+"""Writing and restoring a backup: a zip of SQLite files, with a manifest."""
 
 import hashlib
 import re
@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -14,14 +14,16 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import msgspec
 
 from gateway.errors import BadRequest
-from gateway.storage.durable import make_private_folder, new_file
+from gateway.storage.durable import make_private_folder, new_file, sync_folder
 from gateway.storage.errors import DamagedFile, StorageError, cause_of
-from gateway.storage.files import FORMAT_VERSION, check_every_page, check_format, open_readonly
+from gateway.storage.files import FORMAT_VERSION, check_every_page, check_format, copy_of
+from gateway.storage.folder import DataFolder
 from gateway.storage.salvage.bulk import is_being_filled
 from gateway.times import now_ms
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
+_HARMLESS = {"gateway.lock", "lost+found"}  # in a folder that counts as empty
 _PART = r"[\w%-][\w.%-]*"
 _MEMBER_NAME = re.compile(rf"access\.db|agents/{_PART}/{_PART}\.db", re.ASCII)
 
@@ -74,7 +76,7 @@ def pack(files: Mapping[str, Path], target: Path) -> Manifest:
     return manifest
 
 
-def read_manifest(backup: Path) -> Manifest:
+def _read_manifest(backup: Path) -> Manifest:
     """Checks the format and the names, but not yet the files."""
     with _reading(backup), ZipFile(backup) as archive:
         with archive.open(MANIFEST) as member:
@@ -94,9 +96,9 @@ def read_manifest(backup: Path) -> Manifest:
     return manifest
 
 
-def unpack(backup: Path, folder: Path) -> Manifest:
+def _unpack(backup: Path, folder: Path) -> Manifest:
     """Into an empty folder, checking each file. After an error, the caller must discard what is there."""
-    manifest = read_manifest(backup)
+    manifest = _read_manifest(backup)
     with _reading(backup), ZipFile(backup) as archive:
         for name, promised in manifest.files.items():
             path = folder / name
@@ -132,16 +134,13 @@ def _add(archive: ZipFile, name: str, path: Path, scratch: Path) -> Member:
 
 def _take_snapshot(path: Path, copy: Path) -> None:
     check_format(path)
-    with closing(sqlite3.connect(copy)) as target:
-        target.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
-        try:
-            with closing(open_readonly(path)) as source:
-                source.backup(target)  # in one step: in several, it would start again after each commit
-        except sqlite3.Error as error:
-            if error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):  # no fault of this file
-                raise
-            raise StorageError(f"cannot read {path.name}: {error}") from error
-        target.execute("PRAGMA journal_mode = DELETE")  # so that reading it needs no other file
+    try:
+        with copy_of(path, copy) as target:
+            target.execute("PRAGMA journal_mode = DELETE")  # so that reading it needs no other file
+    except sqlite3.Error as error:
+        if error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):  # no fault of this file
+            raise
+        raise StorageError(f"cannot read {path.name}: {error}") from error
 
 
 def _describe(path: Path) -> Member:
@@ -157,3 +156,59 @@ def _reading(backup: Path) -> Iterator[None]:
         raise BadRequest(f"cannot read {backup}: {cause_of(error)}") from None
     except (BadZipFile, EOFError, KeyError, RuntimeError, ValueError, zlib.error) as error:
         raise BadRequest(f"{backup} is damaged, or is no gateway backup: {error}") from None
+
+
+def restore_folder(backup: Path, folder: DataFolder) -> Manifest:
+    """Make a data folder from a backup, whole or not at all.
+
+    The files are unpacked and checked in a folder inside it, because it may be a mount point, which cannot
+    be renamed into place. While that inner folder exists, nothing but another restore will use the outer one.
+    """
+    _read_manifest(backup)
+    is_new = not folder.path.exists()
+    try:
+        _check_is_empty(folder)  # before the lock leaves its file there
+        with folder.locked():
+            _check_is_empty(folder)
+            try:
+                return _fill(backup, folder)
+            except BaseException:
+                _discard_files(folder)
+                shutil.rmtree(folder.unfinished_restore, ignore_errors=True)
+                if is_new:
+                    with suppress(OSError):
+                        folder.lock_file.unlink(missing_ok=True)
+                        folder.path.rmdir()
+                raise
+    except OSError as error:
+        raise StorageError(f"cannot restore into {folder.path}: {error.strerror}") from error
+
+
+def _check_is_empty(folder: DataFolder) -> None:
+    is_ours_to_fill = not folder.path.exists() or folder.unfinished_restore.exists()
+    if not is_ours_to_fill and {entry.name for entry in folder.path.iterdir()} - _HARMLESS:
+        raise BadRequest(
+            f"{folder.path} is not empty, and a restore overwrites nothing: "
+            "move it aside, or choose another folder with --data"
+        )
+
+
+def _fill(backup: Path, folder: DataFolder) -> Manifest:
+    staging = folder.unfinished_restore
+    _discard_files(folder)
+    shutil.rmtree(staging, ignore_errors=True)
+    make_private_folder(staging)
+    manifest = _unpack(backup, staging)
+    for entry in list(staging.iterdir()):
+        entry.rename(folder.path / entry.name)
+    sync_folder(folder.path)
+    staging.rmdir()
+    sync_folder(folder.path)
+    return manifest
+
+
+def _discard_files(folder: DataFolder) -> None:
+    """Those that an unfinished restore had already moved into place."""
+    if folder.unfinished_restore.exists():
+        folder.access_file.unlink(missing_ok=True)
+        shutil.rmtree(folder.path / "agents", ignore_errors=True)

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 from gateway.errors import Unavailable
 from gateway.limits import MIB
 from gateway.storage.files import log_size, open_readonly
-from gateway.storage.reads.turns import Requester, Shares, Turns
+from gateway.storage.turns import Requester, Shares, Turns
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

@@ -1,5 +1,0 @@
-"""Backups.
-
-archive    the backup file: writing, checking and unpacking it
-restore    making a data folder from one
-"""

@@ -1,6 +1,7 @@
 """Several gateways as one, on NATS JetStream. Nothing outside this package knows NATS.
 
 node            a serving gateway as one node, made of all the rest
+heartbeat       renewing this node's lease, and following the cluster
 jetstream/      the connection, streams and buckets
 leases          which nodes live, and which of them owns each instance
 replica         the cluster's part in an instance's commit path

@@ -15,11 +15,12 @@ import structlog
 from gateway.access import Address
 from gateway.cluster.jetstream.bucket import Bucket
 from gateway.cluster.jetstream.connection import Conflict, Unreachable
-from gateway.cluster.jetstream.founding import NODES, OWNERS
+from gateway.cluster.jetstream.setup import NODES, OWNERS
 from gateway.cluster.jetstream.streams import JetStream, Stored
 from gateway.errors import Unavailable
 from gateway.limits import Limits
 
+REFRESH_SUBJECT = "gateway.refresh"
 RENEW_SECONDS = 0.5
 # After NATS was out of reach, others get this long to renew before they count as dead.
 _GRACE_SECONDS = 2.0
@@ -45,6 +46,7 @@ class Leases:
     def __init__(self, nats: JetStream, limits: Limits) -> None:
         self.owners: dict[Address, str] = {}  # every instance there is, with the id of a node
         self.has_lost_data = False  # NATS has, as it can in a power cut. Whoever acts on that clears it.
+        self._nats = nats
         self._limits = limits
         self._nodes: dict[str, tuple[Node | None, float]] = {}  # None if it has left; when it was last seen
         self._unfit: set[str] = set()  # nodes whose disk is failing
@@ -73,6 +75,10 @@ class Leases:
     def refresh(self) -> None:
         self._owner_bucket.refresh()
         self._node_bucket.refresh()  # second, so that every owner is a node that is known
+
+    def notify_nodes(self) -> bool:
+        """Have every node renew and catch up now, so that a change works at once. Says if any answered."""
+        return self._nats.ask([f"{REFRESH_SUBJECT}.{node.id}" for node in self.nodes], seconds=1)
 
     def renew(self, me: Node, *, is_unfit: bool) -> None:
         started = time.monotonic()
@@ -104,7 +110,7 @@ class Leases:
                 revision = self._owner_bucket.revision(_name_of(address))
                 if node := self.owner(address):
                     return node
-                if not self._is_vacant(address):
+                if not self.has_gone(self.owners.get(address, _NOBODY)):
                     raise Unreachable("NATS has only just become reachable, and the hub's node may return")
                 if not (node := self._least_busy()):
                     raise Unavailable(f"Every node has reached its limit of {self._limits.instances} hubs")
@@ -127,12 +133,9 @@ class Leases:
         with self._placing, suppress(Conflict):
             for address in [address for address, node_id in list(self.owners.items()) if node_id == me.id]:
                 node, revision = self._least_busy(), self._owner_bucket.revision(_name_of(address))
-                if (
-                    not node
-                    or node.id in self._unfit
-                    or self._is_overdue(node)
-                    or time.monotonic() > deadline
-                ):
+                if time.monotonic() > deadline:
+                    return
+                if not node or node.id in self._unfit or self._is_overdue(node):
                     return
                 if self.owners.get(address) == me.id != node.id:
                     self._owner_bucket.put(_name_of(address), node.id.encode(), replacing=revision)
@@ -166,9 +169,6 @@ class Leases:
 
     def _is_overdue(self, node: Node) -> bool:
         return self._last_contact - self._nodes[node.id][1] >= _OVERDUE_SECONDS
-
-    def _is_vacant(self, address: Address) -> bool:
-        return self.has_gone(self.owners.get(address, _NOBODY))
 
     def has_gone(self, node_id: str) -> bool:
         node, seen = self._nodes.get(node_id, (None, None))

@@ -48,10 +48,9 @@ def _move_in(
     folder: DataFolder, nats: JetStream, membership: Membership, leases: Leases, tokens: SharedTokens
 ) -> None:
     addresses = [Address(*address) for address in folder.addresses()]
-    logs = {address: CommitLog(nats, log_key(address), writer=membership.folder) for address in addresses}
+    logs = {address: CommitLog.at_end(nats, log_key(address), membership.folder) for address in addresses}
     clashes = [f"the token {name}" for name in tokens.clashes()]
     for address, commits in logs.items():
-        commits.read_last()
         is_from_other_folder = commits.base and Origin.of(commits.base.snapshot).writer != membership.folder
         if is_from_other_folder and address not in membership.brought:
             clashes.append(f"the hub {address}")

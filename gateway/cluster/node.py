@@ -2,10 +2,10 @@
 
 import asyncio
 import secrets
-import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -15,8 +15,9 @@ from gateway.access import ANONYMOUS, Address, Credential, Grant, Role
 from gateway.agents import Agent
 from gateway.agents.runtime.instance import Instance
 from gateway.cluster.disk import Disk
+from gateway.cluster.heartbeat import Heartbeat
 from gateway.cluster.jetstream.connection import Unreachable
-from gateway.cluster.jetstream.founding import Identity, found, upgrade
+from gateway.cluster.jetstream.setup import Identity, set_up, upgrade
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import RENEW_SECONDS, Leases, Node
 from gateway.cluster.membership import join
@@ -27,8 +28,7 @@ from gateway.cluster.recovery.members import MemberList
 from gateway.cluster.recovery.procedure import Recovery
 from gateway.cluster.relay import NotThere, Relay
 from gateway.cluster.replica import Replica
-from gateway.cluster.replication.commit_log import sweep
-from gateway.cluster.tokens import REFRESH_SUBJECT, SharedTokens, tell_nodes
+from gateway.cluster.tokens import SharedTokens
 from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.hub.series.records import Record
 from gateway.logs import Throttle
@@ -36,12 +36,11 @@ from gateway.server.core import GATEWAY, Gateway, run_gateway
 from gateway.server.net.sockets import BaseSocket
 from gateway.server.net.websocket import WebSocket
 from gateway.settings import Settings
-from gateway.storage import DataFolder, StorageError
+from gateway.storage import DataFolder
 
 T = TypeVar("T")
 
 WAIT_FOR_OWNER_SECONDS = 12  # a client that comes during a failover is held, not refused
-SWEEP_SECONDS = 600
 _ASK_AGAIN_SECONDS = 0.1
 _RESTART_SECONDS = 10  # between attempts to start an instance whose agent or file fails
 _MERGE_SECONDS = 2  # between looks for a diverged copy
@@ -61,28 +60,35 @@ async def open_node(settings: Settings, agents: Iterable[type[Agent]]) -> AsyncI
         leases = Leases(nats, settings.limits)
         tokens = stack.enter_context(closing(SharedTokens(folder, nats, leases)))
 
-        def arrive() -> tuple[Identity, str, tuple[str, int]]:
+        def connect_and_join() -> tuple[Identity, str, tuple[str, int]]:
             nats.wait_until_connected()
-            identity = found(nats)
+            identity = set_up(nats)
             folder_id = join(folder, nats, identity.id, leases, tokens)
             upgrade(nats, identity)
             tokens.refresh()
             return identity, folder_id, nats.server
 
-        identity, folder_id, server = await _retry_until_reachable(arrive)
+        identity, folder_id, server = await _retry_until_reachable(connect_and_join)
         accepting, connecting = tls_contexts(identity.certificate, folder.path)
         port = stack.enter_context(bind_peer_port(settings.cluster_address, server))
         me = Node(secrets.token_hex(4), *port.getsockname()[:2])
         relay = Relay(leases, connecting)
         stack.push_async_callback(relay.close)
         members = MemberList(nats, folder_id, me.id, settings.limits.missing_node_seconds)
-        node = ClusterNode(me, folder, nats, leases, members, tokens, relay)
-        stack.push_async_callback(node.leave)  # after the gateway has committed and stopped
-        await _retry_until_reachable(node.begin)  # first, since a bridge asks for its hub at once
+        copies, disk = Copies(folder, nats, leases, members), Disk(folder.path)
+        heartbeat = Heartbeat(me, nats, leases, members, tokens, disk)
+        node = ClusterNode(
+            heartbeat, leases, copies, relay, partial(Replica, nats, leases, members, copies, disk)
+        )
+        await asyncio.to_thread(copies.clean_up)
+        stack.push_async_callback(heartbeat.leave)  # after the gateway has committed and stopped
+        # Before the gateway, since a bridge asks for its hub at once.
+        await _retry_until_reachable(lambda: heartbeat.start(has_copies=bool(copies.addresses())))
         gateway = await stack.enter_async_context(run_gateway(settings, agents, folder, tokens, cluster=node))
         await stack.enter_async_context(serving_peers(gateway, port, accepting, node.is_mine))
-        for chore in (node.follow_leases(gateway), node.recover(gateway), node.merge_diverged_copies()):
-            stack.callback(asyncio.create_task(chore).cancel)
+        recovery = Recovery(leases, members, copies, gateway.registry)
+        for loop in (node.follow_leases(gateway), recovery.run(), node.merge_diverged_copies()):
+            stack.callback(asyncio.create_task(loop).cancel)
         log.info("node_joined", node=me.id, host=me.host, port=me.port)
         yield gateway
 
@@ -111,139 +117,35 @@ def _disk_failure(instance: Instance, hung_seconds: float) -> str | None:
 
 
 class ClusterNode:
+    """Runs the instances that this node owns, and sends the clients of the others to their owners."""
+
     def __init__(
         self,
-        me: Node,
-        folder: DataFolder,
-        nats: JetStream,
+        heartbeat: Heartbeat,
         leases: Leases,
-        member_list: MemberList,
-        tokens: SharedTokens,
+        copies: Copies,
         relay: Relay,
+        new_replica: Callable[[Address], Replica],
     ) -> None:
-        self.problem: str | None = None
-        self._me = me
-        self._folder = folder
-        self._nats = nats
+        self._heartbeat, self._me, self._disk = heartbeat, heartbeat.me, heartbeat.disk
         self._leases = leases
-        self._member_list = member_list
-        self._copies = Copies(folder, nats, leases, member_list)
-        self._disk = Disk(folder.path)
-        self._nats_problem: str | None = None
-        self._key = secrets.token_bytes(16)  # of the calls that this node makes itself
-        self._tokens = tokens
+        self._copies = copies
         self._relay = relay
-        self._leaving = threading.Event()
-        self._renewing = threading.Lock()
+        self._new_replica = new_replica
+        self._key = secrets.token_bytes(16)  # of the calls that this node makes itself
         self._placing: dict[Address, asyncio.Task[Node]] = {}
         self._throttle = Throttle()
 
-    # The lease, on a thread, so that a busy event loop does not lose it
-
-    def begin(self) -> None:
-        self._copies.clean_up()
-        # A running node notices a loss at its next renewal, but only if nobody has renewed before it.
-        self._leases.refresh()
-        if not tell_nodes(self._nats, self._leases) and not self._member_list.knows_server():
-            self._member_list.raise_alarm(has_copies=bool(self._copies.addresses()))
-        self._renew()
-        self._nats.answer(f"{REFRESH_SUBJECT}.{self._me.id}", self._renew_and_catch_up)
-        threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
-        threading.Thread(target=self._watch_disk, name="disk", daemon=True).start()
-        threading.Thread(target=self._keep_sweeping, name="sweeper", daemon=True).start()
-        tell_nodes(self._nats, self._leases)  # those that are alive renew, and so can be told from the dead
-        with suppress(Unreachable):
-            self._renew()
-
-    async def leave(self) -> None:
-        def give_up_lease() -> None:
-            with suppress(Unreachable):
-                with self._renewing:
-                    self._leases.leave(self._me)
-                    self._member_list.leave()
-                tell_nodes(self._nats, self._leases)
-
-        self._leaving.set()
-        if not self._nats_problem:
-            await asyncio.to_thread(give_up_lease)
-
-    def _keep_lease(self) -> None:
-        while not self._leaving.wait(RENEW_SECONDS):
-            try:
-                self._renew()
-                self._note_problem(None)
-                self._catch_up()
-            except Unreachable as error:
-                self._note_problem(str(error))
-            except Exception as error:
-                if self._throttle.allows(type(error)):
-                    log.exception("node_failed")
-
-    def _renew(self) -> None:
-        with self._renewing:
-            if self._leaving.is_set():
-                return
-            server_id = self._nats.server_id
-            self._leases.renew(self._me, is_unfit=bool(self._disk.problem))
-            if self._leases.has_lost_data:
-                self._member_list.raise_alarm()
-                self._leases.has_lost_data = False
-                log.error("nats_lost_data")
-            elif self._nats.was_down and not self._member_list.knows_server():
-                self._member_list.raise_alarm()  # the leases can be whole though commits are lost
-            self._nats.was_down = False
-            self._member_list.update(self._leases.has_gone, server_id)
-
-    def _renew_and_catch_up(self) -> None:
-        self._renew()
-        self._catch_up()
-
-    def _catch_up(self) -> None:
-        if self._leaving.is_set():
-            return
-        try:
-            self._tokens.refresh()
-        except StorageError as error:
-            if isinstance(error, Unreachable):
-                raise
-            self._disk.note_error(error.__cause__)
-            if self._throttle.allows("tokens_not_copied"):
-                log.error("tokens_not_copied", error=str(error))
-        self._leases.refresh()
-        if self._disk.problem:
-            self._leases.hand_over(self._me, RENEW_SECONDS)
-        if self._is_housekeeper:
-            self._leases.place_orphans(RENEW_SECONDS)
-
-    def _watch_disk(self) -> None:
-        """On a thread of its own, which a disk that hangs can hold."""
-        while not self._leaving.wait(RENEW_SECONDS):
-            self._disk.check()
-
-    def _keep_sweeping(self) -> None:
-        while not self._leaving.wait(SWEEP_SECONDS):
-            if self._is_housekeeper:
-                with suppress(Unreachable):
-                    sweep(self._nats)
-
     @property
-    def _is_housekeeper(self) -> bool:
-        """Any node could, and this only spares the others the work."""
-        return (self._leases.fit_nodes or self._leases.nodes)[:1] == [self._me]
-
-    def _note_problem(self, problem: str | None) -> None:
-        if problem and not self._nats_problem:
-            log.error("nats_failing", reason=problem)
-        elif self._nats_problem and not problem:
-            log.info("nats_recovered")
-        self._nats_problem, self.problem = problem, problem or self._disk.problem
+    def problem(self) -> str | None:
+        return self._heartbeat.nats_problem or self._disk.problem
 
     # This node's instances
 
     def replica_of(self, address: Address) -> Replica:
         if self._is_owned_elsewhere(address):  # spares the file, thread and room that opening it would take
             raise Moved("The hub is on another node")
-        return Replica(self._nats, self._leases, self._member_list, self._copies, self._disk, address)
+        return self._new_replica(address)
 
     def addresses(self) -> Collection[Address]:
         return self._leases.owners
@@ -293,9 +195,6 @@ class ClusterNode:
                 self._relay.disconnect_former_owners()
                 await asyncio.sleep(RENEW_SECONDS / 2)
 
-    async def recover(self, gateway: Gateway) -> None:
-        await Recovery(self._leases, self._member_list, self._copies, gateway.registry).run()
-
     async def merge_diverged_copies(self) -> None:
         async def import_readings(address: Address, records: list[Record]) -> None:
             if address in self._leases.owners:  # else it has been destroyed since
@@ -304,7 +203,7 @@ class ClusterNode:
 
         while True:
             try:
-                await merge_diverged(self._folder, import_readings)
+                await merge_diverged(self._copies.folder, import_readings)
             except (GatewayError, OSError) as error:
                 if self._throttle.allows("diverged_readings_waiting"):
                     log.warning("diverged_readings_waiting", reason=str(error))
@@ -367,7 +266,7 @@ class ClusterNode:
             except NotThere:
                 problem = "The node that has the hub cannot be reached from this one"
             except Unreachable as error:
-                if self._nats_problem:
+                if self._heartbeat.nats_problem:
                     raise
                 problem = str(error)
             await asyncio.sleep(_ASK_AGAIN_SECONDS)

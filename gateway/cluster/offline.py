@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gateway.access import Address, Tokens
 from gateway.cluster.jetstream.connection import Unreachable
-from gateway.cluster.jetstream.founding import found
+from gateway.cluster.jetstream.setup import set_up
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.leases import Leases
 from gateway.cluster.recovery.members import check_nobody_is_awaited
@@ -43,7 +43,7 @@ def _connected(
 ) -> Iterator[tuple[DataFolder, JetStream, Leases, SharedTokens]]:
     with closing(JetStream(urls)) as nats, tempfile.TemporaryDirectory(dir=beside, prefix=".cluster") as path:
         nats.wait_until_connected()
-        found(nats)
+        set_up(nats)
         folder, leases = DataFolder(Path(path)), Leases(nats, Limits())
         with closing(SharedTokens(folder, nats, leases)) as tokens:
             tokens.refresh()

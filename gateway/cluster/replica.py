@@ -1,11 +1,11 @@
 """The cluster's part in one instance's commit path. It runs on the instance's commit thread."""
 
 import sqlite3
-import threading
 import time
 from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
+from threading import Semaphore, Thread
 
 import structlog
 
@@ -23,7 +23,7 @@ from gateway.errors import Moved
 from gateway.limits import MIB
 from gateway.storage import DamagedFile, NotReplicated, Schema, StorageError, open_file
 from gateway.storage.durable import make_private_folder, new_file
-from gateway.storage.files import explaining
+from gateway.storage.files import explaining, log_of
 from gateway.storage.reserve import size_of
 
 # A snapshot is taken when the entries since the last one would take longer to replay than it to fetch.
@@ -32,7 +32,7 @@ _BYTES_PER_ENTRY = 8192  # what fetching an entry costs, as if it were this much
 _PART_BYTES = 512 * 1024
 _CLAIM_ATTEMPTS = 10
 _TAMPERED = "another program has written to the file, and its change is in no stream"
-_snapshotting = threading.Semaphore(2)
+_snapshotting = Semaphore(2)
 
 log = structlog.get_logger()
 
@@ -42,7 +42,7 @@ class Replica:
         self,
         nats: JetStream,
         leases: Leases,
-        member_list: MemberList,
+        members: MemberList,
         copies: Copies,
         disk: Disk,
         address: Address,
@@ -50,7 +50,7 @@ class Replica:
         self.writing_since: float | None = None  # while a commit waits for this node's disk
         self._leases = leases
         self._existed = address in leases.owners
-        self._member_list = member_list
+        self._members = members
         self._copies = copies
         self._disk = disk
         self._address = address
@@ -65,7 +65,7 @@ class Replica:
         self._changes = (0, 0)  # the connection's counts, as of the last version
         self._damage: DamagedFile | None = None  # found in taking a snapshot
         self._replay_bytes = 0
-        self._snapshot: threading.Thread | None = None
+        self._snapshot: Thread | None = None
         self._new_base: Base | None = None  # uploaded, and named in no entry yet
 
     def open(self, schema: Schema) -> sqlite3.Connection:
@@ -148,9 +148,7 @@ class Replica:
         self._log.append(base, part, version)
         self._replay_bytes += _BYTES_PER_ENTRY + (len(part.pages) if part else 0)
         if old and base and base != old:
-            cleanup = threading.Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot))
-            cleanup.daemon = True
-            cleanup.start()
+            Thread(target=self._log.discard_before, args=(base.after + 1, old.snapshot), daemon=True).start()
 
     # Becoming the owner
 
@@ -159,7 +157,7 @@ class Replica:
         for attempts_left in reversed(range(_CLAIM_ATTEMPTS)):
             self._check_lease()
             if self._address not in self._copies.served:  # else no other node can have anything newer
-                self._member_list.check_nobody_is_awaited()
+                self._members.check_nobody_is_awaited()
             try:
                 self._copies.reconcile(self._address)
                 self._check_lease()  # it may have erased the instance again
@@ -174,13 +172,13 @@ class Replica:
             except Moved:  # the last owner is still writing
                 if not attempts_left:
                     raise
-        with new_file(self._path) as draft, Path(draft).open("r+b") as file:
+        with new_file(self._path) as draft, draft.open("r+b") as file:
             self._replay_bytes = sum(_BYTES_PER_ENTRY + len(e.data) for e in self._log.rebuild(file))
 
     def _check_lease(self) -> None:
         if self._existed and self._address not in self._leases.owners:
             raise Moved("The hub has been destroyed")
-        if self._leases.place(self._address).id != self._member_list.me.node:
+        if self._leases.place(self._address).id != self._members.me.node:
             raise Moved("The hub is on another node")
 
     # Keeping the stream short
@@ -188,12 +186,10 @@ class Replica:
     def _snapshot_if_due(self) -> None:
         if self._replay_bytes < LEAST_BYTES_BETWEEN_SNAPSHOTS or self._new_base:
             return
-        if self._replay_bytes >= self._path.stat().st_size // 2 and not (
-            self._snapshot and self._snapshot.is_alive()
-        ):
+        is_under_way = self._snapshot and self._snapshot.is_alive()
+        if not is_under_way and self._replay_bytes >= self._path.stat().st_size // 2:
             self._replay_bytes = 0
-            self._snapshot = threading.Thread(target=self._take_snapshot, args=(self._log.sequence,))
-            self._snapshot.daemon = True
+            self._snapshot = Thread(target=self._take_snapshot, args=(self._log.sequence,), daemon=True)
             self._snapshot.start()
 
     def _take_snapshot(self, after: int) -> None:
@@ -208,7 +204,7 @@ class Replica:
 
 def _write_marker(path: Path) -> object:
     """Changes when the database is written to. A reader may make an empty log."""
-    files = [file.stat() for file in (path, Path(f"{path}-wal")) if size_of(file)]
+    files = [file.stat() for file in (path, log_of(path)) if size_of(file)]
     return [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
 
 

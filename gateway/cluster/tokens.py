@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import structlog
@@ -16,13 +16,11 @@ import structlog
 from gateway.access import Tokens
 from gateway.cluster.jetstream.bucket import Bucket
 from gateway.cluster.jetstream.connection import Conflict, Unreachable
-from gateway.cluster.jetstream.founding import TOKENS
+from gateway.cluster.jetstream.setup import TOKENS
 from gateway.cluster.jetstream.streams import JetStream, Stored
 from gateway.cluster.leases import Leases
 from gateway.storage import DataFolder
 from gateway.times import now_ms
-
-REFRESH_SUBJECT = "gateway.refresh"
 
 # All but `last_used`, which changes too often to share.
 _SHARED = "name, key, grant, password_hash, expires_at, expired, created_at, signed_in"
@@ -39,7 +37,6 @@ _COPY = f"""
     REPLACE INTO tokens ({_SHARED}, last_used)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT last_used FROM tokens WHERE key = ?2))
 """
-
 
 log = structlog.get_logger()
 
@@ -66,11 +63,10 @@ class SharedTokens(Tokens):
     def __init__(self, folder: DataFolder, nats: JetStream, leases: Leases) -> None:
         super().__init__(folder)
         self._writer.executescript(_NOTE_CHANGES)
-        self._nats = nats
         self._leases = leases
-        self._news: dict[str, _Change] = {}
+        self._unapplied: dict[str, _Change] = {}
         self._bucket = Bucket(nats, TOKENS, self._note_change, self._note_loss)
-        self._is_whole = False  # whether the names that the bucket lacks have been looked for
+        self._has_compared_all = False  # also the names that the bucket lacks
 
     def refresh(self) -> None:
         """Gives up if a long change is under way, so that the caller can renew its lease."""
@@ -84,13 +80,13 @@ class SharedTokens(Tokens):
         """Before the first `refresh`: the names of this file's tokens that the cluster has for others."""
         self._bucket.refresh()
         rows = self._rows("1").items()
-        return [name for name, row in rows if self._news.get(name, _Change()).row not in (b"", row)]
+        return [name for name, row in rows if self._unapplied.get(name, _Change()).row not in (b"", row)]
 
     def move_in(self) -> None:
         with self._transaction() as file:
             file.execute("DELETE FROM token_versions")  # a backup's, of another cluster
         for name, row in self._rows("1").items():
-            if not (theirs := self._news.get(name, _Change())).row:
+            if not (theirs := self._unapplied.get(name, _Change())).row:
                 self._put(name, _Change(row, theirs.version.next(is_edit=False)))
 
     @contextmanager
@@ -109,7 +105,7 @@ class SharedTokens(Tokens):
         if names:
             with suppress(Unreachable):  # the change is made, and its caller must learn of it
                 self._leases.refresh()
-            tell_nodes(self._nats, self._leases)
+            self._leases.notify_nodes()
 
     def _note_change(self, name: str, stored: Stored) -> None:
         if stored.note:
@@ -117,10 +113,10 @@ class SharedTokens(Tokens):
         else:  # format 1 had no versions
             stored_at = int(datetime.fromisoformat(stored.time).timestamp() * 1000)
             version = _Version(stored_at, stored_at)
-        self._news[name] = _Change(stored.data, version)
+        self._unapplied[name] = _Change(stored.data, version)
 
     def _note_loss(self, name: str) -> None:
-        self._news[name] = _Change()
+        self._unapplied[name] = _Change()
 
     def _version_of(self, name: str) -> _Version:
         row = self._writer.execute("SELECT issued, edited FROM token_versions WHERE name = ?", [name])
@@ -139,32 +135,26 @@ class SharedTokens(Tokens):
 
     def _catch_up(self) -> None:
         self._bucket.refresh()
-        if not self._is_whole:
+        if not self._has_compared_all:
             for (name,) in self._writer.execute(
                 "SELECT name FROM tokens UNION SELECT name FROM token_versions"
             ):
-                self._news.setdefault(name, _Change())
-            self._is_whole = True
-        if not self._news:
+                self._unapplied.setdefault(name, _Change())
+            self._has_compared_all = True
+        if not self._unapplied:
             return
-        for name, theirs in list(self._news.items()):
+        for name, theirs in list(self._unapplied.items()):
             if (version := self._version_of(name)) > theirs.version:
                 self._put(name, _Change(self._rows("name = ?", name).get(name, b""), version))
-                del self._news[name]
+                del self._unapplied[name]
                 log.warning("token_restored", name=name)
         self._folder.make_room_for_small_write()
         with self._transaction() as file:
-            for name, (packed, version) in self._news.items():
+            for name, (packed, version) in self._unapplied.items():
                 file.execute(_KEEP_VERSION, (name, *version))
                 if packed:
-                    row: list[Any] = msgspec.msgpack.decode(packed)
-                    file.execute(_COPY, row)
+                    file.execute(_COPY, msgspec.msgpack.decode(packed))
                 else:
                     file.execute("DELETE FROM tokens WHERE name = ?", (name,))
             file.execute("DELETE FROM changed")
-        self._news.clear()
-
-
-def tell_nodes(nats: JetStream, leases: Leases) -> bool:
-    """Have every node catch up now, so that a change works at once. Says whether any answered."""
-    return nats.ask([f"{REFRESH_SUBJECT}.{node.id}" for node in leases.nodes], seconds=1)
+        self._unapplied.clear()

@@ -19,7 +19,6 @@ PATIENCE = 60  # an election on a busy machine takes a while
 
 
 def _is_nobody_awaited(nats):
-    """Nodes that start together may each suspect a power cut, and wait a moment for each other."""
     with suppress(Unreachable):
         check_nobody_is_awaited(nats, PATIENCE)
         return True
@@ -95,7 +94,8 @@ class Cluster:
         self.admin = wait_until(create, PATIENCE)
         with ThreadPoolExecutor() as threads:
             list(threads.map(ForkedGateway.start, [self.node(*arguments, **options) for _ in range(count)]))
-        self.wait_for_recovery()
+        if len(self.servers) > 1:  # a node that is slow to answer one on another server is awaited
+            self.wait_for_recovery()
         return self
 
     def wait_for_recovery(self):

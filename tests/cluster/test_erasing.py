@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from gateway.access import Address
-from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS
+from gateway.cluster.jetstream.setup import COMMIT_SUBJECTS, COMMITS
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.replication import snapshots
 from gateway.cluster.replication.commit_log import CommitLog, log_key

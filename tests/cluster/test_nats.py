@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from gateway.cluster.jetstream.connection import Unreachable
-from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, found
+from gateway.cluster.jetstream.setup import COMMIT_SUBJECTS, COMMITS, SNAPSHOTS, set_up
 from gateway.cluster.jetstream.streams import JetStream, key_of
 from gateway.cluster.replication import snapshots
 from gateway.cluster.replication.commit_log import CommitLog, sweep
@@ -31,7 +31,7 @@ def eventually_works(work):
 @pytest.fixture
 def nats(one_server):
     with closing(JetStream(one_server.url)) as nats:
-        eventually_works(lambda: found(nats))
+        eventually_works(lambda: set_up(nats))
         yield nats
 
 
@@ -106,7 +106,7 @@ def test_a_server_that_freezes_with_much_unsent_is_left_for_another(one_server, 
 
 def test_a_server_that_restarts_after_a_hub_was_tidied_still_has_the_other_hubs(three_servers, file):
     with closing(JetStream(three_servers.url)) as nats:
-        eventually_works(lambda: found(nats))
+        eventually_works(lambda: set_up(nats))
         quiet, busy = CommitLog(nats, "quiet"), CommitLog(nats, "busy")
         quiet.append(quiet.upload(file, 0))
         busy.append(first := busy.upload(file, 0))

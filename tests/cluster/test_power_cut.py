@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gateway.cluster.jetstream.connection import Unreachable
-from gateway.cluster.jetstream.founding import found
+from gateway.cluster.jetstream.setup import set_up
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.recovery.members import MemberList, check_nobody_is_awaited
 from gateway.cluster.replication.versions import after_commit, commits_beyond, is_forgotten
@@ -70,6 +70,7 @@ def is_waiting(cluster, node):
 
 def successor(cluster):
     """A node that has only the stream to go by."""
+    cluster.wait_for_recovery()  # a node that stops before then is rightly waited for
     for node in cluster.running:
         node.stop()
     return cluster.node(*AGENTS).start()
@@ -201,7 +202,7 @@ def test_a_folder_from_an_old_disk_image_replaces_nothing(one_server, tmp_path):
 
 def test_a_sequence_number_that_is_given_out_again_does_not_pass_the_fence(one_server):
     with closing(JetStream(one_server.url)) as nats:
-        eventually_works(lambda: found(nats))
+        eventually_works(lambda: set_up(nats))
         note_stores(one_server)
         stale, server_id = claim(nats), nats.server_id
         cut_power(one_server)
@@ -213,7 +214,7 @@ def test_a_sequence_number_that_is_given_out_again_does_not_pass_the_fence(one_s
 
 def test_a_node_that_nats_has_forgotten_is_awaited_until_it_has_put_everything_back(one_server):
     with closing(JetStream(one_server.url)) as nats:
-        eventually_works(lambda: found(nats))
+        eventually_works(lambda: set_up(nats))
         forgotten = MemberList(nats, "folder", "node", wait_seconds=300)
         forgotten.raise_alarm()
         forgotten.update(lambda node: False, nats.server_id)
@@ -222,6 +223,22 @@ def test_a_node_that_nats_has_forgotten_is_awaited_until_it_has_put_everything_b
             check_nobody_is_awaited(nats, 300)
         forgotten.answered = forgotten.me.alarm
         forgotten.leave()
+        check_nobody_is_awaited(nats, 300)
+
+
+@pytest.mark.parametrize("same_server", [True, False])
+def test_a_node_that_starts_while_another_looks_for_running_ones_is_not_awaited(one_server, same_server):
+    with closing(JetStream(one_server.url)) as nats:
+        eventually_works(lambda: set_up(nats))
+        first, second = (MemberList(nats, name, name, wait_seconds=300) for name in "ab")
+        MemberList(nats, "stopped", "stopped", 300).update(lambda node: False, "an earlier server")
+
+        def any_node_answers():
+            was_running = bool(first.me.server)
+            first.update(lambda node: True, nats.server_id if same_server else "another server")
+            return was_running and not same_server
+
+        second.raise_alarm_if_all_restarted(any_node_answers, has_copies=False)
         check_nobody_is_awaited(nats, 300)
 
 

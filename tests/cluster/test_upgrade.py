@@ -60,5 +60,4 @@ def test_its_first_new_commits_are_put_back_after_a_power_cut(old_cluster):
 
     node.start()
     wait_until(lambda: "default" in [event["hub"] for event in node.events("hub_restored")], PATIENCE)
-    cluster.wait_for_recovery()  # a node that stops before then is rightly waited for
     assert values(cluster, successor(cluster)) == [1, 2, 3, 4]

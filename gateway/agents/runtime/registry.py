@@ -40,7 +40,8 @@ log = structlog.get_logger()
 class Placement(Protocol):
     """What the registry knows of a cluster."""
 
-    problem: str | None
+    @property
+    def problem(self) -> str | None: ...
 
     def addresses(self) -> Collection[Address]:
         """Of every instance, on any node."""

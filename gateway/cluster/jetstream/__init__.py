@@ -3,5 +3,5 @@
 connection    the connection to NATS
 streams       appending to streams, reading them and deleting from them
 bucket        a key-value bucket, mirrored in memory
-founding      a cluster's streams and identity
+setup         a cluster's streams and identity
 """

@@ -78,8 +78,8 @@ class JetStream(NatsConnection):
         loses other hubs: https://github.com/nats-io/nats-server/issues/4196.
         """
         version = self._client.connected_server_version
-        is_mended = (version.major, version.minor) >= (2, 10)
-        if is_mended or self.run(self.api.stream_info(stream)).config.num_replicas == 1:
+        has_fix = (version.major, version.minor) >= (2, 10)
+        if has_fix or self.run(self.api.stream_info(stream)).config.num_replicas == 1:
             self.run(self.api.purge_stream(stream, seq=before, subject=subject))
             return
         position = 0

@@ -8,7 +8,7 @@ import shutil
 import threading
 import time
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -23,7 +23,7 @@ from gateway.cluster.replication.commit_log import CommitLog, log_key
 from gateway.cluster.replication.versions import Version, commits_beyond, count_commits
 from gateway.storage import DamagedFile, DataFolder
 from gateway.storage.durable import make_private_folder, new_file, sync_folder
-from gateway.storage.files import erase_file, explaining, open_readonly
+from gateway.storage.files import erase_file, explaining, reading
 
 _PREVIOUS = "previous"
 DIVERGED = "diverged"
@@ -33,14 +33,14 @@ log = structlog.get_logger()
 
 
 class Copies:
-    def __init__(self, folder: DataFolder, nats: JetStream, leases: Leases, member_list: MemberList) -> None:
+    def __init__(self, folder: DataFolder, nats: JetStream, leases: Leases, members: MemberList) -> None:
         self.folder = folder
         self.served: dict[Address, CommitLog] = {}  # what this process has owned, until another does
         self.locks: defaultdict[Address, threading.Lock] = defaultdict(threading.Lock)
         self._previous = DataFolder(folder.path / _PREVIOUS)
         self._nats = nats
         self._leases = leases
-        self._member_list = member_list
+        self._members = members
 
     def clean_up(self) -> None:
         """At the start, when no file is in use."""
@@ -81,24 +81,21 @@ class Copies:
         """A copy from before its instance was destroyed, or had secrets erased, on another node."""
         with self.locks[address], suppress(DamagedFile):
             if address not in self.served and (file := self._file_of(address)):
-                commits = CommitLog(self._nats, log_key(address))
-                commits.read_last()
+                commits = CommitLog.at_end(self._nats, log_key(address))
                 if commits.erased_at and count_commits(_version_of(file)) < commits.erased_at:
                     erase_file(file)
                     self.erase_previous(address)
                     log.info("copy_erased", hub=str(address))
 
     def is_in_stream(self, address: Address, version: Version) -> bool:
-        commits = CommitLog(self._nats, log_key(address))
-        commits.read_last()
+        commits = CommitLog.at_end(self._nats, log_key(address))
         return (
             bool(commits.base) and not commits_beyond(version, commits.version) and commits.can_be_rebuilt()
         )
 
     def reconcile(self, address: Address) -> None:
         """With its lock held, and its file not in use. Raises Moved if the stream grows meanwhile."""
-        commits = CommitLog(self._nats, log_key(address))
-        commits.read_last()
+        commits = CommitLog.at_end(self._nats, log_key(address))
         if file := self._file_of(address):
             try:
                 with explaining(file):
@@ -120,8 +117,7 @@ class Copies:
                 log.warning("hub_restored", hub=str(address), commits=extra)
         # An owner that dies or is fenced out can leave one commit that it never acknowledged.
         elif extra and (
-            self._member_list.me.was_missed
-            or (extra > 1 and not versions.is_forgotten(mine, commits.version))
+            self._members.me.was_missed or (extra > 1 and not versions.is_forgotten(mine, commits.version))
         ):
             kept = DataFolder(self.folder.path / DIVERGED / f"{time.strftime('%Y%m%d-%H%M%S')}-{mine[-1][0]}")
             _move(file, kept, address)
@@ -139,7 +135,7 @@ class Copies:
 
 
 def _version_of(file: Path) -> Version:
-    with explaining(file), closing(open_readonly(file)) as connection:
+    with reading(file) as connection:
         return versions.read(connection)
 
 

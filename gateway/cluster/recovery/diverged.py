@@ -6,7 +6,6 @@ Two histories of pages cannot be merged. Readings can, because an import skips t
 import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +18,7 @@ from gateway.hub.history.pages import Pages
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.records import Record
 from gateway.storage import DataFolder
-from gateway.storage.files import explaining, open_readonly
+from gateway.storage.files import reading
 
 T = TypeVar("T")
 Import = Callable[[Address, list[Record]], Awaitable[object]]
@@ -45,7 +44,7 @@ async def _merge(address: Address, file: Path, import_readings: Import) -> int:
     """Gives the number of readings that the hub refused."""
 
     def read(query: Callable[[sqlite3.Connection], T]) -> T:
-        with explaining(file), closing(open_readonly(file)) as connection:
+        with reading(file) as connection:
             return query(connection)
 
     async def send(records: list[Record]) -> int:

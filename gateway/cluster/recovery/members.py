@@ -15,7 +15,7 @@ import structlog
 from msgspec.structs import replace
 
 from gateway.cluster.jetstream.connection import Conflict, Unreachable
-from gateway.cluster.jetstream.founding import CLUSTER
+from gateway.cluster.jetstream.setup import CLUSTER
 from gateway.cluster.jetstream.streams import JetStream
 
 _SUBJECT = f"$KV.{CLUSTER}.roster"
@@ -39,15 +39,23 @@ class MemberList:
         self._wait_seconds = wait_seconds  # a node that the power cut broke must not stop the rest for good
         self._awaited_since: dict[str, float] = {}
 
-    def knows_server(self) -> bool:
-        """Then that server has run since a node last did, and so NATS has not lost power."""
-        return any(member.server == self._nats.server_id for member in _read(self._nats)[0].values())
+    def raise_alarm(self) -> None:
+        self._change(lambda members: self._all_awaited(members, has_copies=True))
 
-    def raise_alarm(self, *, has_copies: bool = True) -> None:
-        """This folder is awaited too if it has copies, though its own entry be among what NATS has lost."""
-        alarm = secrets.token_hex(4)
-        own = {self._folder_id: Member(self.me.node, server="")} if has_copies else {}
-        self._change(lambda members: {f: replace(each, alarm=alarm) for f, each in (own | members).items()})
+    def raise_alarm_if_all_restarted(
+        self, any_node_answers: Callable[[], bool] = lambda: False, *, has_copies: bool = True
+    ) -> None:
+        """Unless a node is running, or this NATS server has run since one last did.
+
+        The check is repeated if the list changes meanwhile, so a node that has just started is not awaited.
+        """
+
+        def checked(members: dict[str, Member]) -> dict[str, Member]:
+            if any_node_answers() or any(m.server == self._nats.server_id for m in members.values()):
+                return members
+            return self._all_awaited(members, has_copies=has_copies)
+
+        self._change(checked)
 
     def update(self, has_gone: Callable[[str], bool], server_id: str) -> None:
         """List this folder, and stop waiting for those that are dead or overdue."""
@@ -77,6 +85,12 @@ class MemberList:
         if self.me.server != self._nats.server_id:
             raise Unreachable("NATS has only just become reachable")
         check_nobody_is_awaited(self._nats, self._wait_seconds, but=self._folder_id)
+
+    def _all_awaited(self, members: dict[str, Member], *, has_copies: bool) -> dict[str, Member]:
+        """This folder too if it has copies, even if its own entry is among what NATS has lost."""
+        alarm = secrets.token_hex(4)
+        own = {self._folder_id: Member(self.me.node, server="")} if has_copies else {}
+        return {folder: replace(member, alarm=alarm) for folder, member in (own | members).items()}
 
     def _is_overdue(self, member: Member) -> bool:
         now = time.monotonic()

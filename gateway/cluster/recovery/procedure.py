@@ -22,9 +22,9 @@ log = structlog.get_logger()
 
 
 class Recovery:
-    def __init__(self, leases: Leases, member_list: MemberList, copies: Copies, registry: Registry) -> None:
+    def __init__(self, leases: Leases, members: MemberList, copies: Copies, registry: Registry) -> None:
         self._leases = leases
-        self._member_list = member_list
+        self._members = members
         self._copies = copies
         self._registry = registry
         self._throttle = Throttle()
@@ -32,14 +32,14 @@ class Recovery:
     async def run(self) -> None:
         done, left, erasing_due = None, set[Address](), 0.0
         while True:
-            me = self._member_list.me
-            if (me.server, me.alarm or self._member_list.answered) != done:
+            me = self._members.me
+            if (me.server, me.alarm or self._members.answered) != done:
                 with suppress(OSError):
                     left = await asyncio.to_thread(self._copies.addresses)
-                    done = me.server, me.alarm or self._member_list.answered
+                    done = me.server, me.alarm or self._members.answered
             left = {address for address in left if not await self._try_to_recover(address)}
             if done and not left:
-                self._member_list.answered = done[1]
+                self._members.answered = done[1]
                 if time.monotonic() >= erasing_due:  # only now, so that a diverged copy has been kept
                     erasing_due = time.monotonic() + _ERASING_SECONDS
                     await asyncio.to_thread(self._erase_outdated_copies)

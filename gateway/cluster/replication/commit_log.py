@@ -11,14 +11,14 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import msgspec
 from msgspec import Struct
 
 from gateway.access import Address
 from gateway.cluster.jetstream.connection import Conflict, Unreachable
-from gateway.cluster.jetstream.founding import COMMIT_SUBJECTS, COMMITS
+from gateway.cluster.jetstream.setup import COMMIT_SUBJECTS, COMMITS
 from gateway.cluster.jetstream.streams import JetStream, Stored, key_of
 from gateway.cluster.replication import snapshots
 from gateway.cluster.replication.versions import Version, count_commits
@@ -68,18 +68,23 @@ class CommitLog:
         self.base: Base | None = None
         self.version: Version = ()
         self.erased_at = 0
-        self._last_writer = ""
+        self.last_writer = ""
         self._server_id = nats.server_id  # the server that told of the last entry
         self._nats = nats
         self._subject = f"{COMMIT_SUBJECTS}.{self.key}"
 
-    def read_last(self) -> Entry | None:
+    @classmethod
+    def at_end(cls, nats: JetStream, key: str, writer: str | None = None) -> Self:
+        commits = cls(nats, key, writer)
+        commits.read_last()
+        return commits
+
+    def read_last(self) -> None:
         server_id, stored = self._nats.server_id, self._nats.last(COMMITS, self._subject)
         entry = _decode(stored.data) if stored else None
         self.sequence, self._server_id = stored.sequence if stored else 0, server_id
         self.base, author = (entry.base, entry.author) if entry else (None, Author("", (), 0))
-        self._last_writer, self.version, self.erased_at = author.writer, author.version, author.erased_at
-        return entry
+        self.last_writer, self.version, self.erased_at = author.writer, author.version, author.erased_at
 
     def append(self, base: Base | None, part: Part | None = None, version: Version | None = None) -> None:
         """After Unreachable, call it again with the same. Raises Moved if the last entry is another."""
@@ -93,13 +98,13 @@ class CommitLog:
             if last is None or last.data != data:  # else it arrived before, and only the answer was lost
                 raise Moved("The hub has moved to another node") from None
             self.sequence = last.sequence
-        self.base, self.version, self._last_writer = base, author.version, self.writer
+        self.base, self.version, self.last_writer = base, author.version, self.writer
 
     def _check_after_reconnecting(self) -> None:
         """If NATS has lost data, another owner's entry can have the very number that is expected."""
         if (server_id := self._nats.server_id) != self._server_id:
             last = self._nats.last(COMMITS, self._subject)
-            if (_decode(last.data).writer if last else "") != self._last_writer:
+            if (_decode(last.data).writer if last else "") != self.last_writer:
                 raise Conflict
             self._server_id = server_id
 
@@ -162,11 +167,10 @@ def sweep(nats: JetStream) -> None:
 def _is_needless(nats: JetStream, name: str) -> bool:
     """Its instance's last entry does not name it, and no later one can."""
     origin = snapshots.Origin.of(name)
-    commits = CommitLog(nats, origin.key)
-    last = commits.read_last()
-    if last is None or commits.sequence <= origin.after:
+    commits = CommitLog.at_end(nats, origin.key)
+    if commits.sequence <= origin.after:
         return False
-    if last.base is None:
+    if commits.base is None:
         return True
-    is_superseded = last.writer != origin.writer or last.base.after >= origin.after
-    return is_superseded and last.base.snapshot != name
+    is_superseded = commits.last_writer != origin.writer or commits.base.after >= origin.after
+    return is_superseded and commits.base.snapshot != name

@@ -18,7 +18,7 @@ import zstandard
 from nats.js.api import ObjectInfo
 
 from gateway.cluster.jetstream.connection import Unreachable
-from gateway.cluster.jetstream.founding import SNAPSHOTS
+from gateway.cluster.jetstream.setup import SNAPSHOTS
 from gateway.cluster.jetstream.streams import JetStream, key_of, name_of
 from gateway.storage import DamagedFile
 from gateway.storage.files import copy_of

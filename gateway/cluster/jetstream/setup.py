@@ -4,7 +4,6 @@ import datetime
 import secrets
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -35,14 +34,14 @@ class Identity(msgspec.Struct):
     certificate: str  # with its key, in PEM. Every node shows it to every other.
 
 
-def found(nats: JetStream) -> Identity:
-    stream, subject = f"KV_{CLUSTER}", _IDENTITY
-    if not nats.run(_exists(nats, stream)) or not nats.last(stream, subject):
+def set_up(nats: JetStream) -> Identity:
+    stream = f"KV_{CLUSTER}"
+    if not nats.run(_exists(nats, stream)) or not nats.last(stream, _IDENTITY):
         _make_streams(nats)
         with suppress(Conflict):
             identity = Identity(secrets.token_hex(8), FORMAT_VERSION, _new_certificate())
-            nats.append(subject, msgspec.json.encode(identity), after=0)
-    if not (stored := nats.last(stream, subject)):
+            nats.append(_IDENTITY, msgspec.json.encode(identity), after=0)
+    if not (stored := nats.last(stream, _IDENTITY)):
         raise Unreachable("NATS has not yet stored the cluster's identity")
     if (version := msgspec.json.decode(stored.data)["format"]) > FORMAT_VERSION:
         raise StorageError(
@@ -58,19 +57,21 @@ def upgrade(nats: JetStream, identity: Identity) -> None:
 
 
 def _make_streams(nats: JetStream) -> None:
-    api = nats.api
-    makers: dict[str, Callable[[int], Coroutine[Any, Any, object]]] = {
-        COMMITS: lambda n: api.add_stream(name=COMMITS, subjects=[f"{COMMIT_SUBJECTS}.*"], num_replicas=n),
-        f"OBJ_{SNAPSHOTS}": lambda n: api.create_object_store(SNAPSHOTS, replicas=n),
-        f"KV_{NODES}": lambda n: api.create_key_value(bucket=NODES, ttl=_LEASE_TTL_SECONDS, replicas=n),
-    }
-    for bucket in (OWNERS, TOKENS, CLUSTER):
-        makers[f"KV_{bucket}"] = partial(
-            lambda name, n: api.create_key_value(bucket=name, replicas=n), bucket
-        )
-    for stream, make in makers.items():
+    def make(stream: str, create: Callable[[int], Coroutine[Any, Any, object]]) -> None:
         if not nats.run(_exists(nats, stream)):
-            nats.run(_replicated(make))
+            nats.run(_replicated(create))
+
+    def make_bucket(name: str, ttl: float | None = None) -> None:
+        make(f"KV_{name}", lambda n: nats.api.create_key_value(bucket=name, ttl=ttl, replicas=n))
+
+    make(
+        COMMITS,
+        lambda n: nats.api.add_stream(name=COMMITS, subjects=[f"{COMMIT_SUBJECTS}.*"], num_replicas=n),
+    )
+    make(f"OBJ_{SNAPSHOTS}", lambda n: nats.api.create_object_store(SNAPSHOTS, replicas=n))
+    make_bucket(NODES, _LEASE_TTL_SECONDS)
+    for name in (OWNERS, TOKENS, CLUSTER):
+        make_bucket(name)
 
 
 async def _exists(nats: JetStream, stream: str) -> bool:

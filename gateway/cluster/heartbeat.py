@@ -28,6 +28,7 @@ class Heartbeat:
         self.me = me
         self.disk = disk
         self.nats_problem: str | None = None
+        self.disk_problem: str | None = None  # as its lease tells the others, so that health agrees with them
         self._nats = nats
         self._leases = leases
         self._members = members
@@ -81,8 +82,9 @@ class Heartbeat:
         with self._renewing:
             if self._leaving.is_set():
                 return
-            server_id = self._nats.server_id
-            self._leases.renew(self.me, is_unfit=bool(self.disk.problem))
+            server_id, disk_problem = self._nats.server_id, self.disk.problem
+            self._leases.renew(self.me, is_unfit=bool(disk_problem))
+            self.disk_problem = disk_problem
             if self._leases.has_lost_data:
                 self._members.raise_alarm()
                 self._leases.has_lost_data = False

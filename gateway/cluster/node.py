@@ -138,7 +138,7 @@ class ClusterNode:
 
     @property
     def problem(self) -> str | None:
-        return self._heartbeat.nats_problem or self._disk.problem
+        return self._heartbeat.nats_problem or self._heartbeat.disk_problem
 
     # This node's instances
 

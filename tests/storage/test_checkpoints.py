@@ -69,10 +69,7 @@ async def test_a_later_commit_finishes_a_checkpoint_that_a_reader_outlasted(note
     assert log_size(notes.path) == 0
 
 
-def test_the_tokens_are_checkpointed_only_while_no_other_process_can_commit(
-    on_checkpoint, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(shared_file, "MAX_LOG_BYTES", 50_000)
+def test_the_tokens_are_checkpointed_only_while_no_other_process_can_commit(on_checkpoint, tmp_path):
     folder, outcomes = DataFolder(tmp_path), []
 
     def try_to_write(_):
@@ -86,9 +83,9 @@ def test_the_tokens_are_checkpointed_only_while_no_other_process_can_commit(
     on_checkpoint.append(try_to_write)
     with closing(Tokens(folder)) as tokens:
         assert tokens._writer.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
-        for number in range(30):
+        for number in range(200):
             tokens.create(Grant(f"token-{number}", Role.VIEWER))
-            assert log_size(folder.access_file) < 100_000
+            assert log_size(folder.access_file) < shared_file.MAX_LOG_BYTES + 50_000
     assert set(outcomes) == {"database is locked"}
 
 

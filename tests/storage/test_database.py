@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, commits, open_file
+from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, open_file
 from gateway.testing.waiting import eventually
 from tests.support.disk import stalled_disk
 
@@ -83,8 +83,7 @@ async def test_input_pauses_while_the_batch_is_full(database):
     await paused
 
 
-async def test_a_full_disk_acknowledges_nothing_and_loses_nothing(database, monkeypatch):
-    monkeypatch.setattr(commits, "RETRY_SECONDS", 0.01)
+async def test_a_full_disk_acknowledges_nothing_and_loses_nothing(database):
     acknowledged = []
     database.sql("PRAGMA max_page_count = 10")
     database.sql(INSERT, ("small",))

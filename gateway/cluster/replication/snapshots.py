@@ -45,15 +45,12 @@ def upload(nats: JetStream, origin: Origin, database: Path) -> str:
     name = ".".join(map(str, [*origin, secrets.token_hex(4)]))
 
     with tempfile.TemporaryDirectory(dir=database.parent, prefix=".snapshot") as folder:
-        copy, packed = Path(folder, "copy"), Path(folder, "packed")
-        with copy_of(database, copy) as target:
+        with copy_of(database, copy := Path(folder, "copy")) as target:
             # Or damage on this node's disk would take the place of the stream's good copy.
             if (verdict := target.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise DamagedFile(database, verdict.splitlines()[-1])
-        with copy.open("rb") as plain, packed.open("wb") as compressed:
-            zstandard.ZstdCompressor(level=1, write_checksum=True).copy_stream(plain, compressed)
-        with packed.open("rb") as file:
-            _put(nats, name, file)
+        with zstandard.ZstdCompressor(level=1, write_checksum=True).stream_reader(copy.open("rb")) as packed:
+            _put(nats, name, packed)
     return name
 
 

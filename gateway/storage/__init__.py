@@ -18,7 +18,7 @@ from gateway.storage.files import FORMAT_VERSION, open_file
 from gateway.storage.folder import DataFolder, FolderInUse
 from gateway.storage.migrations import Bulk, Migrations, Repair, Schema
 from gateway.storage.readers import FairReaders, Readers
-from gateway.storage.writer import Parameters, Replica
+from gateway.storage.writer import Parameters, Replica, Statement
 
 __all__ = [
     "FORMAT_VERSION",
@@ -36,6 +36,7 @@ __all__ = [
     "Replica",
     "Row",
     "Schema",
+    "Statement",
     "StorageError",
     "make_private_folder",
     "open_file",

@@ -131,6 +131,19 @@ class Database(CommitCycle):
                 self.revision = revision + wrote
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def peek(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a short read now, on the event loop. It may not see the open batch.
+
+        It waits for a commit that is running, so it is for a feature's start, and for collectors.
+        """
+        if self._running:
+            self._running.exception()
+        try:
+            return query(self._writer.connection)
+        except sqlite3.DatabaseError as error:
+            self._raise_if_damaged(error)
+            raise
+
     def begin_write(self, *, through_failure: bool = False) -> None:
         """A request has come that may write. Raises StorageError while the disk fails, unless it can wait.
 

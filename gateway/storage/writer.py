@@ -50,7 +50,7 @@ class Writer:
         self.checkpoint_due: float | None = None  # from then on, a commit ends by emptying the log
         self.must_vacuum = False  # at the end of the next commit
         self.vacuum_failure: str | None = None
-        self._connection = connection
+        self.connection = connection
         self._replica = replica
         self._uncommitted: list[Statement] = []
         self._applied = 0
@@ -63,15 +63,15 @@ class Writer:
         try:
             self._apply_pending()
             if self._replica:
-                self._replica.before_commit(self._connection)
-            self._connection.execute("COMMIT")
+                self._replica.before_commit(self.connection)
+            self.connection.execute("COMMIT")
         except BaseException:
-            self._connection.rollback()
+            self.connection.rollback()
             raise
         self._uncommitted.clear()
         self._results.clear()
         if self._replica:
-            self._replica.replicate(self._connection)  # first, because it reads the commit from the log
+            self._replica.replicate(self.connection)  # first, because it reads the commit from the log
         if self.must_vacuum:
             self._vacuum()
         if self.checkpoint_due is not None and self.checkpoint_due <= time.monotonic():
@@ -80,9 +80,9 @@ class Writer:
     def execute(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]], bool]:
         """Run a statement in the open transaction. Gives column names, rows, and whether it wrote."""
         self._apply_pending()
-        changes = self._connection.total_changes
+        changes = self.connection.total_changes
         names, rows = self._fetch(statement)
-        wrote = not names or self._connection.total_changes != changes
+        wrote = not names or self.connection.total_changes != changes
         if wrote or self._results:  # a read counts once it may have seen such a write
             self._results[self._applied] = rows
             self._uncommitted.append(statement)
@@ -91,29 +91,29 @@ class Writer:
 
     def query(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
         """Read what is committed. For use between a failed commit and its next attempt."""
-        self._connection.execute("PRAGMA query_only = ON")
+        self.connection.execute("PRAGMA query_only = ON")
         try:
             return self._fetch(statement)
         finally:
-            self._connection.execute("PRAGMA query_only = OFF")
+            self.connection.execute("PRAGMA query_only = OFF")
 
     def close(self) -> None:
         if self._replica:
-            self._replica.close(self._connection)
+            self._replica.close(self.connection)
         else:
-            self._connection.close()
+            self.connection.close()
 
     def _vacuum(self) -> None:
         self.vacuum_failure = None
-        self._connection.execute("PRAGMA temp_store = FILE")  # it makes a copy of the whole file
+        self.connection.execute("PRAGMA temp_store = FILE")  # it makes a copy of the whole file
         try:
-            self._connection.execute("VACUUM")
+            self.connection.execute("VACUUM")
         except sqlite3.OperationalError as error:
             self.vacuum_failure = str(error)
         finally:
-            self._connection.execute("PRAGMA temp_store = MEMORY")
+            self.connection.execute("PRAGMA temp_store = MEMORY")
         if self._replica:
-            self._replica.replicate(self._connection)
+            self._replica.replicate(self.connection)
             try:
                 self._replica.forget_history()
             except (OSError, sqlite3.OperationalError) as error:
@@ -122,25 +122,25 @@ class Writer:
 
     def _empty_log(self) -> bool:
         """Waits for no reader, since acknowledgements wait for this."""
-        self._connection.execute("PRAGMA busy_timeout = 0")
+        self.connection.execute("PRAGMA busy_timeout = 0")
         try:
-            return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            return not self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         except sqlite3.OperationalError:  # such as a full disk. The commit itself is safe in the log.
             return False
         finally:
-            self._connection.execute(_WAIT_FOR_LOCKS)
+            self.connection.execute(_WAIT_FOR_LOCKS)
 
     def _fetch(self, statement: Statement) -> tuple[list[str], list[tuple[Any, ...]]]:
-        cursor = self._connection.execute(*statement)
+        cursor = self.connection.execute(*statement)
         return [column[0] for column in cursor.description or ()], cursor.fetchall()
 
     def _apply_pending(self) -> None:
-        if not self._connection.in_transaction:
-            self._connection.execute("BEGIN IMMEDIATE")
+        if not self.connection.in_transaction:
+            self.connection.execute("BEGIN IMMEDIATE")
             self._applied = 0
         while self._applied < len(self._uncommitted):
-            cursor = self._connection.execute(*self._uncommitted[self._applied])
+            cursor = self.connection.execute(*self._uncommitted[self._applied])
             if self._applied in self._results and cursor.fetchall() != self._results[self._applied]:
-                self._connection.rollback()
+                self.connection.rollback()
                 raise NotRepeatable(f"cannot repeat: {self._uncommitted[self._applied][0]}")
             self._applied += 1

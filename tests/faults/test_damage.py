@@ -16,6 +16,7 @@ from gateway.testing.process import GATEWAY
 from gateway.times import now_ms
 from tests.faults.crowd import is_asleep
 from tests.faults.steps import SLEEPY, call, connect, problems, values
+from tests.support.history import wait_for_upgrade
 from tests.support.processes import run_gateway
 
 PAGE = 4096
@@ -95,7 +96,7 @@ async def write(server, token):
     assert await client.publish("door/set", "OPEN", retain=True) is None
 
 
-@pytest.mark.parametrize(("table", "use"), [("recent_points", read), ("mqtt_retained", write)])
+@pytest.mark.parametrize(("table", "use"), [("journal", read), ("mqtt_retained", write)])
 async def test_after_a_bad_page_is_found_in_use_the_lights_go_on_working(serve, table, use):
     server = serve()
     token, path, device = server.token(), server.file("barn"), server.token("device", hub="barn")
@@ -242,7 +243,7 @@ def test_a_newer_or_foreign_file_that_cannot_be_read_is_not_salvaged(serve, plac
 SLOW_COPY = """
 import os, time
 from gateway.storage.salvage import bulk, rebuilding
-rebuilding.BULK_SECONDS, step = 0, bulk.BulkCopy.next_step
+rebuilding.BULK_SECONDS, bulk._PAGES_PER_STEP, step = 0, 1, bulk.BulkCopy.next_step
 def wait_then_step(copy):
     while copy._position >= 3 and not os.path.exists("go-on"):
         time.sleep(0.01)
@@ -275,6 +276,7 @@ async def test_a_long_history_is_copied_while_the_hub_serves_and_across_a_crash(
     server.start()
     (server.folder / "go-on").touch()
     await eventually(lambda: server.events("history_copied"))
+    wait_for_upgrade(server)
     assert values(server) == [*range(60_000), -1] and server.rows(rollups) == before
     latest = {s["sensorId"]: s["metrics"]["value"]["value"] for s in server.call(token, "listSensors")}
     assert latest == {"new": -1} | {f"s{n}": n * 10_000 + 9_999 for n in range(6)}

@@ -102,7 +102,7 @@ async def test_many_series_in_one_call_give_what_each_gives_alone(gateway):
     then = 1_760_000_000_000
     reports = [{"sensorId": f"s{n % 12}", "value": n, "ts": then + n * 7000} for n in range(600)]
     await gateway.call("reportReadings", reports[:300])
-    (await gateway.agent()).get_feature(History).store.settle()
+    await (await gateway.agent()).get_feature(History).packer.pack_journal()
     await gateway.call("reportReadings", reports[300:])
     series, span = [{"sensorId": f"s{n}"} for n in range(12)], (then + 5, then + 4_000_000)
     for points in (7, 100):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gateway.hub.history import store
+from gateway.hub.history import packer
 from gateway.hub.ingest import calls
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
@@ -16,10 +16,12 @@ from tests.support.programs import require
 THEN = 1_760_000_000_000
 
 
-@pytest.fixture(params=["recent", "settled"])
+@pytest.fixture(params=["journal", "points", "chunks"])
 def _in_either_table(request, monkeypatch):
-    if request.param == "settled":
-        monkeypatch.setattr(store, "SETTLE_POINTS", 1)
+    if request.param != "journal":
+        monkeypatch.setattr(packer, "ROUND_READINGS", (1, 1))
+    if request.param == "chunks":
+        monkeypatch.setattr(packer, "LEAST_FOR_A_CHUNK", 1)
 
 
 async def metrics(gateway, sensor_id):

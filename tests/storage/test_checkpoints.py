@@ -42,7 +42,7 @@ async def test_only_the_writer_checkpoints_on_its_own_thread_between_commits(on_
     on_checkpoint.append(lambda c: seen.append((c, threading.current_thread().name, c.in_transaction)))
     notes.sql("INSERT INTO notes VALUES (1)")
     await notes.checkpoint()
-    assert seen == [(notes._writer._connection, "commit", False)]
+    assert seen == [(notes._writer.connection, "commit", False)]
     assert log_size(notes.path) == 0
 
 

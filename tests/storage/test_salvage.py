@@ -14,6 +14,7 @@ from gateway.testing import wait_until
 from gateway.times import now_ms
 from tests.faults.steps import connect
 from tests.mqtt.steps import leave, payloads
+from tests.support.history import wait_for_upgrade
 
 PAGE = 4096
 VALUES = [
@@ -141,6 +142,7 @@ async def test_whichever_pages_are_lost_the_hub_serves_and_invents_nothing(sound
         kept = set(map(tuple, map(dict.values, server.call(token, "query", READINGS, hub=hub))))
         assert kept <= stored, pages
         whole += kept == stored
+        wait_for_upgrade(server, hub)
         assert all(count >= len(kept) for _, count in server.rows(COUNTS, hub=hub)), pages
         for sensor in ("a", "b", "c", "d"):
             server.call(token, "reportReading", sensor, 7000, hub=hub)
@@ -187,6 +189,7 @@ async def test_what_is_lost_is_made_up_from_elsewhere_or_left_out_whole(sound):
     for hub in ("named-by-the-index", "nameless", "no-rollups", "unsubscribed"):
         server.call(token, "listSensors", hub=hub)
     assert sorted(server.rows(READINGS, hub="named-by-the-index")) == stored
+    wait_for_upgrade(server, "no-rollups")
     assert server.rows(COUNTS, hub="no-rollups") == counts
     assert server.rows("SELECT * FROM mqtt_sessions", hub="unsubscribed") == []  # so it subscribes again
 

@@ -20,6 +20,7 @@ from gateway.storage import FORMAT_VERSION
 from gateway.testing import WebClient, eventually, packets, wait_until
 from tests.faults.faked import DAY, KEEP_30_DAYS, YEAR, FakedDate, tidy
 from tests.faults.steps import AWKWARD, call, connect
+from tests.support.history import wait_for_upgrade
 from tests.support.processes import ForkedGateway, run_gateway
 
 FIXTURE = Path(__file__).with_name("format_1")
@@ -62,7 +63,7 @@ def change(path, script):
 
 def converted(server):
     server.call(ADMIN, "listSensors")
-    wait_until(lambda: not server.rows("SELECT * FROM gateway_unconverted_series"))
+    wait_for_upgrade(server)
     return server
 
 
@@ -252,8 +253,8 @@ def check_long_history(server, count):
 
 def test_kills_while_its_units_are_converted_lose_and_double_nothing(server):
     add_long_history(server, 100_000, MADE_AT - 2 * DAY)
-    unconverted = "SELECT count(*) FROM points WHERE series = 99 AND value = 1"
-    left = 99_998
+    unconverted = "SELECT count(*) FROM points WHERE series = 99"
+    left = 100_000
     for _ in range(2):
         server.start()
         wait_until(lambda left=left: 0 < server.rows(unconverted)[0][0] < left)

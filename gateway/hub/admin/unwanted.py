@@ -12,7 +12,6 @@ from gateway.hub.decoders.redaction import mask_value
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.history import History
 from gateway.hub.history.charts import SeriesName
-from gateway.hub.history.masking import mask_secrets
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.runaways import RunawayNames
 from gateway.hub.ingest.unreadable import redact_unreadable
@@ -108,7 +107,7 @@ class Unwanted(Feature):
                     continue
                 if series.latest and (masked := mask(*name, series.latest["value"])):
                     self._sensors.replace_latest(series, masked)
-                await mask_secrets(self._database, finding)
+                await self._history.mask_secrets(finding)
             redact_unreadable(self._database)
             await self._alerts.mask_secrets(mask)
             await self._history.janitor.erase_deleted()

@@ -6,7 +6,7 @@ A reading is old when it is so by the system's date, and by each date that the c
 import sqlite3
 
 from gateway.agents.clock.date_log import DateLog
-from gateway.hub.history.schema import FINEST
+from gateway.hub.history.layout import FINEST, HOUR
 from gateway.limits import DAY
 from gateway.storage import Migrations
 from gateway.times import OUTAGE_SECONDS, YEAR_2000_MS
@@ -20,22 +20,28 @@ _SUSPECT_GAP_OF_NEW_HUB_SECONDS = 5 * 365 * DAY
 
 _NEWEST = f"""
     SELECT max(ts) / 1000.0 FROM (
-        SELECT (SELECT max(ts) FROM buckets WHERE series = id AND width = {FINEST} AND ts <= :upto) AS ts
-        FROM series UNION ALL SELECT max(ts) FROM recent_points WHERE ts <= :upto
+        SELECT (
+            SELECT ts + ifnull(min(last_at, :upto - ts), 0) FROM buckets
+            WHERE series = id AND width = {HOUR} AND ts <= :upto ORDER BY ts DESC
+        ) AS ts FROM series
+        UNION ALL
+        SELECT (SELECT max(ts) FROM buckets WHERE series = id AND width = {FINEST} AND ts <= :upto)
+        FROM series
+        UNION ALL SELECT max(ts) FROM journal WHERE ts <= :upto
     ) WHERE ts >= {YEAR_2000_MS}
 """
 
-Span = tuple[int, int]  # from, and before, in Unix milliseconds
-
 
 def newest_reading(file: sqlite3.Connection, upto: float) -> float | None:
-    """Its time, to five minutes. Both are Unix seconds."""
+    """Its time, to the hour or better. Both are Unix seconds."""
     moment: float | None = file.execute(_NEWEST, {"upto": int(upto * 1000)}).fetchone()[0]
     return moment
 
 
-def old_spans(file: sqlite3.Connection, log: DateLog, now: float, keep: float, width: int) -> list[Span]:
-    """What is older than `keep` seconds, in whole multiples of `width` milliseconds.
+def old_spans(
+    file: sqlite3.Connection, log: DateLog, now: float, keep: float, width: int
+) -> list[tuple[int, int]]:
+    """What is older than `keep` seconds, in whole multiples of `width`: from, and before, in Unix ms.
 
     Readings that were stamped before the clock had been set are of unknown age, and stay.
     """

@@ -1,14 +1,21 @@
 """One series over a range of time, in no more points than were asked for."""
 
 import sqlite3
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import Struct
 
-from gateway.errors import NotFound
-from gateway.hub.history.schema import FINEST, POINT_ORDER, SCALE, WIDTHS, exact
+from gateway.hub.history import scans, sealed
+from gateway.hub.history.columns import Columns, Tail
+from gateway.hub.history.layout import DAY, FINEST, HOUR, SCALE, WIDTHS, Span
+from gateway.hub.history.rollups import Bucket, summarise
+from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
 from gateway.hub.series.readings import Value
+
+# A step is a whole number of a rollup's width, once it is this long.
+_LEAST_STEP = {DAY: 4 * DAY, HOUR: 2 * HOUR, FINEST: FINEST}
 
 
 class SeriesName(Struct, rename="camel", forbid_unknown_fields=True):
@@ -40,130 +47,129 @@ class SeriesHistory(Struct, rename="camel"):
     points: list[Point] | list[Summary]
 
 
-_RAW = """
-    SELECT ts, tie, value, sent FROM {table} WHERE series = :series AND ts >= :start AND ts < :end
-    ORDER BY ts LIMIT :limit
+# These take a span, as in `scans`.
+_AT_LEAST = f"""
+    SELECT (SELECT count(*) FROM (SELECT 1 FROM points WHERE {IN_SPAN} LIMIT ?4)) + (
+        SELECT total(count)
+        FROM (SELECT count FROM {CHUNKS_IN_SPAN} AND first_ts >= ?2 AND last_ts < ?3 LIMIT ?4)
+    )
 """
 _FIRST_TIME = f"""
     SELECT min(ts) FROM (
-        SELECT min(ts) AS ts FROM buckets WHERE series = :series AND width = {FINEST}
-        UNION ALL SELECT min(ts) FROM recent_points WHERE series = :series
+        SELECT min(ts) AS ts FROM points WHERE {IN_SPAN}
+        UNION ALL SELECT * FROM (SELECT first_ts FROM {CHUNKS_IN_SPAN} LIMIT 1)
+        UNION ALL SELECT * FROM ({sealed.TIMES} LIMIT 1)
+        UNION ALL SELECT min(ts) FROM buckets WHERE {IN_SPAN} AND width = {FINEST}
     )
-"""
-_FROM_POINTS = f"""
-    SELECT ts, typeof(value) != 'text' AS count, iif(typeof(value) = 'text', NULL, value) AS min,
-        iif(typeof(value) = 'text', NULL, value) AS max,
-        iif(typeof(value) = 'text', 0, value / {SCALE}) AS total,
-        iif(typeof(value) = 'text', value, NULL) AS text, {POINT_ORDER} AS text_order
-    FROM {{table}} WHERE series = :series AND ts >= {{start}} AND ts < {{end}}
-"""
-# Where no rollup is fine enough. Summed a step at a time, points need no sorting, which is most of the work.
-_MAKE_STEPS = """
-    INSERT INTO temp.steps WITH RECURSIVE n (start) AS (
-        SELECT :start UNION ALL SELECT start + :step FROM n WHERE start + :step < :end
-    ) SELECT start FROM n
-"""
-_FROM_STEPS = f"""
-    SELECT start, count(*), min(value), max(value), total(value / {SCALE}), NULL, NULL
-    FROM steps CROSS JOIN points ON series = :series AND ts >= start AND ts < min(start + :step, :end)
-    WHERE typeof(stored) != 'text' GROUP BY start
-    UNION ALL
-    SELECT ts, 0, NULL, NULL, 0, value, {POINT_ORDER}
-    FROM points WHERE series = :series AND ts >= :start AND ts < :end AND typeof(stored) = 'text'
-"""
-_FROM_BUCKETS = """
-    SELECT ts, count, min, max, total, text, text_order
-    FROM buckets WHERE series = :series AND width = {width} AND ts >= {start} AND ts < {end}
 """
 # The last text is the greatest once its order, padded to 20 digits, stands before it.
 # It is cut as a blob, because `substr` would end a text at a NUL.
-_SUMMARIES = f"""
-    SELECT :origin + (ts - :origin) / :step * :step, sum(count), min(min), max(max),
-        total(total) / sum(count) * {SCALE},
-        CAST(substr(CAST(max(printf('%020d', text_order) || text) AS BLOB), 21) AS TEXT)
-    FROM ({{parts}}) GROUP BY 1 ORDER BY 1
+_STEPS = f"""
+    SELECT series, ?5 + (ts - ?5) / ?6 * ?6, sum(count), min(min), max(max), total(total),
+        CAST(substr(CAST(max(printf('%020d', text_order) || text) AS BLOB), 21) AS TEXT), max(text_order)
+    FROM buckets WHERE {IN_SPAN} AND width = ?4 GROUP BY 2
 """
 
 
-def index_recent_points(file: sqlite3.Connection, names: list[SeriesName], start: int, end: int) -> None:
-    """They lie in time order, so each series would scan them all. An indexed copy takes their name."""
-    query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
-    ids = ",".join(str(id) for name in names for (id,) in file.execute(query, (name.sensor_id, name.metric)))
-    file.execute(
-        f"""CREATE TEMP TABLE recent_points AS
-            SELECT * FROM main.recent_points WHERE ts >= ? AND ts < ? AND series IN ({ids})""",
-        (start, end),
-    )
-    file.execute("CREATE INDEX temp.by_series ON recent_points (series, ts)")
-
-
 def read_history(
-    file: sqlite3.Connection, name: SeriesName, unit: str | None, start: int, end: int, points: int
-) -> SeriesHistory:
-    """Call inside a transaction, so that no reading settles between two of the queries."""
-    query = "SELECT id FROM series WHERE sensor_id = ? AND metric = ?"
-    if (row := file.execute(query, (name.sensor_id, name.metric)).fetchone()) is None:
-        raise NotFound(f"The sensor {name.sensor_id!r} has no metric {name.metric!r}")
-    start = start or min(file.execute(_FIRST_TIME, {"series": row[0]}).fetchone()[0] or 0, end - 1)
-    where = {"series": row[0], "start": start, "end": end, "limit": points + 1}
+    file: sqlite3.Connection, span: Span, tail: Tail, points: int
+) -> tuple[int, list[Point] | list[Summary]]:
+    """The step and the points. Call inside a transaction, so that no reading moves between two queries."""
+    unpacked = Columns.of_tails([tail], [0])
+    if not span.start:
+        firsts = [_first_time(file, span), min(tail[::3], default=None), span.end - 1]
+        span = span._replace(start=min(ts for ts in firsts if ts is not None) // FINEST * FINEST)
+    _, start, end = span
 
-    raw = [row for t in ("points", "recent_points") for row in file.execute(_RAW.format(table=t), where)]
-    is_dense = len(raw) > points
+    readings = None
+    recent = Columns.in_order(unpacked[scans.is_within(unpacked, [span])])
+    if file.execute(_AT_LEAST, (*span, points + 1)).fetchone()[0] + len(recent) <= points:
+        readings = Columns.in_order(scans.read(file, [span]), recent)
+    is_dense = readings is None or len(readings) > points
     ideal = -(-(end - start) // points)
-    only_rollups = (not is_dense or ideal < FINEST) and _has_lost_raw_rows(file, where)
-    if only_rollups:  # there are no points left to make exact edges with
-        start, end = start // FINEST * FINEST, -(-end // FINEST) * FINEST
-    if not is_dense and not only_rollups:
-        raw.sort(key=lambda row: row[:2])
-        readings = [Point(ts, exact(value, sent)) for ts, _, value, sent in raw]
-        return SeriesHistory(name.sensor_id, name.metric, unit, 0, readings)
+    only_rollups = (not is_dense or ideal < FINEST) and _has_lost_readings(file, span)
+    if only_rollups:  # there are no readings left to make exact edges with
+        _, start, end = span = span.widened_to(FINEST)
+        recent = Columns.in_order(unpacked[scans.is_within(unpacked, [span])])
+    elif readings is not None and not is_dense:
+        return 0, list(map(Point, readings.ts.tolist(), readings.values()))
 
     widths = _widths_for(max(ideal, FINEST) if only_rollups else ideal)
     grain = widths[0] if widths else 1
     origin = start // grain * grain
     step = -(-(end - origin) // (points * grain)) * grain
-    where |= {"origin": origin, "step": step}
-    parts = [_FROM_POINTS.format(table="recent_points", start=start, end=end)]
-    parts += _parts(start, end, widths) if widths else [_in_steps(file, where)]
-    rows = file.execute(_SUMMARIES.format(parts="UNION ALL".join(parts)), where)
-    return SeriesHistory(name.sensor_id, name.metric, unit, step, [Summary(*row) for row in rows])
+    buckets: list[Bucket] = []
+    stored_widths = WIDTHS[WIDTHS.index(grain) : -1] if widths else ()
+    for width, part in _parts(_widened_over_nothing(file, span, grain), stored_widths):
+        if width:
+            buckets += (Bucket(*row) for row in file.execute(_STEPS, (*part, width, origin, step)))
+        else:
+            buckets += (b for page in scans.read_pages(file, part) for b in summarise(page, step, origin))
+            whole = sealed.read(file, part._replace(end=part.end - FINEST + 1))
+            buckets += (b._replace(ts=origin + (b.ts - origin) // step * step) for b in whole)
+    buckets += summarise(recent, step, origin)
+    buckets.sort(key=_start_of)
+    return step, [_join(ts, parts) for ts, parts in groupby(buckets, _start_of)]
 
 
-def _in_steps(file: sqlite3.Connection, where: dict[str, Any]) -> str:
-    file.execute("CREATE TEMP TABLE IF NOT EXISTS steps (start INTEGER PRIMARY KEY)")
-    file.execute("DELETE FROM steps")
-    file.execute(_MAKE_STEPS, where)
-    return _FROM_STEPS
+_start_of = attrgetter("ts")
 
 
-def _has_lost_raw_rows(file: sqlite3.Connection, where: dict[str, Any]) -> bool:
-    query = f"""
-        SELECT 1 FROM buckets WHERE series = :series AND width = {FINEST}
-        AND ts > :start - {FINEST} AND ts < :end AND sealed LIMIT 1
-    """
-    return file.execute(query, where).fetchone() is not None
+def _first_time(file: sqlite3.Connection, span: Span) -> int | None:
+    """Of what is stored in it. It may be earlier, where a chunk reaches into it."""
+    first: int | None = file.execute(_FIRST_TIME, span).fetchone()[0]
+    return first
+
+
+def _has_lost_readings(file: sqlite3.Connection, span: Span) -> bool:
+    return bool(file.execute(f"{sealed.TIMES} LIMIT 1", span.widened_to(FINEST)).fetchone())
 
 
 def _widths_for(ideal_step: int) -> tuple[int, ...]:
     """The widest rollup of which a whole number comes close to the step, and all finer ones."""
     for index, width in enumerate(WIDTHS):
-        if ideal_step % width == 0 or ideal_step >= (width if width == FINEST else 4 * width):
+        if ideal_step % width == 0 or ideal_step >= _LEAST_STEP[width]:
             return WIDTHS[index:]
     return ()
 
 
-def _parts(start: int, end: int, widths: tuple[int, ...]) -> Iterator[str]:
-    """Cover a range exactly: wide buckets in the middle, finer ones towards its edges, points at the last."""
+def _widened_over_nothing(file: sqlite3.Connection, span: Span, width: int) -> Span:
+    """Where nothing lies just outside, a whole rollup serves for the edge, as for a range that ends now."""
+    series, start, end = span.widened_to(width)
+    if _first_time(file, Span(series, start, span.start)) is not None:
+        start = span.start
+    cut_bucket = Span(series, span.end, span.end)
+    if _first_time(file, Span(series, span.end, end)) is not None or _has_lost_readings(file, cut_bucket):
+        end = span.end
+    return Span(series, start, end)
+
+
+def _parts(span: Span, widths: tuple[int, ...]) -> Iterator[tuple[int, Span]]:
+    """Cover it exactly: wide rollups in the middle, finer ones further out, and readings as the width 0."""
+    series, start, end = span
     if start >= end:
         return
     if not widths:
-        yield _FROM_POINTS.format(table="points", start=start, end=end)
+        yield 0, span
         return
     width, finer = widths[0], widths[1:]
     first, last = -(-start // width) * width, end // width * width
     if first >= last:
-        yield from _parts(start, end, finer)
+        yield from _parts(span, finer)
     else:
-        yield from _parts(start, first, finer)
-        yield _FROM_BUCKETS.format(width=width, start=first, end=last)
-        yield from _parts(last, end, finer)
+        yield from _parts(Span(series, start, first), finer)
+        yield width, Span(series, first, last)
+        yield from _parts(Span(series, last, end), finer)
+
+
+def _join(ts: int, parts: Iterable[Bucket]) -> Summary:
+    summary, total, text_order = Summary(ts, 0), 0.0, 0
+    for part in parts:
+        if part.min is not None and part.max is not None:
+            summary.count, total = summary.count + part.count, total + part.total
+            summary.min = part.min if summary.min is None else min(summary.min, part.min)
+            summary.max = part.max if summary.max is None else max(summary.max, part.max)
+            summary.mean = total / summary.count * SCALE
+        if part.text_order is not None and part.text_order >= text_order:
+            summary.text, text_order = part.text, part.text_order
+    return summary

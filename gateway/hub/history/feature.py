@@ -2,32 +2,36 @@
 
 import sqlite3
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import ageing, salvaging, schema
-from gateway.hub.history.charts import SeriesHistory, SeriesName, index_recent_points, read_history
+from gateway.hub.history import ageing, masking, salvaging, schema
+from gateway.hub.history.charts import SeriesHistory, SeriesName, read_history
 from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.layout import Span
 from gateway.hub.history.loading import load_catalog
-from gateway.hub.history.masking import Finding, find_secrets
+from gateway.hub.history.packer import Packer
 from gateway.hub.history.queries import Query
+from gateway.hub.history.repeats import find_new
 from gateway.hub.history.store import ReadingStore
-from gateway.hub.history.unconverted import convert_old_readings, find_unconverted
-from gateway.hub.series.catalog import Series
+from gateway.hub.history.upgrade import Upgrade
+from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import DAY_MS, Reading
+from gateway.hub.series.records import Imported
 from gateway.hub.series.reports import Time, parse_range_end
-from gateway.storage import FairReaders, StorageError
+from gateway.storage import FairReaders, Readers
 from gateway.times import now_ms
 
 MAX_POINTS = 100_000
-_FEW_SERIES = 8
 
 # Apart, so that slow queries cannot hold up charts, nor either of them a subscriber's backlog.
 _CHART_READERS = FairReaders("charts", max_per_token=1_000)
 _QUERY_READERS = FairReaders("queries", max_per_token=16)
+_IMPORT_READERS = Readers("imports", threads=1)
 
 
 class History(Feature):
@@ -39,14 +43,17 @@ class History(Feature):
         self._database = database = agent.database
         self.catalog, self.tied_at_start = agent.keep("history/catalog", lambda: load_catalog(database))
         self.store = ReadingStore(database, self.catalog, agent.get_counters())
-        self.janitor = Janitor(database, self.store, agent.settings.retention, agent.steady_date)
+        self.packer = Packer(database, self.store.journal)
+        self.store.on_write = self.packer.check
+        self.upgrade = Upgrade(database, self.packer, agent.log)
+        retention = agent.settings.retention.for_hub(agent.name)
+        self.janitor = Janitor(database, self.packer, retention, agent.steady_date, self.upgrade.run)
 
     def start_upkeep(self, store_anew: Callable[[list[Reading]], object]) -> None:
-        """Units are converted first: retention would leave rollups in mixed units for good."""
-        if waiting := find_unconverted(self._database):
-            self._agent.run_in_background(self._convert_units, waiting, store_anew)
-        else:
-            self._start_janitor()
+        """An upgrade hands `store_anew` the readings that belong in another series."""
+        self.upgrade.store_anew = store_anew
+        for run in (self.packer.run, self.janitor.run):
+            self._agent.run_in_background(run, self._agent.log, keeps_awake=False)
 
     def wake_after(self) -> float:
         return self.janitor.seconds_to_next_round
@@ -55,10 +62,19 @@ class History(Feature):
         self.store.delete(series)
         self.janitor.wake()
 
-    async def find_secrets(self, series: list[Series]) -> list[Finding]:
-        self.store.settle()
+    async def find_new(self, readings: list[Reading]) -> tuple[list[Reading], Imported]:
+        """Those of an import that the hub does not hold yet."""
         await self._database.flush()
-        return await find_secrets(self._database, series)
+        series = [self.catalog.find(reading.sensor_id, reading.metric) or NO_SERIES for reading in readings]
+        unpacked = self.store.journal.snapshot({each.id for each in series})
+        return await self._database.read(partial(find_new, readings, series, unpacked), _IMPORT_READERS)
+
+    async def find_secrets(self, series: list[Series]) -> list[masking.Finding]:
+        await self.packer.pack_journal()
+        return await masking.find_secrets(self._database, series)
+
+    async def mask_secrets(self, finding: masking.Finding) -> None:
+        await masking.mask_secrets(self.packer, finding)
 
     @rpc(access="read", tool=True)
     async def get_history(
@@ -82,25 +98,32 @@ class History(Feature):
             raise OverLimit(f"One call gives at most {MAX_POINTS} points over all its series")
         last = now_ms() + 1 if end is None else parse_range_end(end)
         first = last - DAY_MS if start is None else parse_range_end(start)
-        known = [self.catalog.find(name.sensor_id, name.metric) for name in names]
+        try:
+            known = [self.catalog.get_series(name.sensor_id, name.metric) for name in names]
+        except NotFound as error:
+            raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
         if end is None:  # a device's clock may be ahead
-            last = max([last, *(each.newest_ts + 1 for each in known if each)])
+            last = max([last, *(series.newest_ts + 1 for series in known)])
         if first >= last:
             raise BadRequest("start must be before end")
-        units = [each.shown_unit if each else None for each in known]
 
         def read(file: sqlite3.Connection) -> list[SeriesHistory]:
             file.execute("PRAGMA temp_store = MEMORY")
             file.execute("BEGIN")
-            if len(names) > _FEW_SERIES:
-                index_recent_points(file, names, first, last)
-            return [read_history(file, n, u, first, last, points) for n, u in zip(names, units, strict=True)]
+            tails = unpacked.beside(file)
+            return [
+                SeriesHistory(
+                    series.sensor.id,
+                    series.metric,
+                    series.shown_unit,
+                    *read_history(file, Span(series.id, first, last), tails.get(series.id, []), points),
+                )
+                for series in known
+            ]
 
         await self._database.catch_up()
-        try:
-            return await self._database.read(read, _CHART_READERS)
-        except NotFound as error:
-            raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
+        unpacked = self.store.journal.snapshot({series.id for series in known})
+        return await self._database.read(read, _CHART_READERS)
 
     @rpc(access="read", tool=True)
     async def query(self, sql: str) -> list[dict[str, Any]]:
@@ -116,14 +139,3 @@ class History(Feature):
         """
         await self._database.catch_up()
         return await self._database.run_read(lambda: Query(sql, self._agent.limits), _QUERY_READERS)
-
-    def _start_janitor(self) -> None:
-        self._agent.run_in_background(self.janitor.run, self._agent.log, keeps_awake=False)
-
-    async def _convert_units(self, waiting: list[int], store_anew: Callable[[list[Reading]], object]) -> None:
-        try:
-            self.store.settle()
-            await convert_old_readings(waiting, self._database, self.catalog, store_anew)
-        except (StorageError, sqlite3.Error) as error:
-            self._agent.log.error("converting_units_failed", error=str(error))
-        self._start_janitor()

@@ -3,84 +3,88 @@
 import asyncio
 import math
 import sqlite3
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from structlog.typing import FilteringBoundLogger
 
 from gateway.agents.clock.steady_date import StoredDate
-from gateway.hub.history.ageing import Span, old_spans
-from gateway.hub.history.schema import FINEST, WIDTHS
-from gateway.hub.history.store import ReadingStore
+from gateway.hub.history import ageing, scans, sealed
+from gateway.hub.history.columns import Columns
+from gateway.hub.history.layout import DAY, FINEST, HOUR, Span
+from gateway.hub.history.packer import READERS, Packer
+from gateway.hub.history.rewriting import Rewrite
+from gateway.hub.history.rollups import add_to, summarise_for_sealing
+from gateway.hub.history.scans import Rows
+from gateway.hub.history.statements import as_json
+from gateway.hub.history.views import chunks_between
 from gateway.hub.settings import Retention
-from gateway.limits import DAY
-from gateway.storage import Database, StorageError
+from gateway.storage import Database, Statement, StorageError
 from gateway.times import now_ms
 
 ROUND_SECONDS = 3600
 _RESUME_SECONDS = 60  # after sleep has cut a round short
-ROWS_PER_COMMIT = 20_000
-_SERIES_PER_COMMIT = 200
-_PAGES_PER_COMMIT = 1_000
-_END_OF_TIME = 2**62
+_DAYS_PER_COMMIT = 20
 
-_SEAL = f"""
-    UPDATE buckets SET sealed = 1 WHERE series = :series AND width = {FINEST} AND ts < :before
-    AND ts > (SELECT min(ts) FROM points WHERE series = :series AND ts >= :since) - {FINEST}
+_ROLLUPS = (*scans.SEALED, *(Rows(f"buckets WHERE width = {width} AND", "ts", 10) for width in (HOUR, DAY)))
+_FIRST_READINGS = f"""
+    SELECT * FROM (
+        SELECT series.value, (SELECT min(ts) FROM (
+            SELECT min(ts) AS ts FROM points WHERE series = series.value AND ts >= ?2 AND ts < ?3
+            UNION ALL SELECT * FROM (
+                SELECT first_ts FROM chunks c
+                WHERE series = series.value AND {chunks_between("series.value", "?2", "?3")} LIMIT 1
+            )
+        )) AS first FROM json_each(?1) series
+    ) WHERE first NOTNULL
 """
-
-
-class _Rows(NamedTuple):
-    """The rows of one table, and for `buckets` of one width, that belong to the series `:series`."""
-
-    source: str
-    seals: bool = False
-
-    @property
-    def older(self) -> str:
-        return f"FROM {self.source} series = :series AND ts >= :since AND ts < :before"
-
-
-_POINTS = _Rows("points WHERE", seals=True)
-_BUCKETS = [_Rows(f"buckets WHERE width = {width} AND") for width in WIDTHS]
 
 
 class Janitor:
     def __init__(
-        self, database: Database, store: ReadingStore, retention: Retention, date: StoredDate
+        self,
+        database: Database,
+        packer: Packer,
+        retention: Retention,
+        date: StoredDate,
+        upgrade: Callable[[], Awaitable[bool]],
     ) -> None:
         self._date = date
         self._database = database
-        self._store = store
+        self._packer = packer
         self._retention = retention
+        self._upgrade = upgrade
         self._wanted = asyncio.Event()
         self._working = asyncio.Lock()
         self._is_tidying = True
+        self._packed_sealed_on = 0  # the day
 
     @property
     def seconds_to_next_round(self) -> float:
         if self._is_tidying or self._wanted.is_set():
             return _RESUME_SECONDS
-        return ROUND_SECONDS if self._retention.raw_days or self._retention.rollup_days else math.inf
+        return ROUND_SECONDS if self._retention.deletes else math.inf
 
     def wake(self) -> None:
         self._wanted.set()
 
     async def erase_deleted(self) -> None:
         """Remove deleted series now, and leave no trace of them. Commits wait while the file is rewritten."""
-        async with self._working:
-            await self._database.flush()
-            await self._remove_deleted_series()
+        await self._database.flush()
+        await self._remove_deleted_series()
+        async with self._packer.lock:
             await self._database.checkpoint(vacuum=True)
 
     async def run(self, log: FilteringBoundLogger) -> None:
+        if await self._packer.is_salvaging():
+            return  # the hub starts again when that is done
         while True:
             self._wanted.clear()
             self._is_tidying = True
             try:
-                async with self._working:
-                    await self.tidy()
+                await self.tidy()
             except (StorageError, sqlite3.Error) as error:
                 log.error("tidying_failed", error=str(error))
             self._is_tidying = False
@@ -88,88 +92,106 @@ class Janitor:
                 await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)
 
     async def tidy(self) -> None:
-        await self._database.flush()
-        removed = await self._remove_deleted_series()
-        for span in await self._old(self._retention.raw_days, FINEST):
-            unsettled = "SELECT 1 FROM recent_points WHERE ts >= ? AND ts < ? LIMIT 1"
-            if await self._value(unsettled, *span):
-                await self._settle()  # so that they are in the rollups before they go
-            removed |= await self._remove(_POINTS, await self._ids("series"), span)
-        # Whole days at every width: the sealed buckets must last as long as the day that they guard.
-        for span in await self._old(self._retention.rollup_days, WIDTHS[0]):
-            series = await self._ids("series")
-            for buckets in _BUCKETS:
-                removed |= await self._remove(buckets, series, span)
-        if removed:
-            await self._give_space_back()
+        async with self._working:
+            await self._database.flush()
+            removed = await self._remove_deleted_series()
+            # Before retention, which would leave rollups in mixed units for good.
+            if upgraded := await self._upgrade():
+                await self.pack_sealed(await self._ids("series"), now_ms())
+            if self._retention.deletes:
+                removed |= await self._apply_retention()
+            if removed or upgraded:
+                await self._packer.give_space_back()
+                await self._database.checkpoint()
+
+    async def _apply_retention(self) -> bool:
+        removed, today = False, now_ms() // DAY
+        for (raw_days, rollup_days), series in (
+            await self._database.read(self._by_retention, READERS)
+        ).items():
+            for since, before in await self._old(raw_days, FINEST):
+                removed |= await self.seal(series, since, before)
+                if self._packed_sealed_on != today:
+                    await self.pack_sealed(series, before)
+            # Whole days at every width: the sealed buckets must last as long as the day that they guard.
+            for since, before in await self._old(rollup_days, DAY):
+                removed |= await self._remove(_ROLLUPS, (Span(each, since, before) for each in series))
+        self._packed_sealed_on = today
+        return removed
+
+    def _by_retention(self, file: sqlite3.Connection) -> dict[tuple[float | None, float | None], list[int]]:
+        groups = defaultdict(list)
+        for series, sensor_id, metric in file.execute("SELECT id, sensor_id, metric FROM series"):
+            groups[self._retention.days_for(sensor_id, metric)].append(series)
+        return groups
+
+    async def seal(self, series: list[int], since: int, before: int) -> bool:
+        """Readings go, and their five-minute rollups are stored."""
+        query = """SELECT 1 FROM journal WHERE ts >= ?2 AND ts < ?3
+            AND series IN (SELECT value FROM json_each(?1)) LIMIT 1"""
+        if await self._rows(query, as_json(series), since, before):
+            await self._packer.pack_journal()
+        firsts = await self._rows(_FIRST_READINGS, as_json(series), since, before)
+        waiting = deque(Span(each, max(first, since), before) for each, first in firsts)
+        while waiting:
+            await self._packer.rewrite(partial(_seal_page, waiting))
+        return bool(firsts)
+
+    async def pack_sealed(self, series: list[int], before: int) -> None:
+        def find(file: sqlite3.Connection) -> list[Span]:
+            return [
+                day for id in series for day in sealed.days_to_pack(file, Span(id, 0, before // DAY * DAY))
+            ]
+
+        days = await self._database.read(find, READERS)
+        for start in range(0, len(days), _DAYS_PER_COMMIT):
+            await self._packer.rewrite(partial(sealed.pack, days[start : start + _DAYS_PER_COMMIT]))
 
     async def _remove_deleted_series(self) -> bool:
         if not (series := await self._ids("deleted_series")):
             return False
-        await self._settle()
-        for rows in (_POINTS, *_BUCKETS):
-            await self._remove(rows, series, (-_END_OF_TIME, _END_OF_TIME))
-        for series_id in series:
-            self._database.write("DELETE FROM deleted_series WHERE id = ?", (series_id,))
+        await self._packer.pack_journal()
+        await self._remove((*scans.READINGS, *_ROLLUPS), map(Span, series))
+        query = "DELETE FROM deleted_series WHERE id IN (SELECT value FROM json_each(?))"
+        self._database.write(query, (as_json(series),))
         await self._database.flush()
         return True
 
-    async def _remove(self, rows: _Rows, series: list[int], span: Span) -> bool:
-        since, before = span
-        waiting, removed = list(series), False
+    async def _remove(self, tables: Sequence[Rows], spans: Iterable[Span]) -> bool:
+        waiting, removed = deque(spans), False
+
+        def plan(file: sqlite3.Connection) -> list[Statement]:
+            nonlocal removed
+            deletions: list[Statement] = [
+                (f"DELETE {rows.in_span}", span)
+                for span in scans.next_page(waiting, tables, file)
+                for rows in tables
+                if file.execute(f"SELECT 1 {rows.in_span} LIMIT 1", span).fetchone()
+            ]
+            removed |= bool(deletions)
+            return deletions
+
         while waiting:
-            for series_id, cut in await self._database.read(partial(_plan, rows, waiting, since, before)):
-                where = {"series": series_id, "since": since, "before": cut}
-                if rows.seals:
-                    self._database.write(_SEAL, where)
-                self._database.write(f"DELETE {rows.older}", where)
-                removed = True
-            await self._database.flush()
+            await self._packer.rewrite(plan)
         return removed
 
-    async def _settle(self) -> None:
-        self._store.settle()
-        await self._database.flush()
-
-    async def _give_space_back(self) -> None:
-        for _ in range(0, await self._value("PRAGMA freelist_count"), _PAGES_PER_COMMIT):
-            for _ in range(_PAGES_PER_COMMIT):  # Python would stop a longer vacuum after its first page
-                self._database.write("PRAGMA incremental_vacuum(1)")
-            await self._database.flush()
-        await self._database.checkpoint()
-
     async def _ids(self, table: str) -> list[int]:
-        return await self._database.read(
-            lambda file: [id for (id,) in file.execute(f"SELECT id FROM {table}")]
-        )
+        return [id for (id,) in await self._rows(f"SELECT id FROM {table}")]
 
-    async def _value(self, query: str, *parameters: int) -> int:
-        row = await self._database.read(lambda file: file.execute(query, parameters).fetchone())
-        return int(row[0]) if row else 0
+    async def _rows(self, query: str, *parameters: object) -> list[tuple[int, ...]]:
+        return await self._database.read(lambda file: file.execute(query, parameters).fetchall(), READERS)
 
-    async def _old(self, days: float | None, width: int) -> list[Span]:
+    async def _old(self, days: float | None, width: int) -> list[tuple[int, int]]:
         if not days:
             return []
         log = self._date.copy_log()  # for another thread
         now = min(now_ms() / 1000, log.date)  # the clock may just have been set
-        return await self._database.read(lambda file: old_spans(file, log, now, days * DAY, width))
+        return await self._database.read(
+            lambda file: ageing.old_spans(file, log, now, days * DAY / 1000, width)
+        )
 
 
-def _plan(
-    rows: _Rows, waiting: list[int], since: int, before: int, file: sqlite3.Connection
-) -> list[tuple[int, int]]:
-    """One commit's work: series, and up to when to delete from each. Takes finished ones off `waiting`."""
-    plan: list[tuple[int, int]] = []
-    budget = ROWS_PER_COMMIT
-    while waiting and budget > 0 and len(plan) < _SERIES_PER_COMMIT:
-        series = waiting[-1]
-        count, last = file.execute(
-            f"SELECT count(*), max(ts) FROM (SELECT ts {rows.older} ORDER BY ts LIMIT :budget)",
-            {"series": series, "since": since, "before": before, "budget": budget},
-        ).fetchone()
-        if count:
-            plan.append((series, min(before, (last // FINEST + 1) * FINEST)))  # whole buckets only
-        if count < budget:
-            waiting.pop()
-        budget -= count
-    return plan
+def _seal_page(waiting: deque[Span], file: sqlite3.Connection) -> list[Statement]:
+    rewrite = Rewrite(file, scans.next_page(waiting, scans.READINGS, file))
+    buckets = summarise_for_sealing(scans.with_series(rewrite.readings, rewrite.spans))
+    return rewrite.repack(Columns.of_rows([])) + add_to([FINEST], buckets) + rewrite.mend_hours()

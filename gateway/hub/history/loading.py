@@ -1,55 +1,98 @@
 """Reading a hub's series, and the latest value of each, from its file."""
 
-from gateway.hub.history.schema import FINEST, POINT_UNIT, exact
-from gateway.hub.history.store import set_unit
-from gateway.hub.series.catalog import CLOCK_SLACK_MS, Catalog, Series, Value
+import sqlite3
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from gateway.hub.history import views
+from gateway.hub.history.columns import in_series_unit
+from gateway.hub.history.layout import FINEST
+from gateway.hub.history.views import chunks_between
+from gateway.hub.series.catalog import CLOCK_SLACK_MS, Catalog, Sensor, Series, Value
 from gateway.storage import Database
 from gateway.times import now_ms
 
-# Of each series and table: the newest point, and the newest that is not dated in the future, which wins.
-_NEWEST_POINTS = f"""
-    SELECT sensor_id, metric, value, sent, {POINT_UNIT} AS unit, coalesce(p.unit, s.unit) AS own_unit, ts, tie
-    FROM (
-        SELECT series, ts, value, sent, points.unit, tie
-        FROM series CROSS JOIN points ON series = id AND ts IN (
-            (SELECT max(ts) FROM points WHERE series = id),
-            (SELECT max(ts) FROM points WHERE series = id AND ts <= :soon)
-        )
-        UNION ALL
-        SELECT series, ts, value, sent, unit, tie FROM recent_points
-        WHERE (series, ts) IN (SELECT series, max(ts) FROM recent_points GROUP BY series, ts <= :soon)
-    ) p JOIN series s ON series = id ORDER BY series, ts <= :soon, ts, tie
-"""
-_LAST_BUCKET = f"""
-    SELECT max((SELECT max(ts) FROM buckets WHERE series = id AND width = {FINEST})) AS ts
-    FROM series WHERE sensor_id = ?
-"""
+_LAST_CHUNK = "SELECT max(last_ts) FROM chunks WHERE series = s.id"
+_LAST_POINT = "SELECT max(ts) FROM points WHERE series = s.id"
+# Of each series and table: the newest readings, and the newest that are not dated in the future, which win.
+_NEWEST = (
+    views.chunk_readings(f"last_ts = ({_LAST_CHUNK})", "i >= count - last_count AND last_ts > :soon"),
+    views.chunk_readings(f"last_ts = ({_LAST_CHUNK} AND last_ts <= :soon)", "i >= count - last_count"),
+    views.chunk_readings(chunks_between("s.id", ":soon + 1", ":soon + 1"), "ts <= :soon"),
+    f"{views.POINTS} AND ts IN (({_LAST_POINT}), ({_LAST_POINT} AND ts <= :soon))",
+    f"""{views.JOURNAL} WHERE (j.series, ts) IN (
+        SELECT series, max(ts) FROM journal GROUP BY series, ts <= :soon
+    )""",
+)
+_COLUMNS = f"series, ts, value, converted, {views.SHOWN_UNIT} AS unit, ifnull(unit, series_unit), place"
+_LAST_SEALED = f"""max(
+    ifnull((SELECT max(ts) FROM buckets WHERE series = series.id AND width = {FINEST}), -1),
+    ifnull((
+        SELECT last_ts FROM sealed_chunks WHERE series = series.id AND field = 'count' ORDER BY day DESC
+    ), -1)
+)"""
+_SERIES = f"SELECT id, sensor_id, metric, unit, common_unit, user_unit, {_LAST_SEALED} FROM series"
 
 
 def load_catalog(database: Database) -> tuple[Catalog, dict[Series, list[Value]]]:
     """Also gives the values, in order, of each series that has several at its latest time."""
-    catalog, now = Catalog(), now_ms()
-    for row in database.sql("SELECT * FROM series"):
-        series = catalog.add(row["id"], row["sensor_id"], row["metric"], row["unit"])
-        series.unit, series.user_unit, series.newest_ts = row["common_unit"], row["user_unit"], now
+    catalog, ties, units = database.peek(partial(_load, now_ms()))
+    for series, unit in units.items():
+        if unit:
+            set_unit(database, series, unit)
+    return catalog, ties
+
+
+def set_unit(database: Database, series: Series, unit: str) -> None:
+    series.unit = unit
+    database.write("UPDATE series SET common_unit = ? WHERE id = ?", (unit, series.id))
+
+
+def latest_unit(database: Database, series: int, ts: int) -> str | None:
+    """That of the last reading at this time, as clients see it."""
+    sources = views.chunk_readings(chunks_between("s.id", ":ts", ":ts + 1")), views.POINTS, views.JOURNAL
+    unit: str | None = None
+    for source in sources:
+        query = f"SELECT {_COLUMNS} FROM ({source}) WHERE series = :series AND ts = :ts ORDER BY place"
+        for row in database.sql(query, {"series": series, "ts": ts}):
+            unit = row["unit"]
+    return unit
+
+
+def _load(
+    now: int, file: sqlite3.Connection
+) -> tuple[Catalog, dict[Series, list[Value]], dict[Series, str | None]]:
+    catalog, by_id = Catalog(), {}
+    last_sealed: dict[Sensor, int] = {}
+    for id, sensor_id, metric, first_unit, unit, user_unit, sealed_at in file.execute(_SERIES):
+        series = by_id[id] = catalog.add(id, sensor_id, metric, first_unit)
+        series.unit, series.user_unit = unit, user_unit
+        if sealed_at >= 0:
+            series.newest_ts = min(sealed_at + FINEST - 1, now)
+            last_sealed[series.sensor] = max(sealed_at, last_sealed.get(series.sensor, 0))
+
     ties: dict[Series, list[Value]] = {}
     units: dict[Series, str | None] = {}
-    for row in database.sql(_NEWEST_POINTS, {"soon": now + CLOCK_SLACK_MS}):
-        series, ts = catalog.get_series(row["sensor_id"], row["metric"]), row["ts"]
-        value, state = exact(row["value"], row["sent"]), series.sensor.state
+    for id, ts, stored, converted, unit, own_unit, _ in _newest_last(file, now + CLOCK_SLACK_MS):
+        series, value = by_id[id], in_series_unit(stored, converted)
         if series.latest and series.latest["ts"] == ts:
             ties.setdefault(series, [series.latest["value"]]).append(value)
         else:
             ties.pop(series, None)
-        series.latest = state["metrics"][series.metric] = {"value": value, "unit": row["unit"], "ts": ts}
-        series.newest_ts, series.last_ts, series.tie = max(series.newest_ts, ts), ts, row["tie"] or 0
+        state = series.sensor.state
+        series.latest = state["metrics"][series.metric] = {"value": value, "unit": unit, "ts": ts}
+        series.newest_ts = max(series.newest_ts, ts)
         state["lastSeen"] = max(state["lastSeen"], min(ts, now))
         if series.unit is None:  # from format 1, whose owner has been seeing the latest reading's unit
-            units[series] = row["own_unit"] or series.first_unit
-    for series, unit in units.items():
-        if unit:
-            set_unit(database, series, unit)
-    for sensor in catalog.sensors.values():
+            units[series] = own_unit or series.first_unit
+    for sensor, sealed_at in last_sealed.items():
         if not sensor.state["metrics"]:  # retention has left it no reading
-            sensor.state["lastSeen"] = database.sql(_LAST_BUCKET, (sensor.id,))[0]["ts"] or 0
-    return catalog, ties
+            sensor.state["lastSeen"] = sealed_at
+    return catalog, ties, units
+
+
+def _newest_last(file: sqlite3.Connection, soon: int) -> Iterable[tuple[Any, ...]]:
+    query = "SELECT {} FROM ({}) ORDER BY place"
+    rows = [row for source in _NEWEST for row in file.execute(query.format(_COLUMNS, source), {"soon": soon})]
+    return sorted(rows, key=lambda row: (row[0], row[1] <= soon, row[1]))

@@ -1,71 +1,41 @@
 """Finding the secrets among stored values, and masking them in a series that also holds readings."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from gateway.hub.decoders.redaction import MASK, mask_value
 from gateway.hub.decoders.secret_names import Secrecy, has_hint, secrecy
-from gateway.hub.history.schema import FINEST, SCALE, WIDTHS
+from gateway.hub.history import scans, sealed, views
+from gateway.hub.history.arrays import np
+from gateway.hub.history.layout import DAY, HOUR, Span
+from gateway.hub.history.packer import Packer
+from gateway.hub.history.rewriting import Rewrite
+from gateway.hub.history.rollups import Bucket
 from gateway.hub.series.catalog import Series, Value
-from gateway.storage import Database, Readers
+from gateway.storage import Database, Readers, Statement
 
-_ROWS_PER_COMMIT = 2_000
 _SERIES_PER_READ = 250
 _READERS = Readers("searches for secrets", threads=1)
+_ALL_TABLES = scans.READINGS + scans.SEALED
 
-# Where retention has taken the points, the rollups still have some of their values.
-_SEALED = f"buckets WHERE series = :series AND width = {FINEST} AND sealed"
-_VALUES = f"""
-    SELECT value, ts FROM points WHERE series = :series
-    UNION ALL SELECT text, ts FROM {_SEALED} AND text NOTNULL
-    UNION ALL SELECT min, ts FROM {_SEALED} AND count
-    UNION ALL SELECT max, ts FROM {_SEALED} AND max > min
-"""
-_TEXTS = f"SELECT * FROM ({_VALUES}) WHERE typeof(value) = 'text'"
-_HAS_TEXT = f"SELECT 1 FROM buckets WHERE series = :series AND width = {WIDTHS[0]} AND text NOTNULL LIMIT 1"
+_HAS_TEXT = f"SELECT 1 FROM buckets WHERE series = ? AND width = {DAY} AND text NOTNULL LIMIT 1"
+_LAST_CHUNKS = "c.rowid IN (SELECT rowid FROM chunks WHERE series = :series ORDER BY last_ts DESC LIMIT 4)"
 # It looks at a bounded part of a long series, since messages wait for it.
 _HAS_SMALL_NUMBER = f"""
     SELECT 1 FROM (
         SELECT * FROM (SELECT value FROM points WHERE series = :series ORDER BY ts DESC LIMIT 1000)
-        UNION ALL SELECT min FROM buckets WHERE series = :series AND width = {WIDTHS[1]}
-        UNION ALL SELECT value FROM recent_points WHERE series = :series
+        UNION ALL SELECT min FROM buckets WHERE series = :series AND width = {HOUR}
+        UNION ALL SELECT value FROM journal WHERE series = :series
+        UNION ALL SELECT value FROM ({views.chunk_readings(_LAST_CHUNKS)}) WHERE series = :series
     ) WHERE value > -1000 AND value < 1000 AND value != 0 LIMIT 1
 """
 
-_MASK_POINT = """
-    UPDATE OR REPLACE points SET stored = :masked, in_thousandths = 0, sent = NULL
-    WHERE series = :series AND ts = :ts AND value = :value
-"""
-_BUCKET = "series = :series AND width = {0} AND ts = :ts / {0} * {0}"
-_WITHIN = "series = :series AND ts >= :ts / {0} * {0} AND ts < (:ts / {0} + 1) * {0}"
-_MASK_TEXT = [
-    _MASK_POINT,
-    *(f"UPDATE buckets SET text = :masked WHERE {_BUCKET.format(w)} AND text = :value" for w in WIDTHS),
-]
-_SUM_AGAIN = """
-    UPDATE buckets SET (count, min, max, total) = ({sums}),
-        text = coalesce(text, :masked), text_order = coalesce(text_order, :ts * 1000)
-    WHERE {bucket}
-"""
-_SUMS_OF_POINTS = f"""
-    SELECT count(*), min(value), max(value), total(value / {SCALE}) FROM points
-    WHERE typeof(value) != 'text' AND {_WITHIN}
-"""
-_SUMS_OF_BUCKETS = f"""
-    SELECT sum(count), min(min), max(max), total(total) FROM buckets WHERE width = {FINEST} AND {_WITHIN}
-"""
-_MASK_NUMBER = [
-    _MASK_POINT,
-    *(
-        _SUM_AGAIN.format(
-            sums=(_SUMS_OF_POINTS if width == FINEST else _SUMS_OF_BUCKETS).format(width),
-            bucket=_BUCKET.format(width),
-        )
-        for width in reversed(WIDTHS)
-    ),
-]
+_Mask = Callable[[object], str | None]
 
 
 class Finding(NamedTuple):
@@ -85,39 +55,51 @@ def has_stored_small_number(database: Database, series_id: int) -> bool:
 
 
 async def find_secrets(database: Database, series: list[Series]) -> list[Finding]:
-    """Among settled values. It leaves out the series that have neither text nor a name that hints at one."""
+    """Among packed values. It leaves out the series that have neither text nor a name that hints at one."""
     findings = []
     for start in range(0, len(series), _SERIES_PER_READ):
         findings += await database.read(partial(_judge, series[start : start + _SERIES_PER_READ]), _READERS)
     return findings
 
 
-async def mask_secrets(database: Database, finding: Finding) -> None:
-    changes = await database.read(partial(_changes, finding), _READERS)
-    for start in range(0, len(changes), _ROWS_PER_COMMIT):
-        for value, ts, masked in changes[start : start + _ROWS_PER_COMMIT]:
-            where = {"series": finding.series.id, "ts": ts, "value": value, "masked": masked}
-            for statement in _MASK_TEXT if isinstance(value, str) else _MASK_NUMBER:
-                database.write(statement, where)
-        await database.flush()
+async def mask_secrets(packer: Packer, finding: Finding) -> None:
+    series = finding.series
+    mask = lru_cache(4096, typed=True)(
+        partial(mask_value, series.sensor.id, series.metric, least=finding.least)
+    )
+    waiting = deque([Span(series.id)])
+    while waiting:
+        await packer.rewrite(partial(_mask_page, waiting, mask))
 
 
-def _values(series: Series, file: sqlite3.Connection) -> str | None:
-    """The query for those of its values that may be secrets."""
-    if has_hint(f"{series.sensor.id}/{series.metric}"):
-        return _VALUES
-    return _TEXTS if file.execute(_HAS_TEXT, {"series": series.id}).fetchone() else None
+def _suspects(series: Series, file: sqlite3.Connection) -> Counter[Value] | None:
+    """Those of its values that may be secrets."""
+    is_hinted = has_hint(f"{series.sensor.id}/{series.metric}")
+    if not is_hinted and not file.execute(_HAS_TEXT, (series.id,)).fetchone():
+        return None
+    found, waiting = Counter[Value](), deque([Span(series.id)])
+    while waiting:
+        (span,) = scans.next_page(waiting, _ALL_TABLES, file)
+        readings = scans.read(file, [span])
+        found.update((readings if is_hinted else readings[np.isnan(readings.numbers())]).values())
+        # Where retention has taken the readings, the rollups still have some of their values.
+        for bucket in sealed.read(file, span):
+            found.update(value for value in _values_in(bucket) if is_hinted or isinstance(value, str))
+    return found
+
+
+def _values_in(bucket: Bucket) -> set[Any]:
+    states = (value for value, _ in msgspec.json.decode(bucket.durations or "[]"))
+    return {bucket.min, bucket.max, bucket.text, bucket.first, bucket.last, *states} - {None}
 
 
 def _judge(many: Iterable[Series], file: sqlite3.Connection) -> list[Finding]:
     findings = []
     for series in many:
-        if not (query := _values(series, file)):
+        if (suspects := _suspects(series, file)) is None:
             continue
         name, doubtful, secrets, least, has_others = (series.sensor.id, series.metric), 0, 0, None, False
-        for value, count in file.execute(
-            f"SELECT value, count(*) FROM ({query}) GROUP BY value", {"series": series.id}
-        ):
+        for value, count in suspects.items():
             if value == MASK.decode():
                 continue
             found = secrecy(*name, value)
@@ -133,8 +115,25 @@ def _judge(many: Iterable[Series], file: sqlite3.Connection) -> list[Finding]:
     return findings
 
 
-def _changes(finding: Finding, file: sqlite3.Connection) -> list[tuple[Value, int, str]]:
-    series = finding.series
-    mask = lru_cache(4096)(partial(mask_value, series.sensor.id, series.metric, least=finding.least))
-    rows = file.execute(_values(series, file) or _TEXTS, {"series": series.id})
-    return [(value, ts, masked) for value, ts in rows if (masked := mask(value))]
+def _mask_page(waiting: deque[Span], mask: _Mask, file: sqlite3.Connection) -> list[Statement]:
+    rewrite = Rewrite(file, scans.next_page(waiting, _ALL_TABLES, file))
+    readings, (span,) = rewrite.readings, rewrite.spans
+    masked = {index: text for index, value in enumerate(readings.values()) if (text := mask(value))}
+    if not masked and not any(mask(value) for b in sealed.read(file, span) for value in _values_in(b)):
+        return []
+    indexes = list(masked)
+    readings.word[indexes], readings.is_int[indexes] = np.array(list(masked.values()), object), False
+    readings.sent[indexes] = readings.converted[indexes] = np.nan
+    hours, changes = {0: span.widened_to(HOUR)}, {0: partial(_mask_bucket, mask)}
+    return rewrite.repack(readings) + rewrite.sum_again(readings, hours, changes)
+
+
+def _mask_bucket(mask: _Mask, bucket: Bucket) -> Bucket:
+    """It keeps only what cannot give the secret away."""
+    if not (secrets := [value for value in _values_in(bucket) if mask(value)]):
+        return bucket
+    text = mask(bucket.text or secrets[0]) or bucket.text
+    numbers = bucket[2:6] if all(isinstance(secret, str) for secret in secrets) else Bucket(0, 0)[2:6]
+    return Bucket._make(
+        (*bucket[:2], *numbers, text, bucket.text_order or bucket.ts * 1000, *Bucket(0, 0)[8:])
+    )

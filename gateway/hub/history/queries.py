@@ -12,7 +12,7 @@ from typing import Any
 
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
 from gateway.hub.history import query_worker
-from gateway.hub.history.schema import TABLES_BEHIND_VIEWS, VIEWS
+from gateway.hub.history.views import TABLES_BEHIND_VIEWS, VIEWS
 from gateway.limits import MIB, Limits
 from gateway.storage import DamagedFile, StorageError
 from gateway.storage.errors import DAMAGE_NAMES

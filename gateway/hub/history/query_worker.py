@@ -61,7 +61,7 @@ def answer(
         return "over", f"The query needs over {MAX_MEMORY_BYTES // MIB} MiB of memory: make it simpler"
     except (sqlite3.Error, ValueError) as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH or "not authorized" in str(error):
-            return "bad", f"A query can only SELECT from the views {' and '.join(views)}"
+            return "bad", f"A query can only SELECT from the views {' and '.join(views[:2])}"
         return "failed", (getattr(error, "sqlite_errorname", ""), str(error))
     finally:
         has_ended.set()

@@ -63,7 +63,7 @@ class Repeats:
     def __init__(self, tied: Mapping[Series, Sequence[Value]]) -> None:
         """`tied` are the stored values of each series that has several at its latest time."""
         # Where a series has one reading at its latest time, as nearly all do, it knows enough itself.
-        self._current = {series: _Sequence(series.last_ts, values) for series, values in tied.items()}
+        self._current = {s: _Sequence(s.latest["ts"], values) for s, values in tied.items() if s.latest}
         self._late: dict[Series, _Sequence] = {}
         self._packets: dict[str, tuple[int, dict[Hashable, int]]] = {}  # of each sensor's latest time
 

@@ -44,14 +44,10 @@ class Series:
         "ahead_since",
         "first_unit",
         "id",
-        "last_ts",
-        "late_tie",
-        "late_ts",
         "latest",
         "metric",
         "newest_ts",
         "sensor",
-        "tie",
         "unit",
         "user_unit",
         "watchers",
@@ -67,10 +63,7 @@ class Series:
         self.latest: Latest | None = None
         self.ahead_since: int | None = None  # when the latest reading came, if it is dated in the future
         self.watchers: Any = None  # the alert rules that cover it, once they have been looked up
-        # What the store needs to order readings that have the same time.
         self.newest_ts = -1  # nothing later than this is stored
-        self.last_ts = self.late_ts = -1
-        self.tie = self.late_tie = 0
 
     @property
     def shown_unit(self) -> str | None:

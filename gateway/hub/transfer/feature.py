@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from gateway.agents import Agent, Feature, Stream, rpc
 from gateway.errors import BadRequest
-from gateway.hub.history.known import find_new
+from gateway.hub.history import History
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.source import IMPORT
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.records import Imported, Record
-from gateway.storage import Readers
 from gateway.times import now_ms
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 # A watcher's chunk waits for a commit, so a chunk for each message would cost an fsync for each.
 WATCH_GATHER_SECONDS = 0.1
-
-_IMPORT_READERS = Readers("imports", threads=1)
 
 
 class _Watcher:
@@ -50,8 +47,9 @@ class _Watcher:
 
 
 class Transfer(Feature):
-    def __init__(self, agent: Agent, ingest: Ingest) -> None:
+    def __init__(self, agent: Agent, history: History, ingest: Ingest) -> None:
         self._agent = agent
+        self._history = history
         self._ingest = ingest
         self._importing = asyncio.Lock()  # or two imports of one reading would both find it new
 
@@ -77,10 +75,7 @@ class Transfer(Feature):
             except BadRequest as error:
                 raise BadRequest(f"readings[{index}]: {error}") from None
         async with self._importing:
-            await self._agent.database.flush()
-            new, outcome = await self._agent.database.read(
-                lambda file: find_new(file, checked), _IMPORT_READERS
-            )
+            new, outcome = await self._history.find_new(checked)
             if new:
                 self._ingest.take(new, IMPORT, now_ms())
         return outcome

@@ -16,9 +16,9 @@ log = structlog.get_logger()
 
 # By how a table's name starts. The first that fits is taken.
 _CONTENTS = {
-    "recent readings": ("recent_points",),
-    "older readings": ("points",),
-    "rollups": ("buckets",),
+    "recent readings": ("journal", "recent_points"),
+    "older readings": ("points", "chunks"),
+    "rollups": ("buckets", "sealed_chunks"),
     "sensors": ("series",),
     "sensors' settings": ("sensor_", "gateway_sensor_", "gateway_ignored_", "gateway_allowed_", "decoder_"),
     "unreadable messages": ("unreadable", "gateway_unreadable_"),
@@ -35,7 +35,7 @@ _CONTENTS = {
     "tokens": ("token",),
     "the gateway's own records": (
         *("agent_date", "bridges", "cluster_", "deleted_series", "gateway_"),
-        *("sqlite_", "uptime_clocks"),
+        *("sqlite_", "positions", "uptime_clocks"),
     ),
     "the last changes before the gateway stopped": (UNKNOWN_TABLES,),
 }

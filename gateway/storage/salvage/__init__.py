@@ -6,7 +6,7 @@ tables, trees, pages    reading the old file without SQLite
 """
 
 from gateway.storage.salvage.aside import UNKNOWN_TABLES, Report, finish_interrupted, read_reports, set_aside
-from gateway.storage.salvage.bulk import copy_bulk
+from gateway.storage.salvage.bulk import copy_bulk, is_being_filled
 from gateway.storage.salvage.rebuilding import rebuild, salvage_if_damaged
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Report",
     "copy_bulk",
     "finish_interrupted",
+    "is_being_filled",
     "read_reports",
     "rebuild",
     "salvage_if_damaged",

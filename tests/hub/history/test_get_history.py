@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.hub.history import History
-from gateway.hub.history.schema import FINEST
+from gateway.hub.history.layout import FINEST
 from gateway.hub.series.readings import DAY_MS
 
 THEN = 20_000 * DAY_MS
@@ -56,12 +56,12 @@ async def test_mistakes_are_named(gateway, arguments, status, cause):
 
 
 async def test_the_largest_numbers_overflow_no_sum(gateway):
-    store, means = (await gateway.agent()).get_feature(History).store, []
+    packer, means = (await gateway.agent()).get_feature(History).packer, []
     for step, value in enumerate([1.5e308, -1.5e308]):
         await gateway.call(
             "reportReadings", [{"sensorId": "a", "value": value, "ts": THEN + 2 * step + n} for n in (0, 1)]
         )
-        store.settle()
+        await packer.pack_journal()
         (history,) = await gateway.call("getHistory", SERIES, THEN, THEN + DAY_MS, 1)
         means.append(history["points"][0]["mean"])
     assert means == [1.5e308, 0]

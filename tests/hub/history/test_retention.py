@@ -1,7 +1,7 @@
 import pytest
 
-from gateway.hub.history import History, janitor
-from gateway.hub.history.schema import FINEST
+from gateway.hub.history import History, janitor, scans
+from gateway.hub.history.layout import FINEST
 from gateway.hub.series.readings import DAY_MS
 from gateway.hub.settings import Retention
 from gateway.testing.waiting import eventually
@@ -29,7 +29,7 @@ def days_in(gateway, view):
 
 @pytest.fixture(autouse=True)
 def _small_steps(monkeypatch):
-    monkeypatch.setattr(janitor, "ROWS_PER_COMMIT", 1000)
+    monkeypatch.setattr(scans, "PAGE_READINGS", 1000)
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def test_nothing_is_deleted_by_default(start_gateway, filled):
 
 async def test_raw_rows_go_the_file_shrinks_and_charts_stay(start_gateway, filled):
     rollups = filled.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4")
-    (await filled.agent()).get_feature(History).store.settle()
+    await (await filled.agent()).get_feature(History).packer.pack_journal()
     gateway = await start_gateway()
     size = gateway.file().stat().st_size
 
@@ -112,9 +112,8 @@ async def test_a_deleted_sensor_vanishes_at_once_and_returns_with_no_past(start_
     gateway = await start_gateway()
     await gateway.call("reportReading", "b", 1)
     await eventually(lambda: not gateway.rows("SELECT * FROM deleted_series"))
-    assert gateway.rows("SELECT (SELECT count(*) FROM points) + (SELECT count(*) FROM recent_points)") == [
-        (9001,)
-    ]
+    stored = "SELECT series FROM chunks UNION SELECT series FROM points UNION SELECT series FROM buckets"
+    assert gateway.rows(f"{stored} UNION SELECT series FROM journal WHERE series") == [(1,), (3,)]
     assert gateway.rows("SELECT value FROM readings WHERE sensor_id = 'b'") == [(1,)]
     assert "label" not in (await gateway.call("listSensors"))[1]
 

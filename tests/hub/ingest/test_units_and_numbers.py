@@ -126,7 +126,7 @@ async def test_units_that_format_1_mixed_are_put_right(start_gateway, tmp_path):
 
     gateway = await start_gateway()
     await gateway.agent()
-    await eventually(lambda: gateway.rows("SELECT * FROM gateway_unconverted_series") == [])
+    await eventually(lambda: gateway.rows("SELECT * FROM gateway_series_to_upgrade") == [])
     assert gateway.rows(AS_SENT) == [("power (A)" if u == "A" else "power", v, u or "W") for v, u in sent]
     totals = """SELECT min(min), max(max), round(sum(mean * count)), sum(count)
         FROM rollups WHERE metric = 'power' GROUP BY width"""

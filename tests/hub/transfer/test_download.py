@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 from aiohttp import ClientPayloadError
 
-from gateway.hub.history import History, pages
+from gateway.hub.history import History, exports, packer, scans
 from gateway.testing.in_process import HUB
 
 T = 1_700_000_000_000
@@ -73,30 +73,31 @@ async def test_no_cell_starts_a_formula_whichever_separator_a_spreadsheet_assume
         )
 
 
-@pytest.mark.parametrize("settle_after", range(1, 6))
-async def test_settling_during_a_download_loses_and_doubles_nothing(gateway, monkeypatch, settle_after):
-    monkeypatch.setattr(pages, "PAGE_POINTS", 3)
+@pytest.mark.parametrize("pack_after", range(1, 6))
+async def test_packing_during_a_download_loses_and_doubles_nothing(gateway, monkeypatch, pack_after):
+    monkeypatch.setattr(scans, "PAGE_READINGS", 10)
     hub = await gateway.agent()
     rows = [(sensor, "m", value, T + value // 2) for sensor in "ab" for value in range(14)]
     await store(gateway, *rows[::2])
-    hub.get_feature(History).store.settle()
+    await hub.get_feature(History).packer.pack_journal()
     await store(gateway, *rows[1::2])
 
     read, reads = hub.database.read, []
 
-    async def read_then_settle(*arguments):
+    async def read_then_pack(*arguments):
+        if arguments[1] is packer.READERS:
+            return await read(*arguments)
         reads.append(await read(*arguments))
-        if len(reads) == settle_after:
-            hub.get_feature(History).store.settle()
-            await hub.database.flush()
+        if len(reads) == pack_after:
+            await hub.get_feature(History).packer.pack_journal()
             # Only with no reader left can the log be emptied.
             with sqlite3.connect(gateway.file(), timeout=0) as file:
                 assert file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
         return reads[-1]
 
-    monkeypatch.setattr(hub.database, "read", read_then_settle)
+    monkeypatch.setattr(hub.database, "read", read_then_pack)
     assert sorted(await exported(gateway)) == rows
-    assert len(reads) > settle_after
+    assert len(reads) > pack_after
 
 
 async def test_a_download_that_fails_does_not_look_complete(gateway, monkeypatch):
@@ -105,6 +106,6 @@ async def test_a_download_that_fails_does_not_look_complete(gateway, monkeypatch
     def fail(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
-    monkeypatch.setattr(pages.Pages, "read_next", fail)
+    monkeypatch.setattr(exports.Pages, "read_next", fail)
     with pytest.raises(ClientPayloadError):
         await (await get(gateway)).read()

@@ -72,7 +72,7 @@ async def test_a_hub_survives_an_export_and_importing_again_adds_nothing(gateway
 
     assert [await import_into(hub) for hub in ("copy", "copy", "default")] == [len(values) + 2, 0, 0]
     for hub in ("copy", "default"):
-        (await gateway.agent(name=hub)).get_feature(History).store.settle()
+        await (await gateway.agent(name=hub)).get_feature(History).packer.pack_journal()
     assert [await import_into(hub) for hub in ("copy", "default")] == [0, 0]
     assert contents("copy") == contents("default")
     assert contents("copy").total() == len(values) + 2

@@ -1,0 +1,61 @@
+"""numpy, imported at its first use, because every command imports this package and few need it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+else:
+
+    class _Numpy:
+        def __getattr__(self, name: str) -> Any:
+            setattr(self, name, value := getattr(importlib.import_module("numpy"), name))
+            return value
+
+    np = _Numpy()
+
+__all__ = ["Array", "Runs", "np"]
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+
+
+class Runs:
+    """An array cut into consecutive runs, none of them empty. One numpy call then serves all of them."""
+
+    def __init__(self, counts: Array) -> None:
+        self.counts = counts
+        self.ends = np.cumsum(counts)
+        self.starts = self.ends - counts
+        self.positions = np.arange(counts.sum()) - self.spread(self.starts)  # of each element in its run
+
+    @classmethod
+    def of_equal(cls, *keys: Array) -> "Runs":
+        """A new run starts wherever one of the keys changes."""
+        changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+        return cls(np.diff(np.flatnonzero(changes) + 1, prepend=0, append=len(keys[0])))
+
+    def split(self, longest: int) -> "Runs":
+        """Into as few pieces as will do, of about equal length."""
+        pieces = Runs(-(-self.counts // longest))
+        length, extra = (pieces.spread(part) for part in np.divmod(self.counts, pieces.counts))
+        return Runs(length + (pieces.positions < extra))
+
+    def spread(self, per_run: Array) -> Array:
+        return np.repeat(per_run, self.counts)
+
+    def sum(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.starts, dtype=np.result_type(values, np.int64))
+
+    def min(self, values: Array) -> Array:
+        """It passes over NaN, as does `max`."""
+        return np.fmin.reduceat(values, self.starts)
+
+    def max(self, values: Array) -> Array:
+        return np.fmax.reduceat(values, self.starts)
+
+    def last_where(self, condition: Array) -> Array:
+        """An index into the array, or -1."""
+        return self.max(np.where(condition, np.arange(len(condition)), -1))
+
+    def slices(self) -> list[slice]:
+        return list(map(slice, self.starts.tolist(), self.ends.tolist()))

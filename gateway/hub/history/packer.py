@@ -1,0 +1,238 @@
+"""Moving readings out of the journal, and packing them, in steps that no acknowledgement waits long for.
+
+A *round* takes every series' tail. One that is long enough becomes chunks. A short one, or what came late,
+becomes `points`, which are packed once their series has enough. Either way, the same commit adds the
+readings to the rollups and marks their rows in the journal as dead.
+"""
+
+import asyncio
+import sqlite3
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+
+import msgspec
+from structlog.typing import FilteringBoundLogger
+
+from gateway.hub.history import scans
+from gateway.hub.history.arrays import Array, Runs, np
+from gateway.hub.history.columns import Columns
+from gateway.hub.history.journal import Journal, Tails
+from gateway.hub.history.layout import DAY, END_OF_TIME, HOUR, Span
+from gateway.hub.history.rewriting import Rewrite, insert_chunks
+from gateway.hub.history.rollups import add_to, summarise
+from gateway.hub.history.schema import FIRST_JOURNAL_ID
+from gateway.hub.history.statements import NULL, as_json, with_cells, write_all
+from gateway.hub.history.views import chunks_between
+from gateway.storage import Database, Readers, Statement, StorageError
+from gateway.storage.salvage import is_being_filled
+
+# A round is due once the series that report have a chunk each. Within limits, as SQL scans the journal.
+ROUND_READINGS = (12_000, 200_000)
+_READINGS_PER_SERIES = 260
+LEAST_FOR_A_CHUNK = 64
+POINTS_TO_PACK = 200
+
+_STEP_READINGS = 5_000
+_COST_OF_A_SERIES = 25  # in readings
+_POINTS_PER_STEP = 5_000
+_SERIES_PER_STEP = 100
+_PAGES_PER_STEP = 250
+_JOURNAL_PAGES = 3_000  # about its most
+_QUIET_SECONDS = 1  # with no round due, after which the pages that the journal has freed are given back
+_RETRY_SECONDS = 5
+
+READERS = Readers("packing", threads=1)
+
+_ID, _FIRST, _LAST = (f"(tail.value ->> {index})" for index in range(3))
+_NEWEST_POINT = f"(SELECT max(ts) FROM points WHERE series = {_ID} AND ts BETWEEN {_FIRST} AND {_LAST})"
+# Of each tail: from when it overlaps nothing, its first `tie`, how many points its series has, and whether
+# that awaits its upgrade. In one row, since each row would cost the thread a wait for the GIL.
+_PLACES = f"""
+    SELECT json_group_array(json_array(
+        max(
+            ifnull({_NEWEST_POINT} + 1, {_FIRST}),
+            ifnull((
+                SELECT max(last_ts) FROM chunks c
+                WHERE series = {_ID} AND {chunks_between(_ID, _FIRST, f"{_LAST} + 1")}
+            ), {_FIRST})
+        ),
+        iif({_NEWEST_POINT} IS NULL, 0, max(ifnull(packed_to, 0), {FIRST_JOURNAL_ID})),
+        (SELECT count(*) FROM (SELECT 1 FROM points WHERE series = {_ID} LIMIT ?2)),
+        EXISTS (SELECT 1 FROM gateway_series_to_upgrade WHERE id = {_ID})
+    )) FROM json_each(?1) tail LEFT JOIN series s ON s.id = {_ID}
+"""
+_INSERT_POINTS = """
+    INSERT OR IGNORE INTO points (series, ts, serial, stored, unit, tie, converted, in_thousandths)
+    SELECT *, 0 FROM (VALUES {rows})
+"""
+# From a series' first point to the first chunk that none of its points belongs in, which is left as it is.
+_RUN_OF_POINTS = f"""
+    SELECT start, min(last + 1, ifnull((
+        SELECT first_ts FROM chunks WHERE series = ?1 AND last_ts BETWEEN start AND last AND NOT EXISTS (
+            SELECT 1 FROM points WHERE series = ?1 AND ts BETWEEN first_ts AND last_ts
+        ) ORDER BY last_ts LIMIT 1
+    ), {END_OF_TIME})), count FROM (
+        SELECT min(ts) AS start, max(ts) AS last, count(*) AS count
+        FROM (SELECT ts FROM points WHERE series = ?1 ORDER BY ts LIMIT ?2)
+    ) WHERE count
+"""
+
+
+class Packer:
+    def __init__(self, database: Database, journal: Journal) -> None:
+        self.lock = asyncio.Lock()  # held by whoever changes chunks, points or buckets
+        self._database = database
+        self._journal = journal
+        self._wanted = asyncio.Event()
+        self._unpacked: list[int] = []  # the series that the round has yet to take
+        self._with_many_points: dict[int, None] = {}
+        self._may_be_salvaging = True
+        self._has_freed_pages = False
+        self._last_id = 0  # the journal's, at the last step
+
+    @property
+    def is_due(self) -> bool:
+        least, most = ROUND_READINGS
+        return self._journal.count >= min(max(len(self._journal.tails) * _READINGS_PER_SERIES, least), most)
+
+    def check(self) -> None:
+        if self.is_due:
+            self._wanted.set()
+
+    async def run(self, log: FilteringBoundLogger) -> None:
+        while True:
+            try:
+                self._wanted.clear()
+                if self.is_due or self._journal.frozen:
+                    await self._do_round()
+                await self.pack_points()
+                if not self.is_due and not self._has_freed_pages:
+                    await self._wanted.wait()
+                elif not await self._is_wanted_soon():
+                    await self.give_space_back(_JOURNAL_PAGES)
+            except Exception as error:  # the readings are safe where they are
+                is_expected = isinstance(error, StorageError | sqlite3.Error)
+                log.error("packing_failed", error=str(error), exc_info=not is_expected)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def is_salvaging(self) -> bool:
+        """Then old chunks are still being copied in, and a new one could overlap them."""
+        if self._may_be_salvaging:
+            self._may_be_salvaging = await asyncio.to_thread(is_being_filled, self._database.path)
+        return self._may_be_salvaging
+
+    async def rewrite(self, plan: Callable[[sqlite3.Connection], list[Statement]]) -> None:
+        """Make one commit of the statements that `plan` works out from the file."""
+        async with self.lock:
+            await self._database.flush()
+            write_all(self._database, await self._database.read(plan, READERS))
+            await self._database.flush()
+
+    async def pack_journal(self) -> None:
+        """All that it holds now."""
+        await self._database.flush()  # possible repeats join it as their batch closes
+        await self._do_round()
+
+    async def pack_points(self) -> None:
+        """Of the series that have many. The journal comes first."""
+        while self._with_many_points and not self.is_due:
+            await self.rewrite(partial(_pack_points, self._with_many_points))
+
+    async def give_space_back(self, most_pages: int = sys.maxsize) -> None:
+        self._has_freed_pages = False
+        query = "PRAGMA freelist_count"
+        (free_pages,) = await self._database.read(lambda file: file.execute(query).fetchone(), READERS)
+        free_pages = min(free_pages, most_pages)
+        while free_pages > 0:
+            for _ in range(min(free_pages, _PAGES_PER_STEP)):  # Python would stop a longer one after a page
+                self._database.write("PRAGMA incremental_vacuum(1)")
+            free_pages -= _PAGES_PER_STEP
+            await self._database.flush()
+
+    async def _is_wanted_soon(self) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS)
+        return self.is_due
+
+    async def _do_round(self) -> None:
+        async with self.lock:
+            if self._journal.frozen:  # one that has failed
+                await self._database.flush()
+                await self._finish_round(self._journal.frozen)
+            frozen = self._journal.freeze()
+            self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
+            await self._finish_round(frozen)
+
+    async def _finish_round(self, frozen: Tails) -> None:
+        while self._unpacked:
+            chosen, room = [], self._next_step_size()
+            for series in reversed(self._unpacked):
+                chosen.append(series)
+                if (room := room - len(frozen.by_series[series]) // 3 - _COST_OF_A_SERIES) <= 0:
+                    break
+            await self._pack_tails(frozen, chosen)
+            del self._unpacked[-len(chosen) :]
+        while (done := self._journal.deleted_to) < frozen.last_id:
+            self._journal.delete_up_to(min(done + self._next_step_size(), frozen.last_id))
+            await self._database.flush()
+        self._journal.frozen, self._has_freed_pages = None, True
+        if self._with_many_points:
+            self._wanted.set()
+
+    def _next_step_size(self) -> int:
+        """Steps grow with what arrives between them, so that a round ends before the next is due."""
+        arrived, self._last_id = self._journal.last_id - self._last_id, self._journal.last_id
+        return _STEP_READINGS + 4 * arrived
+
+    async def _pack_tails(self, frozen: Tails, ids: list[int]) -> None:
+        """On the event loop: while that is busy, a thread would wait for the GIL after each numpy call."""
+        readings = Columns.in_order(Columns.of_tails([frozen.by_series[series] for series in ids], ids))
+        tails, ts = Runs.of_equal(readings.group), readings.ts
+        # To the end of its last hour, which has to be summed again if something in it is later.
+        firsts, lasts = ts[tails.starts], ts[tails.ends - 1] // HOUR * HOUR + HOUR - 1
+        asked = as_json(list(zip(ids, firsts.tolist(), lasts.tolist(), strict=True)))
+        (places,) = await self._database.read(
+            lambda file: file.execute(_PLACES, (asked, POINTS_TO_PACK)).fetchone(), READERS
+        )
+        free_from, first_tie, points, awaits_upgrade = np.array(msgspec.json.decode(places)).T
+        may_pack = (awaits_upgrade == 0) & (not await self.is_salvaging())
+
+        is_free = ts >= tails.spread(free_from)
+        is_packed = is_free & tails.spread(may_pack & (tails.sum(is_free) >= LEAST_FOR_A_CHUNK))
+        ties = Runs.of_equal(readings.group, ts).positions + tails.spread(first_tie)
+        mark = "UPDATE series SET packed_to = ? WHERE id IN (SELECT value FROM json_each(?))"
+        statements = [
+            *insert_chunks(readings[is_packed]),
+            *_insert_points(readings[~is_packed], ties[~is_packed]),
+            *add_to([HOUR, DAY], summarise(readings, HOUR)),
+            (mark, (frozen.last_id, as_json(ids))),
+        ]
+        write_all(self._database, statements)
+        has_many = may_pack & (points + tails.sum(~is_packed) >= POINTS_TO_PACK)
+        self._with_many_points |= dict.fromkeys(np.array(ids)[has_many].tolist())
+
+
+def _insert_points(readings: Columns, ties: Array) -> list[Statement]:
+    serials = np.where(readings.serial, readings.serial, -ties)  # it is part of the key, and `tie` is not
+    units = [NULL if unit is None else unit for unit in readings.unit]
+    numbers = (array.tolist() for array in (readings.group, readings.ts, serials))
+    columns = (*numbers, readings.stored_values(), units, ties.tolist(), readings.converted.tolist())
+    return list(with_cells(_INSERT_POINTS, list(chain.from_iterable(zip(*columns, strict=True))), 7))
+
+
+def _pack_points(waiting: dict[int, None], file: sqlite3.Connection) -> list[Statement]:
+    """Some of each series' points. One that has none left stops waiting."""
+    spans, room = [], _POINTS_PER_STEP
+    for series in list(islice(waiting, _SERIES_PER_STEP)):
+        if run := file.execute(_RUN_OF_POINTS, (series, room)).fetchone():
+            spans.append(Span(series, *run[:2]))
+            if (room := room - run[2]) < POINTS_TO_PACK:
+                break
+        else:
+            del waiting[series]
+    rewrite = Rewrite(file, scans.next_page(deque(spans), scans.READINGS, file))
+    return rewrite.repack(rewrite.readings) + rewrite.mend_hours()

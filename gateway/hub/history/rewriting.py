@@ -1,0 +1,120 @@
+"""Packing spans of readings anew, perhaps changed, and summing their rollups again.
+
+This works on a reader's thread, and gives statements for one commit, as `Packer.rewrite` asks.
+"""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from gateway.hub.history import chunks, scans, sealed
+from gateway.hub.history.columns import Columns
+from gateway.hub.history.layout import DAY, HOUR, Span
+from gateway.hub.history.rollups import Bucket, add_to, summarise
+from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
+from gateway.hub.history.statements import as_json, with_rows
+from gateway.storage import Statement
+
+# With them go any that lie within a millisecond at their ends, whose order could otherwise be lost.
+_CHUNKS = f"""
+    SELECT chunks.rowid, ?4, {chunks.COLUMNS}
+    FROM (SELECT min(first_ts) AS first, max(last_ts) AS last FROM {CHUNKS_IN_SPAN})
+    CROSS JOIN chunks ON series = ?1 AND last_ts BETWEEN first AND last AND first_ts >= first
+    ORDER BY last_ts, first_ts, chunks.rowid
+"""
+_HOURS = f"buckets WHERE {IN_SPAN} AND width = {HOUR}"
+_SUM_DAYS = f"""
+    REPLACE INTO buckets (series, width, ts, count, min, max, total, text, text_order)
+    SELECT series, {DAY}, day, count, min, max, total, (
+        SELECT text FROM buckets WHERE series = ?1 AND width = {HOUR} AND ts = latest / 1000 / {HOUR} * {HOUR}
+    ), latest FROM (
+        SELECT series, ts / {DAY} * {DAY} AS day, sum(count) AS count, min(min) AS min, max(max) AS max,
+            total(total) AS total, max(text_order) AS latest
+        FROM {_HOURS} GROUP BY day
+    ) WHERE count >= ifnull((SELECT count FROM buckets WHERE series = ?1 AND width = {DAY} AND ts = day), 0)
+"""
+
+
+def insert_chunks(readings: Columns) -> list[Statement]:
+    """Their groups are series."""
+    return with_rows("INSERT INTO chunks VALUES {rows}", chunks.pack(readings))
+
+
+class Rewrite:
+    """Of at most one span for each series. The group of a reading is the index of its span."""
+
+    def __init__(self, file: sqlite3.Connection, spans: Sequence[Span]) -> None:
+        self._file = file
+        self.spans = spans
+        rows = scans.fetch(file, _CHUNKS, spans)
+        self._chunk_ids = [row[0] for row in rows]
+        packed = chunks.unpack([row[1:] for row in rows])
+        is_within = scans.is_within(packed, spans)
+        self._outside = packed[~is_within]
+        points = Columns.of_rows(scans.fetch(file, scans.POINTS, spans))
+        self.readings = Columns.in_order(packed[is_within], points)
+
+    def repack(self, readings: Columns) -> list[Statement]:
+        """These take the place of the spans' own."""
+        return [
+            (
+                "DELETE FROM chunks WHERE rowid IN (SELECT value FROM json_each(?))",
+                (as_json(self._chunk_ids),),
+            ),
+            *((f"DELETE FROM points WHERE {IN_SPAN}", span) for span in self.spans),
+            *insert_chunks(scans.with_series(Columns.in_order(self._outside, readings), self.spans)),
+        ]
+
+    def mend_hours(self) -> list[Statement]:
+        """Those that late readings have left without an account of how their values went."""
+        hours = [span.widened_to(HOUR) for span in self.spans]
+        query = f"SELECT ?4 FROM {_HOURS} AND first_at IS NULL LIMIT 1"
+        return self.sum_again(self.readings, {g: hours[g] for (g,) in scans.fetch(self._file, query, hours)})
+
+    def sum_again(
+        self,
+        readings: Columns,
+        hours: dict[int, Span],
+        changes: Mapping[int, Callable[[Bucket], Bucket]] | None = None,
+    ) -> list[Statement]:
+        """Some whole hours of each of these groups. One that has changed says how its sealed buckets do.
+
+        Otherwise a rollup that counts more than its parts is right: it remembers what damage has lost.
+        """
+        inside = defaultdict(list)
+        for bucket in summarise(readings, HOUR) if hours else ():
+            inside[bucket.series].append(bucket)
+
+        before: list[Statement] = []
+        buckets: list[Bucket] = []
+        for group, whole in hours.items():
+            span, change = self.spans[group], changes.get(group) if changes else None
+            old = parts = sealed.read(self._file, days := whole.widened_to(DAY))
+            if change and (parts := [change(b) if span.start <= b.ts < span.end else b for b in old]) != old:
+                before += sealed.replace(days, parts)
+            parts = [*parts, *self._read(whole._replace(end=span.start)), *inside[group]]
+            parts += self._read(whole._replace(start=span.end))
+            parts = [
+                part._replace(series=span.series) for part in parts if whole.start <= part.ts < whole.end
+            ]
+            if change:
+                before.append((f"DELETE FROM {_HOURS}", whole))
+                before.append((f"DELETE FROM buckets WHERE {IN_SPAN} AND width = {DAY}", days))
+            else:
+                parts = self._unless_stored_is_fuller(parts, whole)
+                replaced = as_json({part.ts // HOUR * HOUR for part in parts})
+                query = f"DELETE FROM {_HOURS} AND ts IN (SELECT value FROM json_each(?4))"
+                before.append((query, (*whole, replaced)))
+            buckets += sorted(parts, key=lambda part: part.ts + (part.first_at or 0))
+        return (
+            before + add_to([HOUR], buckets) + [(_SUM_DAYS, span.widened_to(DAY)) for span in hours.values()]
+        )
+
+    def _read(self, span: Span) -> list[Bucket]:
+        return [bucket for page in scans.read_pages(self._file, span) for bucket in summarise(page, HOUR)]
+
+    def _unless_stored_is_fuller(self, parts: list[Bucket], hours: Span) -> list[Bucket]:
+        missing = Counter(dict(self._file.execute(f"SELECT ts, count FROM {_HOURS}", hours)))
+        for part in parts:
+            missing[part.ts // HOUR * HOUR] -= part.count
+        return [part for part in parts if missing[part.ts // HOUR * HOUR] <= 0]

@@ -1,0 +1,45 @@
+"""A hub's history with no hub around it."""
+
+from contextlib import asynccontextmanager
+
+from gateway.counters import Counters
+from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.loading import load_catalog
+from gateway.hub.history.packer import Packer
+from gateway.hub.history.schema import SCHEMA
+from gateway.hub.history.store import ReadingStore
+from gateway.hub.settings import Retention
+from gateway.storage import Database
+from gateway.testing.waiting import wait_until
+
+
+class BareHistory:
+    """As a hub has it after a start."""
+
+    def __init__(self, database):
+        self.database = database
+        self.catalog, self.ties = load_catalog(database)
+        self.store = ReadingStore(database, self.catalog, Counters())
+        self.packer = Packer(database, self.store.journal)
+        self.janitor = Janitor(database, self.packer, Retention(), None, None)
+
+    def add(self, readings, now=0):
+        for reading in readings:
+            name = reading.sensor_id, reading.metric
+            reading.series = self.catalog.find(*name) or self.store.create_series(*name, reading.unit)
+        self.store.add(readings, now)
+
+
+@asynccontextmanager
+async def open_history(path):
+    database = Database(path, SCHEMA, 10**8)
+    await database.open()
+    try:
+        yield BareHistory(database)
+    finally:
+        await database.close()
+
+
+def wait_for_upgrade(server, hub="default"):
+    """After a salvage too, until the rollups have been summed again."""
+    wait_until(lambda: not server.rows("SELECT * FROM gateway_series_to_upgrade", hub=hub))

@@ -1,33 +1,31 @@
-"""Hub files with a long history, made with SQL in the real schema, because sending it would take an hour."""
+"""Hub files with a long history, packed by the hub's own code, because sending it would take minutes."""
 
 import os
 import shutil
 import sqlite3
 from contextlib import closing
 
-from gateway.hub.history.schema import SCHEMA, SETTLE
-from gateway.hub.series.readings import DAY_MS
+import numpy as np
+
+from gateway.hub.history.columns import Columns
+from gateway.hub.history.layout import DAY, HOUR
+from gateway.hub.history.rewriting import insert_chunks
+from gateway.hub.history.rollups import add_to, summarise
+from gateway.hub.history.schema import SCHEMA
 from gateway.storage.files import make_private_folder, open_file
 from gateway.times import now_ms
 from tests.bench.ingest import DEVICES
 
-YEAR_MS = 365 * DAY_MS
+YEAR_MS = 365 * DAY
+PERIOD_MS = 10_000
 CHARTED = {"sensorId": "greenhouse", "metric": "temperature"}
 CHARTED_SHARE = 16  # at 50 million readings, one every 10 s
-UNSETTLED = 25_000  # as on an average day
-_NAMES = [tuple(CHARTED.values())] + [
-    (f"load/d{device}", metric) for device in range(DEVICES) for metric in ("temperature", "seq")
-]
-_READINGS = """
-    WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :count)
-    INSERT INTO recent_points (series, ts, serial, value, tie)
-    SELECT :series + n % :spread, :end - (:count - n) * :step, 0, (1500 + n * 7 % 1000) / 100.0, 0
-    FROM numbers
-"""
+LOADED = [(f"load/d{device}", metric) for device in range(DEVICES) for metric in ("temperature", "seq")]
+_IN_JOURNAL = 60  # of each series, as on an average day
 
 
 def sizes(bench):
-    return bench.size((5_000_000, 50_000_000), quick=(100_000, 1_000_000))
+    return bench.size((5_000_000, 50_000_000), quick=(200_000, 2_000_000))
 
 
 def installer(bench, readings):
@@ -48,21 +46,29 @@ def installer(bench, readings):
 def _generate(path, readings):
     """One series spans a year. The rest are those of `mqttload ingest`, with a reading every 10 s."""
     open_file(path, SCHEMA).close()
-    end, charted, others = now_ms() - UNSETTLED * 25, readings // CHARTED_SHARE, len(_NAMES) - 1
+    packed_until, charted = now_ms() - _IN_JOURNAL * PERIOD_MS, readings // CHARTED_SHARE
+    ids = range(2, len(LOADED) + 2)
     with closing(sqlite3.connect(path)) as file:
         file.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-        file.executemany("INSERT INTO series (sensor_id, metric) VALUES (?, ?)", _NAMES)
-        each = (readings - charted - UNSETTLED) // others
-        for series, count, step in ((1, charted, YEAR_MS // charted), (2, each, 10_000)):
-            file.execute(_READINGS, {"series": series, "spread": 1, "count": count, "end": end, "step": step})
-            for statement in SETTLE:
-                file.execute(statement, {"first": series, "last": series})
-        for table in ("points", "buckets"):
-            _copy_series(file, table, 2, range(3, len(_NAMES) + 1))
-        recent = {"series": 2, "spread": others, "count": UNSETTLED, "end": end + UNSETTLED * 25, "step": 25}
-        file.execute(_READINGS, recent)
+        names = [tuple(CHARTED.values()), *LOADED]
+        file.executemany("INSERT INTO series (sensor_id, metric) VALUES (?, ?)", names)
+        _pack(file, 1, charted, YEAR_MS // charted, packed_until)
+        _pack(file, ids[0], (readings - charted) // len(ids) - _IN_JOURNAL, PERIOD_MS, packed_until)
+        for table in ("chunks", "buckets"):
+            _copy_series(file, table, ids[0], ids[1:])
+        newest = ((id, packed_until + n * PERIOD_MS) for n in range(_IN_JOURNAL) for id in ids)
+        file.executemany("INSERT INTO journal (series, ts, value) VALUES (?, ?, 21.5)", newest)
         file.commit()
     open_file(path, SCHEMA).close()  # back to the gateway's settings
+
+
+def _pack(file, series, count, step, end):
+    numbers = np.arange(count)
+    ts, values = end - (count - numbers) * step + numbers * 13 % 60, (1500 + numbers * 7 % 1000) / 100
+    is_int, words = np.zeros(count, bool), np.empty(count, object)
+    readings = Columns.with_no_notes(np.full(count, series), ts, values, is_int, words)
+    for statement in (*insert_chunks(readings), *add_to([HOUR, DAY], summarise(readings, HOUR))):
+        file.execute(*statement)
 
 
 def _copy_series(file, table, original, copies):

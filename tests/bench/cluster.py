@@ -2,7 +2,6 @@
 
 import secrets
 import signal
-import sqlite3
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -80,8 +79,6 @@ def on_cluster(bench, cluster, is_relayed, **shape):
     with bench.scratch() as folder:
         copy = DataFiles(folder)
         wait_until(partial(rebuild, cluster, hub, copy.file()))
-        with closing(sqlite3.connect(copy.file())) as file:  # or the check scans them for each series
-            file.execute("CREATE INDEX for_the_check ON recent_points (series)")
         check_stored(copy, result)
     return {name: result[name] for name in ("per_s", "p50_ms", "p99_ms")}
 

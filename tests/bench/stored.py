@@ -1,7 +1,7 @@
 """Load on the gateway, which counts only if every acknowledged reading is in the `readings` view."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 
 from gateway.times import now_ms
@@ -27,24 +27,26 @@ def checked_load(bench, server, mode, **shape):
 
 def check_stored(server, result, since=0, sensors=1):
     """Each series must hold exactly the values that were acknowledged. Gives how many there are in all."""
-    query = "SELECT value FROM readings WHERE sensor_id = ? AND metric = ? AND ts >= ?"
-    total = 0
+    query = "SELECT sensor_id, metric, value FROM readings_by_chunk WHERE chunk_end >= ?1 AND ts >= ?1"
+    stored, total = defaultdict(list), 0
     with closing(sqlite3.connect(f"{server.file().as_uri()}?mode=ro", uri=True)) as file:
-        if sensors > 1:  # one pass, because a query for each series would scan the unsettled readings
-            file.execute("CREATE TEMP TABLE readings AS SELECT * FROM main.readings WHERE ts >= ?", (since,))
-            file.execute("CREATE INDEX temp.by_series ON readings (sensor_id, metric)")
-        for sensor_id, metric, values in _acknowledged(result, sensors):
-            stored = Counter(value for (value,) in file.execute(query, (sensor_id, metric, since)))
-            if stored != (sent := Counter(values)):
-                missing, extra = (sent - stored).total(), (stored - sent).total()
-                raise CheckFailed(
-                    f"{sensor_id} {metric}: {missing} of {len(values)} acknowledged readings are missing, "
-                    f"and {extra} were never sent"
-                )
-            total += len(values)
+        for sensor_id, metric, value in file.execute(query, (since,)):
+            stored[sensor_id, metric].append(value)
+    for sensor_id, metric, values in _acknowledged(result, sensors):
+        if stored[sensor_id, metric] != values:  # nearly always they are in order, which is quick to see
+            _check_in_any_order(f"{sensor_id} {metric}", Counter(stored[sensor_id, metric]), Counter(values))
+        total += len(values)
     if not total:
         raise CheckFailed("nothing was acknowledged")
     return total
+
+
+def _check_in_any_order(name, stored, sent):
+    if stored != sent:
+        raise CheckFailed(
+            f"{name}: {(sent - stored).total()} of {sent.total()} acknowledged readings are missing, "
+            f"and {(stored - sent).total()} were never sent"
+        )
 
 
 def _acknowledged(result, sensors):
@@ -58,4 +60,4 @@ def _acknowledged(result, sensors):
             else:
                 sensor_id = f"load/d{device + result['conns'] * turn}"
                 yield sensor_id, "temperature", temperatures
-                yield sensor_id, "seq", numbers
+                yield sensor_id, "seq", list(numbers)

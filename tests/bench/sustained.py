@@ -18,7 +18,7 @@ CARDS = 24  # on one screen
 SPARK_SECONDS = 5  # the overview's quickest refresh, for sensors as new as these
 PARTS = 3
 # What could pile up behind the acknowledgements.
-BACKLOGS = ("Unsettled readings", "Write-ahead log, MiB", "Memory, MiB", "Age of what a dashboard shows, ms")
+BACKLOGS = ("Rows in the journal", "Write-ahead log, MiB", "Memory, MiB", "Age of what a dashboard shows, ms")
 
 
 class Frame(msgspec.Struct):
@@ -73,10 +73,10 @@ class Dashboard:
 
 
 def sample(server, dashboards):
-    ((unsettled,),) = server.rows("SELECT count(*) FROM recent_points")
+    ((unpacked,),) = server.rows("SELECT max(id) - (SELECT min(id) FROM journal) FROM journal")
     log = server.file().with_suffix(".db-wal").stat().st_size
     age = now_ms() - min(dashboard.newest for dashboard in dashboards)
-    return unsettled, log / MIB, resident_bytes(server) / MIB, age
+    return unpacked, log / MIB, resident_bytes(server) / MIB, age
 
 
 async def watched_load(bench, server, seconds):

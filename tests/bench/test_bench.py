@@ -1,7 +1,5 @@
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -33,9 +31,6 @@ def test_the_check_fails_when_one_acknowledged_reading_is_missing(tmp_path, mode
         server.kill()
         assert check_stored(server, result) == result["completed"] * readings_per_message
 
-        with closing(sqlite3.connect(server.file())) as file, file:
-            point = "(series, ts, serial)"
-            first = "SELECT series, ts, serial FROM recent_points LIMIT 1"
-            file.execute(f"DELETE FROM recent_points WHERE {point} = ({first})")
+        result["acknowledged"][0] += 1
         with pytest.raises(CheckFailed, match=r": 1 of \d+ acknowledged readings are missing"):
             check_stored(server, result)

@@ -4,11 +4,14 @@ import asyncio
 import os
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
 
+from gateway.hub.history.schema import SCHEMA
+from gateway.limits import MIB
+from gateway.storage import Migrations, open_file
 from gateway.testing import eventually, packets, wait_until
 from gateway.testing.process import GATEWAY
 from tests.faults.crowd import is_asleep
@@ -168,3 +171,25 @@ async def test_after_an_io_error_nothing_is_acknowledged_until_it_passes(serve, 
     finally:
         traced.kill()
         await asyncio.to_thread(server.process.wait)
+
+
+def test_a_hub_of_format_1_is_upgraded_on_a_disk_with_no_room_for_a_copy(server):
+    token, count = server.token(), 400_000
+    with closing(open_file(server.file(), Migrations("history", SCHEMA.steps[:1]))) as file:
+        file.executescript(
+            f"""PRAGMA journal_mode = OFF; PRAGMA user_version = 1;
+            INSERT INTO series (sensor_id, metric) VALUES ('old', 'value');
+            WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
+            INSERT INTO points SELECT 1, 1700000000000 + i * 10000, 0, i, 0, NULL, 0 FROM n"""
+        )
+    size = server.file().stat().st_size
+    (server.data / "filler").write_bytes(bytes(shutil.disk_usage(server.data).free - 2 * MIB))
+    assert size > 7 * MIB
+
+    server.start()
+    sent = 0
+    while sent < 10 or server.file().stat().st_size > size / 4:
+        server.call(token, "reportReading", "new", sent := sent + 1)
+    totals = "SELECT count(*), sum(value) FROM readings GROUP BY sensor_id ORDER BY sensor_id"
+    assert server.rows(totals) == [(n, n * (n + 1) // 2) for n in (sent, count)]
+    assert server.events("upgrading_history") and not server.events("disk_failing")

@@ -6,6 +6,7 @@ readings to the rollups and marks their rows in the journal as dead.
 """
 
 import asyncio
+import shutil
 import sqlite3
 import sys
 from collections import deque
@@ -27,12 +28,13 @@ from gateway.hub.history.rollups import add_to, summarise
 from gateway.hub.history.schema import FIRST_JOURNAL_ID
 from gateway.hub.history.statements import NULL, as_json, with_cells, write_all
 from gateway.hub.history.views import chunks_between
+from gateway.limits import MIB
 from gateway.storage import Database, Readers, Statement, StorageError
 from gateway.storage.salvage import is_being_filled
 
 # A round is due once the series that report have a chunk each. Within limits, as SQL scans the journal.
 ROUND_READINGS = (12_000, 200_000)
-_READINGS_PER_SERIES = 260
+_READINGS_PER_SERIES = 240
 LEAST_FOR_A_CHUNK = 64
 POINTS_TO_PACK = 200
 
@@ -42,7 +44,8 @@ _POINTS_PER_STEP = 5_000
 _SERIES_PER_STEP = 100
 _PAGES_PER_STEP = 250
 _JOURNAL_PAGES = 3_000  # about its most
-_QUIET_SECONDS = 1  # with no round due, after which the pages that the journal has freed are given back
+_QUIET_SECONDS = 1
+_LOW_DISK_BYTES = 32 * MIB
 _RETRY_SECONDS = 5
 
 READERS = Readers("packing", threads=1)
@@ -106,13 +109,11 @@ class Packer:
     async def run(self, log: FilteringBoundLogger) -> None:
         while True:
             try:
-                self._wanted.clear()
                 if self.is_due or self._journal.frozen:
-                    await self._do_round()
-                await self.pack_points()
-                if not self.is_due and not self._has_freed_pages:
-                    await self._wanted.wait()
-                elif not await self._is_wanted_soon():
+                    await self.pack_journal()
+                elif self._with_many_points:
+                    await self.pack_points()
+                elif await self._is_quiet():
                     await self.give_space_back(_JOURNAL_PAGES)
             except Exception as error:  # the readings are safe where they are
                 is_expected = isinstance(error, StorageError | sqlite3.Error)
@@ -129,13 +130,24 @@ class Packer:
         """Make one commit of the statements that `plan` works out from the file."""
         async with self.lock:
             await self._database.flush()
-            write_all(self._database, await self._database.read(plan, READERS))
-            await self._database.flush()
+            await self.commit(await self._database.read(plan, READERS))
+
+    async def commit(self, statements: list[Statement]) -> None:
+        write_all(self._database, statements)
+        await self._database.flush()
+        # SQLite lets its log grow by megabytes, and could not empty it once that had filled the disk.
+        if shutil.disk_usage(self._database.path.parent).free < _LOW_DISK_BYTES:
+            await self._database.checkpoint()
 
     async def pack_journal(self) -> None:
         """All that it holds now."""
-        await self._database.flush()  # possible repeats join it as their batch closes
-        await self._do_round()
+        async with self.lock:
+            await self._database.flush()
+            if self._journal.frozen:  # a round that has failed
+                await self._finish_round(self._journal.frozen)
+            frozen = self._journal.freeze()
+            self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
+            await self._finish_round(frozen)
 
     async def pack_points(self) -> None:
         """Of the series that have many. The journal comes first."""
@@ -148,24 +160,16 @@ class Packer:
         (free_pages,) = await self._database.read(lambda file: file.execute(query).fetchone(), READERS)
         free_pages = min(free_pages, most_pages)
         while free_pages > 0:
-            for _ in range(min(free_pages, _PAGES_PER_STEP)):  # Python would stop a longer one after a page
-                self._database.write("PRAGMA incremental_vacuum(1)")
+            # Python would stop a longer vacuum after its first page.
+            await self.commit([("PRAGMA incremental_vacuum(1)", ())] * min(free_pages, _PAGES_PER_STEP))
             free_pages -= _PAGES_PER_STEP
-            await self._database.flush()
 
-    async def _is_wanted_soon(self) -> bool:
+    async def _is_quiet(self) -> bool:
+        """Waits for work, or until the pages that the last round freed are not about to be used again."""
+        self._wanted.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS)
-        return self.is_due
-
-    async def _do_round(self) -> None:
-        async with self.lock:
-            if self._journal.frozen:  # one that has failed
-                await self._database.flush()
-                await self._finish_round(self._journal.frozen)
-            frozen = self._journal.freeze()
-            self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
-            await self._finish_round(frozen)
+            await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS if self._has_freed_pages else None)
+        return not self._wanted.is_set()
 
     async def _finish_round(self, frozen: Tails) -> None:
         while self._unpacked:
@@ -180,8 +184,7 @@ class Packer:
             self._journal.delete_up_to(min(done + self._next_step_size(), frozen.last_id))
             await self._database.flush()
         self._journal.frozen, self._has_freed_pages = None, True
-        if self._with_many_points:
-            self._wanted.set()
+        self._wanted.set()
 
     def _next_step_size(self) -> int:
         """Steps grow with what arrives between them, so that a round ends before the next is due."""

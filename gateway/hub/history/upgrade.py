@@ -23,7 +23,6 @@ from gateway.hub.history.layout import DAY, END_OF_TIME, FINEST, HOUR, SCALE, Sp
 from gateway.hub.history.packer import READERS, Packer
 from gateway.hub.history.rewriting import Rewrite
 from gateway.hub.history.rollups import Bucket
-from gateway.hub.history.statements import write_all
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.units import Conversion, conversion
 from gateway.storage import Database, Statement
@@ -105,8 +104,7 @@ class Upgrade:
             except OverLimit as error:
                 self._log.warning("units_left_mixed", reason=str(error))
                 step = await database.read(partial(_plan, spans, False), READERS)
-            write_all(database, step.statements)
-            await database.flush()
+            await self._packer.commit(step.statements)
         return step.readings
 
 

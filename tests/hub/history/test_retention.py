@@ -4,6 +4,7 @@ from gateway.hub.history import History, janitor, scans
 from gateway.hub.history.layout import FINEST
 from gateway.hub.series.readings import DAY_MS
 from gateway.hub.settings import Retention
+from gateway.settings import load_settings
 from gateway.testing.waiting import eventually
 from gateway.times import now_ms
 
@@ -122,3 +123,39 @@ async def test_a_deleted_sensor_vanishes_at_once_and_returns_with_no_past(start_
 def test_rollups_cannot_go_before_their_raw_rows(days):
     with pytest.raises(ValueError, match="needs a raw_days"):
         Retention(**days)
+
+
+async def test_the_first_rule_that_covers_a_hub_and_series_decides(start_gateway, tmp_path):
+    (settings := tmp_path / "gateway.toml").write_text(
+        """
+        [retention]
+        raw_days = 100
+        [[retention.rules]]
+        sensor = "meters/#"
+        [[retention.rules]]
+        metric = "rssi*"
+        raw_days = 10
+        rollup_days = 100
+        [[retention.rules]]
+        hub = "barn"
+        raw_days = 1
+        """
+    )
+    retention = load_settings(settings).retention
+    gateway = await start_gateway(retention=retention)
+    names = [(sensor, metric) for sensor in ("meters/gas", "shed") for metric in ("rssi_2", "value")]
+    found = {}
+    for hub in ("default", "barn"):
+        for sensor, metric in names:
+            readings = [each | {"metric": metric} for each in days_of_readings(sensor, [2, 20, 200], 1)]
+            await gateway.post("reportReadings", [readings], path=f"/agents/sensor-hub/{hub}")
+        await (await gateway.agent(name=hub)).get_feature(History).janitor.tidy()
+        for view in ("readings", f"rollups WHERE width = {DAY_MS}"):
+            query = f"SELECT count(*) FROM (SELECT * FROM {view}) WHERE sensor_id = ? AND metric = ?"
+            found[hub, view[:7]] = [gateway.rows(query, *name, hub=hub)[0][0] for name in names]
+    assert found == {
+        ("default", "reading"): [3, 3, 1, 2],
+        ("default", "rollups"): [3, 3, 2, 3],
+        ("barn", "reading"): [3, 3, 1, 0],
+        ("barn", "rollups"): [3, 3, 2, 3],
+    }

@@ -2,6 +2,7 @@
 
 database, commits    one instance's file, and its group commit
 writer, worker       the connection that writes, and its thread
+statements           writing many rows with few statements
 readers, turns       reading off the event loop, and sharing its threads fairly
 migrations           bringing a file's tables up to date
 files, shared_file   opening a file, for one process or for several

@@ -7,7 +7,7 @@ packer, chunks/, rollups   packing them, and summing them
 scans, columns, arrays     reading them back as arrays
 charts, queries, exports   getHistory, users' SQL, and downloads
 loading                    the latest values, at a start
-rewriting, statements      changing what is packed
+rewriting                  changing what is packed
 janitor, ageing, sealed    deleting, which readings are old, and the rollups that outlast them
 upgrade, salvaging         putting right a file of format 1, and a damaged one
 masking                    taking secrets out of stored values

@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from gateway.hub.history.arrays import Array, np
-from gateway.hub.history.statements import NULL
 from gateway.hub.series.readings import Value
+from gateway.storage.statements import NULL
 
 EXACT_AS_FLOAT = 2**53  # integers below this
 LARGEST_INTEGER = 2**63 - 1  # in SQLite

@@ -11,10 +11,10 @@ from gateway.hub.history import journal, scans
 from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import Span
-from gateway.hub.history.statements import as_json
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Value
 from gateway.hub.series.records import Record
+from gateway.storage.statements import as_json
 
 _SERIES = "SELECT id, sensor_id, metric, unit, common_unit, user_unit FROM series ORDER BY sensor_id, metric"
 _JOURNAL = f"{journal.ROWS} WHERE series IN (SELECT value FROM json_each(?)) AND ts >= ? AND ts < ?"

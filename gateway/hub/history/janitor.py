@@ -18,10 +18,10 @@ from gateway.hub.history.packer import READERS, Packer
 from gateway.hub.history.rewriting import Rewrite
 from gateway.hub.history.rollups import add_to, summarise_for_sealing
 from gateway.hub.history.scans import Rows
-from gateway.hub.history.statements import as_json
 from gateway.hub.history.views import chunks_between
 from gateway.hub.settings import Retention
 from gateway.storage import Database, Statement, StorageError
+from gateway.storage.statements import as_json
 from gateway.times import now_ms
 
 ROUND_SECONDS = 3600

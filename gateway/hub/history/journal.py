@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from gateway.counters import Counters
 from gateway.hub.history.columns import Note, Tail
-from gateway.hub.history.statements import NULL, as_json, with_cells
 from gateway.storage import Database
+from gateway.storage.statements import NULL, as_json, with_cells
 
 _APPEND = "INSERT INTO journal (series, ts, value, unit) VALUES {rows}"
 _APPEND_WITH_NOTES = "INSERT INTO journal (series, ts, value, unit, converted, serial) VALUES {rows}"

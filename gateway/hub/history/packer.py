@@ -26,11 +26,11 @@ from gateway.hub.history.layout import DAY, END_OF_TIME, HOUR, Span
 from gateway.hub.history.rewriting import Rewrite, insert_chunks
 from gateway.hub.history.rollups import add_to, summarise
 from gateway.hub.history.schema import FIRST_JOURNAL_ID
-from gateway.hub.history.statements import NULL, as_json, with_cells, write_all
 from gateway.hub.history.views import chunks_between
 from gateway.limits import MIB
 from gateway.storage import Database, Readers, Statement, StorageError
 from gateway.storage.salvage import is_being_filled
+from gateway.storage.statements import NULL, as_json, with_cells, write_all
 
 # A round is due once the series that report have a chunk each. Within limits, as SQL scans the journal.
 ROUND_READINGS = (12_000, 200_000)

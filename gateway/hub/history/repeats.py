@@ -11,11 +11,11 @@ from gateway.hub.history.columns import Columns
 from gateway.hub.history.journal import Snapshot
 from gateway.hub.history.layout import DAY, FINEST
 from gateway.hub.history.scans import POINT_COLUMNS
-from gateway.hub.history.statements import as_json
 from gateway.hub.history.views import chunks_between
 from gateway.hub.series.catalog import Series
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.records import Imported
+from gateway.storage.statements import as_json
 
 _CHUNKS_AT_ONCE = 500
 

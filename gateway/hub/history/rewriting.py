@@ -12,8 +12,8 @@ from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, HOUR, Span
 from gateway.hub.history.rollups import Bucket, add_to, summarise
 from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
-from gateway.hub.history.statements import as_json, with_rows
 from gateway.storage import Statement
+from gateway.storage.statements import as_json, with_rows
 
 # With them go any that lie within a millisecond at their ends, whose order could otherwise be lost.
 _CHUNKS = f"""

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import LARGEST_INTEGER, Columns
 from gateway.hub.history.layout import DAY, FINEST, SCALE
-from gateway.hub.history.statements import as_json, with_rows
 from gateway.hub.series.readings import Value
 from gateway.storage import Statement
+from gateway.storage.statements import as_json, with_rows
 
 _MAX_STATES = 12
 

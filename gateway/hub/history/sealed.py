@@ -16,8 +16,8 @@ from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, FINEST, SCALE, Span
 from gateway.hub.history.rollups import FIELDS, Bucket, add_to
 from gateway.hub.history.scans import IN_SPAN
-from gateway.hub.history.statements import with_rows
 from gateway.storage import Statement
+from gateway.storage.statements import with_rows
 
 _LEAST_TO_PACK = 12  # fewer are smaller as rows
 _PACKED_FIELDS = Bucket._fields[2:]

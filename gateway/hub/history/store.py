@@ -12,10 +12,10 @@ from gateway.hub.history.journal import Journal
 from gateway.hub.history.loading import latest_unit, set_unit
 from gateway.hub.history.repeats import without_repeats
 from gateway.hub.history.schema import MAX_SERIAL
-from gateway.hub.history.statements import NULL, as_json
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
+from gateway.storage.statements import NULL, as_json
 
 _BYTES_PER_READING = 64
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from gateway.storage import Database, Statement
+from gateway.storage.database import Database
+from gateway.storage.writer import Statement
 
 # Python binds None ten times as slowly as a number, and SQLite stores NaN as NULL.
 NULL = math.nan

@@ -13,6 +13,7 @@ EXACT_BELOW = 2**63  # a whole number of this size may have to become text
 _MAX_VALUES_AND_LABELS = 4 * MAX_VALUES
 
 _DEVICE_KEYS = ("device_id", "deviceid", "sensor_id", "sensorid")  # in any case
+_ID_KEYS = {"id", "Id", "ID", "iD"}
 _TIME_KEYS: tuple[str, ...] = ("ts", "time", "timestamp", "last_seen")
 NEVER_METRICS = frozenset({"id", *_TIME_KEYS, *_DEVICE_KEYS})
 
@@ -81,12 +82,19 @@ def read_object(
             metric = f"{prefix}.{metric}" if prefix else metric or "value"
             if len(metric) > MAX_NAME_CHARACTERS:
                 check_name(metric, "a metric's name")
-        # As in `flatten`. Repeated here so that the usual message costs no call for each of its numbers.
-        if isfinite(value) if type(value) is float else type(value) is int and abs(value) < EXACT_BELOW:
+        # As in `_add_members`. Repeated here so that the usual message costs no call for each of its values.
+        kind = type(value)
+        if isfinite(value) if kind is float else kind is int and abs(value) < EXACT_BELOW:
             readings.append(Reading(sensor_id, metric, value))
-        else:
+        elif kind is bool:
+            readings.append(Reading(sensor_id, metric, int(value)))
+        elif kind is dict or kind is list:
             sample.is_unchecked = True
-            flatten(sample, metric, value, without)
+            _add_members(sample, metric, value, without, 1)
+        elif value is not None and (reading := read_value(sensor_id, metric, value)):
+            readings.append(reading)
+            if type(reading) is not Reading or (type(reading.value) is str and reading.value not in known):
+                sample.is_unchecked = True
     return sample
 
 
@@ -99,20 +107,29 @@ def _with_device(sensor_id: str, document: dict[str, Any]) -> str:
     return sensor_id
 
 
-def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = (), depth: int = 1) -> None:
+def flatten(sample: Sample, metric: str, value: Any, without: Container[str] = ()) -> None:
     """Add a value, or everything inside it."""
     if len(metric) > MAX_NAME_CHARACTERS:
         check_name(metric, "a metric's name")
-    kind = type(value)
-    if isfinite(value) if kind is float else kind is int and abs(value) < EXACT_BELOW:
-        sample.readings.append(Reading(sample.sensor_id, metric or "value", value))
-    elif kind is not dict and kind is not list:
-        if (reading := read_value(sample.sensor_id, metric or "value", value)) is not None:
-            sample.readings.append(reading)
-    elif depth >= MAX_DEPTH:
+    if type(value) is dict or type(value) is list:
+        _add_members(sample, metric, value, without, 1)
+    elif reading := read_value(sample.sensor_id, metric or "value", value):
+        sample.readings.append(reading)
+
+
+def _add_members(sample: Sample, path: str, members: Any, without: Container[str], depth: int) -> None:
+    if depth >= MAX_DEPTH:
         raise TooLarge(f"the JSON is nested more than {MAX_DEPTH} deep")
-    else:
-        for key, child in value.items() if kind is dict else enumerate(value):
-            if key not in without and str(key).lower() != "id":
-                name = f"{metric}.{key}" if metric else str(key) or "value"
-                flatten(sample, name, child, without, depth + 1)
+    sensor_id, readings = sample.sensor_id, sample.readings
+    for key, value in members.items() if type(members) is dict else enumerate(members):
+        if key in without or key in _ID_KEYS:
+            continue
+        metric, kind = f"{path}.{key}" if path else str(key) or "value", type(value)
+        if len(metric) > MAX_NAME_CHARACTERS:
+            check_name(metric, "a metric's name")
+        if isfinite(value) if kind is float else kind is int and abs(value) < EXACT_BELOW:
+            readings.append(Reading(sensor_id, metric, value))
+        elif kind is dict or kind is list:
+            _add_members(sample, metric, value, without, depth + 1)
+        elif reading := read_value(sensor_id, metric, value):
+            readings.append(reading)

@@ -15,7 +15,7 @@ from gateway.hub.series.readings import (
 
 STORABLE_INTEGERS = range(-(2**63), 2**64)
 
-UnitOfMetric = Callable[[str], object]
+UnitOfMetric = Callable[[str], str | None]  # in its standard spelling
 
 
 class Unreadable(Exception):
@@ -32,7 +32,7 @@ class Sample(Struct, gc=False):
     sensor_id: str
     readings: list[Reading] = field(default_factory=list)
     time: object = None  # as the device sent it; the hub decides whether to believe it
-    is_unchecked: bool = True  # False if it holds only numbers, under names that are known to be ordinary
+    is_unchecked: bool = True  # False if it holds only names and words that are known to be ordinary
 
     def __post_init__(self) -> None:
         if not 0 < len(self.sensor_id) <= MAX_NAME_CHARACTERS:  # spares every message a call
@@ -51,12 +51,12 @@ class Sample(Struct, gc=False):
     def fill_units(self, unit_of: UnitOfMetric) -> None:
         """Give each number that has no unit the one that goes with its metric."""
         for reading in self.readings:
-            if reading.unit is None and not isinstance(reading.value, str):
-                reading.unit = parse_unit(unit_of(reading.metric))
+            if reading.unit is None and type(reading.value) is not str:
+                reading.unit = unit_of(reading.metric)
 
     def drop_text(self) -> None:
         """Digits stay: they are a whole number that is too long to store as one."""
-        self.readings = [r for r in self.readings if not isinstance(r.value, str) or r.value.isdigit()]
+        self.readings = [r for r in self.readings if type(r.value) is not str or r.value.isdigit()]
 
 
 class Availability(Struct):

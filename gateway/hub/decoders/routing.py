@@ -1,20 +1,18 @@
 """Which decoders get a topic's messages, and in what order."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from gateway.hub.decoders.formats import BUILT_IN
-from gateway.hub.decoders.formats.home_assistant import has_declared_secret, read_declared, topic_key
+from gateway.hub.decoders.formats.home_assistant import DeclaredReader, has_declared_secret, topic_key
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
 from gateway.hub.decoders.numerals import Numeral, settle
 from gateway.hub.decoders.own import OwnDecoder
 from gateway.hub.decoders.results import Result, Sample, Skipped
 from gateway.hub.decoders.review import Review
 from gateway.hub.decoders.rules import TopicSettings
-from gateway.hub.series.catalog import Series
 
 MAX_ROUTES = 50_000
 MAX_ROUTE_BYTES = 64 * 1024 * 1024
@@ -32,8 +30,8 @@ class Route(Struct):
     on_learning: Callable[[int], None]  # is told how many bytes that takes
     # Its names and words that have nothing to do with a secret. A message of only these needs no review.
     ordinary_names: set[str] = set()
-    # By sensor and metric, the series that anyone who may publish on it may write. The hub fills it in.
-    series: dict[str, Mapping[str, Series]] = {}
+    # What anyone who may publish on it may write: sensors, or a sensor and one metric. The hub fills it in.
+    writable: set[str | tuple[str, str]] = set()
 
     def decode(self, payload: bytes, context: Context) -> list[Result]:
         """Raises nothing but Unreadable."""
@@ -80,7 +78,7 @@ class Routes(dict[str, Route]):
             users, built_in = _readers(self._users, topic), _readers(BUILT_IN, topic)
             # What the user has set up is final: discovery applies only to the built-in formats.
             route.readers = users + built_in
-            route.once_declared = [*users, partial(read_declared, topic, built_in)]
+            route.once_declared = [*users, DeclaredReader(topic, built_in).read]
             route.discovery_key = topic_key(name)
         # A route holds a few copies of its topic, at up to four bytes a character.
         size = 1500 + 20 * len(name) + 60 * len(topic.levels)

@@ -10,7 +10,7 @@ from gateway.access import Address
 from gateway.errors import BadRequest
 from gateway.hub.decoders.interface import COMMAND_LEVELS, Context, Reader, Topic
 from gateway.hub.decoders.plain import Plain, presence_reader
-from gateway.hub.decoders.results import Result, Sample, check_name
+from gateway.hub.decoders.results import Result, Sample, check_name, parse_unit
 from gateway.hub.decoders.review import is_withheld
 from gateway.hub.decoders.secret_names import has_hint
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, MAX_UNIT_CHARACTERS
@@ -105,7 +105,7 @@ class TopicMap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def _unit_of(self, mapped: str, metric: str) -> str | None:
         """An array's items share the unit. An object's other keys measure other things."""
         is_item = metric.removeprefix(f"{mapped}.").isdigit()
-        return self.unit if is_item or metric in (mapped, self.key, "value") else None
+        return parse_unit(self.unit) if is_item or metric in (mapped, self.key, "value") else None
 
 
 class TopicSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -48,6 +48,7 @@ _SWITCH_WORDS = {"true": 1, "on": 1, "false": 0, "off": 0}
 _NO_READING_WORDS = {"", "null", "none", "ovf", "unknown", "unavailable"} | {
     sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
 }
+_WORDS: dict[str, int | None] = {**_SWITCH_WORDS, **dict.fromkeys(_NO_READING_WORDS)}
 
 decode_json = msgspec.json.Decoder().decode
 _decode_overflowing = msgspec.json.Decoder(float_hook=float).decode
@@ -99,8 +100,8 @@ def read_value(sensor_id: str, metric: str, value: object) -> Reading | None:
     text = value.strip()
     if not text.isalpha() and (number := parse_number(text)) is not None:
         return Numeral(sensor_id, metric, number, text=text)
-    word = text.lower()
-    return None if word in _NO_READING_WORDS else Reading(sensor_id, metric, _SWITCH_WORDS.get(word, text))
+    meaning = _WORDS.get(text.lower(), text)
+    return None if meaning is None else Reading(sensor_id, metric, meaning)
 
 
 def parse_number(text: str) -> int | float | None:

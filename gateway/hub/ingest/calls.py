@@ -7,7 +7,7 @@ from gateway.errors import Forbidden
 from gateway.hub.ingest.pipeline import Ingest
 from gateway.hub.ingest.source import Source
 from gateway.hub.series.readings import Reading
-from gateway.hub.series.reports import Name, Report, ReportedValue, Time, Unit, to_reading
+from gateway.hub.series.reports import Name, Report, ReportedValue, Time, Unit, to_readings
 from gateway.times import now_ms
 
 
@@ -30,14 +30,14 @@ class Calls(Feature):
     ) -> Accepted:
         """Store one reading. `ts` is in Unix milliseconds, and defaults to now."""
         now = now_ms()
-        return self._report([to_reading(sensor_id, value, metric, ts, unit, now)], now)
+        return self._report(to_readings([Report(sensor_id, value, metric, ts, unit)], now), now)
 
     @rpc(access="report")
     def report_readings(self, readings: list[Report]) -> Accepted:
         """Store many readings: all of them, or none."""
         self._ingest.check_count(readings)
         now = now_ms()
-        return self._report([report.to_reading(now) for report in readings], now)
+        return self._report(to_readings(readings, now), now)
 
     def _report(self, readings: list[Reading], now: int) -> Accepted:
         _, connection, _, grant = get_current_agent()

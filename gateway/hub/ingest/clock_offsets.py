@@ -9,7 +9,7 @@ likelier: soon after the sensor has sent one, and from a program, which means th
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -92,6 +92,12 @@ class ClockOffsets:
                     elif offset and reading.ts is not None and offset.applies_to(reading.ts, arrived):
                         reading.ts -= offset.ms
         return by_sensor.keys()
+
+    def doubts_any(self, sensor_ids: Iterable[str]) -> bool:
+        for sensor_id in sensor_ids:
+            if sensor_id in self._runs or sensor_id in self._offsets or sensor_id in self._stopped_at:
+                return True
+        return False
 
     def is_off(self, sensor_id: str) -> bool:
         return sensor_id in self._offsets or sensor_id in self._stopped_at

@@ -19,7 +19,6 @@ from gateway.hub.ingest.pipeline import Ingest
 from gateway.hub.ingest.source import Source
 from gateway.hub.ingest.unreadable import UnreadableMessage, keep_unreadable, read_payload, read_unreadable
 from gateway.hub.sensors import Sensors
-from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.logs import Throttle
 from gateway.times import now_ms
@@ -109,11 +108,7 @@ class Messages(Feature):
             if type(result) is not Sample:
                 notes.append(result)
             elif result.readings and not message.replayed:
-                try:
-                    known = route.series[result.sensor_id]
-                    for reading in result.readings:
-                        reading.series = known[reading.metric]
-                except KeyError:
+                if result.sensor_id not in route.writable and not _is_writable_metric(result, route):
                     notes.append(_Claim(self._authorize(result, route, message)))
                 if result.time is not None:
                     notes.append(_Clock(result.sensor_id, self._clocks.stamp(result, now)))
@@ -153,12 +148,10 @@ class Messages(Feature):
     def _authorize(self, sample: Sample, route: Route, message: Message) -> str:
         """Gives the sensor that it goes to. Where the topic alone decides that, the route remembers."""
         sensor_id, metric = sample.sensor_id, sample.readings[0].metric
-        sensor = self._sensors.catalog.sensors.get(sensor_id)
-        if sensor and self._ownership.is_sensors_topic(sensor_id, route.topic):
-            route.series[sensor_id] = sensor.series
+        if self._ownership.is_sensors_topic(sensor_id, route.topic):
+            route.writable.add(sensor_id)
         elif len(sample.readings) == 1 and self._ownership.is_metrics_topic(sensor_id, metric, route.topic):
-            if sensor and metric in sensor.series:
-                route.series[sensor_id] = {metric: sensor.series[metric]}
+            route.writable.add((sensor_id, metric))
         elif (own_id := self._ownership.sensor_for(sensor_id, self._grant_of(message))) != sensor_id:
             self._divert(sample, own_id, message)
         return sample.sensor_id
@@ -180,7 +173,7 @@ class Messages(Feature):
             self._keep_unreadable(message, reason, now_ms())
         sample.sensor_id = own_id
         for reading in sample.readings:
-            reading.sensor_id, reading.series = own_id, NO_SERIES
+            reading.sensor_id = own_id
 
     def _announce(self, news: Availability, grant: Grant | None, now: int) -> None:
         if sensor_id := self._ownership.sensor_for(news.sensor_id, grant):
@@ -217,6 +210,10 @@ class Messages(Feature):
     def _unit_of(self, sensor_id: str, metric: str) -> str | None:
         series = self._sensors.catalog.find(sensor_id, metric)
         return series.unit if series else None
+
+
+def _is_writable_metric(sample: Sample, route: Route) -> bool:
+    return len(sample.readings) == 1 and (sample.sensor_id, sample.readings[0].metric) in route.writable
 
 
 def _describe(refused: Sequence[Refusal]) -> str:

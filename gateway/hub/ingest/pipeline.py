@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from gateway.agents import Feature
+from gateway.agents import Feature, Message
 from gateway.errors import OverLimit
 from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks, LatestReading
@@ -17,7 +17,7 @@ from gateway.hub.ingest.runaways import Runaways
 from gateway.hub.ingest.secrets import SecretFilter
 from gateway.hub.ingest.source import IMPORT, Source
 from gateway.hub.sensors import Sensors
-from gateway.hub.series.catalog import NO_SERIES, Sensor, Series
+from gateway.hub.series.catalog import CLOCK_SLACK_MS, NO_SERIES, Sensor, Series
 from gateway.hub.series.readings import Reading
 from gateway.times import now_ms
 
@@ -56,24 +56,25 @@ class Ingest(Feature):
 
         The caller has made sure that the source may write their sensors.
         """
-        # Find each one's series, unless its topic's route has, and note which stages have work to do.
-        is_placed, has_times = True, False
+        # Find each one's series, and note which stages have work to do.
+        is_placed = is_in_order = True
+        timed: set[str] = set()  # the sensors that gave times
         for reading in readings:
-            if reading.series is NO_SERIES:
-                try:
-                    reading.series = self._known[reading.sensor_id].series[reading.metric]
-                except KeyError:
-                    is_placed = False
-            if reading.unit and reading.unit != reading.series.unit:
+            try:
+                series = reading.series = self._known[reading.sensor_id].series[reading.metric]
+            except KeyError:
+                series, is_placed = NO_SERIES, False
+            if reading.unit and reading.unit != series.unit:
                 is_placed = False
-            if reading.ts is not None:
-                has_times = True
+            if (ts := reading.ts) is not None:
+                timed.add(reading.sensor_id)
+                if ts <= series.newest_ts or ts <= series.offered_ts or ts > now + CLOCK_SLACK_MS:
+                    is_in_order = False
+                series.offered_ts = ts
 
         refused = () if is_placed else self._admission.admit(readings, source, now)
-        if has_times and not source.is_import:
-            for sensor_id in self.offsets.correct(readings, source.message, now):
-                self._sensors.set_clock_off(sensor_id, self.offsets.is_off(sensor_id))
-            self._repeats.mark(readings, source.message)
+        if timed and not source.is_import:
+            self._check_times(readings, timed, source.message, is_placed and is_in_order, now)
         self._store.add(readings, now)
         if source.is_import:
             self._sensors.add_past(readings, now)
@@ -81,7 +82,7 @@ class Ingest(Feature):
 
         fresh = self._sensors.add_live(readings, now)
         if self.observers:
-            fresh = _without_backlog(fresh, now) if has_times else fresh
+            fresh = _without_backlog(fresh, now) if timed else fresh
             for observe in self.observers:
                 observe(readings, fresh, now)
         return refused
@@ -89,6 +90,25 @@ class Ingest(Feature):
     def check_count(self, readings: Sequence[object]) -> None:
         if len(readings) > (limit := self._agent.limits.readings_per_message):
             raise OverLimit(f"A message holds at most {limit} readings")
+
+    def _check_times(
+        self,
+        readings: list[Reading],
+        sensor_ids: set[str],
+        message: Message | None,
+        is_in_order: bool,
+        now: int,
+    ) -> None:
+        """Times that only advance, and not into the future, show no wrong clock and repeat nothing."""
+        if not is_in_order or (message and message.sent_at_us) or self.offsets.doubts_any(sensor_ids):
+            for sensor_id in self.offsets.correct(readings, message, now):
+                self._sensors.set_clock_off(sensor_id, self.offsets.is_off(sensor_id))
+            self._repeats.mark(readings, message)
+        elif message:
+            self._repeats.note_packet(message, readings)
+        else:
+            for sensor_id in sensor_ids:
+                self._sensors.set_clock_off(sensor_id, False)
 
     def _call_on_readings(self, _: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
         if fresh:

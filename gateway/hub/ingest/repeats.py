@@ -69,7 +69,7 @@ class Repeats:
 
     def mark(self, readings: Sequence[Reading], message: Message | None) -> None:
         """Set `is_repeat` or `serial` in the readings of one message or call that have their own time."""
-        resent = self._note_packet(message, readings) if message else ()
+        resent = self.note_packet(message, readings) if message else ()
         groups: defaultdict[tuple[int, int], list[Reading]] = defaultdict(list)  # by time and series
         for reading in readings:
             if reading.ts is None:
@@ -104,6 +104,21 @@ class Repeats:
                 for reading in group:
                     reading.is_repeat = is_repeat
 
+    def note_packet(self, message: Message, readings: Sequence[Reading]) -> set[tuple[str, int]]:
+        """Gives the sensors and times that have had this very packet."""
+        packet = message.sent_at_us or (message.client_id, message.packet_id)
+        may_be_resent = message.dup or message.sent_at_us
+        content, resent = hash((message.topic, message.payload)), set()  # a packet id is soon used again
+        for sensor_id, ts in {(r.sensor_id, r.ts) for r in readings if r.ts is not None}:
+            known_ts, packets = self._packets.get(sensor_id) or (-1, {})
+            if ts > known_ts or len(packets) > _MAX_REMEMBERED:
+                self._packets[sensor_id] = ts, {packet: content}
+            elif ts == known_ts:
+                if may_be_resent and packets.get(packet) == content:
+                    resent.add((sensor_id, ts))
+                packets[packet] = content
+        return resent
+
     def forget(self, sensor: Sensor, deleted: Iterable[Series]) -> None:
         self._packets.pop(sensor.id, None)
         for series in deleted:
@@ -120,18 +135,3 @@ class Repeats:
         remembered = self._late if latest and ts < latest["ts"] else self._current
         sequence = remembered[series] = _Sequence(ts, stored)
         return sequence, bool(stored)
-
-    def _note_packet(self, message: Message, readings: Sequence[Reading]) -> set[tuple[str, int]]:
-        """Gives the sensors and times that have had this very packet."""
-        packet = message.sent_at_us or (message.client_id, message.packet_id)
-        may_be_resent = message.dup or message.sent_at_us
-        content, resent = hash((message.topic, message.payload)), set()  # a packet id is soon used again
-        for sensor_id, ts in {(r.sensor_id, r.ts) for r in readings if r.ts is not None}:
-            known_ts, packets = self._packets.get(sensor_id) or (-1, {})
-            if ts > known_ts or len(packets) > _MAX_REMEMBERED:
-                self._packets[sensor_id] = ts, {packet: content}
-            elif ts == known_ts:
-                if may_be_resent and packets.get(packet) == content:
-                    resent.add((sensor_id, ts))
-                packets[packet] = content
-        return resent

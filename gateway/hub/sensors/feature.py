@@ -139,14 +139,14 @@ class Sensors(Feature):
                     self._noted.add(sensor)
                     self._changed(sensor.id)
             if ts is None:
-                series.ahead_since = None
-            elif reading.is_repeat or not series.admits_as_latest(ts, now):
+                ts, series.ahead_since = now, None
+            elif reading.is_repeat:
                 continue
-            series.latest = metrics[series.metric] = {
-                "value": reading.value,
-                "unit": reading.unit,
-                "ts": ts or now,
-            }
+            elif series.latest and series.latest["ts"] <= ts <= now:
+                series.ahead_since = None
+            elif not series.admits_as_latest(ts, now):
+                continue
+            series.latest = metrics[series.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}
             fresh.append(reading)
         return fresh
 

@@ -47,6 +47,7 @@ class Series:
         "latest",
         "metric",
         "newest_ts",
+        "offered_ts",
         "sensor",
         "unit",
         "user_unit",
@@ -64,6 +65,7 @@ class Series:
         self.ahead_since: int | None = None  # when the latest reading came, if it is dated in the future
         self.watchers: Any = None  # the alert rules that cover it, once they have been looked up
         self.newest_ts = -1  # nothing later than this is stored
+        self.offered_ts = -1  # of its last reading with a time of its own, which may not be stored yet
 
     @property
     def shown_unit(self) -> str | None:

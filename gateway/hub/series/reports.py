@@ -1,6 +1,8 @@
 """Readings as programs report them by RPC. A caller can be told what is wrong, so nothing is guessed."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from math import isfinite
+from typing import Annotated, cast
 
 from msgspec import Meta, Struct
 
@@ -33,22 +35,25 @@ class Report(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     ts: Time | None = None
     unit: Unit | None = None
 
-    def to_reading(self, now: int) -> Reading:
-        return to_reading(self.sensor_id, self.value, self.metric, self.ts, self.unit, now)
 
-
-def to_reading(
-    sensor_id: str, value: ReportedValue, metric: str, time: Time | None, unit: str | None, now: int
-) -> Reading:
-    ts = None if time is None else parse_time(time, now)
-    if isinstance(value, str):
-        if len(value.encode()) > MAX_TEXT_BYTES:
-            raise BadRequest(f"A text value has at most {MAX_TEXT_BYTES} bytes")
-        return Reading(sensor_id, metric, value, None, ts)
-    number = storable_number(value)
-    if number is None:
-        raise BadRequest("The value is not a finite number")
-    return Reading(sensor_id, metric, number, standard_unit(unit) if unit else None, ts)
+def to_readings(reports: Iterable[Report], now: int) -> list[Reading]:
+    readings, latest = [], latest_believable(now)
+    for report in reports:
+        value, ts, unit = report.value, report.ts, report.unit
+        if ts is not None and not (type(ts) is int and YEAR_2000_MS <= ts <= latest):
+            ts = parse_time(ts, now)
+        if type(value) is str:
+            if len(value.encode()) > MAX_TEXT_BYTES:
+                raise BadRequest(f"A text value has at most {MAX_TEXT_BYTES} bytes")
+            unit = None
+        elif not (type(value) is float and isfinite(value)):
+            if (number := storable_number(cast(float, value))) is None:
+                raise BadRequest("The value is not a finite number")
+            value = number
+        readings.append(
+            Reading(report.sensor_id, report.metric, value, standard_unit(unit) if unit else None, ts)
+        )
+    return readings
 
 
 def _unquoted(time: Time) -> Time:

@@ -1,11 +1,11 @@
 """Tasmota: `tele/<device>/SENSOR`, with `tele` or `stat` at any level."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.plain import Plain, presence_reader
-from gateway.hub.decoders.results import Result, Sample
+from gateway.hub.decoders.results import Result, Sample, parse_unit
 
 _WITH_READINGS = re.compile(r"SENSOR|STATE|POWER[0-9]*")
 _UNIT_KEYS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
@@ -33,16 +33,23 @@ def reader_for(topic: Topic) -> Reader | None:
 
 def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:
     results = plain.read(payload, context)
-    for sample in (result for result in results if isinstance(result, Sample)):
-        sample.fill_units(partial(_unit, {reading.metric: reading.value for reading in sample.readings}))
-        sample.drop_text()
+    for sample in results:
+        if type(sample) is Sample:
+            values = None
+            for reading in sample.readings:
+                if reading.unit is None and type(reading.value) is not str:
+                    reading.unit, unit_key = _unit(reading.metric)
+                    if unit_key:
+                        values = values or {reading.metric: reading.value for reading in sample.readings}
+                        reading.unit = parse_unit(values.get(unit_key))
+            sample.drop_text()
     return results
 
 
-def _unit(values: dict[str, object], metric: str) -> object:
+@lru_cache(maxsize=4096)
+def _unit(metric: str) -> tuple[str | None, str | None]:
+    """A metric's fixed unit, or else the key under which the message gives it."""
     *_, group, name = ["", "", *(key for key in metric.split(".") if not key.isdigit())]
-    if name in _UNIT_KEYS:
-        return values.get(_UNIT_KEYS[name])
     if group == "ENERGY":
-        return _ENERGY_UNITS.get(name)
-    return "%" if name == "Humidity" else None
+        return _ENERGY_UNITS.get(name), _UNIT_KEYS.get(name)
+    return "%" if name == "Humidity" else None, _UNIT_KEYS.get(name)

@@ -7,12 +7,12 @@ from functools import partial
 
 from gateway.hub.decoders.formats.home_assistant.claims import replace_claims, topic_key
 from gateway.hub.decoders.formats.home_assistant.configs import claims_in
-from gateway.hub.decoders.formats.home_assistant.declared import has_declared_secret, read_declared
+from gateway.hub.decoders.formats.home_assistant.declared import DeclaredReader, has_declared_secret
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import parse_object
 from gateway.hub.decoders.results import Result
 
-__all__ = ["has_declared_secret", "read_declared", "reader_for", "topic_key"]
+__all__ = ["DeclaredReader", "has_declared_secret", "reader_for", "topic_key"]
 
 
 def reader_for(topic: Topic) -> Reader | None:

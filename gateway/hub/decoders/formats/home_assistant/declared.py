@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from gateway.hub.decoders.formats.home_assistant.claims import (
     AVAILABILITY,
@@ -21,7 +22,7 @@ from gateway.hub.decoders.objects import as_object, parse_object
 from gateway.hub.decoders.results import Availability, Result, Sample
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
-from gateway.hub.series.readings import Reading
+from gateway.hub.series.readings import Reading, Value
 
 # A template starts from the top of the message. Shelly's and the LoRaWAN metrics start inside these.
 _ENVELOPES = ("params.", "object.", "uplink_message.decoded_payload.")
@@ -33,29 +34,108 @@ def has_declared_secret(declared: Declared) -> bool:
     return any(SECRET in _kinds(claims) for claims in values)
 
 
-def read_declared(topic: Topic, readers: Sequence[Reader], payload: bytes, context: Context) -> list[Result]:
-    """By the topic's usual readers, with the claims about it applied."""
+class _Annotation(Struct):
+    """What the claims about one value come to."""
 
-    def read_as_usual(payload: bytes) -> list[Result]:
-        answers = (read(payload, context) for read in readers)
-        return next((answer for answer in answers if answer is not None), [])
+    unit: str | None
+    words: dict[Value | None, int]  # for off and on
+    kinds: list[str]
 
-    declared = context.facts[topic_key(topic.name)]
-    is_json = opens_with(payload, "{[")
-    online, results = _presence(declared.get(AVAILABILITY, []), payload)
-    if online is not None and not (STATE in declared and is_json):
-        # In the usual words, so that the topic's own format can name the sensor too.
-        return results + _no_samples(read_as_usual(b"online" if online else b"offline"))
-    if STATE not in declared:  # a topic that is both for commands and for state has readings
-        return _no_samples(read_as_usual(payload)) if AVAILABILITY in declared else []
-    bare_kinds = _kinds(declared.get(value_slot(""), ()))
-    if TEXT in bare_kinds and not is_json and payload[:1].isdigit():
-        payload = msgspec.json.encode(clean_text(payload))  # in quotes, it keeps its spelling
-    results += read_as_usual(payload)
-    for result in results:
-        if isinstance(result, Sample):
-            _annotate(result, declared, topic.last, is_json and SECRET not in bare_kinds, context)
-    return results
+    @classmethod
+    def of(cls, claims: list[list[Any]]) -> "_Annotation":
+        claims = claims[:_MAX_CLAIMS_PER_VALUE]
+        pairs = {(on, off) for _, on, off, *_ in claims if on or off}
+        words = {}
+        if len(pairs) == 1:  # entities that each watch for another word leave the text as it is
+            [(on, off)] = pairs
+            words = {parse_value(off): 0, parse_value(on): 1}
+        return cls(next((unit for unit, *_ in claims if unit), None), words, _kinds(claims))
+
+    def settle(self, numeral: Numeral) -> Reading:
+        """A number or text, if the claims tell which."""
+        is_word = self.words.get(numeral.value, numeral.value) is not numeral.value
+        if is_word or self.unit or NUMBER in self.kinds:
+            return Reading(numeral.sensor_id, numeral.metric, numeral.value, numeral.unit)
+        return Reading(numeral.sensor_id, numeral.metric, numeral.text) if TEXT in self.kinds else numeral
+
+
+class DeclaredReader:
+    """Reads by a topic's usual readers, and applies the claims about it."""
+
+    __slots__ = ("_annotations", "_declared", "_fact", "_has_envelopes", "_last_level", "_readers")
+
+    def __init__(self, topic: Topic, readers: Sequence[Reader]) -> None:
+        self._readers = readers
+        self._fact = topic_key(topic.name)
+        self._last_level = f"{topic.last}."
+        self._declared: Declared | None = None
+
+    def read(self, payload: bytes, context: Context) -> list[Result]:
+        if (declared := context.facts[self._fact]) is not self._declared:  # a fact is replaced, never changed
+            self._prepare(declared)
+        is_json = payload[:1] == b"{" or opens_with(payload, "{[")
+        results: list[Result] = []
+        if AVAILABILITY in declared:
+            online, results = _presence(declared[AVAILABILITY], payload)
+            if online is not None and not (STATE in declared and is_json):
+                # In the usual words, so that the topic's own format can name the sensor too.
+                return results + _no_samples(
+                    self._read_as_usual(b"online" if online else b"offline", context)
+                )
+        if STATE not in declared:  # a topic that is both for commands and for state has readings
+            return _no_samples(self._read_as_usual(payload, context)) if AVAILABILITY in declared else []
+        bare = self._annotations.get("")
+        if bare and TEXT in bare.kinds and not is_json and payload[:1].isdigit():
+            payload = msgspec.json.encode(clean_text(payload))  # in quotes, it keeps its spelling
+        by_key = is_json and not (bare and SECRET in bare.kinds)
+        results += self._read_as_usual(payload, context)
+        for result in results:
+            if type(result) is Sample:
+                self._annotate(result, by_key, context)
+        return results
+
+    def _prepare(self, declared: Declared) -> None:
+        self._declared, start = declared, value_slot("")
+        self._annotations = {
+            slot.removeprefix(start): _Annotation.of(claims)
+            for slot, claims in declared.items()
+            if slot.startswith(start)
+        }
+        self._has_envelopes = any(key.startswith(_ENVELOPES) for key in self._annotations)
+
+    def _read_as_usual(self, payload: bytes, context: Context) -> list[Result]:
+        for read in self._readers:
+            if (results := read(payload, context)) is not None:
+                return results
+        return []
+
+    def _annotate(self, sample: Sample, by_key: bool, context: Context) -> None:
+        annotations, kept = self._annotations, []
+        metrics: set[str] | None = None
+        for reading in sample.readings:
+            metric = reading.metric
+            said = annotations.get(metric if by_key else "")
+            if said is None and by_key and (self._has_envelopes or self._last_level in metric):
+                metrics = metrics or {reading.metric for reading in sample.readings}
+                said = self._by_other_key(metric, metrics)
+            if said is not None:
+                if SECRET in said.kinds and context.withholds(sample.sensor_id, metric, Secrecy.CERTAIN):
+                    continue
+                if type(reading) is Numeral:
+                    reading = said.settle(reading)
+                if said.words:
+                    reading.value = said.words.get(reading.value, reading.value)
+                if reading.unit is None and type(reading.value) is not str:
+                    reading.unit = said.unit
+            kept.append(reading)
+        sample.readings = kept
+
+    def _by_other_key(self, metric: str, metrics: set[str]) -> _Annotation | None:
+        """Some formats put the topic's last level before the key, and some leave an envelope out."""
+        for key in (metric.partition(self._last_level)[2], *(envelope + metric for envelope in _ENVELOPES)):
+            if key and key in self._annotations and key not in metrics:
+                return self._annotations[key]
+        return None
 
 
 def _no_samples(results: list[Result]) -> list[Result]:
@@ -79,36 +159,5 @@ def _presence(claims: list[list[Any]], payload: bytes) -> tuple[bool | None, lis
     return online, results
 
 
-def _annotate(sample: Sample, declared: Declared, last_level: str, by_key: bool, context: Context) -> None:
-    metrics = {reading.metric for reading in sample.readings}
-    readings, sample.readings = sample.readings, []
-    for reading in readings:
-        keys = [""]
-        if by_key:
-            # Some formats put the topic's last level before the key, and some leave an envelope out.
-            after_level = reading.metric.partition(f"{last_level}.")[2]
-            others = [after_level, *(envelope + reading.metric for envelope in _ENVELOPES)]
-            keys = [reading.metric, *(key for key in others if key and key not in metrics)]
-        claims = next(filter(None, (declared.get(value_slot(key)) for key in keys)), None)
-        kinds = _kinds(claims or ())
-        if not claims:
-            sample.readings.append(reading)
-        elif SECRET not in kinds or not context.withholds(sample.sensor_id, reading.metric, Secrecy.CERTAIN):
-            sample.readings.append(_apply(claims[:_MAX_CLAIMS_PER_VALUE], kinds, reading))
-
-
 def _kinds(claims: Sequence[list[Any]]) -> list[str]:
-    return [claim[3] for claim in claims[:_MAX_CLAIMS_PER_VALUE] if len(claim) > 3] if claims else []
-
-
-def _apply(claims: list[list[Any]], kinds: list[str], reading: Reading) -> Reading:
-    words = {(on, off) for _, on, off, *_ in claims if on or off}
-    unit = next((unit for unit, *_ in claims if unit), None)
-    value = reading.value
-    if len(words) == 1:  # entities that each watch for another word leave the text as it is
-        [(on, off)] = words
-        value = {parse_value(off): 0, parse_value(on): 1}.get(value, value)
-    if isinstance(reading, Numeral) and value is reading.value and not unit and NUMBER not in kinds:
-        return Reading(reading.sensor_id, reading.metric, reading.text) if TEXT in kinds else reading
-    unit = None if isinstance(value, str) else reading.unit or unit
-    return Reading(reading.sensor_id, reading.metric, value, unit)
+    return [claim[3] for claim in claims[:_MAX_CLAIMS_PER_VALUE] if len(claim) > 3]

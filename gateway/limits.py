@@ -51,6 +51,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     retained_messages: Positive = 100_000
     retained_bytes: Positive = 256 * MIB
     uncommitted_bytes: Positive = 8 * MIB
+    commit_delay_seconds: Annotated[float, msgspec.Meta(ge=0, le=600)] = 0.25
     state_bytes: Positive = MIB
     schedules: Positive = 10_000
     queued_tasks: Positive = 100_000

@@ -21,12 +21,11 @@ from pathlib import Path
 
 import structlog
 
+from gateway.limits import Limits
 from gateway.storage.errors import NotReplicated, is_transient
 from gateway.storage.worker import Job, Worker
 from gateway.storage.writer import Parameters, Statement, Writer
 
-# Longest delay before committing a batch that nobody waits for, such as one of QoS 0 readings.
-LINGER_SECONDS = 0.25
 RETRY_SECONDS = 1.0
 STATEMENT_BYTES = 200
 _EARLY_COMMIT_WAITERS = 100  # connections that wait for one commit
@@ -39,7 +38,7 @@ class CommitCycle(ABC):
     _writer: Writer
     _thread: Worker
 
-    def __init__(self, path: Path, max_uncommitted_bytes: int) -> None:
+    def __init__(self, path: Path, limits: Limits) -> None:
         self.path = path
         self.on_commit: Callable[[float | None], object] = lambda _: None  # its seconds; None if it failed
         self.ticket = 0
@@ -50,7 +49,8 @@ class CommitCycle(ABC):
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.Context()  # commits belong to no caller
         self._is_open = False
-        self._max_bytes = max_uncommitted_bytes
+        self._max_bytes = limits.uncommitted_bytes
+        self._delay = limits.commit_delay_seconds  # of a batch that nobody waits for, as with QoS 0 readings
         self._closed = False
 
         self._open_batch = 1
@@ -108,14 +108,14 @@ class CommitCycle(ABC):
         else:
             self._callbacks.setdefault(self.ticket, []).append(callback)
             if not self._is_awaited:
-                self._expedite()
+                self.expedite()
 
     async def flush(self) -> None:
         """Wait until every change made so far is on disk. Raises StorageError if a commit fails."""
         ticket = self.ticket
         while self.committed < ticket:
             self.check_writable()
-            self._expedite()
+            self.expedite()
             await self._next_commit()
 
     @property
@@ -142,12 +142,13 @@ class CommitCycle(ABC):
     async def pause(self, *, through_failure: bool = False) -> None:
         """Callers that only read, or that can be refused, need not sit out a failing disk."""
         while not (self.ready_for_input() or self._closed) and (through_failure or not self.failure):
-            self._expedite()
+            self.expedite()
             await self._next_commit()
 
     # Committing them
 
-    def _expedite(self) -> None:
+    def expedite(self) -> None:
+        """Commit the batch as soon as possible."""
         if self._is_awaited or self.ticket < self._open_batch:
             return
         self._is_awaited = True
@@ -161,7 +162,7 @@ class CommitCycle(ABC):
                 self._is_starting = True
                 self._loop.call_soon(self._start_awaited, context=self._context)
         elif self._timer is None:  # one that is left from an earlier batch only starts this one sooner
-            delay = RETRY_SECONDS if self.failure else LINGER_SECONDS
+            delay = RETRY_SECONDS if self.failure else self._delay
             self._timer = self._loop.call_later(delay, self._start_on_timer, context=self._context)
 
     def _start_awaited(self) -> None:
@@ -219,6 +220,9 @@ class CommitCycle(ABC):
         self._note_failure(error)
         if self.failure != earlier:
             log.error("disk_failing", file=self.path.name, error=str(error))
+        if self._timer:  # it may be far off
+            self._timer.cancel()
+            self._timer = None
         self._schedule()
 
     def _note_failure(self, error: BaseException) -> None:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import structlog
 
 from gateway.errors import Moved
+from gateway.limits import Limits
 from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import close_without_checkpoint, erase_file, log_size, mark_as_suspect, open_file
@@ -39,10 +40,8 @@ log = structlog.get_logger()
 class Database(CommitCycle):
     """Holds a file and a thread only between `open` and `release`."""
 
-    def __init__(
-        self, path: Path, schema: Schema, max_uncommitted_bytes: int, replica: Replica | None = None
-    ) -> None:
-        super().__init__(path, max_uncommitted_bytes)
+    def __init__(self, path: Path, schema: Schema, limits: Limits, replica: Replica | None = None) -> None:
+        super().__init__(path, limits)
         self.replica = replica
         self.damage: DamagedFile | None = None  # once found, nothing more is written
         self.moved: Moved | None = None
@@ -86,7 +85,7 @@ class Database(CommitCycle):
             writer.close()
 
     async def close(self) -> None:
-        """For good. Commits what is left, if the disk allows."""
+        """For good. Commits what is left and shrinks the file, if the disk allows."""
         try:
             await self.flush()
         except StorageError as error:
@@ -95,6 +94,9 @@ class Database(CommitCycle):
         self._closed = True
         self._wake_waiters()
         if self._is_open:
+            # In a cluster the next owner is waiting, and builds a file of its own.
+            if self.is_idle and not (self.damage or self.replica):
+                self._thread.start(self._writer.give_space_back, then=lambda _: None)
             await self.release()
 
     async def erase(self) -> None:

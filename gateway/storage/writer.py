@@ -17,6 +17,9 @@ Statement = tuple[str, Parameters]
 CHECKPOINT_RETRY_SECONDS = 0.25
 # Briefly, because the event loop may be waiting too. A commit that meets a lock is tried again.
 _WAIT_FOR_LOCKS = "PRAGMA busy_timeout = 100"
+_SHRINK_SECONDS = 0.5
+_PAGES_WORTH_A_COMMIT = 8
+_PAGES_PER_COMMIT = 250
 
 
 class NotRepeatable(Exception):
@@ -64,7 +67,7 @@ class Writer:
             self._apply_pending()
             if self._replica:
                 self._replica.before_commit(self.connection)
-            self.connection.execute("COMMIT")
+            self.connection.commit()
         except BaseException:
             self.connection.rollback()
             raise
@@ -96,6 +99,14 @@ class Writer:
             return self._fetch(statement)
         finally:
             self.connection.execute("PRAGMA query_only = OFF")
+
+    def give_space_back(self) -> None:
+        """Cut free pages off the file, for as long as a stop can wait. Call it between transactions."""
+        deadline = time.monotonic() + _SHRINK_SECONDS
+        (free_pages,) = self.connection.execute("PRAGMA freelist_count").fetchone()
+        while free_pages >= _PAGES_WORTH_A_COMMIT and time.monotonic() < deadline:
+            self.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_COMMIT})")
+            free_pages -= _PAGES_PER_COMMIT
 
     def close(self) -> None:
         if self._replica:
@@ -136,7 +147,8 @@ class Writer:
 
     def _apply_pending(self) -> None:
         if not self.connection.in_transaction:
-            self.connection.execute("BEGIN IMMEDIATE")
+            # This and `commit` release the GIL once, and `execute` five times, each a wait for the loop.
+            self.connection.executescript("BEGIN IMMEDIATE")
             self._applied = 0
         while self._applied < len(self._uncommitted):
             cursor = self.connection.execute(*self._uncommitted[self._applied])

@@ -232,6 +232,17 @@ async def test_busy_hubs_take_turns_in_too_little_room_and_lose_nothing(start_ga
     assert [sorted(row[2] for row in gateway.readings(hub)) for hub in hubs] == [list(range(8))] * 6
 
 
+async def test_a_hub_makes_room_without_waiting_out_its_commit_delay(start_gateway):
+    gateway = await start_gateway(limits={"awake_instances": 1, "commit_delay_seconds": 600})
+    device = await gateway.mqtt("/agents/sensor-hub/shed")
+    await device.publish("a/level", "7", qos=0)
+    hub = await gateway.agent(name="shed")
+    await eventually(lambda: hub.state["sensors"])
+
+    assert await gateway.call("listSensors") == []
+    assert [row[2] for row in gateway.readings("shed")] == [7]
+
+
 async def test_with_no_room_and_nobody_idle_the_caller_is_told(start_gateway, monkeypatch):
     gateway = await start_gateway(Counter, limits={"awake_instances": 1})
     streamer = await gateway.web(ROOM)

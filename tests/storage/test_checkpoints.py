@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from gateway.access import Grant, Role, Tokens
+from gateway.limits import Limits
 from gateway.storage import Database, DataFolder, database, shared_file
 from gateway.storage.files import log_size
 from gateway.testing import wait_until
@@ -15,7 +16,7 @@ from gateway.testing import wait_until
 
 @pytest.fixture
 async def notes(tmp_path):
-    notes = Database(tmp_path / "test.db", "CREATE TABLE notes (text)", 10_000)
+    notes = Database(tmp_path / "test.db", "CREATE TABLE notes (text)", Limits(uncommitted_bytes=10_000))
     await notes.open()
     yield notes
     await notes.close()

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from gateway.limits import Limits
 from gateway.storage import FORMAT_VERSION, Database, DataFolder, StorageError, open_file
 from gateway.testing.waiting import eventually
 from tests.support.disk import stalled_disk
@@ -14,7 +15,7 @@ INSERT = "INSERT INTO items VALUES (?)"
 
 @pytest.fixture
 async def database(tmp_path):
-    database = Database(tmp_path / "test.db", SCHEMA, max_uncommitted_bytes=10_000)
+    database = Database(tmp_path / "test.db", SCHEMA, Limits(uncommitted_bytes=10_000))
     await database.open()
     yield database
     await database.close()
@@ -51,6 +52,35 @@ async def test_changes_made_during_a_commit_share_the_next_one(database):
 async def test_a_change_that_nobody_waits_for_is_stored_too(database):
     database.write(INSERT, (1,))
     await eventually(lambda: on_disk(database) == [1])
+
+
+async def test_a_long_commit_delay_holds_up_no_waiter_no_retry_and_no_stop(tmp_path):
+    database = Database(tmp_path / "test.db", SCHEMA, Limits(commit_delay_seconds=600))
+    await database.open()
+    database.write(INSERT, (1,))
+    await asyncio.sleep(2 * Limits().commit_delay_seconds)
+    assert on_disk(database) == []
+
+    with closing(sqlite3.connect(database.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StorageError, match="locked"):
+            await database.flush()
+    await eventually(lambda: database.is_idle)
+    assert on_disk(database) == [1]
+
+    database.write(INSERT, (2,))
+    await database.close()
+    assert on_disk(database) == [1, 2]
+
+
+async def test_closing_gives_free_pages_back(database):
+    database.write(INSERT, (bytes(600_000),))
+    database.write(INSERT, (1,))
+    await database.flush()
+    database.write("DELETE FROM items WHERE value != 1")
+    await database.close()
+    assert database.path.stat().st_size < 50_000
+    assert on_disk(database) == [1]
 
 
 async def test_sql_sees_earlier_writes_and_keeps_their_order(database):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.limits import MIB
+from gateway.limits import MIB, Limits
 from gateway.storage import Database, Readers, readers
 from gateway.storage.files import log_size
 
@@ -17,7 +17,7 @@ READERS = Readers("test", threads=2)
 @pytest.fixture
 async def database(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "LOG_GROWTH_BYTES", 20 * MIB)
-    database = Database(tmp_path / "test.db", "CREATE TABLE items (id INTEGER PRIMARY KEY, value)", MIB)
+    database = Database(tmp_path / "test.db", "CREATE TABLE items (id INTEGER PRIMARY KEY, value)", Limits())
     await database.open()
     yield database
     await database.close()

@@ -9,6 +9,7 @@ from gateway.hub.history.packer import Packer
 from gateway.hub.history.schema import SCHEMA
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.settings import Retention
+from gateway.limits import Limits
 from gateway.storage import Database
 from gateway.testing.waiting import wait_until
 
@@ -32,7 +33,7 @@ class BareHistory:
 
 @asynccontextmanager
 async def open_history(path):
-    database = Database(path, SCHEMA, 10**8)
+    database = Database(path, SCHEMA, Limits(uncommitted_bytes=10**8))
     await database.open()
     try:
         yield BareHistory(database)

@@ -98,7 +98,7 @@ class Instance:
         self._alarm: WakingTimer | None = None
         self._all_gone = asyncio.Event()
 
-        self.database = database = Database(path, schema_of(agent_class), limits.uncommitted_bytes, replica)
+        self.database = database = Database(path, schema_of(agent_class), limits, replica)
         database.current_token, database.on_broken = current_token, self._on_broken
         database.on_commit = self.counters.add_commit
         self.hooks = hooks = HookRunner(self, database, self.log)
@@ -142,6 +142,7 @@ class Instance:
     # Waking and sleeping
 
     def _is_busy(self) -> bool:
+        self.database.expedite()  # it is wanted asleep, which should not wait for the commit delay
         return self.hooks.is_busy or not self.database.is_idle or any(c._calls for c in self.connections)
 
     async def _wake(self) -> None:

@@ -14,6 +14,7 @@ import structlog
 from gateway.errors import Moved
 from gateway.limits import Limits
 from gateway.storage.commits import STATEMENT_BYTES, CommitCycle
+from gateway.storage.connections import ReadableFile
 from gateway.storage.errors import DamagedFile, StorageError, damage_behind
 from gateway.storage.files import close_without_checkpoint, erase_file, log_size, mark_as_suspect, open_file
 from gateway.storage.migrations import Schema
@@ -49,6 +50,7 @@ class Database(CommitCycle):
         self.current_token: Callable[[], str | None] = lambda: None  # whose turn a read takes
         self.schema = schema
         self._log_limit = LogLimit(path)
+        self._readable = ReadableFile(path, is_open=False)
 
     # Opening and closing
 
@@ -63,6 +65,7 @@ class Database(CommitCycle):
             thread.stop()
             raise
         self._writer, self._thread, self._is_open = Writer(connection, self.replica), thread, True
+        self._readable = ReadableFile(self.path, is_open=True)
         if has_old_log:  # a crash may have come between a deletion and its checkpoint
             self._writer.checkpoint_due = 0
         self.begin_write(through_failure=True)
@@ -72,12 +75,13 @@ class Database(CommitCycle):
     def release(self) -> Awaitable[None]:
         """Give up the file and the thread, until the next `open`."""
         self._is_open = False
-        closing = self._thread.run(partial(self._close_file, self._writer))
+        closing = self._thread.run(partial(self._close_file, self._writer, self._readable))
         self._thread.stop()
         del self._writer, self._thread
         return closing
 
-    def _close_file(self, writer: Writer) -> None:
+    def _close_file(self, writer: Writer, readable: ReadableFile) -> None:
+        readable.close()
         if self.damage:
             mark_as_suspect(self.path)
             close_without_checkpoint(self.path, writer.close)
@@ -166,7 +170,10 @@ class Database(CommitCycle):
             raise StorageError(_CLOSED)
 
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
-        """Run a function over what is committed, on a thread and a connection of its own."""
+        """Run a function over what is committed, on a thread.
+
+        The connection serves other reads later, so the function must keep none of its cursors.
+        """
         return await self.run_read(partial(FunctionRead, query), readers)
 
     async def catch_up(self) -> None:
@@ -174,9 +181,10 @@ class Database(CommitCycle):
         with suppress(StorageError):
             await self.flush()
 
-    async def run_read(self, new_read: Callable[[], Read[T]], readers: Readers) -> T:
+    async def run_read(self, new_read: Callable[[ReadableFile], Read[T]], readers: Readers) -> T:
         try:
-            return await readers.read(new_read, Requester(self.path, self.current_token()), self._log_limit)
+            requester = Requester(self.path, self.current_token())
+            return await readers.read(partial(new_read, self._readable), requester, self._log_limit)
         except Exception as error:
             if self._closed and not self.path.exists():  # destroyed, while the read waited its turn
                 raise StorageError(_CLOSED) from None

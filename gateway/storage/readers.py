@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -16,7 +16,8 @@ from weakref import WeakKeyDictionary
 
 from gateway.errors import Unavailable
 from gateway.limits import MIB
-from gateway.storage.files import log_size, open_readonly
+from gateway.storage.connections import ReadableFile
+from gateway.storage.files import log_size
 from gateway.storage.turns import Requester, Shares, Turns
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ _POLL_SECONDS = 0.01
 class Read(Protocol[T_co]):
     """One attempt, which the event loop can time and interrupt."""
 
-    def run(self, path: Path) -> T_co:
+    def run(self) -> T_co:
         """On a thread."""
 
     def cpu_seconds(self) -> float:
@@ -44,27 +45,37 @@ class Read(Protocol[T_co]):
 
 
 class FunctionRead(Generic[T_co]):
-    """Gives a function a connection of its own."""
+    """Gives a function a connection to itself."""
 
-    def __init__(self, query: Callable[[sqlite3.Connection], T_co]) -> None:
+    def __init__(self, query: Callable[[sqlite3.Connection], T_co], file: ReadableFile) -> None:
         self._query = query
+        self._file = file
+        self._changing = threading.Lock()  # so that an interrupt cannot reach the connection's next read
         self._connection: sqlite3.Connection | None = None
         self._clock: Callable[[], float] = lambda: 0
         self._started_at = 0.0
 
-    def run(self, path: Path) -> T_co:
+    def run(self) -> T_co:
         clock = _clock_of_this_thread()
         self._started_at = clock()
         self._clock = clock
-        with closing(open_readonly(path)) as self._connection:
-            return self._query(self._connection)
+        connection = self._connection = self._file.take_connection()
+        finish: Callable[[sqlite3.Connection], None] = sqlite3.Connection.close  # an error keeps its cursors
+        try:
+            result = self._query(connection)
+            finish = self._file.give_back
+            return result
+        finally:
+            with self._changing:
+                self._connection = None
+            finish(connection)
 
     def cpu_seconds(self) -> float:
         return self._clock() - self._started_at
 
     def interrupt(self) -> None:
-        if self._connection:
-            with suppress(sqlite3.ProgrammingError):  # it has just closed
+        with self._changing:
+            if self._connection:
                 self._connection.interrupt()
 
 
@@ -127,7 +138,7 @@ class Readers:
     ) -> AsyncIterator[asyncio.Future[T]]:
         """The thread is free again when the block has ended."""
         async with nullcontext() if self._is_urgent else log_limit.reading():
-            result = asyncio.get_running_loop().run_in_executor(self._threads, read.run, requester.hub)
+            result = asyncio.get_running_loop().run_in_executor(self._threads, read.run)
             result.add_done_callback(asyncio.Future.exception)  # nobody wants an interrupted read's error
             try:
                 yield result

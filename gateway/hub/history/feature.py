@@ -108,7 +108,6 @@ class History(Feature):
             raise BadRequest("start must be before end")
 
         def read(file: sqlite3.Connection) -> list[SeriesHistory]:
-            file.execute("PRAGMA temp_store = MEMORY")
             file.execute("BEGIN")
             tails = unpacked.beside(file)
             return [
@@ -138,4 +137,4 @@ class History(Feature):
         in UTC. Keep the result small with WHERE, GROUP BY and LIMIT.
         """
         await self._database.catch_up()
-        return await self._database.run_read(lambda: Query(sql, self._agent.limits), _QUERY_READERS)
+        return await self._database.run_read(partial(Query, sql, self._agent.limits), _QUERY_READERS)

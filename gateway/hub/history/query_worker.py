@@ -3,8 +3,9 @@
 It is a process of its own because SQLite can limit memory only for a whole process, cannot limit temporary
 files, and does not heed an interrupt while it prepares a statement or runs a function.
 
-It imports nothing of the gateway's, so that it starts quickly. Each request on its standard input holds the
-arguments of `answer`. Each reply is a kind and a value. Both are in `pickle`'s format.
+It imports nothing of the gateway's, so that it starts quickly. Each request on its standard input names a
+method of `Worker` and holds its arguments. Each reply is a kind, a value, and the CPU time used so far.
+Both are in `pickle`'s format.
 """
 
 import os
@@ -14,9 +15,13 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Collection
-from contextlib import closing
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gateway.hub.history.query_ranges import Plan
 
 MIB = 1024 * 1024
 MAX_MEMORY_BYTES = 64 * MIB
@@ -30,52 +35,161 @@ _MOST_FILES = 256  # each has a cache, so memory runs out first
 _GATEWAY_PID = os.getppid()
 _ALWAYS_ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _TABLE_FUNCTIONS = ("json_each", "json_tree")
+_ALL_TIME = (-(2**62), 2**62)
+_MARGIN = 300_000  # 'now' moves on while a query runs
+_LOOK_BACK = [3_600_000 * 8**n for n in range(6)]  # from an hour to four years
 
-Reply = tuple[str, object]
+Reply = tuple[str, Any]
 
 
 def main() -> None:
     with closing(sqlite3.connect(":memory:")) as any_file:
         any_file.execute(f"PRAGMA hard_heap_limit = {MAX_MEMORY_BYTES}")
-    reply: Reply = ("ready", None)
+    worker = Worker()
+    reply: Reply | None = None
     while True:
-        pickle.dump(reply, sys.stdout.buffer)
+        pickle.dump((*(reply or ("ready", None)), time.process_time()), sys.stdout.buffer)
         sys.stdout.buffer.flush()
         try:
-            reply = answer(**pickle.load(sys.stdin.buffer))
+            method, arguments = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
+        reply = getattr(worker, method)(*arguments)
 
 
-def answer(
-    uri: str, sql: str, views: list[str], behind_views: list[str], seconds: int, rows: int, temp_bytes: int
-) -> Reply:
-    has_ended = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(has_ended, seconds, temp_bytes))
-    watcher.start()
-    try:
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as file:
-            _restrict(file, views, behind_views)
-            return _read_rows(file.execute(sql), rows)
-    except MemoryError:
-        return "over", f"The query needs over {MAX_MEMORY_BYTES // MIB} MiB of memory: make it simpler"
-    except (sqlite3.Error, ValueError) as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_AUTH or "not authorized" in str(error):
-            return "bad", f"A query can only SELECT from the views {' and '.join(views[:2])}"
-        return "failed", (getattr(error, "sqlite_errorname", ""), str(error))
-    finally:
-        has_ended.set()
-        watcher.join()
+class Worker:
+    def __init__(self) -> None:
+        self._watchdog = _Watchdog()
+        self._file: _File | None = None
+        self._opening: tuple[Any, ...] = ()
+
+    def load_planner(self, module_path: list[str]) -> None:
+        sys.path += [*module_path, os.path.dirname(__file__)]  # noqa: PTH120 (pathlib is slow to import)
+        self._plan = import_module("query_ranges").plan
+
+    def choose_file(self, *opening: Any) -> None:
+        """With the arguments of `_File`, or with none just to close the last one."""
+        if self._file:
+            self._file.connection.close()
+        self._file, self._opening = None, opening
+
+    def answer(self, sql: str, mentions_time: bool, seconds: int, rows: int, temp_bytes: int) -> Reply:
+        try:
+            with self._watchdog.watching(seconds, temp_bytes):
+                file = self._file = self._file or _File(*self._opening)
+                return self._run_in_range(file, sql, rows) if mentions_time else file.run(sql, {}, rows)
+        except MemoryError:
+            return "over", f"The query needs over {MAX_MEMORY_BYTES // MIB} MiB of memory: make it simpler"
+        except (sqlite3.Error, ValueError) as error:
+            code = getattr(error, "sqlite_errorcode", None)
+            if code == sqlite3.SQLITE_AUTH or "not authorized" in str(error):
+                return "denied", None
+            return "failed", (getattr(error, "sqlite_errorname", ""), str(error))
+
+    def _run_in_range(self, file: "_File", sql: str, rows: int) -> Reply:
+        plan: Plan = self._plan(sql, file.views)
+        ranges = {view: (start - _MARGIN, end + _MARGIN) for view, (start, end) in plan.ranges.items()}
+        reply = file.run_newest_first(sql, ranges, rows, plan.newest_rows)
+        # The clock may have made a bound jump meanwhile, as the start of the day does at midnight.
+        later: Plan = self._plan(sql, file.views)
+        for view, (start, end) in ranges.items():
+            needed = later.ranges.get(view, _ALL_TIME)
+            if needed[0] < start or needed[1] > end:
+                return file.run(sql, {}, rows)
+        return reply
 
 
-def _watch(has_ended: threading.Event, seconds: int, temp_bytes: int) -> None:
-    """Ending the process stops any query at once, and frees its files."""
-    deadline = time.monotonic() + seconds
-    while not has_ended.wait(_WATCH_SECONDS):
-        if time.monotonic() > deadline or os.getppid() != _GATEWAY_PID:  # or the gateway was killed
-            os._exit(OUT_OF_TIME)
-        if _temporary_bytes() > temp_bytes:
-            os._exit(OUT_OF_DISK)
+class _File:
+    """A connection that can read only the views, which unpack only the range of time that they are given."""
+
+    def __init__(self, uri: str, views: dict[str, str], behind_views: list[str]) -> None:
+        self.views = views
+        self._behind_views = behind_views
+        self._ranges: dict[str, tuple[float, float]] = {}
+        self._tables: set[str] = set()
+        self._schema_version = None
+        # No statement is kept, as it would take from the next query's memory.
+        self.connection = file = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
+        file.create_function("range_start", 1, lambda view: self._bound(view, 0), deterministic=True)
+        file.create_function("range_end", 1, lambda view: self._bound(view, 1), deterministic=True)
+        for name, select in views.items():
+            file.execute(f"CREATE TEMP VIEW {name} AS {select}")
+        for function in _TABLE_FUNCTIONS:  # the first use of each registers it, which counts as a change
+            file.execute(f"SELECT * FROM {function}('[]')")
+        file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+        file.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 200)
+
+    def run(self, sql: str, ranges: dict[str, tuple[float, float]], max_rows: int) -> Reply:
+        file, self._ranges = self.connection, ranges
+        file.set_authorizer(None)
+        if (version := file.execute("PRAGMA schema_version").fetchone()) != self._schema_version:
+            names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
+            self._tables, self._schema_version = {name.lower() for (name,) in file.execute(names)}, version
+        file.set_authorizer(self._authorize)
+        with closing(file.execute(sql)) as cursor:
+            return _read_rows(cursor, max_rows)
+
+    def run_newest_first(
+        self, sql: str, ranges: dict[str, tuple[float, float]], max_rows: int, enough: int
+    ) -> Reply:
+        """Looks further and further back, until the query gives `enough` rows."""
+        start, end = ranges.get("readings", _ALL_TIME)
+        for span in _LOOK_BACK if enough else ():
+            if (since := min(end, time.time() * 1000) - span) > start:
+                kind, rows = self.run(sql, {"readings": (since, end)}, max_rows)
+                # The max of no rows is a row of NULL.
+                if kind == "rows" and len(rows) == enough and set(rows[-1].values()) != {None}:
+                    return kind, rows
+        return self.run(sql, ranges, max_rows)
+
+    def _bound(self, view: str, side: int) -> int:
+        return int(min(max(self._ranges.get(view, _ALL_TIME)[side], _ALL_TIME[0]), _ALL_TIME[1]))
+
+    def _authorize(
+        self, action: int, table: str | None, column: str | None, _: object, view: str | None
+    ) -> int:
+        if action in _ALWAYS_ALLOWED:
+            return sqlite3.SQLITE_OK
+        is_allowed = action == sqlite3.SQLITE_READ and table and self._may_read(table.lower(), column, view)
+        return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
+
+    def _may_read(self, table: str, column: str | None, view: str | None) -> bool:
+        if table in self.views or table in _TABLE_FUNCTIONS:
+            return True
+        if not column:  # only rows are counted, and SQLite no longer says through which view
+            is_stored = table in self._tables or table.startswith(("sqlite_", "pragma_"))
+            return table in self._behind_views or not is_stored
+        # A WITH clause can take a view's name, so the name alone opens only what the views show anyway.
+        return table in self._behind_views and (view or "").lower() in (*self.views, *self._behind_views)
+
+
+class _Watchdog:
+    """Ends the process, which stops any query at once and frees its files."""
+
+    def __init__(self) -> None:
+        self._limits: tuple[float, int] | None = None  # the deadline, and the bytes of temporary files
+        self._has_work = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    @contextmanager
+    def watching(self, seconds: int, temp_bytes: int) -> Iterator[None]:
+        self._limits = time.monotonic() + seconds, temp_bytes
+        self._has_work.set()
+        try:
+            yield
+        finally:
+            self._limits = None
+            self._has_work.clear()
+
+    def _watch(self) -> None:
+        while self._has_work.wait():
+            time.sleep(_WATCH_SECONDS)
+            if limits := self._limits:
+                deadline, temp_bytes = limits
+                if time.monotonic() > deadline or os.getppid() != _GATEWAY_PID:  # or the gateway was killed
+                    os._exit(OUT_OF_TIME)
+                if _temporary_bytes() > temp_bytes:
+                    os._exit(OUT_OF_DISK)
 
 
 def _temporary_bytes() -> int:
@@ -89,39 +203,6 @@ def _temporary_bytes() -> int:
         if stat.S_ISREG(status.st_mode) and not status.st_nlink:
             total += status.st_size
     return total
-
-
-def _restrict(file: sqlite3.Connection, views: list[str], behind_views: list[str]) -> None:
-    for function in _TABLE_FUNCTIONS:  # the first use of each registers it, which counts as a change
-        file.execute(f"SELECT * FROM {function}('[]')")
-    names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
-    tables = {name.lower() for (name,) in file.execute(names)}
-    file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
-    file.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 200)
-    file.set_authorizer(partial(_authorize, tables, views, behind_views))
-
-
-def _authorize(
-    tables: Collection[str],
-    views: Collection[str],
-    behind_views: Collection[str],
-    action: int,
-    table: str | None,
-    column: str | None,
-    _: str | None,
-    view: str | None,
-) -> int:
-    if action in _ALWAYS_ALLOWED:
-        return sqlite3.SQLITE_OK
-    if action != sqlite3.SQLITE_READ or table is None:
-        return sqlite3.SQLITE_DENY
-    # A WITH clause can take a view's name, so the name alone opens only what the views show anyway.
-    # With no column, only rows are counted, and SQLite no longer says through which view.
-    table = table.lower()
-    is_for_a_view = table in behind_views and (not column or (view or "").lower() in views)
-    is_the_querys_own = not column and table not in tables and not table.startswith(("sqlite_", "pragma_"))
-    allowed = table in views or table in _TABLE_FUNCTIONS or is_for_a_view or is_the_querys_own
-    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
 def _read_rows(cursor: sqlite3.Cursor, max_rows: int) -> Reply:

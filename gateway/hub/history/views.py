@@ -3,8 +3,10 @@
 from gateway.hub.history import chunks
 from gateway.hub.history.layout import END_OF_TIME, FINEST, SCALE, WIDTHS
 
-VIEWS = ("readings", "rollups", "readings_by_chunk", "sealed_fields")  # the first two are for `query`
 TABLES_BEHIND_VIEWS = ("series", "journal", "points", "chunks", "buckets", "sealed_chunks", "positions")
+INNER_VIEWS = ("readings_by_chunk", "sealed_fields")
+
+Between = tuple[str, str] | None  # SQL for a start and an end, which are multiples of FINEST
 
 # Each of these gives the series `s` and its readings, in the columns of `journal`.
 _OF_SERIES = "s.id AS series, sensor_id, metric, s.unit AS series_unit, user_unit, common_unit"
@@ -49,23 +51,23 @@ def chunks_between(series: str, start: int | str, end: int | str) -> str:
     return f"c.last_ts BETWEEN {start} AND ifnull(({last}), {END_OF_TIME}) AND c.first_ts < {end}"
 
 
-def readings(between: tuple[int, int] | None = None, *, with_chunks: bool = False) -> str:
-    """It has at least those of the given time."""
+def readings(between: Between = None, *, with_chunks: bool = False) -> str:
+    """It has all of the given time, none that are older, and maybe some that are newer."""
     of_row = ", ts AS chunk_start, ts AS chunk_end" if with_chunks else ""
+    in_time = _in_time(between)
     return f"""
     SELECT sensor_id, metric, +value AS value, {_SENT_UNIT.format(is_text="is_text")} AS unit, ts
         {", first_ts AS chunk_start, last_ts AS chunk_end" if with_chunks else ""}
-    FROM ({_chunks(between)})
-    UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({POINTS})
-    UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({JOURNAL})
+    FROM ({_chunks(between)}) {f"WHERE first_ts >= {between[0]} OR ts >= {between[0]}" if between else ""}
+    UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({POINTS}) WHERE {in_time}
+    UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({JOURNAL}) WHERE {in_time}
     """
 
 
-def rollups(between: tuple[int, int] | None = None) -> str:
+def rollups(between: Between = None) -> str:
     """It has at least those that start in the given time, and those are whole."""
-    start, end = between or (-END_OF_TIME, END_OF_TIME)
-    start, end = start // FINEST * FINEST, -(-end // FINEST) * FINEST
-    in_time, in_days = f"ts >= {start} AND ts < {end}", f"day > {start - WIDTHS[0]} AND day < {end}"
+    in_time = _in_time(between)
+    in_days = f"day > {between[0]} - {WIDTHS[0]} AND day < {between[1]}" if between else "true"
 
     def of_readings(source: str, width: int | str, is_number: str) -> str:
         """A reading is a part with only a `min`, so that SQLite unpacks it only once."""
@@ -76,14 +78,15 @@ def rollups(between: tuple[int, int] | None = None) -> str:
 
     parts = f"""
         SELECT sensor_id, metric, width, ts, +min AS min, +max AS max, +total AS total, +count AS count
-        FROM series CROSS JOIN buckets ON series = id WHERE count AND (sealed OR width != {FINEST})
+        FROM series CROSS JOIN buckets ON series = id
+        WHERE count AND (sealed OR width != {FINEST}) AND {in_time}
         UNION ALL
         SELECT sensor_id, metric, CAST({FINEST} AS INTEGER), ts,
             iif(field = 'min', value, NULL), iif(field = 'max', value, NULL),
             iif(field = 'total', value / {SCALE}, 0), iif(field = 'count', value, 0)
         FROM series CROSS JOIN sealed_fields ON series = id
         WHERE field IN ('min', 'max', 'total', 'count') AND {in_days}
-        UNION ALL {of_readings(f"({_chunks(between and (start, end))})", FINEST, "NOT is_text")}
+        UNION ALL {of_readings(f"({_chunks(between)})", FINEST, "NOT is_text")}
         UNION ALL {of_readings(f"({POINTS})", FINEST, f"NOT {_IS_TEXT}")} AND {in_time}
         UNION ALL {of_readings(f"({JOURNAL}) CROSS JOIN ({_WIDTHS})", "width", f"NOT {_IS_TEXT}")}
     """
@@ -98,9 +101,19 @@ def rollups(between: tuple[int, int] | None = None) -> str:
     """
 
 
-def _chunks(between: tuple[int, int] | None) -> str:
+def _in_time(between: Between) -> str:
+    return f"ts >= {between[0]} AND ts < {between[1]}" if between else "true"
+
+
+def _chunks(between: Between) -> str:
     return chunk_readings(chunks_between("s.id", *between) if between else "true")
 
+
+# What `query` has in place of the stored views. Its worker defines the two functions.
+FOR_QUERIES = {
+    view.__name__: view((f"range_start('{view.__name__}')", f"range_end('{view.__name__}')"))
+    for view in (readings, rollups)
+}
 
 DEFINITIONS = f"""
 DROP VIEW IF EXISTS readings;

@@ -5,6 +5,7 @@ import pytest
 from gateway.errors import Unavailable
 from gateway.hub.history.queries import Query
 from gateway.limits import Limits
+from gateway.storage.connections import ReadableFile
 
 FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 
@@ -90,10 +91,10 @@ async def test_mistakes_and_excess_are_named(gateway, sql, status, cause):
 
 
 async def test_an_interrupt_that_comes_before_the_worker_has_started_is_not_lost(gateway):
-    query = Query(FOREVER.format("max(i)"), Limits())
+    query = Query(FOREVER.format("max(i)"), Limits(), ReadableFile(gateway.file(), is_open=False))
     query.interrupt()
     with pytest.raises(Unavailable, match="process ended"):
-        query.run(gateway.file())
+        query.run()
 
 
 async def test_endless_queries_are_stopped_and_stall_neither_ingestion_nor_charts(gateway):

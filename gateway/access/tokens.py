@@ -13,6 +13,7 @@ import string
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -54,7 +55,7 @@ _MARK_EXPIRED = f"""
     SET expired = CASE WHEN expires_at > :now THEN 0 WHEN expires_at > :now - 5000 THEN 2 ELSE 1 END
     WHERE key = :key AND (NOT expired AND expires_at <= :now OR {_REVIVED})
 """
-_decode_grant = msgspec.json.Decoder(Grant).decode
+_decode_grant = lru_cache(1024)(msgspec.json.Decoder(Grant).decode)  # a token's connections share one
 
 
 class Credential(NamedTuple):
@@ -252,10 +253,11 @@ class Tokens:
 
     def note_use(self, credential: Credential, *, is_repeat: bool = False) -> None:
         """A repeat, such as staying connected or polling, is written only once after a start."""
-        for key in {credential.key, credential.token_key}:
+        now = now_ms()
+        for key in (credential.key, credential.session_of) if credential.session_of else (credential.key,):
             if not is_repeat or key not in self.last_used:
                 self._unsaved.add(key)
-            self.last_used[key] = now_ms()
+            self.last_used[key] = now
 
     def save_uses(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()

@@ -33,6 +33,7 @@ from gateway.errors import GatewayError, Moved, Unavailable
 from gateway.hub.series.records import Record
 from gateway.logs import Throttle
 from gateway.server.core import GATEWAY, Gateway, run_gateway
+from gateway.server.net.aiohttp_private import Detached
 from gateway.server.net.sockets import BaseSocket
 from gateway.server.net.websocket import WebSocket
 from gateway.settings import Settings
@@ -227,8 +228,9 @@ class ClusterNode:
                 async def accept() -> BaseSocket:
                     limit = gateway.settings.limits.packet_bytes
                     socket = await WebSocket.accept(request, limit, is_mqtt=False)
-                    stack.enter_context(gateway.tracking(socket))
-                    responses.append(socket.response)
+                    gateway.sockets[socket] = None
+                    stack.callback(gateway.release, socket)
+                    responses.append(Detached())
                     return socket
 
                 await self._relay.socket(node, hop, request, accept, None)

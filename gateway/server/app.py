@@ -22,29 +22,20 @@ from gateway.server.endpoints.requests import json_response, log_in
 from gateway.server.endpoints.web_clients import serve_web_client
 from gateway.server.login.logins import WrongSecret
 from gateway.server.monitoring.routes import add_monitoring
+from gateway.server.net.aiohttp_private import Detached
 from gateway.server.net.origins import ORIGINS, Origins
-from gateway.server.net.websocket import (
-    MAY_SET_STATE,
-    WebSocket,
-    offered_mqtt_subprotocol,
-    offered_subprotocols,
-)
+from gateway.server.net.websocket import MAY_SET_STATE, WebSocket, offered_mqtt_subprotocol
 
 
 def make_app(gateway: Gateway) -> web.Application:
     origins = Origins(gateway.settings.allowed_origins)
     app = web.Application(
-        middlewares=[
-            gateway.proxies.middleware,
-            _errors_as_json,
-            _unauthenticated_clients,
-            origins.middleware,
-        ],
+        middlewares=[_every_request],
         client_max_size=gateway.settings.limits.packet_bytes,
         handler_args={"auto_decompress": False},  # or anyone could make a few bytes take a megabyte
     )
     app[GATEWAY], app[ORIGINS] = gateway, origins
-    app.on_response_prepare.extend([_forbid_sniffing, origins.add_headers])
+    app.on_response_prepare.append(_add_headers)
     app.on_shutdown.append(lambda _: gateway.close())
     app.add_routes(
         [
@@ -69,12 +60,13 @@ async def _root(request: web.Request) -> web.StreamResponse:
 
 async def _mqtt(request: web.Request, address: Address | None = None) -> web.StreamResponse:
     # Some firmware offers no subprotocol, and at these addresses it can mean nothing else.
-    if not _is_upgrade(request) or (offered_subprotocols(request) and not offered_mqtt_subprotocol(request)):
+    offers_any = hdrs.SEC_WEBSOCKET_PROTOCOL in request.headers
+    if not _is_upgrade(request) or (offers_any and not offered_mqtt_subprotocol(request)):
         raise BadRequest("This address serves MQTT over WebSocket, with the subprotocol mqtt")
     gateway = request.app[GATEWAY]
     socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=True)
-    await MqttEndpoint(gateway, socket, request).run(address)
-    return socket.response
+    gateway.serve(socket, MqttEndpoint(gateway, socket, request).run(address))
+    return Detached()
 
 
 async def _openapi(request: web.Request) -> web.Response:
@@ -124,16 +116,22 @@ async def _serve_agent(
     if is_upgrade:
         return await serve_web_client(gateway, request, address, credential)
     instance = await gateway.registry.get(address)
-    with (
-        instance.hibernation.staying_awake(),
-        gateway.in_flight.request(grant.name),
-        gateway.token_watcher.watching(credential, lambda _: request.protocol.force_close()),
-    ):
-        if len(rest) == 2 and rest[0] == "rpc":
-            return await serve_call(request, instance, grant, rest[1])
-        if rest == ["mcp"]:
-            return await _mcp(request, instance, grant)
-        return await serve_request(request, instance, grant)
+
+    def hang_up(_: str) -> None:
+        request.protocol.force_close()
+
+    gateway.in_flight.begin_request(grant.name)
+    try:
+        gateway.token_watcher.watch(credential, hang_up)
+        with instance.hibernation.staying_awake():
+            if len(rest) == 2 and rest[0] == "rpc":
+                return await serve_call(request, instance, grant, rest[1])
+            if rest == ["mcp"]:
+                return await _mcp(request, instance, grant)
+            return await serve_request(request, instance, grant)
+    finally:
+        gateway.token_watcher.unwatch(hang_up)
+        gateway.in_flight.end_request(grant.name)
 
 
 async def _mcp(request: web.Request, instance: Instance, grant: Grant) -> web.Response:
@@ -148,27 +146,24 @@ def _is_upgrade(request: web.Request) -> bool:
 
 
 @web.middleware
-async def _unauthenticated_clients(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _every_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The checks that all addresses share, and errors as JSON."""
     gateway = request.app[GATEWAY]
-    gateway.admission.request_received(request)
-    try:
-        return await handler(request)
-    except WrongSecret:
-        await gateway.logins.slow_down(request.remote or "?")
-        raise
-
-
-@web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    request = gateway.proxies.as_sent(request)
     try:
         if (request.content_length or 0) > request.client_max_size:
             raise OverLimit(f"A request's body has at most {request.client_max_size} bytes")
         if request.headers.get(hdrs.CONTENT_ENCODING, "identity").lower() != "identity":
             raise web.HTTPUnsupportedMediaType(text="Send the body uncompressed, with no Content-Encoding")
+        gateway.admission.request_received(request)
+        if request.method == hdrs.METH_OPTIONS and hdrs.ACCESS_CONTROL_REQUEST_METHOD in request.headers:
+            return request.app[ORIGINS].answer_preflight(request)
         return await handler(request)
     except web.RequestPayloadError:
         return json_response({"error": "The body is cut short, or wrongly chunked"}, 400)
     except GatewayError as error:
+        if isinstance(error, WrongSecret):
+            await gateway.logins.slow_down(request.remote or "?")
         response = json_response({"error": str(error)}, error.status)
         if isinstance(error, Unauthorized):
             response.headers[hdrs.WWW_AUTHENTICATE] = "Bearer"
@@ -181,5 +176,6 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return web.Response(status=400)  # the client has gone, and nobody will read this
 
 
-async def _forbid_sniffing(_: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers["X-Content-Type-Options"] = "nosniff"
+    request.app[ORIGINS].add_headers(request, response)

@@ -1,10 +1,9 @@
 """What all the endpoints of a running gateway share."""
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 from aiohttp import web
@@ -31,6 +30,7 @@ from gateway.storage import DataFolder
 
 # A socket is pinged after a whole interval of our silence, so at most 40 s pass: inside a proxy's usual 60.
 PING_SECONDS = 20.0
+_STOP_SECONDS = 0.5  # for the tasks of aborted sockets to end
 
 
 class InFlight:
@@ -38,20 +38,26 @@ class InFlight:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._requests: Counter[str] = Counter()
+        self._requests: dict[str, int] = {}
         self._calls: WeakValueDictionary[str, set[Call]] = WeakValueDictionary()
+
+    def begin_request(self, token_name: str) -> None:
+        count = self._requests.get(token_name, 0)
+        if count >= self._limit or len(self._calls.get(token_name, ())) >= self._limit:
+            raise TooManyRequests(f"This token has {self._limit} calls in flight")
+        self._requests[token_name] = count + 1
+
+    def end_request(self, token_name: str) -> None:
+        if count := self._requests.pop(token_name) - 1:
+            self._requests[token_name] = count
 
     @contextmanager
     def request(self, token_name: str) -> Iterator[None]:
-        if max(self._requests[token_name], len(self._calls.get(token_name, ()))) >= self._limit:
-            raise TooManyRequests(f"This token has {self._limit} calls in flight")
-        self._requests[token_name] += 1
+        self.begin_request(token_name)
         try:
             yield
         finally:
-            self._requests[token_name] -= 1
-            if not self._requests[token_name]:
-                del self._requests[token_name]
+            self.end_request(token_name)
 
     def calls_of(self, token_name: str) -> set[Call]:
         """A method goes on after its caller has hung up, and counts until it ends."""
@@ -90,17 +96,17 @@ class Gateway:
         self.in_flight = InFlight(settings.limits.calls_in_flight)
         self.throttle = Throttle()
         self.listeners: list[Listener] = []
-        self.sockets: set[BaseSocket] = set()
+        self.sockets: dict[BaseSocket, asyncio.Task[None] | None] = {}  # each with its own task, if any
         self.bridges = [Bridge(bridge, registry) for bridge in settings.bridges]
 
-    @contextmanager
-    def tracking(self, socket: BaseSocket) -> Iterator[None]:
-        self.sockets.add(socket)
-        try:
-            yield
-        finally:
-            self.sockets.discard(socket)
-            socket.release()
+    def serve(self, socket: BaseSocket, conversation: Coroutine[Any, Any, None]) -> None:
+        """Run it in a task of its own, so that the request that opened the socket can be freed."""
+        self.sockets[socket] = asyncio.create_task(conversation)
+
+    def release(self, socket: BaseSocket) -> None:
+        """The last step of a conversation."""
+        del self.sockets[socket]
+        socket.release()
 
     async def close(self) -> None:
         """Tell every client, commit, and drop whoever is still there."""
@@ -108,6 +114,10 @@ class Gateway:
         await self.registry.close()
         for socket in list(self.sockets):
             socket.abort("The gateway is stopping")
+        if tasks := [task for task in self.sockets.values() if task]:
+            _, stuck = await asyncio.wait(tasks, timeout=_STOP_SECONDS)
+            for task in stuck:
+                task.cancel()
 
     async def ping_idle_sockets(self) -> None:
         while True:

@@ -37,7 +37,7 @@ class Addresses(NamedTuple):
 async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     settings = gateway.settings
     certificates = Certificates(settings.tls) if settings.tls.certificate else None
-    _quieten_aiohttp()
+    logging.getLogger("aiohttp.server").addFilter(_is_not_bad_http)
     # No access log: a token may be in the query.
     runner = web.AppRunner(make_app(gateway), access_log=None, shutdown_timeout=1, keepalive_timeout=75)
     await runner.setup()
@@ -45,7 +45,7 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     tasks = [asyncio.create_task(certificates.keep_fresh())] if certificates else []
 
     def mqtt() -> asyncio.Protocol:
-        return TcpProtocol(lambda socket: MqttEndpoint(gateway, socket).run())
+        return TcpProtocol(lambda socket: gateway.serve(socket, MqttEndpoint(gateway, socket).run()))
 
     def bind(scheme: Scheme, host: str, port: int, setting: str) -> str:
         try:
@@ -80,7 +80,7 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
         await asyncio.gather(*tasks, return_exceptions=True)
         for sock in sockets:
             sock.close()
-        await gateway.close()  # first, because aiohttp stops reading the clients that it is about to close
+        await gateway.close()
         await runner.cleanup()
         gateway.admission.close_unauthenticated()
 
@@ -91,12 +91,6 @@ def _explain(error: OSError | ValueError, setting: str) -> str:
     if error.errno == errno.EADDRINUSE:
         return f"it is in use. Stop the other program, or choose another with {setting}"
     return os.strerror(error.errno)
-
-
-def _quieten_aiohttp() -> None:
-    # We choose the subprotocol ourselves, which it would report as a failure.
-    logging.getLogger("aiohttp.websocket").setLevel(logging.ERROR)
-    logging.getLogger("aiohttp.server").addFilter(_is_not_bad_http)
 
 
 def _is_not_bad_http(record: logging.LogRecord) -> bool:

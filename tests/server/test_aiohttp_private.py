@@ -1,10 +1,13 @@
 """If one of these fails, aiohttp has changed what gateway/server/net/aiohttp_private.py relies on."""
 
 import asyncio
+import gc
+import weakref
 
 from aiohttp import web
 
-from gateway.server.net.aiohttp_private import take_over_input, unmask
+from gateway.server.net.aiohttp_private import Detached, detach, unmask
+from gateway.testing import eventually
 from tests.support.websocket import HANDSHAKE
 
 
@@ -13,32 +16,31 @@ def test_aiohttp_still_unmasks_in_place():
     assert data == b"Hello"
 
 
-async def test_aiohttp_still_hands_over_its_input_and_can_do_without_its_http_parser(aiohttp_server):
-    events, names = asyncio.Queue(), set()
+async def test_aiohttp_still_lets_go_of_a_detached_connection_and_leaves_it_open(aiohttp_server):
+    inputs, tasks = asyncio.Queue(), weakref.WeakSet()
 
-    class Reader:
-        def feed_data(self, data):
-            events.put_nowait(data)
-            return False, b""
-
-        def feed_eof(self):
-            events.put_nowait(None)
+    class Protocol(asyncio.Protocol):
+        data_received = staticmethod(inputs.put_nowait)
 
     async def upgrade(request):
-        names.update(
-            name for name in ("_parser", "_messages") if getattr(request.protocol, name, None) is not None
-        )
-        take_over_input(request, Reader())
-        await asyncio.Event().wait()
+        tasks.add(request.task)
+        request.transport.set_protocol(Protocol())
+        inputs.put_nowait((request.transport, detach(request, request.transport)))
+        return Detached()
 
     app = web.Application()
     app.router.add_get("/mqtt", upgrade)
-    _, writer = await asyncio.open_connection("127.0.0.1", (await aiohttp_server(app)).port)
+    server = await aiohttp_server(app)
+    reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
     async with asyncio.timeout(10):
         writer.write(HANDSHAKE + b"early")
-        assert await events.get() == b"early"
+        transport, early = await inputs.get()
+        assert early == b"early"
+        await eventually(lambda: gc.collect() >= 0 and not tasks)
+        assert not server.runner.server.connections
         writer.write(b"later")
-        assert await events.get() == b"later"
-        writer.close()
-        assert await events.get() is None
-    assert names == {"_parser", "_messages"}, "aiohttp has renamed what take_over_input frees"
+        assert await inputs.get() == b"later"
+        transport.write(b"ours")
+        transport.close()
+        assert await reader.read() == b"ours"
+    writer.close()

@@ -1,9 +1,7 @@
 """Calls over plain HTTP, under an instance's `/rpc/`."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 import msgspec
 from aiohttp import hdrs, web
@@ -23,22 +21,22 @@ _LIVENESS_SECONDS = 1
 async def serve_call(request: web.Request, instance: Instance, grant: Grant, name: str) -> web.StreamResponse:
     if request.method != hdrs.METH_POST:
         raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_POST])
-    async with calling(request, instance, grant, name, await request.read()) as call:
+    call = await start_call(request, instance, grant, name, await request.read())
+    try:
         return await call.respond()
+    finally:
+        call.abandon()
 
 
-@asynccontextmanager
-async def calling(
+async def start_call(
     request: web.Request, instance: Instance, grant: Grant, name: str, arguments: bytes
-) -> AsyncIterator["HttpCall"]:
+) -> "HttpCall":
+    """The caller must `abandon` it when it has finished with it."""
     await instance.database.pause()
     current.set(Caller(instance, None, request, grant))
     call = HttpCall(instance, request, request.app[GATEWAY].in_flight.calls_of(grant.name))
-    try:
-        call.run(grant, name, arguments)
-        yield call
-    finally:
-        call.abandon()
+    call.run(grant, name, arguments)
+    return call
 
 
 class HttpCall(Call):
@@ -47,10 +45,10 @@ class HttpCall(Call):
     def __init__(self, instance: Instance, request: web.Request, open_calls: set[Call]) -> None:
         super().__init__(instance, open_calls)
         self._request = request
-        self._replies: deque[bytes | GatewayError] = deque()
+        self._replies: list[bytes | GatewayError] = []
         self._unsent_bytes = 0
         self._needs_commit = False
-        self._arrived = asyncio.Event()
+        self._arrived: asyncio.Event | None = None  # once a reply has been waited for
 
     async def reply(self) -> bytes:
         """The `{"result": …}` of a method that does not stream."""
@@ -82,11 +80,11 @@ class HttpCall(Call):
         while not self._replies:
             if self._request.transport is None:
                 raise ConnectionResetError
-            self._arrived.clear()
+            self._arrived = asyncio.Event()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived.wait(), _LIVENESS_SECONDS)
-        replies = list(self._replies)
-        self._replies.clear()
+                async with asyncio.timeout(_LIVENESS_SECONDS):
+                    await self._arrived.wait()
+        replies, self._replies = self._replies, []
         self._unsent_bytes = 0
         if self._needs_commit:
             try:
@@ -105,12 +103,15 @@ class HttpCall(Call):
             return
         self._unsent_bytes += len(reply)
         self._needs_commit |= after_commit
-        self._replies.append(reply)
-        self._arrived.set()
+        self._add(reply)
 
     def _send_error(self, error: GatewayError, *, after_commit: bool) -> None:
-        self._replies.append(error)
-        self._arrived.set()
+        self._add(error)
+
+    def _add(self, reply: bytes | GatewayError) -> None:
+        self._replies.append(reply)
+        if self._arrived:
+            self._arrived.set()
 
 
 def _lines(replies: list[bytes | GatewayError]) -> bytes:

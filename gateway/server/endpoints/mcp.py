@@ -19,7 +19,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from gateway.access import Grant
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import GatewayError
-from gateway.server.endpoints.http import calling
+from gateway.server.endpoints.http import start_call
 from gateway.server.endpoints.mcp_tools import offered_tools, tool_error, tool_result
 
 SERVER_NAME = "sensorhub-gateway"
@@ -65,8 +65,11 @@ async def _call_tool(
     # As JSON again, so that what other callers cannot send, such as NaN, is refused here too.
     arguments = json.dumps(params.arguments or {}).encode()
     try:
-        async with calling(request, instance, grant, method.name, arguments) as call:
+        call = await start_call(request, instance, grant, method.name, arguments)
+        try:
             return tool_result(method, await call.reply())
+        finally:
+            call.abandon()
     except GatewayError as error:
         return tool_error(str(error))
     except ConnectionResetError:

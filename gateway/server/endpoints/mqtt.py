@@ -48,22 +48,28 @@ class MqttEndpoint:
         self._decoder = Decoder(gateway.settings.limits.packet_bytes)
         self._client_id = ""
         self._grant: Grant | None = None
+        self._connection: MqttConnection | None = None
 
     async def run(self, address: Address | None = None) -> None:
         """With no address, the client goes to its token's hub."""
-        with self._gateway.tracking(self._socket):
-            try:
-                await self._serve(address)
-            except (MqttError, GatewayError) as error:
-                if isinstance(error, WrongSecret):
-                    await self._gateway.logins.slow_down(self._socket.peer)
-                self._refuse(error, address)
-                await self._socket.read_to_end()
+        try:
+            if connection := await self._open(address):
+                await self._socket.read_with(partial(self._on_input, connection.client, connection._instance))
+        except (MqttError, GatewayError) as error:
+            self._leave()
+            if isinstance(error, WrongSecret):
+                await self._gateway.logins.slow_down(self._socket.peer)
+            self._refuse(error, address)
+            await self._socket.read_to_end()
+        finally:
+            self._leave()
+            self._gateway.release(self._socket)
 
-    async def _serve(self, address: Address | None) -> None:
+    async def _open(self, address: Address | None) -> MqttConnection | None:
+        """None if the client has gone, or another node has served it."""
         gateway = self._gateway
         if (first := await self._read_connect()) is None:
-            return
+            return None
         connect, pipelined = first
         self._client_id = connect.client_id = gateway.logins.shown_client_id(connect)
         credential = await self._log_in(connect)
@@ -72,19 +78,28 @@ class MqttEndpoint:
         address = address or grant.hub or DEFAULT_HUB
         gateway.registry.check_may_use(grant, address)
         if await self._relay(address, credential):
-            return
+            return None
         instance = await gateway.registry.get(address)
 
-        connection = MqttConnection(instance, connect, grant, self._socket)
-        try:
-            with gateway.token_watcher.watching(credential, partial(_end, connection, instance)):
-                with instance.hibernation.staying_awake():
-                    await connection.open(ConnectionContext(self._request))
-                connection.client.receive(tuple(pipelined))
-                pipelined.clear()  # or they would stay in memory with the connection
-                await _finish_work(connection.client, instance)
-                await self._socket.read_with(partial(self._on_input, connection.client, instance))
-        finally:
+        self._connection = connection = MqttConnection(instance, connect, grant, self._socket)
+        if credential:
+            gateway.token_watcher.watch(credential, self._revoked)
+        with instance.hibernation.staying_awake():
+            await connection.open(ConnectionContext(self._request))
+        self._request = None  # or it would stay in memory with the connection
+        connection.client.receive(pipelined)
+        await _finish_work(connection.client, instance)
+        return connection
+
+    def _revoked(self, reason: str) -> None:
+        if connection := self._connection:
+            connection._instance.hibernation.when_awake(partial(connection.close, Close.POLICY, reason))
+
+    def _leave(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            self._gateway.token_watcher.unwatch(self._revoked)
+            instance = connection._instance
             instance.hibernation.when_awake(partial(self._closed, connection, instance))
 
     async def _relay(self, address: Address, credential: Credential | None) -> bool:
@@ -186,7 +201,3 @@ async def _finish_work(client: Client, instance: Instance) -> None:
         await _wait_until_ready(client, instance)
         client.work()
         await asyncio.sleep(0)
-
-
-def _end(connection: MqttConnection, instance: Instance, reason: str) -> None:
-    instance.hibernation.when_awake(partial(connection.close, Close.POLICY, reason))

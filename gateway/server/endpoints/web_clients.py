@@ -1,7 +1,8 @@
 """One conversation with a JSON client over WebSocket."""
 
 import secrets
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
@@ -13,8 +14,11 @@ from gateway.agents.hooks import AgentFailed
 from gateway.agents.runtime.instance import Instance
 from gateway.errors import BadRequest, GatewayError
 from gateway.server.core import Gateway
+from gateway.server.net.aiohttp_private import Detached
 from gateway.server.net.sockets import Continuation, Input
 from gateway.server.net.websocket import MAY_SET_STATE, WebSocket
+
+_End = Callable[[str], None]  # closes a connection whose token has ended
 
 
 async def serve_web_client(
@@ -28,34 +32,48 @@ async def serve_web_client(
     try:
         instance = await gateway.registry.get(address)
     except AgentFailed as failure:
-        return await _refuse(gateway, request, failure)
+        socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=False)
+        gateway.serve(socket, _refuse(gateway, socket, str(failure)))
+        return Detached()
 
-    with ExitStack() as stack:
-        with instance.hibernation.staying_awake():
-            socket = await WebSocket.accept(request, instance.limits.packet_bytes, is_mqtt=False)
-            stack.enter_context(gateway.tracking(socket))
-            connection = WebConnection(instance, connection_id, grant, socket)
-            if request[MAY_SET_STATE]:
-                socket.allow_returned_state(connection.returnable_bytes)
-            stack.callback(
-                instance.hibernation.when_awake,
-                lambda: connection.closed(socket.close_code, socket.close_reason),
-            )
-            stack.enter_context(
-                gateway.token_watcher.watching(credential, partial(connection.close, Close.POLICY))
-            )
+    with instance.hibernation.staying_awake():
+        socket = await WebSocket.accept(request, instance.limits.packet_bytes, is_mqtt=False)
+        connection = WebConnection(instance, connection_id, grant, socket)
+        if request[MAY_SET_STATE]:
+            socket.allow_returned_state(connection.returnable_bytes)
+        gateway.sockets[socket] = None
+        end = partial(connection.close, Close.POLICY)
+        try:
+            gateway.token_watcher.watch(credential, end)
             await connection.open(ConnectionContext(request))
-        await socket.read_with(partial(_on_input, connection, instance))
-    return socket.response
+        except BaseException:
+            _leave(gateway, socket, connection, end)
+            raise
+    gateway.serve(socket, _converse(gateway, socket, connection, end))
+    return Detached()
 
 
-async def _refuse(gateway: Gateway, request: web.Request, failure: AgentFailed) -> web.StreamResponse:
-    socket = await WebSocket.accept(request, gateway.settings.limits.packet_bytes, is_mqtt=False)
-    with gateway.tracking(socket):
-        socket.write([error_frame(str(failure))])
-        socket.close(Close.INTERNAL_ERROR, str(failure))
+async def _converse(gateway: Gateway, socket: WebSocket, connection: WebConnection, end: _End) -> None:
+    try:
+        await socket.read_with(partial(_on_input, connection, connection._instance))
+    finally:
+        _leave(gateway, socket, connection, end)
+
+
+def _leave(gateway: Gateway, socket: WebSocket, connection: WebConnection, end: _End) -> None:
+    gateway.token_watcher.unwatch(end)
+    closed = partial(connection.closed, socket.close_code, socket.close_reason)
+    connection._instance.hibernation.when_awake(closed)
+    gateway.release(socket)
+
+
+async def _refuse(gateway: Gateway, socket: WebSocket, reason: str) -> None:
+    try:
+        socket.write([error_frame(reason)])
+        socket.close(Close.INTERNAL_ERROR, reason)
         await socket.read_to_end()
-    return socket.response
+    finally:
+        gateway.release(socket)
 
 
 def _on_input(

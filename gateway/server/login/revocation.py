@@ -2,8 +2,8 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import structlog
 
@@ -24,19 +24,20 @@ class TokenWatcher:
         self._registry = registry
         self._throttle = Throttle()
         self._on_revoked: dict[Callable[[str], object], Credential] = {}
+        self._valid: set[bytes] = set()  # keys found valid since the last change that was followed
 
-    @contextmanager
-    def watching(self, credential: Credential | None, end: Callable[[str], object]) -> Iterator[None]:
-        """`end` is called with the reason, if the credential ends during the block."""
-        if credential and (reason := self._why_ended(credential)):  # while its hub was opening
+    def watch(self, credential: Credential, end: Callable[[str], object]) -> None:
+        """`end` is called with the reason, if the credential ends before `unwatch`."""
+        # It may have ended while its hub was opening.
+        if credential.key not in self._valid and (reason := self._why_ended(credential)):
             end(reason)
-        elif credential:
+        else:
+            self._valid.add(credential.key)
             self._on_revoked[end] = credential
-        try:
-            yield
-        finally:
-            if watched := self._on_revoked.pop(end, None):
-                self._tokens.note_use(watched)
+
+    def unwatch(self, end: Callable[[str], object]) -> None:
+        if watched := self._on_revoked.pop(end, None):
+            self._tokens.note_use(watched)
 
     async def record_use(self) -> None:
         while True:
@@ -62,6 +63,7 @@ class TokenWatcher:
                     log.error("tokens_unreadable", error=str(error))
 
     async def _follow_tokens(self, expired: list[bytes]) -> None:
+        self._valid.clear()
         self._registry.review_access()  # first, so that a revoked client's will is not published
         reasons = {credential.key: self._why_ended(credential) for credential in self._watched()}
         for end, credential in list(self._on_revoked.items()):

@@ -47,6 +47,7 @@ class Acceptor:
 
     async def serve(self, listener: socket.socket) -> None:
         listener.setblocking(False)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # which its connections inherit
         while True:
             try:
                 self._admit(*await asyncio.get_running_loop().sock_accept(listener))
@@ -71,8 +72,6 @@ class Acceptor:
         if self.first_request_seconds and sock.admission:
             sock.deadline = loop.call_later(self.first_request_seconds, sock.evict)
         try:
-            sock.setblocking(False)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await loop.connect_accepted_socket(
                 lambda: _InputCounter(self.admission, sock, self.protocol()),
                 sock,
@@ -84,6 +83,14 @@ class Acceptor:
             if isinstance(error, ssl.SSLError) and self._throttle.allows((sock.source, error.reason)):
                 reason = getattr(error, "verify_message", error.reason)
                 log.info("tls_refused", peer=sock.source, reason=reason)
+
+
+def switch_protocol(transport: asyncio.Transport, protocol: asyncio.Protocol) -> None:
+    """Like `set_protocol`, but the input of a client that has not logged in is still counted."""
+    if isinstance(counter := transport.get_protocol(), _InputCounter):
+        counter._protocol = protocol
+    else:
+        transport.set_protocol(protocol)
 
 
 class _InputCounter(asyncio.Protocol):

@@ -4,7 +4,8 @@ docs/internals/architecture.md has what each saves.
 tests/server/test_aiohttp_private.py fails if one of them changes.
 """
 
-from typing import Any, Protocol
+import asyncio
+from typing import Any
 
 from aiohttp import web
 from aiohttp._websocket.helpers import websocket_mask
@@ -13,15 +14,24 @@ from aiohttp._websocket.helpers import websocket_mask
 unmask = websocket_mask
 
 
-class Reader(Protocol):
-    def feed_data(self, received: bytes, /) -> tuple[bool, bytes]: ...
+class Detached(web.StreamResponse):
+    """What a handler returns after `detach`. It writes nothing."""
 
-    def feed_eof(self) -> None: ...
+    async def prepare(self, request: web.BaseRequest) -> None:
+        pass
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
 
 
-def take_over_input(request: web.Request, reader: Reader) -> None:
-    """Give `reader` all that follows the request, including what aiohttp has already read."""
+def detach(request: web.Request, transport: asyncio.Transport) -> bytes:
+    """Make aiohttp forget a connection and leave it open. Gives what it has read beyond the request."""
     protocol: Any = request.protocol
-    protocol.set_parser(reader)
     protocol.keep_alive(False)
-    protocol._parser, protocol._messages = None, ()  # no request can follow, so these only cost memory
+    protocol._force_close = True  # as if it had closed the transport already
+    protocol._task_handler = protocol._parser = None  # both refer back to the protocol
+    protocol._manager.connection_lost(protocol)
+    if protocol._buffer_paused or protocol._reading_paused:
+        transport.resume_reading()
+    early: bytes = protocol._message_tail
+    return early

@@ -33,8 +33,6 @@ class Listener(Protocol):
 
     def input_failed(self, error: WebSocketError) -> None: ...
 
-    def connection_lost(self) -> None: ...
-
 
 class FrameReader:
     """Turns a client's bytes into calls of its listener. It ignores all that follows a close or an error."""
@@ -53,8 +51,7 @@ class FrameReader:
         self._opcode = CONTINUATION
         self._allowed = 0  # the size that has already passed the check
 
-    def feed_data(self, received: bytes) -> tuple[bool, bytes]:
-        """The result tells aiohttp that the connection stays open, with no input left over."""
+    def feed_data(self, received: bytes) -> None:
         data, self._rest = self._rest + received, b""
         buffer, at, end = bytearray(data), 0, len(data)
         stream: list[bytearray] = []
@@ -100,10 +97,6 @@ class FrameReader:
             self._listener.input_failed(error)
         elif at < end and self._expected:
             self._rest = data[at:]
-        return False, b""
-
-    def feed_eof(self) -> None:
-        self._listener.connection_lost()
 
     def _check_size(self, frame_bytes: int) -> None:
         size = len(self._fragments or b"") + frame_bytes

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler
 
 from gateway.errors import Forbidden
 from gateway.server.net.proxies import parse_address
@@ -33,12 +32,9 @@ class Origins:
         origin = request.headers.get(hdrs.ORIGIN)
         return origin is None or origin in self._allowed
 
-    @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    def answer_preflight(self, request: web.Request) -> web.Response:
         """A browser asks before it sends a token, so the question itself has none."""
-        method = request.headers.get(hdrs.ACCESS_CONTROL_REQUEST_METHOD)
-        if request.method != hdrs.METH_OPTIONS or method is None:
-            return await handler(request)
+        method = request.headers[hdrs.ACCESS_CONTROL_REQUEST_METHOD]
         if request.headers.get(hdrs.ORIGIN) not in self._allowed:
             raise Forbidden("This page's origin is not in allowed_origins")
         wanted = request.headers.get(hdrs.ACCESS_CONTROL_REQUEST_HEADERS, "")
@@ -51,9 +47,10 @@ class Origins:
         }
         return web.Response(status=204, headers=headers)
 
-    async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
-        if self._allowed:
-            response.headers.add(hdrs.VARY, hdrs.ORIGIN)
+    def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
+        if not self._allowed:
+            return
+        response.headers.add(hdrs.VARY, hdrs.ORIGIN)
         if (origin := request.headers.get(hdrs.ORIGIN, "")) in self._allowed:
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_CREDENTIALS] = "true"

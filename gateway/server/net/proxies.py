@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler
 
 from gateway.settings.values import parse_network
 
@@ -41,17 +40,16 @@ class Proxies:
         address = parse_address(peer) if self._networks else None
         return address is not None and any(address in network for network in self._networks)
 
-    @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """From here on, a request's `remote`, `host` and `secure` are those of the real client."""
-        if request.remote and self.trusts(request.remote):
+    def as_sent(self, request: web.Request) -> web.Request:
+        """The request with the `remote`, `host` and `secure` of the real client."""
+        if self._networks and request.remote and self.trusts(request.remote):
             scheme, host = _last(request, hdrs.X_FORWARDED_PROTO), _last(request, hdrs.X_FORWARDED_HOST)
             request = request.clone(
-                remote=self._client(request.remote, _values(request, hdrs.X_FORWARDED_FOR)),
+                remote=self._client(request.remote, header_values(request, hdrs.X_FORWARDED_FOR)),
                 scheme=_SCHEMES.get(scheme.lower(), request.scheme),
                 host=host if _HOST.fullmatch(host) else request.host,
             )
-        return await handler(request)
+        return request
 
     def _client(self, peer: str, hops: list[str]) -> str:
         """Each proxy adds its own peer on the right. Whatever is left of an untrusted hop may be forged."""
@@ -62,9 +60,9 @@ class Proxies:
         return peer
 
 
-def _values(request: web.Request, header: str) -> list[str]:
+def header_values(request: web.Request, header: str) -> list[str]:
     return [value.strip() for line in request.headers.getall(header, []) for value in line.split(",")]
 
 
 def _last(request: web.Request, header: str) -> str:
-    return (_values(request, header) or [""])[-1]
+    return (header_values(request, header) or [""])[-1]

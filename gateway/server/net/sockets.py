@@ -9,7 +9,7 @@ import asyncio
 import contextvars
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 import structlog
 
 from gateway.agents.connection import Close
+from gateway.server.net.acceptor import switch_protocol
 
 Input = str | bytes
 # What a handler gives if it cannot finish at once. It is awaited before the socket's next input.
@@ -64,7 +65,9 @@ class _ReadyQueue:
 _ready_queue = lru_cache(1)(_ReadyQueue)
 
 
-class BaseSocket(ABC):
+class BaseSocket(asyncio.Protocol, ABC):
+    """Becomes the protocol of its transport."""
+
     transport_name: str
 
     def __init__(self, transport: asyncio.Transport, *, is_mqtt: bool) -> None:
@@ -75,6 +78,7 @@ class BaseSocket(ABC):
         self._transport = transport
         self._sent_close = False
         self._deadline: asyncio.TimerHandle | None = None
+        self._drained: asyncio.Event | None = None  # while the transport's buffer is full
 
         self._inbox: list[Input] = []  # not a deque: even an empty one takes 760 bytes
         self._inbox_bytes = 0
@@ -85,22 +89,39 @@ class BaseSocket(ABC):
         self._handler: Handler | None = None  # while that task waits in `read_with`
         self._context: contextvars.Context  # that task's
         self._ready = _ready_queue(asyncio.get_running_loop())
+        switch_protocol(transport, self)
 
     @abstractmethod
     def write(self, messages: list[bytes]) -> int:
         """Gives `unsent_bytes`."""
 
     @abstractmethod
-    async def drain(self) -> None: ...
-
-    @abstractmethod
     def _send_close(self, code: int, reason: str) -> None: ...
 
-    def ping_if_idle(self) -> None:  # noqa: B027 (plain TCP has no ping)
+    def ping_if_idle(self) -> None:
         """Keep proxies from timing out. No answer is expected: some firmware sends none."""
 
     def get_extra_info(self, name: str) -> Any:
         return self._transport.get_extra_info(name)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.input_ended()
+        self.resume_writing()
+
+    # Waiting for a slow client
+
+    def pause_writing(self) -> None:
+        self._drained = asyncio.Event()
+
+    def resume_writing(self) -> None:
+        drained, self._drained = self._drained, None
+        if drained:
+            drained.set()
+
+    async def drain(self) -> None:
+        await (self._drained.wait() if self._drained else asyncio.sleep(0))
+        if self._transport.is_closing():
+            raise ConnectionResetError
 
     # Reading
 
@@ -152,9 +173,9 @@ class BaseSocket(ABC):
         else:
             self._inbox.append(data)
             self._inbox_bytes += len(data) + _BYTES_PER_INPUT
-        if self._inbox_bytes > _READ_AHEAD_BYTES and not self._transport.is_closing():
+        if self._inbox_bytes > _READ_AHEAD_BYTES and not (self._is_paused or self._transport.is_closing()):
             self._is_paused = True
-            self._transport.pause_reading()  # each time: aiohttp resumes it as it hands a WebSocket over
+            self._transport.pause_reading()
 
     def input_ended(self) -> None:
         """What has arrived is still read. It may hold a DISCONNECT."""
@@ -189,7 +210,7 @@ class BaseSocket(ABC):
         if self._is_paused:
             self._resume_reading()
 
-    async def _on_input_finished(self) -> None:  # noqa: B027 (only a WebSocket has a close to answer)
+    async def _on_input_finished(self) -> None:
         """The reading task has reached the end of the input."""
 
     def _schedule(self) -> None:
@@ -249,17 +270,17 @@ class TcpSocket(BaseSocket):
 
     def __init__(self, transport: asyncio.Transport) -> None:
         super().__init__(transport, is_mqtt=True)
-        self.drained: asyncio.Event | None = None  # while the transport's buffer is full
+
+    data_received = BaseSocket.input_arrived
+
+    def eof_received(self) -> bool:
+        self.input_ended()
+        return self._transport.can_write_eof()  # stay open for the answers, as only TLS cannot
 
     def write(self, messages: list[bytes]) -> int:
         if not (self._sent_close or self._transport.is_closing()):
             self._transport.write(b"".join(messages))
         return self._transport.get_write_buffer_size()
-
-    async def drain(self) -> None:
-        await (self.drained.wait() if self.drained else asyncio.sleep(0))
-        if self._transport.is_closing():
-            raise ConnectionResetError
 
     def _send_close(self, code: int, reason: str) -> None:
         if self._transport.can_write_eof():
@@ -270,30 +291,10 @@ class TcpSocket(BaseSocket):
 
 
 class TcpProtocol(asyncio.Protocol):
-    """Runs `serve` for one connection."""
+    """Calls `serve` with the socket of a new connection."""
 
-    def __init__(self, serve: Callable[[TcpSocket], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, serve: Callable[[TcpSocket], object]) -> None:
         self._serve = serve
 
     def connection_made(self, transport: Any) -> None:
-        self._socket = TcpSocket(transport)
-        self._task = asyncio.create_task(self._serve(self._socket))
-
-    def data_received(self, data: bytes) -> None:
-        self._socket.input_arrived(data)
-
-    def eof_received(self) -> bool:
-        self._socket.input_ended()
-        return self._socket._transport.can_write_eof()  # stay open for the answers, as only TLS cannot
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._socket.input_ended()
-        self.resume_writing()
-
-    def pause_writing(self) -> None:
-        self._socket.drained = asyncio.Event()
-
-    def resume_writing(self) -> None:
-        drained, self._socket.drained = self._socket.drained, None
-        if drained:
-            drained.set()
+        self._serve(TcpSocket(transport))

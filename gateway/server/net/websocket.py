@@ -1,8 +1,9 @@
-"""A WebSocket. aiohttp checks the handshake. Its reading and writing cost an await a message, so are ours."""
+"""A WebSocket. aiohttp reads the request, and then the connection is ours, to save time and memory."""
 
 import asyncio
 import base64
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -14,8 +15,9 @@ from gateway.agents.connections.web import Binary
 from gateway.errors import BadRequest
 from gateway.limits import MIB
 from gateway.mqtt import grouped
-from gateway.server.net.aiohttp_private import take_over_input
+from gateway.server.net.aiohttp_private import detach
 from gateway.server.net.frames import BINARY, CLOSE, PING, PONG, TEXT, FrameReader, frame_header
+from gateway.server.net.proxies import header_values
 from gateway.server.net.sockets import BaseSocket, throttle_new_connection
 
 MQTT_SUBPROTOCOLS = ("mqtt", "mqttv3.1")
@@ -29,18 +31,20 @@ _MQTT_SLACK_BYTES = 64 * 1024  # lets an MQTT packet just over our limit get its
 _MAX_CLOSE_REASON_BYTES = 123
 _MAX_UNSENT_FOR_PONG = 1024 * 1024
 _HANDSHAKE_KEY = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455, section 1.3
+_VERSIONS = ("13", "8", "7")
+_CLIENT_KEY = re.compile(r"[A-Za-z0-9+/]{22}==")  # 16 bytes
+_SWITCHING = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
 
 
 class WebSocket(BaseSocket):
     transport_name = "WebSocket"
 
-    def __init__(self, request: web.Request, response: web.StreamResponse, limit: int, is_mqtt: bool) -> None:
-        if request.transport is None:
+    def __init__(self, request: web.Request, limit: int, is_mqtt: bool) -> None:
+        if (transport := request.transport) is None or transport.is_closing():
             raise ConnectionResetError
-        super().__init__(request.transport, is_mqtt=is_mqtt)
+        answer = _handshake(request, is_mqtt)
+        super().__init__(transport, is_mqtt=is_mqtt)
         self.peer = request.remote or self.peer  # which a trusted proxy may have named
-        self.response = response
-        self._request = request
         self._is_idle = False
         self._ending: tuple[int | None, str] | WebSocketError | None = None  # the client's close, or fault
         self._hung_up: asyncio.Event | None = None  # while lingering
@@ -50,24 +54,27 @@ class WebSocket(BaseSocket):
         if not is_mqtt and request.get(MAY_SET_STATE):
             # All that a node which only relays can know.
             self.allow_returned_state(lambda: self._json_bytes_sent)
-        take_over_input(request, FrameReader(self, limit))
-        response.headers.clear()  # they have been sent, and would only cost memory
+        self._frames = FrameReader(self, limit)
+        if request.protocol.writing_paused:
+            self.pause_writing()
+        transport.write(answer)
+        if early := detach(request, transport):
+            self.data_received(early)
 
     @classmethod
     async def accept(cls, request: web.Request, max_bytes: int, *, is_mqtt: bool) -> Self:
+        """After this, the request's handler returns `Detached()`, and need not wait for the socket to end."""
         await throttle_new_connection()
-        if not web.WebSocketResponse(compress=False).can_prepare(request):
-            raise BadRequest("This is not a valid WebSocket handshake")
-        digest = hashlib.sha1(request.headers[hdrs.SEC_WEBSOCKET_KEY].encode() + _HANDSHAKE_KEY).digest()
-        response = web.StreamResponse(status=101)
-        response.headers[hdrs.UPGRADE] = "websocket"
-        response.headers[hdrs.CONNECTION] = "upgrade"
-        response.headers[hdrs.SEC_WEBSOCKET_ACCEPT] = base64.b64encode(digest).decode()
-        if is_mqtt and (subprotocol := offered_mqtt_subprotocol(request)):
-            response.headers[hdrs.SEC_WEBSOCKET_PROTOCOL] = subprotocol
-        response.force_close()
-        await response.prepare(request)
-        return cls(request, response, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 0), is_mqtt)
+        return cls(request, max_bytes + (_MQTT_SLACK_BYTES if is_mqtt else 0), is_mqtt)
+
+    def data_received(self, data: bytes) -> None:
+        self._frames.feed_data(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        del self._frames  # which refers back to this socket
+        if self._hung_up:
+            self._hung_up.set()
 
     def allow_returned_state(self, state_bytes: Callable[[], int]) -> None:
         """Let a message pass the limit by the state that it may hold. Only with `MAY_SET_STATE`."""
@@ -94,11 +101,6 @@ class WebSocket(BaseSocket):
     def input_failed(self, error: WebSocketError) -> None:
         self._ending = error
         self.input_ended()
-
-    def connection_lost(self) -> None:
-        self.input_ended()
-        if self._hung_up:
-            self._hung_up.set()
 
     async def _on_input_finished(self) -> None:
         ending, self._ending = self._ending, None
@@ -138,11 +140,6 @@ class WebSocket(BaseSocket):
         self._transport.write(b"".join(parts))
         return self._transport.get_write_buffer_size()
 
-    async def drain(self) -> None:
-        await self._request.writer.drain()
-        if self._transport.is_closing():
-            raise ConnectionResetError
-
     def ping_if_idle(self) -> None:
         if self._is_idle and self._is_writable:
             self._transport.write(frame_header(PING, 0))
@@ -153,11 +150,24 @@ class WebSocket(BaseSocket):
         self._transport.write(frame_header(CLOSE, 2 + len(text)) + code.to_bytes(2) + text)
 
 
-def offered_subprotocols(request: web.Request) -> list[str]:
-    # aiohttp would look at the first header line only.
-    lines = request.headers.getall(hdrs.SEC_WEBSOCKET_PROTOCOL, [])
-    return [name.strip() for line in lines for name in line.split(",")]
+def _handshake(request: web.Request, is_mqtt: bool) -> bytes:
+    """The answer to a client's handshake (RFC 6455, section 4.2)."""
+    key = request.headers.get(hdrs.SEC_WEBSOCKET_KEY, "")
+    if not (
+        "upgrade" in map(str.lower, header_values(request, hdrs.CONNECTION))
+        and request.headers.get(hdrs.SEC_WEBSOCKET_VERSION) in _VERSIONS
+        and _CLIENT_KEY.fullmatch(key)
+    ):
+        raise BadRequest("This is not a valid WebSocket handshake")
+    digest = hashlib.sha1(key.encode() + _HANDSHAKE_KEY).digest()
+    answer = b"%sSec-WebSocket-Accept: %s\r\n" % (_SWITCHING, base64.b64encode(digest))
+    if is_mqtt and (subprotocol := offered_mqtt_subprotocol(request)):
+        answer += b"Sec-WebSocket-Protocol: %s\r\n" % subprotocol.encode()
+    return answer + b"\r\n"
 
 
 def offered_mqtt_subprotocol(request: web.Request) -> str | None:
-    return next((name for name in offered_subprotocols(request) if name in MQTT_SUBPROTOCOLS), None)
+    for name in header_values(request, hdrs.SEC_WEBSOCKET_PROTOCOL):
+        if name in MQTT_SUBPROTOCOLS:
+            return name
+    return None

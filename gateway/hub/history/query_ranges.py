@@ -50,6 +50,7 @@ class Range(NamedTuple):
 class Plan(NamedTuple):
     ranges: dict[str, Range]  # by view
     newest_rows: int = 0  # if newer readings alone give this many rows, older ones cannot change them
+    series_to_copy: str = ""  # a condition on all that it reads, if it needs an index on their readings
 
 
 class _Time(NamedTuple):
@@ -81,7 +82,7 @@ def plan(sql: str, views: Iterable[str]) -> Plan:
             ranges = {
                 view: _hull(_range_of(use, {"ts": _TS}) for use in _uses(query, view)) for view in views
             }
-            return Plan(ranges, _newest_rows(query))
+            return Plan(ranges, _newest_rows(query), _series_to_copy(query))
     except Exception:  # SQLite has the last word on what a query means, and on its mistakes
         pass
     return Plan({})
@@ -105,15 +106,11 @@ def _uses(query: exp.Expr, name: str) -> list[exp.Table]:
 
 def _range_of(source: exp.Expr, columns: dict[str, _Time]) -> Range:
     """Rows of this table or subquery that are outside it have no part in the answer."""
-    select = source.parent.parent if isinstance(source.parent, exp.From | exp.Join) else None
-    if not columns or not isinstance(select, exp.Select):
-        return Range()
-    joins = select.args.get("joins", [])
-    if any(join.side not in ("", "LEFT") for join in joins):
+    if not columns or not (select := _select_of(source)):
         return Range()
     times = _times_of(source, select, columns)
     ranges = [_range_where(condition, times) for condition in _conditions(source, select)]
-    if joins:
+    if select.args.get("joins"):
         if _is_view(source):
             for other in _joined_by_time(source, select):
                 times = _times_of(other, select, columns)
@@ -122,6 +119,14 @@ def _range_of(source: exp.Expr, columns: dict[str, _Time]) -> Range:
         uses = _uses(select.root(), outer.alias) if isinstance(outer, exp.CTE) else [outer]
         ranges.append(_hull(_range_of(use, _passed_on(select, times)) for use in uses))
     return _overlap(ranges)
+
+
+def _select_of(source: exp.Expr) -> exp.Select | None:
+    """None also if it has a RIGHT or FULL JOIN, whose conditions keep rows that fail them."""
+    select = source.parent.parent if isinstance(source.parent, exp.From | exp.Join) else None
+    if isinstance(select, exp.Select) and all(j.side in ("", "LEFT") for j in select.args.get("joins", [])):
+        return select
+    return None
 
 
 def _is_view(source: exp.Expr) -> bool:
@@ -221,6 +226,47 @@ def _newest_rows(query: exp.Expr) -> int:
             is_by_time = _as_time(first.this, times) == _TS and first.this.unnest().name.lower() not in others
             return int(limit.name) if is_by_time and first.args.get("desc") and _is_row_by_row(query) else 0
     return 0
+
+
+def _series_to_copy(query: exp.Expr) -> str:
+    uses = _uses(query, "readings")
+    if not any(map(_is_looked_up, uses)):
+        return ""
+    return " OR ".join(" AND ".join(["true", *_names_of(use, follow=True)]) for use in uses)
+
+
+def _is_looked_up(source: exp.Expr) -> bool:
+    """For each row of an outer query, or of a join by nearness in time. SQLite indexes other joins itself."""
+    if not (select := _select_of(source)):
+        return False
+    own = {"", *(other.alias_or_name.lower() for other in _sources(select))}
+    for condition in _conditions(source, select):
+        columns = [column for column in condition.find_all(exp.Column) if column.parent_select is select]
+        is_of_two_times = len({column.table for column in columns if column.name.lower() == "ts"}) > 1
+        is_near = is_of_two_times and isinstance(condition, exp.Between | exp.GT | exp.GTE | exp.LT | exp.LTE)
+        if is_near or any(column.table.lower() not in own for column in columns):
+            return True
+    return False
+
+
+def _names_of(source: exp.Expr, *, follow: bool) -> Iterator[str]:
+    """Conditions such as `metric = 'power'`: its own, and those of a view whose name must be the same."""
+    if not (select := _select_of(source)) or not _is_view(source):
+        return
+    names = _times_of(
+        source, select, {name: _Time(name, is_number=False) for name in ("sensor_id", "metric")}
+    )
+    for test in (condition for condition in _conditions(source, select) if isinstance(condition, exp.EQ)):
+        for left, right in ((test.left, test.right), (test.right, test.left)):
+            if not (name := _as_time(left, names)):
+                continue
+            if right.is_string and "text" in right.meta:
+                yield f"{name.sql} = {right.meta['text']}"
+            elif follow and isinstance(right, exp.Column) and right.name.lower() == name.sql:
+                tables = (t for t in source.root().find_all(exp.Table, exp.Subquery) if t.alias_or_name)
+                named = [table for table in tables if table.alias_or_name.lower() == right.table.lower()]
+                if len(named) == 1:
+                    yield from (c for c in _names_of(named[0], follow=False) if c.startswith(name.sql))
 
 
 def _range_where(condition: exp.Expr, times: Times) -> Range:

@@ -35,11 +35,14 @@ _MOST_FILES = 256  # each has a cache, so memory runs out first
 _GATEWAY_PID = os.getppid()
 _ALWAYS_ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _TABLE_FUNCTIONS = ("json_each", "json_tree")
+_SLOW_COLUMNS = ("value", "unit")
+_COPY = "copied_readings"
 _ALL_TIME = (-(2**62), 2**62)
 _MARGIN = 300_000  # 'now' moves on while a query runs
 _LOOK_BACK = [3_600_000 * 8**n for n in range(6)]  # from an hour to four years
 
 Reply = tuple[str, Any]
+Ranges = dict[str, tuple[float, float]]  # by view
 
 
 def main() -> None:
@@ -89,7 +92,10 @@ class Worker:
     def _run_in_range(self, file: "_File", sql: str, rows: int) -> Reply:
         plan: Plan = self._plan(sql, file.views)
         ranges = {view: (start - _MARGIN, end + _MARGIN) for view, (start, end) in plan.ranges.items()}
-        reply = file.run_newest_first(sql, ranges, rows, plan.newest_rows)
+        if plan.series_to_copy:
+            reply = file.run_on_copy(sql, ranges, rows, plan.series_to_copy)
+        else:
+            reply = file.run_newest_first(sql, ranges, rows, plan.newest_rows)
         # The clock may have made a bound jump meanwhile, as the start of the day does at midnight.
         later: Plan = self._plan(sql, file.views)
         for view, (start, end) in ranges.items():
@@ -104,14 +110,17 @@ class _File:
 
     def __init__(self, uri: str, views: dict[str, str], behind_views: list[str]) -> None:
         self.views = views
-        self._behind_views = behind_views
-        self._ranges: dict[str, tuple[float, float]] = {}
+        self._behind_views = [*behind_views, _COPY]
+        self._ranges: Ranges = {}
+        self._read_columns: set[str | None] = set()
         self._tables: set[str] = set()
         self._schema_version = None
         # No statement is kept, as it would take from the next query's memory.
         self.connection = file = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
         file.create_function("range_start", 1, lambda view: self._bound(view, 0), deterministic=True)
         file.create_function("range_end", 1, lambda view: self._bound(view, 1), deterministic=True)
+        # SQLite before 3.41 works out every column of a view for a query that groups, even for count(*).
+        file.create_function("is_read", 1, lambda column: column in self._read_columns, deterministic=True)
         for name, select in views.items():
             file.execute(f"CREATE TEMP VIEW {name} AS {select}")
         for function in _TABLE_FUNCTIONS:  # the first use of each registers it, which counts as a change
@@ -119,19 +128,19 @@ class _File:
         file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         file.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 200)
 
-    def run(self, sql: str, ranges: dict[str, tuple[float, float]], max_rows: int) -> Reply:
+    def run(self, sql: str, ranges: Ranges, max_rows: int) -> Reply:
         file, self._ranges = self.connection, ranges
         file.set_authorizer(None)
         if (version := file.execute("PRAGMA schema_version").fetchone()) != self._schema_version:
             names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
             self._tables, self._schema_version = {name.lower() for (name,) in file.execute(names)}, version
+        # The authorizer adds the rest. It does not hear of those that a join names only in these ways.
+        self._read_columns = {*_SLOW_COLUMNS} if "using" in sql.lower() or "natural" in sql.lower() else set()
         file.set_authorizer(self._authorize)
         with closing(file.execute(sql)) as cursor:
             return _read_rows(cursor, max_rows)
 
-    def run_newest_first(
-        self, sql: str, ranges: dict[str, tuple[float, float]], max_rows: int, enough: int
-    ) -> Reply:
+    def run_newest_first(self, sql: str, ranges: Ranges, max_rows: int, enough: int) -> Reply:
         """Looks further and further back, until the query gives `enough` rows."""
         start, end = ranges.get("readings", _ALL_TIME)
         for span in _LOOK_BACK if enough else ():
@@ -141,6 +150,26 @@ class _File:
                 if kind == "rows" and len(rows) == enough and set(rows[-1].values()) != {None}:
                     return kind, rows
         return self.run(sql, ranges, max_rows)
+
+    def run_on_copy(self, sql: str, ranges: Ranges, max_rows: int, condition: str) -> Reply:
+        """For a query that looks up readings by their time, again and again. Chunks cannot do that."""
+        file, self._ranges, self._read_columns = self.connection, ranges, {*_SLOW_COLUMNS}
+        file.set_authorizer(None)
+        try:
+            file.executescript(
+                f"""
+                BEGIN;
+                CREATE TEMP TABLE {_COPY} AS SELECT * FROM readings WHERE {condition};
+                CREATE INDEX temp.copy_by_time ON {_COPY} (sensor_id, metric, ts);
+                DROP VIEW temp.readings;
+                CREATE TEMP VIEW readings AS
+                    SELECT sensor_id, metric, +value AS value, +unit AS unit, ts FROM {_COPY}
+                """
+            )
+            return self.run(sql, ranges, max_rows)
+        finally:
+            file.set_authorizer(None)
+            file.rollback()
 
     def _bound(self, view: str, side: int) -> int:
         return int(min(max(self._ranges.get(view, _ALL_TIME)[side], _ALL_TIME[0]), _ALL_TIME[1]))
@@ -154,6 +183,8 @@ class _File:
         return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
 
     def _may_read(self, table: str, column: str | None, view: str | None) -> bool:
+        if table == "readings":
+            self._read_columns.add(column)
         if table in self.views or table in _TABLE_FUNCTIONS:
             return True
         if not column:  # only rows are counted, and SQLite no longer says through which view

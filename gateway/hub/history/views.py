@@ -51,16 +51,25 @@ def chunks_between(series: str, start: int | str, end: int | str) -> str:
     return f"c.last_ts BETWEEN {start} AND ifnull(({last}), {END_OF_TIME}) AND c.first_ts < {end}"
 
 
-def readings(between: Between = None, *, with_chunks: bool = False) -> str:
-    """It has all of the given time, none that are older, and maybe some that are newer."""
-    of_row = ", ts AS chunk_start, ts AS chunk_end" if with_chunks else ""
+def readings(between: Between = None, *, with_chunks: bool = False, if_read: str = "{1}") -> str:
+    """It has all of the given time, none that are older, and maybe some that are newer.
+
+    `if_read` is the form of a column that takes time to unpack, from its name and its SQL.
+    """
+    value = if_read.format("value", "+value")
+    unit = if_read.format("unit", _SENT_UNIT.format(is_text="is_text"))
+    of_chunk = ", first_ts AS chunk_start, last_ts AS chunk_end" if with_chunks else ""
+    of_row = ", ts, ts" if with_chunks else ""
     in_time = _in_time(between)
+    # The last part has no FROM, so that SQLite joins this view with an index, and not by unpacking one side
+    # again for each row of the other. Its casts keep the columns' affinities.
     return f"""
-    SELECT sensor_id, metric, +value AS value, {_SENT_UNIT.format(is_text="is_text")} AS unit, ts
-        {", first_ts AS chunk_start, last_ts AS chunk_end" if with_chunks else ""}
+    SELECT sensor_id, metric, {value} AS value, {unit} AS unit, ts{of_chunk}
     FROM ({_chunks(between)}) {f"WHERE first_ts >= {between[0]} OR ts >= {between[0]}" if between else ""}
     UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({POINTS}) WHERE {in_time}
     UNION ALL SELECT sensor_id, metric, +value, {SENT_UNIT}, ts{of_row} FROM ({JOURNAL}) WHERE {in_time}
+    UNION ALL SELECT CAST(0 AS TEXT), CAST(0 AS TEXT), NULL, NULL, CAST(0 AS INTEGER)
+        {of_row.replace("ts", "CAST(0 AS INTEGER)")} WHERE false
     """
 
 
@@ -109,10 +118,12 @@ def _chunks(between: Between) -> str:
     return chunk_readings(chunks_between("s.id", *between) if between else "true")
 
 
-# What `query` has in place of the stored views. Its worker defines the two functions.
+# What `query` has in place of the stored views. Its worker defines the functions.
 FOR_QUERIES = {
-    view.__name__: view((f"range_start('{view.__name__}')", f"range_end('{view.__name__}')"))
-    for view in (readings, rollups)
+    "readings": readings(
+        ("range_start('readings')", "range_end('readings')"), if_read="iif(is_read('{}'), {}, NULL)"
+    ),
+    "rollups": rollups(("range_start('rollups')", "range_end('rollups')")),
 }
 
 DEFINITIONS = f"""

@@ -19,8 +19,9 @@ from tests.support.history import open_history
 START = now_ms() // DAY * DAY - 8 * DAY
 RECENT = START + 6 * DAY
 SECONDS = "ts / 1000, 'unixepoch'"
+LATEST = "SELECT max(ts) FROM readings WHERE sensor_id = r.sensor_id AND metric = 'm'"
 IS_OLD = f"last_ts < {START + 4 * DAY}"
-ROUNDS = 3
+ROUNDS = 20
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +111,14 @@ SHAPES = [
     ("SELECT ts FROM readings WHERE {0} ORDER BY ts DESC LIMIT 3 OFFSET 90", ["ts"]),
     ("SELECT -ts AS ts FROM readings r WHERE {0} ORDER BY ts DESC LIMIT 3", ["r.ts"]),
     ("SELECT count(*) OVER () AS n FROM readings WHERE {0} ORDER BY ts DESC LIMIT 1", ["ts"]),
+    ("SELECT a.ts FROM readings a NATURAL JOIN readings b WHERE {0}", ["ts", "b.ts"]),
+    ("SELECT * FROM readings r WHERE sensor_id = 'c' AND ts = (" + LATEST + " AND ({0}))", ["ts", "r.ts"]),
+    ("SELECT ts, (" + LATEST + " AND ts < r.ts) AS t FROM readings r WHERE value = 3 AND ({0})", ["ts"]),
+    (
+        "SELECT a.value, b.ts FROM readings a LEFT JOIN readings b ON a.sensor_id = 'c' AND b.sensor_id = 'b'"
+        " AND b.ts BETWEEN a.ts AND a.ts + 9e6 WHERE a.value < 2 AND ({0})",
+        ["a.ts", "b.ts"],
+    ),
     ("SELECT max(ts) FROM readings WHERE {0}", ["ts"]),
     *(
         (f"SELECT a.ts, b.ts AS other FROM readings a {side} JOIN readings b {on}", ["a.ts", "b.ts"])

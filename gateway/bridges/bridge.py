@@ -19,7 +19,7 @@ from gateway.bridges.inbound import Inbound
 from gateway.bridges.outbound import Outbound
 from gateway.bridges.upstream import Connected, Lost, Published, Subscribed, Upstream
 from gateway.errors import GatewayError, Moved
-from gateway.mqtt import BRIDGE_OWNER, MqttError, Publish, Session, Subscription
+from gateway.mqtt import BRIDGE_OWNER, Message, MqttError, Session, Subscription
 from gateway.settings import BridgeSettings
 
 RETRY_SECONDS = (0.5, 1, 2, 5, 10)
@@ -146,7 +146,7 @@ class Bridge:
 async def _relay(instance: Instance, upstream: Upstream, inbound: Inbound, outbound: Outbound) -> str:
     while True:
         match await upstream.next_event():
-            case Publish() as packet:
+            case Message() as packet:
                 await instance.database.pause(through_failure=True)
                 inbound.receive(packet)
             case Published() as answer:

@@ -14,7 +14,6 @@ from gateway.mqtt import (
     Drop,
     Message,
     MqttError,
-    Publish,
     Reason,
     RetainHandling,
     Session,
@@ -53,7 +52,7 @@ class Inbound:
         if self._settings.protocol == "5":
             self._fetching = self._instance.hooks.spawn(self._fetch_retained_when_drained())
 
-    def receive(self, packet: Publish) -> None:
+    def receive(self, packet: Message) -> None:
         is_v5 = self._settings.protocol == "5"
         replayed = packet.retain and not is_v5
         if not is_v5 and self._instance.broker.retained.get(packet.topic):
@@ -82,7 +81,7 @@ class Inbound:
                 match await asyncio.wait_for(temporary.next_event(), deadline - loop.time()):
                     case Connected():
                         temporary.subscribe([Subscription(f, 1) for f in self._settings.topics_in])
-                    case Publish() as packet:
+                    case Message() as packet:
                         temporary.acknowledge(packet)  # it stays retained there
                         if packet.retain:
                             await self._instance.database.pause(through_failure=True)
@@ -97,9 +96,9 @@ class Inbound:
         finally:
             await temporary.close()
 
-    def _publish(self, packet: Publish, *, replayed: bool) -> None:
+    def _publish(self, packet: Message, *, replayed: bool) -> None:
         broker = self._instance.broker
-        message = Message.from_packet(packet, *self._session.key, broker.clock.time())
+        message = packet.received_from(*self._session.key, broker.clock.time())
         message.replayed = replayed
         take_time(message)
         kept = broker.retained.get(message.topic) if replayed else None

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from paho.mqtt.client import Client
 from paho.mqtt.enums import MQTTErrorCode
 
-from gateway.mqtt import FIRST_FAILURE, MqttError, PacketType, Publish, decode_publish
+from gateway.mqtt import FIRST_FAILURE, Message, PacketType, decode_publish
 
 
 class TolerantClient(Client):
-    on_received: Callable[[Publish], None]
+    on_received: Callable[[Message], None]
     on_answered: Callable[[int, bool], None]  # a packet id, and whether the broker refused it
 
     def _packet_handle(self) -> MQTTErrorCode:
@@ -29,9 +29,9 @@ class TolerantClient(Client):
         return super()._packet_handle()
 
 
-def _read_publish(header: int, body: bytes, version: int) -> Publish:
-    try:
-        return decode_publish(header, body, 0, len(body), version)
-    except MqttError:  # with no topic it is refused and counted, and can still be acknowledged
-        topic_end = 2 + int.from_bytes(body[:2])
-        return Publish("", b"", header >> 1 & 1, packet_id=int.from_bytes(body[topic_end : topic_end + 2]))
+def _read_publish(header: int, body: bytes, version: int) -> Message:
+    if isinstance(message := decode_publish(header, body, version), Message):
+        return message
+    # With no topic it is refused and counted, and can still be acknowledged.
+    topic_end = 2 + int.from_bytes(body[:2])
+    return Message("", b"", header >> 1 & 1, packet_id=int.from_bytes(body[topic_end : topic_end + 2]))

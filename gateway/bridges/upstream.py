@@ -24,7 +24,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from gateway.bridges.paho_private import TolerantClient
 from gateway.limits import Limits
-from gateway.mqtt import REQUEST_TIMES, Message, Property, Publish, Subscription
+from gateway.mqtt import REQUEST_TIMES, Message, Property, Subscription
 from gateway.settings import BRIDGE_PORTS, BridgeSettings
 
 _KEEP_ALIVE_SECONDS = 30
@@ -59,7 +59,7 @@ class Lost(Struct):
     reason: str
 
 
-Event = Connected | Publish | Subscribed | Published | Lost
+Event = Connected | Message | Subscribed | Published | Lost
 
 
 class Upstream:
@@ -118,7 +118,7 @@ class Upstream:
         properties = _paho_properties(PacketTypes.PUBLISH, **values) if self._is_v5 else None
         return self._client.publish(message.topic, message.payload, 1, message.retain, properties).mid
 
-    def acknowledge(self, packet: Publish) -> None:
+    def acknowledge(self, packet: Message) -> None:
         self._client.ack(packet.packet_id, packet.qos)
 
     async def close(self) -> None:

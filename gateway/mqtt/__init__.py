@@ -24,15 +24,15 @@ from gateway.mqtt.codec.packets import (
     V311,
     VERSION_NAMES,
     Connect,
+    Message,
     Packet,
     PacketType,
-    Publish,
     RetainHandling,
     Subscription,
 )
 from gateway.mqtt.codec.properties import Properties, Property, read_stored_properties, write_properties
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, NotStoredError, Reason, protocol_error
-from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, Will, check_properties
+from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Will, check_properties
 from gateway.mqtt.ports import Cursor, Inflight, Page, SessionKey, Snapshot, StoredSession
 from gateway.mqtt.publishing import CALL_PREFIX
 from gateway.mqtt.session import Session
@@ -65,7 +65,6 @@ __all__ = [
     "Page",
     "Properties",
     "Property",
-    "Publish",
     "Reason",
     "RetainHandling",
     "Session",

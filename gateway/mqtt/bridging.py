@@ -13,8 +13,8 @@ import zlib
 
 from msgspec.structs import replace
 
+from gateway.mqtt.codec.packets import Message
 from gateway.mqtt.codec.properties import MAX_REPEATS, Properties, Property
-from gateway.mqtt.messages import Message
 
 _TIME = "sensorhub-time"
 REQUEST_TIMES = (_TIME, "send")  # in the CONNECT of a bridge that wants the times of its deliveries

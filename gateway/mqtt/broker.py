@@ -12,9 +12,9 @@ from gateway.counters import Counters
 from gateway.limits import Limits
 from gateway.logs import Throttle
 from gateway.mqtt.bridging import LoopDetector
-from gateway.mqtt.codec.packets import Publish, Subscription
+from gateway.mqtt.codec.packets import Message, Subscription
 from gateway.mqtt.codec.reasons import MqttError, NotStoredError, Reason
-from gateway.mqtt.messages import Delivery, Drop, Message
+from gateway.mqtt.messages import Delivery, Drop
 from gateway.mqtt.ports import Clock, Page, Scope, SessionKey, Snapshot, Store, StoredSession, Timers
 from gateway.mqtt.quota import Quota
 from gateway.mqtt.retained import RetainedMessages
@@ -123,7 +123,7 @@ class Broker:
         *,
         clean_start: bool,
         expiry: int,
-        will: Publish | None,
+        will: Message | None,
         is_viewer: bool = False,
     ) -> tuple[Session, bool]:
         """Give a client its session, and say whether it is an earlier one. Call `pump` after the CONNACK."""

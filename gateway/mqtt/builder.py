@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from msgspec.structs import replace
 
 from gateway.mqtt.bridging import REQUEST_TIMES, with_time
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.codec import encode
-from gateway.mqtt.codec.packets import V5, Connect
+from gateway.mqtt.codec.packets import V5, Connect, Message
 from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties, Property
 from gateway.mqtt.codec.reasons import MqttError
-from gateway.mqtt.messages import Delivery, Message
+from gateway.mqtt.messages import Delivery
 
 _PROTOCOL_MAX_BYTES = 2**28 + 4
 
@@ -69,9 +68,9 @@ class PacketBuilder:
         self, delivery: Delivery, topic: str, packet_id: int = 0, dup: bool = False, alias: int = 0
     ) -> bytes | None:
         message = delivery.message
-        properties: dict[Property, Any] = {}
-        if self._version == V5:
-            properties.update(message.properties)
+        properties = message.properties
+        if self._version == V5 and (alias or delivery.subscription_ids or message.expires_at is not None):
+            properties = dict(properties)
             if message.expires_at is not None:  # [MQTT-3.3.2-6]
                 remaining = math.ceil(message.expires_at - self._broker.clock.time())
                 properties[Property.MESSAGE_EXPIRY] = min(max(remaining, 0), 0xFFFF_FFFF)

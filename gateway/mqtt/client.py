@@ -16,17 +16,17 @@ from gateway.mqtt.codec.packets import (
     Ack,
     Connect,
     Disconnect,
+    Message,
     Packet,
     PacketType,
     Ping,
-    Publish,
     Subscribe,
     Subscription,
     Unsubscribe,
 )
 from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, MqttError, Reason, protocol_error
-from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, Message, check_properties
+from gateway.mqtt.messages import Delivery, DeliveryBatch, Drop, check_properties
 from gateway.mqtt.ports import Application, Outbox, Timer
 from gateway.mqtt.publishing import PublishHandler
 from gateway.mqtt.session import Session
@@ -39,6 +39,7 @@ _RECHECK_SECONDS = 0.05
 _FILTERS_PER_STEP = 50
 _MESSAGES_PER_STEP = 200
 _FINISHED = object()
+_PUBACK = PacketType.PUBACK  # an enum's members are slow to look up
 
 
 class Client:
@@ -115,27 +116,33 @@ class Client:
 
     def receive(self, packets: Iterable[Packet]) -> None:
         """Handle the packets of one read. Then call `work` for as long as something is `unfinished`."""
-        now = self._now
-        self._last_packet_at = started = now()
+        if self.ended:
+            return
+        now, publishes = self._now, self._publishes
+        self._last_packet_at = now()
+        deadline = self._last_packet_at + _TURN_SECONDS
         packets = iter(packets)
         try:
             for packet in packets:
                 if self.ended:
                     return
-                if type(packet) is Publish:
-                    self._publishes.on_publish(packet)
+                if type(packet) is Message:
+                    publishes.on_publish(packet)
+                elif type(packet) is Ack:
+                    self._on_ack(packet)
                 elif type(packet) is Subscribe:
                     self.unfinished = self._subscribe(self._check_subscribe(packet)), packets
                     return
                 else:
                     self._on_control(packet)
-                if now() - started > _TURN_SECONDS and not self.ended:  # let other clients run
+                if now() > deadline and not self.ended:  # let other clients run
                     self.unfinished = iter(()), packets
                     return
         except MqttError as error:
             self._broker.finish_routing()
             self.end(error)
         finally:
+            publishes.flush()
             if self._broker.unrouted:
                 self._broker.finish_routing()
 
@@ -159,9 +166,11 @@ class Client:
             return
         if not self._started:
             self._outbox.send(refuse_connect(self.version, error))
-        elif self.version == V5:
-            build = partial(encode.disconnect, error.reason)
-            self._outbox.send_last(self._builder.with_reason(build, error, always=True))
+        else:
+            self._publishes.flush()
+            if self.version == V5:
+                build = partial(encode.disconnect, error.reason)
+                self._outbox.send_last(self._builder.with_reason(build, error, always=True))
         self._finish(error, publish_will=True)
 
     def connection_lost(self) -> None:
@@ -223,12 +232,11 @@ class Client:
         self._outbox.send_after_commit(encode.pubrel(packet_id))
 
     def _on_control(self, packet: Packet) -> None:
+        self._publishes.flush()
         self._broker.finish_routing()
         if self.ended:  # by one of its own deliveries
             return
         match packet:
-            case Ack():
-                self._on_ack(packet)
             case Ping():
                 self._outbox.send_ahead(encode.PINGRESP)
             case Unsubscribe():
@@ -242,14 +250,14 @@ class Client:
 
     def _on_ack(self, ack: Ack) -> None:
         session = self._session
-        if ack.type == PacketType.PUBREL:
+        if ack.type is _PUBACK and ack.reason < FIRST_FAILURE:
+            session.acknowledged(ack.packet_id)
+        elif ack.type is PacketType.PUBREL:
             self._publishes.on_release(ack.packet_id)
-        elif ack.type == PacketType.PUBCOMP:
+        elif ack.type is PacketType.PUBCOMP:
             session.completed(ack.packet_id)
         elif ack.reason >= FIRST_FAILURE:
             session.refused(ack.packet_id)
-        elif ack.type == PacketType.PUBACK:
-            session.acknowledged(ack.packet_id)
         else:
             known = session.release(ack.packet_id)
             self._outbox.send_after_commit(

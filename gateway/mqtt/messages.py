@@ -1,4 +1,4 @@
-"""A message, and what becomes of it on the way to one subscriber."""
+"""What becomes of a message on the way to one subscriber."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -7,61 +7,14 @@ from weakref import ref
 from msgspec import Struct
 
 from gateway.mqtt.codec.fields import check_deliverable
-from gateway.mqtt.codec.packets import Publish, Subscription
-from gateway.mqtt.codec.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
+from gateway.mqtt.codec.packets import Message, Subscription
+from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import Reason, protocol_error
 
-_BYTES_PER_USER_PROPERTY = 200  # in memory
 VIEWER_PREFIX = "+"
 
 
-class Message(Struct, weakref=True):
-    topic: str
-    payload: bytes
-    qos: int = 0
-    retain: bool = False
-    client_id: str = ""
-    owner: str = ""  # the publisher's token: "" for anonymous clients and the server, "$bridge" for bridges
-    packet_id: int = 0
-    dup: bool = False
-    properties: Properties = NO_PROPERTIES
-    expires_at: float | None = None
-    is_will: bool = False
-    replayed: bool = False  # an old retained message that a bridge was given on connecting
-    # When the first gateway received it. In `on_publish`, only a message from another gateway has this.
-    sent_at_us: int | None = None
-
-    @classmethod
-    def from_packet(cls, packet: Publish, owner: str, client_id: str, now: float) -> "Message":
-        message = cls(
-            packet.topic,
-            packet.payload,
-            packet.qos,
-            packet.retain,
-            client_id,
-            owner,
-            packet.packet_id,
-            packet.dup,
-        )
-        if packet.properties:
-            message.take_properties(packet.properties, now)
-        return message
-
-    def take_properties(self, sent: Properties, now: float) -> None:
-        self.properties = {k: v for k, v in sent.items() if k in FORWARDED}
-        if Property.MESSAGE_EXPIRY in sent:
-            self.expires_at = now + sent[Property.MESSAGE_EXPIRY]
-
-    @property
-    def size(self) -> int:
-        size = len(self.topic) + len(self.payload)
-        if self.properties:
-            pairs = len(self.properties.get(Property.USER_PROPERTY, ()))
-            size += len(write_properties(self.properties)) + pairs * _BYTES_PER_USER_PROPERTY
-        return size
-
-
-def check_properties(packet: Publish) -> None:
+def check_properties(packet: Message) -> None:
     topic = packet.properties.get(Property.RESPONSE_TOPIC)
     if topic is not None and (not topic or "+" in topic or "#" in topic):  # [MQTT-3.3.2-14]
         raise protocol_error("the response topic is empty or holds a wildcard")
@@ -119,7 +72,7 @@ class DeliveryBatch(Struct):
 class Will(Struct):
     """A will as it came in CONNECT. Its expiry starts only when it is published."""
 
-    packet: Publish
+    packet: Message
     due_at: float | None = None  # None while its client is connected
 
 

@@ -10,9 +10,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.codec.packets import Message, Subscription
 from gateway.mqtt.codec.reasons import MqttError
-from gateway.mqtt.messages import Delivery, Message, Will
+from gateway.mqtt.messages import Delivery, Will
 
 # Client ids are private to their owner, so that one token can never touch another's session.
 SessionKey = tuple[str, str]  # owner, client id
@@ -50,8 +50,8 @@ class Outbox(Protocol):
 
     def send_after_commit(self, data: bytes) -> None: ...
 
-    def acknowledge(self, data: bytes) -> None:
-        """Send after commit, without holding up a later `send`."""
+    def acknowledge(self, data: bytes, count: int = 1) -> None:
+        """Send `count` acknowledgements after commit, without holding up a later `send`."""
 
     def send_ahead(self, data: bytes) -> None:
         """Send before whatever waits for a commit."""
@@ -83,7 +83,7 @@ class Application(Scope, Protocol):
         """The MQTT connection has ended: close the network connection once the outbox is empty."""
 
 
-class Inflight(Struct):
+class Inflight(Struct, gc=False):
     """A QoS 1 or 2 delivery that was sent and is not yet fully acknowledged."""
 
     sequence: int
@@ -141,7 +141,9 @@ class Store(Protocol):
 
     def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None: ...
 
-    def save_inflight(self, session_id: int, packet_id: int, inflight: Inflight) -> None: ...
+    def save_sent(self, session_id: int, sequence: int, packet_id: int) -> None: ...
+
+    def save_released(self, session_id: int, sequence: int) -> None: ...
 
     def delete_delivery(self, session_id: int, sequence: int) -> None: ...
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from gateway.limits import Limits
+from gateway.mqtt.codec.packets import Message
 from gateway.mqtt.codec.reasons import NotStoredError, Reason
-from gateway.mqtt.messages import Message
 from gateway.mqtt.ports import Clock, Store
 from gateway.mqtt.quota import Quota
 from gateway.mqtt.topics import TopicTree, tree_bytes

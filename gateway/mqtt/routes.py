@@ -6,18 +6,10 @@ those of its own token alone, which get their own copy of each message.
 
 from collections import deque
 from collections.abc import Callable, Container
-from itertools import product
 from typing import NamedTuple, Protocol
 
-from gateway.mqtt.codec.packets import Subscription
-from gateway.mqtt.messages import (
-    VIEWER_PREFIX,
-    Delivery,
-    DeliveryBatch,
-    DeliveryOptions,
-    Message,
-    delivery_options,
-)
+from gateway.mqtt.codec.packets import Message, Subscription
+from gateway.mqtt.messages import VIEWER_PREFIX, Delivery, DeliveryBatch, DeliveryOptions, delivery_options
 from gateway.mqtt.session import Session
 from gateway.mqtt.topics import TopicTree, split_share
 
@@ -102,8 +94,10 @@ class Routes:
         shared = [_pick_member(members, message) for members in plan.shares] if plan.shares else ()
         for options, sessions in plan.sessions:
             if options.qos:
-                for each, session in product(messages, sessions):
-                    session.deliver(Delivery(each, *options))
+                for each in messages:
+                    delivery = Delivery(each, *options)
+                    for session in sessions:
+                        session.deliver(delivery)
             else:
                 batch = DeliveryBatch([Delivery(each, *options) for each in messages])
                 for session in sessions:

@@ -20,9 +20,9 @@ from weakref import ref
 from msgspec.structs import replace
 
 from gateway.limits import Limits
-from gateway.mqtt.codec.packets import Subscription
+from gateway.mqtt.codec.packets import Message, Subscription
 from gateway.mqtt.codec.reasons import MqttError, Reason
-from gateway.mqtt.messages import VIEWER_PREFIX, Delivery, DeliveryBatch, Drop, Message, delivery_options
+from gateway.mqtt.messages import VIEWER_PREFIX, Delivery, DeliveryBatch, Drop, delivery_options
 from gateway.mqtt.ports import Clock, Cursor, Inflight, Page, SessionKey, Store, StoredSession, Timer
 from gateway.mqtt.topics import covers
 
@@ -132,15 +132,18 @@ class Session:
             return
         if not self._can_send(0):
             for delivery in batch.deliveries:
-                self._add(replace(delivery))  # a copy, because other sessions have the same batch
+                self._add_to_queue(delivery, receiver)
         elif too_large := receiver.send_batch(batch):
             self._on_drop(self, Drop.TOO_LARGE_FOR_CLIENT, too_large)
 
     def deliver(self, delivery: Delivery) -> None:
-        if delivery.qos:
-            self._add(delivery)
-        else:
+        """Other sessions may be given the same object, so only a copy of it is kept."""
+        if not delivery.qos:
             self.deliver_batch(DeliveryBatch([delivery]))
+        elif self.id:
+            self._add_to_backlog(delivery)
+        elif self.receiver:
+            self._add_to_queue(delivery, self.receiver)
 
     def pump(self) -> None:
         """Send as much of what is waiting as the receiver can take."""
@@ -168,7 +171,8 @@ class Session:
         """PUBACK"""
         if (inflight := self._inflight.get(packet_id)) and inflight.qos == 1:
             self._remove_inflight(packet_id)
-            self.pump()
+            if self._queue or self._page or self._paged_upto < self._last_stored:
+                self.pump()
 
     def release(self, packet_id: int) -> bool:
         """PUBREC. False if there is no such delivery."""
@@ -177,7 +181,7 @@ class Session:
             return False
         inflight.released, inflight.delivery = True, None
         if self.id:
-            self._store.save_inflight(self.id, packet_id, inflight)
+            self._store.save_released(self.id, inflight.sequence)
         return True
 
     def completed(self, packet_id: int) -> None:
@@ -243,53 +247,45 @@ class Session:
             return False
         return not receiver.congested and (not qos or len(self._unacknowledged) < receiver.window)
 
-    def _add(self, delivery: Delivery) -> None:
-        delivery.sequence = next(self._sequences)
-        delivery.expires_at = delivery.message.expires_at
-        if delivery.qos and self.id:
-            self._add_to_backlog(delivery)
-        elif self.receiver:
-            self._add_to_queue(delivery, self.receiver)
-
     def _add_to_backlog(self, delivery: Delivery) -> None:
-        limits = self._limits
-        delivery.size = delivery.message.size
+        limits, message = self._limits, delivery.message
+        delivery.size = size = message.size
         if (
             self.backlog_messages >= limits.backlog_messages
-            or self.backlog_bytes + delivery.size > limits.backlog_bytes
+            or self.backlog_bytes + size > limits.backlog_bytes
         ):
             self._drop(Drop.BACKLOG_FULL)
             return
         self.backlog_messages += 1
-        self.backlog_bytes += delivery.size
+        self.backlog_bytes += size
         latest = self._clock.time() + limits.backlog_seconds
-        delivery.expires_at = min(delivery.expires_at or latest, latest)
+        delivery.expires_at = min(message.expires_at, latest) if message.expires_at else latest
 
         receiver = self.receiver if self._can_send(delivery.qos) else None
-        self._last_stored = delivery.sequence
+        self._last_stored = delivery.sequence = next(self._sequences)
         if receiver:
             self._paged_upto = delivery.sequence
-            packet_id = self._add_inflight(delivery)
+            packet_id = self._add_inflight(delivery, size)
             self._store.save_delivery(self.id, delivery, packet_id)
             self._publish(delivery, packet_id, receiver)
         else:
             self._store.save_delivery(self.id, delivery, None)
 
     def _add_to_queue(self, delivery: Delivery, receiver: Receiver) -> None:
-        delivery.size = (
-            _REPLAY_BYTES if delivery.is_replay else delivery.message.size + _MESSAGE_OVERHEAD_BYTES
-        )
-        if self._queue_bytes and self._queue_bytes + delivery.size > self._limits.queue_bytes:
+        message = delivery.message
+        size = _REPLAY_BYTES if delivery.is_replay else message.size + _MESSAGE_OVERHEAD_BYTES
+        if self._queue_bytes and self._queue_bytes + size > self._limits.queue_bytes:
             self._drop(Drop.QUEUE_FULL)
             if delivery.qos:  # "at least once" is broken, and the client must learn of it
                 receiver.end(MqttError(Reason.QUOTA_EXCEEDED, "the client reads too slowly for its queue"))
             return
-        self._queue_bytes += delivery.size
+        self._queue_bytes += size
         if self._can_send(delivery.qos):
-            self._publish(delivery, self._add_inflight(delivery), receiver)
+            self._publish(delivery, self._add_inflight(delivery, size), receiver)
             return
+        delivery = replace(delivery, sequence=next(self._sequences), size=size, expires_at=message.expires_at)
         if delivery.is_replay:
-            delivery.original, delivery.message = ref(delivery.message), _NO_MESSAGE
+            delivery.original, delivery.message = ref(message), _NO_MESSAGE
         self._queue = self._queue or deque()
         self._queue.append(delivery)
 
@@ -357,9 +353,9 @@ class Session:
         elif stored and not receiver.may_receive(delivery.message.topic):
             drop = Drop.OUT_OF_SCOPE
         elif delivery.qos:
-            packet_id = self._add_inflight(delivery)
+            packet_id = self._add_inflight(delivery, delivery.size)
             if stored:
-                self._store.save_inflight(self.id, packet_id, self._inflight[packet_id])
+                self._store.save_sent(self.id, delivery.sequence, packet_id)
             self._publish(delivery, packet_id, receiver)
             return
         elif receiver.send_batch(DeliveryBatch([delivery])):
@@ -387,20 +383,21 @@ class Session:
             self._remove_inflight(packet_id)
             self._drop(Drop.TOO_LARGE_FOR_CLIENT)
 
-    def _add_inflight(self, delivery: Delivery) -> int:
+    def _add_inflight(self, delivery: Delivery, size: int) -> int:
         packet_id = self._last_packet_id % 0xFFFF + 1
         while packet_id in self._inflight:
             packet_id = packet_id % 0xFFFF + 1
         self._last_packet_id = packet_id
-        kept = delivery if delivery.shared_filter and not self.id else None
-        self._inflight[packet_id] = Inflight(delivery.sequence, delivery.qos, delivery.size, delivery=kept)
+        inflight = self._inflight[packet_id] = Inflight(delivery.sequence, delivery.qos, size)
+        if delivery.shared_filter and not self.id:
+            inflight.delivery = replace(delivery, expires_at=delivery.message.expires_at)
         self._unacknowledged.add(packet_id)
         return packet_id
 
     def _remove_inflight(self, packet_id: int) -> None:
         inflight = self._inflight.pop(packet_id)
         self._unacknowledged.discard(packet_id)
-        self._free(inflight.sequence, inflight.size, stored=bool(self.id))
+        self._free(inflight.sequence, inflight.size, stored=self.id != 0)
 
     def _free(self, sequence: int, size: int, *, stored: bool) -> None:
         if stored:

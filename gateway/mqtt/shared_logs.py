@@ -18,8 +18,8 @@ from functools import partial
 from itertools import accumulate
 
 from gateway.limits import Limits
-from gateway.mqtt.codec.packets import Subscription
-from gateway.mqtt.messages import Delivery, Drop, Message
+from gateway.mqtt.codec.packets import Message, Subscription
+from gateway.mqtt.messages import Delivery, Drop
 from gateway.mqtt.ports import Clock, Cursor, Store
 from gateway.mqtt.routes import Routes
 from gateway.mqtt.session import Session

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from gateway.mqtt.codec.packets import Publish
+from gateway.mqtt.codec.packets import Message
 from gateway.mqtt.codec.properties import Property
-from gateway.mqtt.messages import Message, Will
+from gateway.mqtt.messages import Will
 from gateway.mqtt.ports import Clock, SessionKey, Store, Timer
 from gateway.mqtt.quota import Quota
 
@@ -37,11 +37,11 @@ class Wills:
     def __len__(self) -> int:
         return len(self._wills)
 
-    def has_room_for(self, key: SessionKey, packet: Publish) -> bool:
+    def has_room_for(self, key: SessionKey, packet: Message) -> bool:
         old = self._wills.get(key)
         return self._memory.allows(key[0], _size(packet) - (_size(old.packet) if old else 0))
 
-    def client_connected(self, key: SessionKey, packet: Publish | None, *, resumed: bool) -> None:
+    def client_connected(self, key: SessionKey, packet: Message | None, *, resumed: bool) -> None:
         old = self._wills.get(key)
         if old and old.due_at is not None and not resumed:  # its session has ended: [MQTT-3.1.2-8]
             self._publish_now(key)
@@ -77,14 +77,14 @@ class Wills:
         self._timers[key] = self._clock.call_later(seconds, lambda: self._publish_now(key))
 
     def _publish_now(self, key: SessionKey) -> None:
-        message = Message.from_packet(self._wills[key].packet, *key, self._clock.time())
+        message = self._wills[key].packet.received_from(*key, self._clock.time())
         message.is_will = True
         self.discard(key)  # [MQTT-3.1.2-10]
         self._publish(message)
 
 
-def _size(packet: Publish) -> int:
-    return Message.from_packet(packet, "", "", 0).size
+def _size(packet: Message) -> int:
+    return packet.received_from("", "", 0).size
 
 
 def _delay(will: Will) -> int:

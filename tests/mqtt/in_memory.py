@@ -29,8 +29,11 @@ class ServerEnd:
     def __init__(self, broker):
         self.broker, self.decoder = broker, Decoder(broker.limits.packet_bytes)
         self.client, self.has_ended, self.sent = None, False, bytearray()
-        self.send = self.send_after_commit = self.acknowledge = self.sent.extend
+        self.send = self.send_after_commit = self.sent.extend
         self.send_ahead = self.send_last = self.sent.extend
+
+    def acknowledge(self, data, count=1):
+        self.send(data)
 
     def receive(self, data):
         if self.has_ended:

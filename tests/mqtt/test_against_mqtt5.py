@@ -10,9 +10,9 @@ from gateway.mqtt.codec.decode import Decoder
 from gateway.mqtt.codec.packets import (
     Ack,
     Disconnect,
+    Message,
     PacketType,
     Ping,
-    Publish,
     Subscribe,
     Subscription,
     Unsubscribe,
@@ -83,7 +83,7 @@ def test_publish_both_ways(topic, payload, qos, retain, packet_id, properties):
     their = mqtt5.PublishPacket(
         topic, payload, qos=mqtt5.QoS(qos), retain=retain, packet_id=packet_id or None, **theirs(properties)
     )
-    assert we_read(their) == Publish(topic, payload, qos, retain, packet_id, properties)
+    assert we_read(their) == Message(topic, payload, qos, retain, packet_id, properties)
     assert (
         they_read(encode.publish(5, topic, payload, properties, qos=qos, retain=retain, packet_id=packet_id))
         == their
@@ -110,7 +110,7 @@ def test_connect(name, clean, keep_alive, properties, will_properties):
         keep_alive,
     )
     assert ours.properties == properties
-    assert ours.will == Publish(name, b"gone", 2, True, 0, will_properties)
+    assert ours.will == Message(name, b"gone", 2, True, 0, will_properties)
 
 
 @given(st.booleans(), some_of(OF_A_CONNECTION | {Property.ASSIGNED_CLIENT_ID: texts}))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gateway.mqtt.codec import encode
 from gateway.mqtt.codec.decode import Decoder
-from gateway.mqtt.codec.packets import Publish
+from gateway.mqtt.codec.packets import Message
 from gateway.mqtt.codec.properties import Property
 from gateway.mqtt.codec.reasons import MqttError
 from gateway.testing import packets
@@ -33,7 +33,7 @@ payloads = st.binary(max_size=30) | st.sampled_from([120, 127, 128, 16_380, 16_3
 def publishes(draw, version):
     qos = draw(st.integers(0, 2))
     packet_id = draw(st.integers(1, 65535)) if qos else 0
-    return Publish(
+    return Message(
         draw(texts),
         draw(payloads),
         qos,

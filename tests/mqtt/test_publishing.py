@@ -4,7 +4,7 @@ import pytest
 
 from gateway.errors import BadRequest, NotStored
 from gateway.testing import packets
-from gateway.testing.waiting import eventually
+from gateway.testing.waiting import PATIENCE, eventually
 from tests.mqtt.in_memory import MemoryBroker
 from tests.mqtt.steps import (
     assert_disconnected,
@@ -125,6 +125,31 @@ async def test_a_bad_topic_ends_the_connection(broker, version, topic):
     client = await broker.mqtt(version=version)
     await client.send_publish(topic, qos=1)
     await assert_disconnected(client, 0x90)
+
+
+async def test_a_burst_is_answered_in_order_up_to_its_refusal(broker, version):
+    client = await broker.mqtt(version=version)
+    burst = [("a", 1), ("ab", 1), ("a", 2), ("$rpc/x", 1), ("a", 1), ("forbidden", 1), ("a", 1)]
+    await client.send(
+        b"".join(packets.publish(version, t, "", qos=q, packet_id=n) for n, (t, q) in enumerate(burst, 254))
+    )
+    for packet_id, (topic, qos) in enumerate(burst, 254):
+        answer = await client.receive()
+        if topic == "forbidden" and version != 5:
+            assert answer is None
+            break
+        assert (answer.kind, answer.packet_id) == (packets.PUBACK if qos == 1 else packets.PUBREC, packet_id)
+        assert bool(answer.reason) == (topic == "forbidden")
+
+
+async def test_the_pubacks_of_a_burst_come_in_small_websocket_messages(gateway):
+    client, ids = await gateway.mqtt(), range(1, 701)
+    await client.send(b"".join(packets.publish(4, "a", "1", qos=1, packet_id=n) for n in ids))
+    expected, answers = b"".join(packets.ack(packets.PUBACK, n) for n in ids), b""
+    while len(answers) < len(expected):
+        answers += (data := await client.link.receive_bytes(timeout=PATIENCE))
+        assert len(data) <= 1024
+    assert answers == expected
 
 
 @pytest.mark.parametrize("qos", [1, 2])

@@ -86,7 +86,7 @@ class Outbox:
             self._make_ready(data)
 
     def send_after_commit(self, data: bytes) -> None:
-        self.acknowledge(data, is_barrier=True)
+        self.acknowledge(data, 0)
 
     def wait_for_commit(self) -> None:
         """Hold each later `send` behind the changes made so far."""
@@ -97,8 +97,8 @@ class Outbox:
                 database.after_commit(self._flush)
             self._barrier = self._held[-1]
 
-    def acknowledge(self, data: bytes, is_barrier: bool = False) -> None:
-        """Send after commit. Only a barrier holds up a later `send`."""
+    def acknowledge(self, data: bytes, count: int = 1) -> None:
+        """Send `count` acknowledgements after commit. Only data that holds none holds up a later `send`."""
         self._bytes += len(data)
         if (self._bytes >= CONGESTION_BYTES or self.closed) and not self._admit(data):
             return
@@ -111,11 +111,11 @@ class Outbox:
         else:
             self._make_ready(data)
             return
-        if is_barrier:
-            self._barrier = held
+        if count:
+            held.acknowledgements += count
+            self.acknowledgements_waiting += count
         else:
-            held.acknowledgements += 1
-            self.acknowledgements_waiting += 1
+            self._barrier = held
 
     def send_ahead(self, data: bytes) -> None:
         """Send before whatever waits for a commit, except the connection's very first message."""

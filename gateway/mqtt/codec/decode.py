@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from gateway.mqtt.codec import properties as props
-from gateway.mqtt.codec.fields import Reader, decode_text
+from gateway.mqtt.codec.fields import Reader, decode_text, varint
 from gateway.mqtt.codec.packets import (
+    ACK_TYPES,
     V5,
     V31,
     V311,
     Ack,
     Connect,
     Disconnect,
+    Message,
     Packet,
     PacketType,
     Ping,
-    Publish,
     RetainHandling,
     Subscribe,
     Subscription,
@@ -33,22 +34,32 @@ _BRIDGE_BIT = 0x80
 _DUP = 0b1000
 _REQUIRED_FLAGS = {PacketType.PUBREL: 0b0010, PacketType.SUBSCRIBE: 0b0010, PacketType.UNSUBSCRIBE: 0b0010}
 _PINGREQ = bytes((PacketType.PINGREQ << 4, 0))
-_PUBLISH = int(PacketType.PUBLISH)
+_ANY_SIZE = 2**28 + 4
+# By a packet's first byte: the QoS, retain flag and DUP flag of a PUBLISH, and else None.
+_PUBLISH_FLAGS = [
+    (first >> 1 & 3, bool(first & 1), bool(first & _DUP)) if first >> 4 == PacketType.PUBLISH else None
+    for first in range(256)
+]
 
 
 class Decoder:
     """Cuts a stream into packets, however it was split or joined on the way."""
 
-    __slots__ = ("_max_bytes", "_needed", "_partial", "version")
+    __slots__ = ("_max_bytes", "_needed", "_partial", "_topic", "_topic_field", "version")
 
-    def __init__(self, max_packet_bytes: int) -> None:
-        self.version: int | None = None
+    def __init__(self, max_packet_bytes: int, version: int | None = None) -> None:
+        self.version = version
         self._max_bytes = max_packet_bytes
         self._partial = bytearray()
         self._needed = 0
+        # The last PUBLISH's topic, also as it was sent. The next is often the same.
+        self._topic, self._topic_field = "", bytes(2)
 
     def feed(self, data: bytes) -> list[Packet]:
-        """The packets that `data` completes. A bad one ends the list, as its MqttError, and the stream."""
+        """The packets that `data` completes. A bad one ends the list, as its MqttError, and the stream.
+
+        PUBLISH is by far the most frequent, so it is read in place: a call would cost a fifth as much again.
+        """
         packets: list[Packet] = []
         if self._partial:
             self._partial += data
@@ -57,23 +68,50 @@ class Decoder:
             data = bytes(self._partial)
             self._partial.clear()
 
-        start, size = 0, len(data)
+        start, size, version = 0, len(data), self.version
         try:
             while start < size:
-                header = data[start]
-                if self.version and start + 1 < size and (length := data[start + 1]) < 0x80:  # one byte
-                    body, end = start + 2, start + 2 + length
+                body = start + 2
+                if version and body <= size and (length := data[start + 1]) < 0x80:  # one byte
+                    end = body + length
                 else:
                     body, end = self._measure(data, start)
                 if end > size:
                     self._partial += memoryview(data)[start:]
                     self._needed = end - start
                     break
-                start = end
-                if header >> 4 == _PUBLISH:
-                    packets.append(decode_publish(header, data, body, end, self.version))
+                first, start = data[start], end
+                if (flags := _PUBLISH_FLAGS[first]) is None:
+                    packets.append(self._control(first, data[body:end]))
+                    version = self.version
+                    continue
+
+                qos, retain, dup = flags
+                if qos == 3:  # [MQTT-3.3.1-4]
+                    raise malformed("QoS 3 does not exist")
+                at = body + len(self._topic_field)
+                if data[body:at] != self._topic_field:
+                    at = body + 2 + (data[body] << 8 | data[body + 1] if body + 1 < end else 0)
+                    if at <= end:
+                        self._topic, self._topic_field = decode_text(data[body + 2 : at]), data[body:at]
+                rest = at + 2 if qos else at
+                if rest > end:
+                    raise malformed("the packet ends in the middle of a field")
+                if qos:
+                    if not (packet_id := data[at] * 256 + data[at + 1]):  # [MQTT-2.2.1-3]
+                        raise protocol_error("the packet identifier is 0")
+                elif dup and version != V31:  # [MQTT-3.3.1-2]
+                    raise protocol_error("a QoS 0 message is marked as a duplicate")
                 else:
-                    packets.append(self._control(header, data[body:end]))
+                    packet_id = 0
+                if version != V5:
+                    properties, payload = NO_PROPERTIES, data[rest:end]
+                elif rest < end and not data[rest]:
+                    properties, payload = NO_PROPERTIES, data[rest + 1 : end]
+                else:
+                    reader = Reader(data[rest:end])
+                    properties, payload = read_properties(reader, props.IN_PUBLISH), reader.rest()
+                packets.append(Message(self._topic, payload, qos, retain, packet_id, properties, dup))
         except MqttError as error:
             packets.append(error.with_traceback(None))
         return packets
@@ -108,6 +146,8 @@ class Decoder:
         return position, start + size
 
     def _control(self, header: int, body: bytes) -> Packet:
+        if len(body) == 2 and header in ACK_TYPES and (packet_id := body[0] * 256 + body[1]):
+            return Ack(ACK_TYPES[header], packet_id)  # with nothing more to read or check
         kind, flags = header >> 4, header & 0x0F
         if not PacketType.CONNECT <= kind <= PacketType.DISCONNECT:
             raise protocol_error(f"packet type {kind} is not expected")
@@ -177,7 +217,7 @@ class Decoder:
         will = None
         if has_will:
             will_properties = self._properties(reader, props.IN_WILL)
-            will = Publish(reader.text(), reader.binary(), will_qos, will_retain, 0, will_properties)
+            will = Message(reader.text(), reader.binary(), will_qos, will_retain, 0, will_properties)
         return Connect(
             version=version,
             client_id=client_id,
@@ -223,33 +263,9 @@ class Decoder:
         return Unsubscribe(packet_id, list(_filters(reader)))
 
 
-def decode_publish(header: int, data: bytes, start: int, end: int, version: int | None) -> Publish:
-    """By far the most frequent packet, so it is sliced in place and not through a Reader."""
-    qos = header >> 1 & 3
-    if qos == 3:  # [MQTT-3.3.1-4]
-        raise malformed("QoS 3 does not exist")
-    topic_end = start + 2 + (data[start] << 8 | data[start + 1] if start + 1 < end else 0)
-    rest = topic_end + 2 if qos else topic_end
-    if rest > end:
-        raise malformed("the packet ends in the middle of a field")
-    topic = (name := data[start + 2 : topic_end]).decode("utf-8", "surrogateescape")
-    if not topic.isprintable():  # as no invalid string is
-        decode_text(name)
-    if qos:
-        if not (packet_id := data[topic_end] << 8 | data[topic_end + 1]):  # [MQTT-2.2.1-3]
-            raise protocol_error("the packet identifier is 0")
-    elif header & _DUP and version != V31:  # [MQTT-3.3.1-2]
-        raise protocol_error("a QoS 0 message is marked as a duplicate")
-    else:
-        packet_id = 0
-    retain, dup = header & 1 == 1, header & _DUP != 0
-    if version != V5:
-        return Publish(topic, data[rest:end], qos, retain, packet_id, NO_PROPERTIES, dup)
-    if rest < end and not data[rest]:  # no properties
-        return Publish(topic, data[rest + 1 : end], qos, retain, packet_id, NO_PROPERTIES, dup)
-    reader = Reader(data[rest:end])
-    properties = read_properties(reader, props.IN_PUBLISH)
-    return Publish(topic, reader.rest(), qos, retain, packet_id, properties, dup)
+def decode_publish(header: int, body: bytes, version: int) -> Packet:
+    """For a PUBLISH that something else has cut from its stream. Gives a Message or an MqttError."""
+    return Decoder(_ANY_SIZE, version).feed(header.to_bytes() + varint(len(body)) + body)[0]
 
 
 def _packet_id(reader: Reader) -> int:

@@ -1,11 +1,11 @@
 """The packets that a server sends, as bytes."""
 
 from collections.abc import Sequence
-from functools import partial
-from struct import Struct
+from functools import lru_cache, partial
+from struct import Struct, pack
 
 from gateway.mqtt.codec import fields
-from gateway.mqtt.codec.packets import V5, PacketType
+from gateway.mqtt.codec.packets import ACK_TYPES, V5, PacketType
 from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties, Property, write_properties
 from gateway.mqtt.codec.reasons import FIRST_FAILURE, Reason
 
@@ -13,14 +13,11 @@ PINGRESP = bytes([PacketType.PINGRESP << 4, 0])
 MAX_REASON_CHARACTERS = 500
 # Small packets share a WebSocket message up to this size, which a microcontroller can still buffer.
 _GROUP_BYTES = 1024
+PUBACKS_PER_GROUP = _GROUP_BYTES // 4
 
 _PUBLISH = PacketType.PUBLISH << 4
-_ACK_HEADERS = {
-    PacketType.PUBACK: 0x40,
-    PacketType.PUBREC: 0x50,
-    PacketType.PUBREL: 0x62,
-    PacketType.PUBCOMP: 0x70,
-}
+_ACK_HEADERS = {kind: first for first, kind in ACK_TYPES.items()}
+_PUBACK_START = _ACK_HEADERS[PacketType.PUBACK] << 8 | 2
 # The return codes of CONNACK before MQTT 5.
 _OLD_CONNACK_CODES = {
     Reason.SUCCESS: 0,
@@ -66,16 +63,30 @@ def publish(
     packet_id: int = 0,
     dup: bool = False,
 ) -> bytes:
-    head = fields.text(topic)
-    if qos:
-        head += packet_id.to_bytes(2)
+    middle = packet_id.to_bytes(2) if qos else b""
     if version == V5:
-        head += write_properties(properties)
-    return _packet(_PUBLISH | dup << 3 | qos << 1 | retain, head, payload)
+        middle += write_properties(properties)
+    return _publish_start(topic, len(middle) + len(payload), qos, retain, dup) + middle + payload
+
+
+@lru_cache(16)  # it is the same for each subscriber to a message
+def _publish_start(topic: str, bytes_after: int, qos: int, retain: bool, dup: bool) -> bytes:
+    name = fields.text(topic)
+    return (
+        (_PUBLISH | dup << 3 | qos << 1 | retain).to_bytes() + fields.varint(len(name) + bytes_after) + name
+    )
 
 
 # Each makes a successful acknowledgement from a packet id. They are the same in every version.
-puback, pubrec, pubrel, pubcomp = (partial(Struct("!BBH").pack, first, 2) for first in _ACK_HEADERS.values())
+puback, pubrec, pubrel, pubcomp = (partial(Struct("!BBH").pack, first, 2) for first in ACK_TYPES)
+
+
+def pubacks(packet_ids: list[int]) -> bytes:
+    if len(packet_ids) == 1:
+        return puback(packet_ids[0])
+    halves = [_PUBACK_START, 0] * len(packet_ids)
+    halves[1::2] = packet_ids
+    return pack(f"!{len(halves)}H", *halves)
 
 
 def failed_ack(

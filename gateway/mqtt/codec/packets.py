@@ -3,8 +3,9 @@
 from enum import IntEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gateway.mqtt.codec.properties import NO_PROPERTIES, Properties
+from gateway.mqtt.codec.properties import FORWARDED, NO_PROPERTIES, Properties, Property, write_properties
 from gateway.mqtt.codec.reasons import MqttError
 
 # Protocol levels
@@ -12,6 +13,7 @@ V31, V311, V5 = 3, 4, 5
 VERSION_NAMES = {V31: "3.1", V311: "3.1.1", V5: "5"}
 
 SHARE_PREFIX = "$share/"
+_BYTES_PER_USER_PROPERTY = 200  # in memory
 
 
 class PacketType(IntEnum):
@@ -31,13 +33,24 @@ class PacketType(IntEnum):
     DISCONNECT = 14
 
 
+# By their first byte.
+ACK_TYPES = {
+    0x40: PacketType.PUBACK,
+    0x50: PacketType.PUBREC,
+    0x62: PacketType.PUBREL,
+    0x70: PacketType.PUBCOMP,
+}
+
+
 class RetainHandling(IntEnum):
     SEND = 0
     SEND_IF_NEW = 1
     DO_NOT_SEND = 2
 
 
-class Publish(Struct, gc=False):
+class Message(Struct, weakref=True):
+    """A PUBLISH or a will. The decoder fills in the fields up to `dup`, and the broker the rest."""
+
     topic: str
     payload: bytes
     qos: int = 0
@@ -45,6 +58,35 @@ class Publish(Struct, gc=False):
     packet_id: int = 0
     properties: Properties = NO_PROPERTIES
     dup: bool = False
+    client_id: str = ""
+    owner: str = ""  # the publisher's token: "" for anonymous clients and the server, "$bridge" for bridges
+    expires_at: float | None = None
+    is_will: bool = False
+    replayed: bool = False  # an old retained message that a bridge was given on connecting
+    # When the first gateway received it. In `on_publish`, only a message from another gateway has this.
+    sent_at_us: int | None = None
+
+    def received_from(self, owner: str, client_id: str, now: float) -> "Message":
+        """A copy that is ready to publish."""
+        message = replace(self, owner=owner, client_id=client_id)
+        if message.properties:
+            message.take_properties(now)
+        return message
+
+    def take_properties(self, now: float) -> None:
+        """Start its expiry, and keep only the properties that subscribers get."""
+        sent = self.properties
+        self.properties = {k: v for k, v in sent.items() if k in FORWARDED}
+        if Property.MESSAGE_EXPIRY in sent:
+            self.expires_at = now + sent[Property.MESSAGE_EXPIRY]
+
+    @property
+    def size(self) -> int:
+        size = len(self.topic) + len(self.payload)
+        if self.properties:
+            pairs = len(self.properties.get(Property.USER_PROPERTY, ()))
+            size += len(write_properties(self.properties)) + pairs * _BYTES_PER_USER_PROPERTY
+        return size
 
 
 class Connect(Struct, kw_only=True):
@@ -52,14 +94,14 @@ class Connect(Struct, kw_only=True):
     client_id: str
     clean_start: bool
     keep_alive: int
-    will: Publish | None = None
+    will: Message | None = None
     username: str | None = None
     password: bytes | None = None
     is_bridge: bool = False
     properties: Properties = NO_PROPERTIES
 
 
-class Ack(Struct):
+class Ack(Struct, gc=False):
     """PUBACK, PUBREC, PUBREL or PUBCOMP."""
 
     type: PacketType
@@ -105,4 +147,4 @@ class Disconnect(Struct):
 
 
 # An error stands in the place of a packet that could not be decoded.
-Packet = Connect | Publish | Ack | Subscribe | Unsubscribe | Ping | Disconnect | MqttError
+Packet = Connect | Message | Ack | Subscribe | Unsubscribe | Ping | Disconnect | MqttError

@@ -13,7 +13,6 @@ from gateway.mqtt import (
     Inflight,
     Message,
     Page,
-    Publish,
     Snapshot,
     StoredSession,
     Subscription,
@@ -140,7 +139,7 @@ def snapshot(file: sqlite3.Connection) -> tuple[Snapshot, int, set[int]]:
     retained = [_message(row, owner=owner) for *row, owner in file.execute("SELECT * FROM mqtt_retained")]
     wills = {
         (owner, client_id): Will(
-            Publish(topic, payload, qos, bool(retain), 0, read_stored_properties(properties)), due_at
+            Message(topic, payload, qos, bool(retain), 0, read_stored_properties(properties)), due_at
         )
         for owner, client_id, topic, payload, qos, retain, properties, due_at in file.execute(
             "SELECT * FROM mqtt_wills"
@@ -180,4 +179,4 @@ def _read_cursors(file: sqlite3.Connection, sessions: dict[int, StoredSession]) 
 def _message(columns: list[Any], **more: Any) -> Message:
     topic, payload, qos, retain, client_id, properties, expires_at = columns
     more |= {"properties": read_stored_properties(properties), "expires_at": expires_at}
-    return Message(topic, payload, qos, bool(retain), client_id, **more)
+    return Message(topic, payload, qos, bool(retain), client_id=client_id, **more)

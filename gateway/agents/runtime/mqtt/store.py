@@ -3,7 +3,8 @@
 import asyncio
 import sqlite3
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -15,7 +16,6 @@ from gateway.agents.runtime.mqtt import reads
 from gateway.mqtt import (
     Cursor,
     Delivery,
-    Inflight,
     Message,
     Page,
     SessionKey,
@@ -25,7 +25,9 @@ from gateway.mqtt import (
     Will,
     write_properties,
 )
-from gateway.storage import Database, StorageError
+from gateway.storage import Database, Statement, StorageError
+from gateway.storage.commits import STATEMENT_BYTES
+from gateway.storage.statements import NULL, with_cells
 from gateway.times import Jump
 
 T = TypeVar("T")
@@ -45,13 +47,42 @@ _EXPIRE_WITH_MESSAGES = """
     UPDATE mqtt_deliveries SET expires_at = (SELECT expires_at FROM mqtt_messages WHERE id = message)
     WHERE expires_at > (SELECT expires_at FROM mqtt_messages WHERE id = message)
 """
+_IS_LISTED = "(session, sequence) IN (SELECT * FROM (VALUES {rows}))"
+_MARK_SENT = """
+    UPDATE mqtt_deliveries SET packet_id = column3 FROM (VALUES {rows})
+    WHERE session = column1 AND sequence = column2
+"""
 log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _BacklogChanges:
+    """The rows of one commit, as flat lists of cells. A statement for each row would cost twice as much."""
+
+    messages: list[Any] = field(default_factory=list)
+    deliveries: list[Any] = field(default_factory=list)
+    sent: list[int] = field(default_factory=list)
+    released: list[int] = field(default_factory=list)
+    deleted: list[int] = field(default_factory=list)
+
+    def statements(self) -> Iterator[Statement]:
+        """In the order of a delivery's life."""
+        for template, cells, columns in (
+            ("INSERT INTO mqtt_messages VALUES {rows}", self.messages, 9),
+            ("INSERT INTO mqtt_deliveries VALUES {rows}", self.deliveries, 11),
+            (_MARK_SENT, self.sent, 3),
+            (f"UPDATE mqtt_deliveries SET released = 1 WHERE {_IS_LISTED}", self.released, 2),
+            (f"DELETE FROM mqtt_deliveries WHERE {_IS_LISTED}", self.deleted, 2),
+        ):
+            yield from with_cells(template, cells, columns)
 
 
 class MqttStore:
     def __init__(self, database: Database, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
         self._database = database
         self._write: Callable[..., None] = database.write
+        self._changed: Callable[[int], None] = database.changed
+        self._gathered: _BacklogChanges | None = None
         self._spawn = spawn
         self._last_message: Message | None = None
         self._last_message_id = 0
@@ -66,6 +97,7 @@ class MqttStore:
         return snapshot
 
     def move_deadlines(self, jump: Jump) -> None:
+        self._write_gathered()
         for table, column in _STORED_TIMES.items():
             self._write(
                 f"UPDATE {table} SET {column} = {column} + ? WHERE {column} < ?", (jump.seconds, jump.reach)
@@ -79,7 +111,8 @@ class MqttStore:
 
     def detach(self) -> None:
         """Write no more. The file is left as a crash would leave it."""
-        self._write = lambda *_: None
+        self._write_gathered()
+        self._write = self._changed = lambda *_: None
         self._to_purge.clear()
         self._is_purging = True  # so that none begins
 
@@ -109,39 +142,51 @@ class MqttStore:
         self._write("DELETE FROM mqtt_received WHERE session = ? AND packet_id = ?", (session_id, packet_id))
 
     def save_delivery(self, session_id: int, delivery: Delivery, packet_id: int | None) -> None:
-        message = delivery.message
+        message, size = delivery.message, STATEMENT_BYTES
+        gathered = self._gathered or self._start_gathering()
         if message is not self._last_message:
             self._last_message = message
             self._last_message_id += 1
             if message.sent_at_us is None:
                 message.sent_at_us = self._stamps.next()
-            row = (self._last_message_id, *_columns(message), message.sent_at_us)
-            self._write("INSERT INTO mqtt_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row, delivery.size)
-        self._write(
-            "INSERT INTO mqtt_deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
-            (
-                session_id,
-                delivery.sequence,
-                self._last_message_id,
-                delivery.qos,
-                delivery.retain,
-                _identifiers(delivery),
-                delivery.size,
-                delivery.expires_at,
-                packet_id,
-                delivery.shared_filter,
-            ),
+            gathered.messages += self._last_message_id, *_columns(message), message.sent_at_us
+            size += delivery.size + STATEMENT_BYTES
+        gathered.deliveries += (
+            session_id,
+            delivery.sequence,
+            self._last_message_id,
+            delivery.qos,
+            1 if delivery.retain else 0,  # a bool is as slow to bind as None
+            _identifiers(delivery) if delivery.subscription_ids else "",
+            delivery.size,
+            delivery.expires_at,
+            packet_id or NULL,
+            0,
+            delivery.shared_filter or NULL,
         )
+        self._changed(size)
 
-    def save_inflight(self, session_id: int, packet_id: int, flight: Inflight) -> None:
-        self._write(
-            "UPDATE mqtt_deliveries SET packet_id = ?, released = ? WHERE session = ? AND sequence = ?",
-            (packet_id, flight.released, session_id, flight.sequence),
-        )
+    def save_sent(self, session_id: int, sequence: int, packet_id: int) -> None:
+        (self._gathered or self._start_gathering()).sent += session_id, sequence, packet_id
+
+    def save_released(self, session_id: int, sequence: int) -> None:
+        (self._gathered or self._start_gathering()).released += session_id, sequence
 
     def delete_delivery(self, session_id: int, sequence: int) -> None:
         self._last_message = None  # it may go with this delivery
-        self._write("DELETE FROM mqtt_deliveries WHERE session = ? AND sequence = ?", (session_id, sequence))
+        (self._gathered or self._start_gathering()).deleted += session_id, sequence
+
+    def _start_gathering(self) -> _BacklogChanges:
+        self._gathered = _BacklogChanges()
+        self._database.before_commit(self._write_gathered)
+        self._changed(STATEMENT_BYTES)
+        return self._gathered
+
+    def _write_gathered(self) -> None:
+        """As the batch closes, and before any other statement on messages or deliveries."""
+        gathered, self._gathered = self._gathered, None
+        for statement in gathered.statements() if gathered else ():
+            self._write(*statement)
 
     def purge_deliveries(self, backlog_id: int, ranges: Ranges) -> None:
         self._to_purge[backlog_id] = ranges
@@ -160,6 +205,7 @@ class MqttStore:
         self._is_purging = False
 
     def _delete_step(self, taken: dict[int, Ranges], step: reads.PurgeStep) -> None:
+        self._write_gathered()
         self._last_message = None  # it may go with these deliveries
         for each in step.ranges:
             self._write(
@@ -169,6 +215,7 @@ class MqttStore:
             self._to_purge.setdefault(key, taken[key])
 
     def copy_delivery(self, log_id: int, session_id: int, delivery: Delivery) -> None:
+        self._write_gathered()
         self._write(
             """
             INSERT INTO mqtt_deliveries SELECT ?, sequence, message, ?, ?, ?, size, expires_at, NULL, 0, NULL
@@ -225,9 +272,10 @@ def _everything() -> list[tuple[int, int]]:
 
 
 def _identifiers(delivery: Delivery) -> str:
-    return " ".join(map(str, delivery.subscription_ids)) if delivery.subscription_ids else ""
+    return " ".join(map(str, delivery.subscription_ids))
 
 
 def _columns(message: Message) -> tuple[Any, ...]:
-    content = (message.topic, message.payload, message.qos, message.retain)
-    return (*content, message.client_id, write_properties(message.properties), message.expires_at)
+    content = (message.topic, message.payload, message.qos, int(message.retain))
+    expires_at = NULL if message.expires_at is None else message.expires_at
+    return (*content, message.client_id, write_properties(message.properties), expires_at)

@@ -1,6 +1,7 @@
 """What a decoder is. The built-in ones and a user's own have the same shape."""
 
 from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from msgspec import Struct
@@ -46,7 +47,8 @@ class Topic(Struct, frozen=True):
         return self.last in _PRESENCE_ENDINGS
 
 
-class Context(Struct):
+@dataclass(slots=True)  # not a Struct, whose fields take three times as long to set
+class Context:
     """What is known of a message besides its topic and payload."""
 
     client_id: str

@@ -51,8 +51,8 @@ class Sample(Struct, gc=False):
     def fill_units(self, unit_of: UnitOfMetric) -> None:
         """Give each number that has no unit the one that goes with its metric."""
         for reading in self.readings:
-            if reading.unit is None and type(reading.value) is not str:
-                reading.unit = unit_of(reading.metric)
+            if reading.unit is None and type(reading.value) is not str and (unit := unit_of(reading.metric)):
+                reading.unit = unit
 
     def drop_text(self) -> None:
         """Digits stay: they are a whole number that is too long to store as one."""

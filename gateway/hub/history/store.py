@@ -61,15 +61,15 @@ class ReadingStore:
                 series.newest_ts = ts
 
             note: object = NULL
-            if (
-                reading.unit != series.first_unit
-                or reading.serial
-                or reading.as_sent
-                or (type(value) is int and value > LARGEST_INTEGER)
-            ):
+            if reading.serial or reading.as_sent or (type(value) is int and value > LARGEST_INTEGER):
                 value, note = self._with_note(reading)
+            elif reading.unit != series.first_unit:
+                note = reading.unit or ""
+                if not series.unit:
+                    self._learn_unit(reading)
             cells += series.id, ts, value, note
-            tails[series.id] += ts, value, note
+            tail = tails[series.id]
+            tail += ts, value, note
             if series.user_unit is not None:
                 self._show_user_unit(reading)
         self._database.changed(_BYTES_PER_READING * len(readings))

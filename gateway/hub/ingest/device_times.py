@@ -30,7 +30,7 @@ class DeviceClocks:
     def stamp(self, sample: Sample, now: int) -> bool:
         """Give its readings its time, if that can be believed. Says whether the clock is over a day off."""
         ts, is_far_off = self._read(sample.sensor_id, sample.time, now)
-        for reading in sample.readings:
+        for reading in sample.readings if ts else ():
             reading.ts = ts
         return is_far_off
 
@@ -38,7 +38,7 @@ class DeviceClocks:
         """The time in Unix ms, or None to use arrival; and whether the device's clock is over a day off."""
         number = parse_number(time.strip()) if isinstance(time, str) else time
         latest = latest_believable(now)
-        if isinstance(number, int | float) and not isinstance(number, bool):
+        if isinstance(number, (int, float)) and not isinstance(number, bool):
             ts = epoch_ms(number, YEAR_2020_MS, latest)
             if self._is_uptime(sensor_id, number, ts, now):
                 ts = None

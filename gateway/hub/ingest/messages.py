@@ -46,6 +46,7 @@ class Messages(Feature):
         self._agent = agent
         self._database = agent.database
         self._sensors = sensors
+        self._states = sensors.catalog.states
         self._ingest = ingest
         self._ownership = ingest.ownership
         self._most_readings = agent.limits.readings_per_message
@@ -111,7 +112,9 @@ class Messages(Feature):
                 if result.sensor_id not in route.writable and not _is_writable_metric(result, route):
                     notes.append(_Claim(self._authorize(result, route, message)))
                 if result.time is not None:
-                    notes.append(_Clock(result.sensor_id, self._clocks.stamp(result, now)))
+                    is_far_off = self._clocks.stamp(result, now)
+                    if is_far_off or notes or "clockOff" in self._states.get(result.sensor_id, ()):
+                        notes.append(_Clock(result.sensor_id, is_far_off))
                 readings += result.readings
         if notes:
             self._facts.learn([note for note in notes if isinstance(note, Fact)])

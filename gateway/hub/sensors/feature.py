@@ -51,7 +51,8 @@ class Sensors(Feature):
         self._database = agent.database
         self._monotonic = agent.clock.monotonic
         self._changed = agent.live_state_notifier("sensors")
-        self._noted: set[Sensor] = set()  # as changed since the state was last read, which once is enough
+        # When each was last heard, of those that have changed since the state was last read.
+        self._noted: dict[Sensor, int] = {}
         self._clock_checked = now_ms()
         self._memory = agent.keep("sensors", self._load)
         self.check_silence(now_ms())
@@ -107,7 +108,7 @@ class Sensors(Feature):
         self._history.delete(series)
         self._changed(sensor.id)
         if not sensor.series:
-            self._noted.discard(sensor)
+            self._noted.pop(sensor, None)
             self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor.id,))
         for tell in self.on_delete:
             tell(sensor, series)
@@ -130,14 +131,15 @@ class Sensors(Feature):
             if series.sensor is not sensor:
                 sensor = series.sensor
                 presence, state = sensor.presence, sensor.state
-                if presence.heard(ts, now):
-                    self._presence_changed(sensor, now)
-                if not presence.is_gone:
-                    state["presence"] = "online"
-                state["lastSeen"], metrics = now, state["metrics"]
-                if sensor not in self._noted:
-                    self._noted.add(sensor)
-                    self._changed(sensor.id)
+                metrics, noted = state["metrics"], self._noted.get(sensor)
+                if noted != now or presence.is_gone:
+                    if presence.heard(ts, now):
+                        self._presence_changed(sensor, now)
+                    if not presence.is_gone:
+                        state["presence"] = "online"
+                    state["lastSeen"] = self._noted[sensor] = now
+                    if noted is None:
+                        self._changed(sensor.id)
             if ts is None:
                 ts, series.ahead_since = now, None
             elif reading.is_repeat:

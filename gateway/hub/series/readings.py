@@ -14,6 +14,7 @@ MAX_UNIT_CHARACTERS = 32
 DAY_MS = 86_400_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 _UNIT_SPELLINGS = {"C": "°C", "Cel": "°C", "F": "°F"}
 
 
@@ -44,6 +45,8 @@ def standard_unit(unit: str | None) -> str | None:
 
 def epoch_ms(number: int | float, earliest: int, latest: int) -> int | None:
     """Read a number as seconds, ms, µs or ns: whichever lands between the two times."""
+    if type(number) is int and earliest <= number <= latest:
+        return number
     # Rounded at the microsecond first, because 1760000040.123 * 1000 falls just short of a whole number.
     for microseconds in (number * 1_000_000, number * 1000, number, number // 1000):
         if earliest * 1000 <= microseconds <= latest * 1000:
@@ -57,4 +60,4 @@ def rfc3339_ms(text: str) -> int | None:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
         return None
-    return (moment - _EPOCH) // timedelta(milliseconds=1) if moment.tzinfo else None
+    return (moment - _EPOCH) // _MILLISECOND if moment.tzinfo else None

@@ -106,7 +106,8 @@ def read_value(sensor_id: str, metric: str, value: object) -> Reading | None:
 
 def parse_number(text: str) -> int | float | None:
     """None also for what overflows: twenty digits are an identifier, and `12E45678` is hexadecimal."""
-    if len(text) > MAX_TEXT_BYTES or not (match := _NUMBER.fullmatch(text)):
+    # A time is the usual text that starts with digits, and the pattern is slow to give up on it.
+    if ":" in text or len(text) > MAX_TEXT_BYTES or not (match := _NUMBER.fullmatch(text)):
         return None
     if match["whole"]:
         return whole if (whole := int(text)) in STORABLE_INTEGERS else None

@@ -58,7 +58,7 @@ class Ingest(Feature):
         """
         # Find each one's series, and note which stages have work to do.
         is_placed = is_in_order = True
-        timed = {}  # the sensors that gave times, each with its last
+        timed = set()  # the sensors that gave times
         for reading in readings:
             try:
                 series = reading.series = self._known[reading.sensor_id].series[reading.metric]
@@ -67,7 +67,7 @@ class Ingest(Feature):
             if reading.unit and reading.unit != series.unit:
                 is_placed = False
             if (ts := reading.ts) is not None:
-                timed[reading.sensor_id] = ts
+                timed.add(reading.sensor_id)
                 if ts <= series.newest_ts or ts <= series.offered_ts or ts > now + CLOCK_SLACK_MS:
                     is_in_order = False
                 series.offered_ts = ts

@@ -95,3 +95,10 @@ def test_a_claim_lasts_until_its_last_config_goes():
 def test_a_repeated_config_teaches_nothing():
     config = {"stat_t": "a/t", "avty_t": "a/status", "unit_of_meas": "V"}
     assert hub_with(**config).send(CONFIG, config) == []
+
+
+def test_a_changed_config_applies_to_the_next_message():
+    hub = Hub()
+    for unit in ("V", "mV"):
+        hub.send(CONFIG, {"stat_t": "x", "val_tpl": "{{ value_json.a }}", "unit_of_meas": unit})
+        assert hub.readings("x", {"a": 3}) == [("x", "a", 3, unit)]

@@ -84,3 +84,10 @@ async def test_a_report_that_is_heard_again_with_another_signal_counts_once(hub)
     for rssi in (-70, -72, -72, -75):
         await gauge.report("gauge", {"ts": NOW, "rain": 2.5, "wifi": {"rssi": rssi}})
     assert (hub.values("gauge", "rain"), hub.values("gauge", "wifi.rssi")) == ([2.5], [-70, -72, -75])
+
+
+async def test_equal_pulses_count_after_times_that_only_advanced(hub):
+    gauge = await hub.device()
+    for seconds_ago in ([9], [8, 7], [6, 6], [6, 6]):
+        await gauge.report("gauge", [{"ts": NOW - ago, "rain": 0.2} for ago in seconds_ago])
+    assert hub.values("gauge", "rain") == [0.2] * 5

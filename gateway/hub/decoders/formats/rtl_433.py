@@ -5,7 +5,7 @@ They form a chain, each naming the one heard before it, so that a passing car's 
 """
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_object, read_object
@@ -83,6 +83,7 @@ def _remember(host: str, path: str, sensor_id: str, on_events: bool, context: Co
     return [Fact(key, news | {"previous": context.facts.get(newest)}), Fact(newest, key)]
 
 
+@lru_cache(maxsize=1024)
 def _unit(metric: str) -> str | None:
     if metric == "humidity":
         return "%"

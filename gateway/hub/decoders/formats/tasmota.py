@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.plain import Plain, presence_reader
 from gateway.hub.decoders.results import Result, Sample, parse_unit
+from gateway.hub.series.readings import Reading
 
 _WITH_READINGS = re.compile(r"SENSOR|STATE|POWER[0-9]*")
 _UNIT_KEYS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
@@ -35,15 +36,21 @@ def _read(plain: Plain, payload: bytes, context: Context) -> list[Result]:
     results = plain.read(payload, context)
     for sample in results:
         if type(sample) is Sample:
-            values = None
-            for reading in sample.readings:
-                if reading.unit is None and type(reading.value) is not str:
-                    reading.unit, unit_key = _unit(reading.metric)
-                    if unit_key:
-                        values = values or {reading.metric: reading.value for reading in sample.readings}
-                        reading.unit = parse_unit(values.get(unit_key))
+            _add_units(sample.readings)
             sample.drop_text()
     return results
+
+
+def _add_units(readings: list[Reading]) -> None:
+    values = None
+    for reading in readings:
+        if reading.unit is None and type(reading.value) is not str:
+            unit, unit_key = _unit(reading.metric)
+            if unit_key:
+                values = values or {reading.metric: reading.value for reading in readings}
+                unit = parse_unit(values.get(unit_key))
+            if unit:
+                reading.unit = unit
 
 
 @lru_cache(maxsize=4096)

@@ -43,6 +43,8 @@ def _print_tables(found: dict[str, Any]) -> None:
         print(f"  {printable(problem)}")
     for damage in found.get("damage", []):
         _print_damage(damage)
+    for upgrade in found.get("upgrades", []):
+        print(printable(f"The hub {upgrade['hub']} is upgrading its history: {upgrade['percent']}% done."))
 
     commit_ms = 1000 * found["commitSeconds"] / max(found["commits"], 1)
     print()

@@ -15,6 +15,7 @@ from gateway.server.core import GATEWAY, Gateway
 from gateway.server.endpoints.requests import json_response, log_in
 from gateway.server.monitoring.damage import acknowledge_damage, describe_damage, list_damage
 from gateway.server.monitoring.stats import InstanceFigures, LoopLag, StatsCollector
+from gateway.server.monitoring.upgrades import list_upgrades, running_upgrades
 
 LISTED_HUBS = 20
 _DAMAGE_WARNING = "a file was damaged, and has been set aside: an admin should look at the dashboard"
@@ -28,6 +29,7 @@ def add_monitoring(app: web.Application) -> None:
     app.cleanup_ctx.append(_measuring_lag)
     app.add_routes([web.get("/healthz", _health), web.get("/metrics", _metrics), web.get("/status", _status)])
     app.add_routes([web.get("/damage", list_damage), web.post("/damage/acknowledge", acknowledge_damage)])
+    app.add_routes([web.get("/upgrades", list_upgrades)])
 
 
 async def _measuring_lag(app: web.Application) -> AsyncIterator[None]:
@@ -39,10 +41,12 @@ async def _measuring_lag(app: web.Application) -> AsyncIterator[None]:
 async def _health(request: web.Request) -> web.Response:
     """A warning alone is answered with 200, so that no supervisor restarts a gateway that is serving."""
     registry = request.app[GATEWAY].registry
-    warnings = {"warnings": [_DAMAGE_WARNING]} if registry.damages.unacknowledged else {}
+    notes: dict[str, object] = {"warnings": [_DAMAGE_WARNING]} if registry.damages.unacknowledged else {}
+    if running_upgrades(registry):
+        notes["upgrading"] = True
     if problems := registry.problems:
-        return json_response({"status": "failing", "problems": problems} | warnings, status=503)
-    return json_response({"status": "ok"} | warnings)
+        return json_response({"status": "failing", "problems": problems} | notes, status=503)
+    return json_response({"status": "ok"} | notes)
 
 
 async def _metrics(request: web.Request) -> web.Response:
@@ -74,6 +78,7 @@ async def _status(request: web.Request) -> web.Response:
             "status": "failing" if problems else "ok",
             "problems": problems,
             "damage": describe_damage(gateway, gateway.registry.damages.unacknowledged),
+            "upgrades": running_upgrades(gateway.registry),
             "version": version(),
             "uptimeSeconds": uptime_seconds(),
             "memoryBytes": psutil.Process().memory_info().rss,

@@ -2,6 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 
 import type { Damage } from "../api/calls";
 import { listDamage } from "../api/damage";
+import { listUpgrades, type Upgrade } from "../api/upgrades";
 import { Banner } from "./Banner";
 import { DamageBanner } from "./DamageBanner";
 
@@ -12,6 +13,7 @@ interface Health {
   /** As sentences. */
   problems: string;
   damage: Damage[];
+  upgrades: Upgrade[];
 }
 
 /** Asks over HTTP, because a failing hub may have no WebSocket. */
@@ -50,6 +52,11 @@ export function HealthBanner({ isAdmin }: { isAdmin: boolean }) {
             onAcknowledged={() => setAcknowledged((ids) => [...ids, damage.id])}
           />
         ))}
+      {health?.upgrades.map(({ hub, percent }) => (
+        <p key={hub} class="upgrade-line">
+          The hub “{hub}” is upgrading its history: {percent}% done. New readings are stored as usual.
+        </p>
+      ))}
     </>
   );
 }
@@ -58,13 +65,19 @@ export function HealthBanner({ isAdmin }: { isAdmin: boolean }) {
 async function fetchHealth(): Promise<Health | undefined> {
   try {
     const response = await fetch("/healthz", { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const { problems = [], warnings } = (await response.json()) as {
+    const {
+      problems = [],
+      warnings,
+      upgrading,
+    } = (await response.json()) as {
       problems?: string[];
       warnings?: string[];
+      upgrading?: boolean;
     };
     return {
       problems: problems.map((problem) => `${problem.charAt(0).toUpperCase()}${problem.slice(1)}.`).join(" "),
       damage: warnings ? await listDamage().catch(() => []) : [],
+      upgrades: upgrading ? await listUpgrades().catch(() => []) : [],
     };
   } catch {
     return undefined;

@@ -5,6 +5,7 @@ listeners, app   the ports, and the table of addresses
 endpoints/       one file for each protocol
 monitoring/      health and figures
 core, cluster    what the endpoints share, and what they need of a cluster
+garbage          short garbage collections
 login/           who a client is
 net/             connections
 """

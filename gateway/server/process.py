@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 
@@ -19,6 +18,7 @@ from gateway.agents.runtime.loading import load_agent_classes
 from gateway.file_limit import raise_file_limit
 from gateway.logs import configure_logging
 from gateway.server.core import Gateway, open_gateway
+from gateway.server.garbage import ShortCollections, SpacedCollections
 from gateway.server.listeners import Addresses, listening
 from gateway.server.local import offering_local_access, open_when_free
 from gateway.settings import Settings
@@ -34,7 +34,6 @@ Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gat
 
 DEMO_HUB = Address(HUB_AGENT, "demo")
 DEADLINE_SECONDS = 4.5  # for stopping in good order, after which the process exits regardless
-_FULL_COLLECTION_SHARE = 0.02  # of the time
 
 log = structlog.get_logger()
 
@@ -97,24 +96,7 @@ def _tune_interpreter() -> None:
     # What exists by now lives as long as the process. Without it, full collections are cheap and frequent.
     gc.freeze()
     gc.set_threshold(5_000, 3, 3)
-    gc.callbacks.append(_FullCollections().space_out)
-
-
-class _FullCollections:
-    """While a fleet connects, the heap grows fast, and scanning it would take a third of the time."""
-
-    def __init__(self) -> None:
-        self._started = self._next = 0.0
-
-    def space_out(self, phase: str, info: dict[str, int]) -> None:
-        now = time.monotonic()
-        if phase == "start":
-            self._started = now
-            return
-        if info["generation"] == 2:
-            self._next = now + (now - self._started) / _FULL_COLLECTION_SHARE
-        young, middle, _ = gc.get_threshold()
-        gc.set_threshold(young, middle, 3 if now >= self._next else 40)  # 40 still bounds the garbage
+    gc.callbacks += [SpacedCollections(), ShortCollections()]
 
 
 @asynccontextmanager

@@ -13,12 +13,17 @@ K = TypeVar("K")
 
 # Timers do not notice when the date is set, as it is soon after a Raspberry Pi boots.
 _LONGEST_SLEEP_SECONDS = 60
+_KEYS_PER_TURN = 100  # when more are due together, other clients are served in between
 
 
 class Timetable(Generic[K]):
     """Calls `on_due(key)` once `now()` reaches the key's time. It lives in memory only."""
 
-    def __init__(self, clock: InstanceClock, now: Callable[[], float], on_due: Callable[[K], object]) -> None:
+    def __init__(
+        self, clock: InstanceClock, now: Callable[[], float], on_due: Callable[[K], object], rest: float = 0
+    ) -> None:
+        """After a full turn it waits `rest` seconds, in which the commit thread can catch up."""
+        self._rest = rest
         self._clock = clock
         self._now = now
         self._on_due = on_due
@@ -53,19 +58,21 @@ class Timetable(Generic[K]):
         """`now()` has jumped."""
         self._set_timer()
 
-    def _set_timer(self) -> None:
+    def _set_timer(self, at_least: float = 0) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = None
         if self._in_order:
-            self._timer = self._clock.call_later(min(self.seconds_left, _LONGEST_SLEEP_SECONDS), self._wake)
+            seconds = min(max(self.seconds_left, at_least), _LONGEST_SLEEP_SECONDS)
+            self._timer = self._clock.call_later(seconds, self._wake)
 
     def _wake(self) -> None:
-        now = self._now()
+        now, left = self._now(), _KEYS_PER_TURN
         try:
-            while self._in_order and self._in_order[0][0] <= now:
+            while left and self._in_order and self._in_order[0][0] <= now:
+                left -= 1
                 key = self._in_order[0][2]
                 self.discard(key)
                 self._on_due(key)
         finally:
-            self._set_timer()
+            self._set_timer(0 if left else self._rest)

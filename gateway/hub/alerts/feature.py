@@ -1,5 +1,6 @@
 """The calls for rules and alerts, and the hooks that feed them."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
@@ -70,12 +71,13 @@ class Unmuted(TypedDict):
 
 
 class Alerts(Feature):
-    schema = (Migrations("alerts", (_TABLES, _RENAME_TASKS)), _REPAIR)
+    schema = (Migrations("alerts", (_TABLES, _RENAME_TASKS, rulebook.ADD_IS_CHANGING)), _REPAIR)
 
     def __init__(self, agent: Agent, sensors: Sensors, ingest: Ingest, destinations: Destinations) -> None:
         self._agent = agent
         self._catalog = sensors.catalog
         self._destinations = destinations
+        self._being_set: list[Rule] = []  # what these name may not be deleted meanwhile
         publisher = Publisher(agent, destinations.deliveries, self.run_action)
         self._alerts = FiringAlerts(agent, self._catalog, publisher, destinations.deliveries)
         self._rulebook = Rulebook(agent, self._catalog, self._alerts, ingest.observers)
@@ -96,7 +98,7 @@ class Alerts(Feature):
         await self._alerts.mask_secrets(mask, on_secrets)
 
     @rpc(tool=True)
-    def set_alert_rule(
+    async def set_alert_rule(
         self,
         name: RuleName,
         sensor: Name,
@@ -132,13 +134,17 @@ class Alerts(Feature):
         for action in rule.actions:
             if action.server:
                 action.check_offered(self._agent.get_mcp_servers())
-        self._rulebook.set(rule)
+        self._being_set.append(rule)
+        try:
+            await self._rulebook.set(rule)
+        finally:
+            self._being_set.remove(rule)
         return self._describe_rule(rule)
 
     @rpc(tool=True)
-    def delete_alert_rule(self, name: RuleName) -> bool:
+    async def delete_alert_rule(self, name: RuleName) -> bool:
         """Delete a rule, which resolves its alerts. Says whether it existed."""
-        return self._rulebook.delete(name)
+        return await self._rulebook.delete(name)
 
     @rpc(access="read", tool=True)
     def list_alert_rules(self) -> list[ListedRule]:
@@ -186,13 +192,13 @@ class Alerts(Feature):
         return await self._alerts.events.page(rule, sensor_id, before, limit)
 
     @rpc(tool=True)
-    def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Acknowledged:
+    async def acknowledge_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Acknowledged:
         """Mark a rule's alert for one sensor, or all its alerts, as seen. They go on firing."""
         self._rulebook.get(rule)
-        return {"acknowledged": self._alerts.acknowledge(rule, sensor_id, _token_name())}
+        return {"acknowledged": await self._alerts.acknowledge(rule, sensor_id, _token_name())}
 
     @rpc(tool=True)
-    def mute_alert(
+    async def mute_alert(
         self,
         rule: RuleName,
         sensor_id: Name | None = None,
@@ -209,17 +215,14 @@ class Alerts(Feature):
                 raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
         until = None if seconds is None else int((self._agent.steady_date.time() + seconds) * 1000)
         mute = Mute(rule, sensor_id, until)
-        self._alerts.mute(mute, _token_name())
+        await self._alerts.mute(mute, _token_name())
         return mute
 
     @rpc(tool=True)
-    def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Unmuted:
+    async def unmute_alert(self, rule: RuleName, sensor_id: Name | None = None) -> Unmuted:
         """End a rule's mute for one sensor, or all its mutes. What fired meanwhile and still does is sent."""
         self._rulebook.get(rule)
-        ended = self._alerts.mutes.matching(rule, sensor_id)
-        for mute in ended:
-            self._alerts.unmute(mute, _token_name())
-        return {"unmuted": len(ended)}
+        return {"unmuted": await self._alerts.unmute(rule, sensor_id, _token_name())}
 
     def _describe_rule(self, rule: Rule) -> ListedRule:
         described: ListedRule = msgspec.to_builtins(rule)
@@ -231,10 +234,13 @@ class Alerts(Feature):
         return described
 
     def _rules_notifying(self, name: str) -> list[str]:
-        return [rule.name for rule in self._rulebook.rules if name in rule.notify]
+        return self._names_of_rules(lambda rule: name in rule.notify)
 
     def rules_calling(self, server: str) -> list[str]:
-        return [rule.name for rule in self._rulebook.rules if any(x.server == server for x in rule.actions)]
+        return self._names_of_rules(lambda rule: any(action.server == server for action in rule.actions))
+
+    def _names_of_rules(self, matches: Callable[[Rule], bool]) -> list[str]:
+        return sorted({rule.name for rule in self._rulebook.rules + self._being_set if matches(rule)})
 
     def run_action(self, message: Outgoing) -> None:
         self._alerts.publisher.send(message)

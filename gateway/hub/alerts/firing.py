@@ -1,6 +1,7 @@
 """The alerts that are firing, and all that follows when one fires, resolves, or is attended to."""
 
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from typing import TypedDict
 
 import msgspec
@@ -17,6 +18,7 @@ from gateway.hub.decoders.redaction import Mask
 from gateway.hub.series.catalog import Catalog
 from gateway.hub.series.readings import Reading, Value
 from gateway.logs import Throttle
+from gateway.pacing import paced
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alerts_firing (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
 
@@ -46,7 +48,7 @@ class FiringAlerts:
     def __init__(self, hub: Agent, catalog: Catalog, publisher: Publisher, deliveries: Deliveries) -> None:
         self.by_id: dict[str, Alert] = {}  # the `alerts` key of the state
         self.by_rule: defaultdict[str, dict[str, Firing]] = defaultdict(dict)  # then by sensor
-        self.mutes = Mutes(hub, self.unmute)
+        self.mutes = Mutes(hub, self._mute_expired)
         self.publisher = publisher
         self._hub = hub
         self._catalog = catalog
@@ -56,6 +58,8 @@ class FiringAlerts:
         for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Firing))
         self._update_mute_ends()
+        for rule in {alert["rule"] for alert in self.by_id.values() if self._is_mute_outdated(alert)}:
+            hub.run_in_background(self._follow_mutes, rule, None)  # a crash cut that short
         hub.steady_date.on_jump.append(self._update_mute_ends)
 
     def fire(self, rule: Rule, sensor_id: str, reading: Reading | None, depth: int) -> None:
@@ -104,31 +108,38 @@ class FiringAlerts:
         if rule.on_resolve and not (rule.has_shared_switch and self.by_rule[rule.name]):
             self.publisher.add(rule, rule.on_resolve, event, self.publisher.depth)
 
-    def rule_changed(self, rule: Rule) -> None:
+    async def rule_changed(self, rule: Rule) -> None:
         """A destination that was added hears of what is already firing."""
-        for firing in self._matching(rule.name, None):
+        async for firing in self._matching(rule.name, None):
             if firing.notify != rule.notify:
                 firing.notify = rule.notify
                 firing.told = [name for name in firing.told if name in rule.notify]
                 self._announce(firing)
 
-    def acknowledge(self, rule: str, sensor_id: str | None, by: str | None) -> int:
+    async def acknowledge(self, rule: str, sensor_id: str | None, by: str | None) -> int:
         """Gives how many alerts had not been acknowledged before."""
-        unseen = [firing for firing in self._matching(rule, sensor_id) if not firing.alert["acknowledgedAt"]]
-        for firing in unseen:
+        count = 0
+        async for firing in self._matching(rule, sensor_id):
             alert = firing.alert
-            event = Event("acknowledged", rule, alert["sensorId"], alert_id=alert["id"], by=by)
-            alert["acknowledgedAt"], alert["acknowledgedBy"] = self.events.add(event).ts, by
-            self._save(firing)
-        return len(unseen)
+            if not alert["acknowledgedAt"]:
+                event = Event("acknowledged", rule, alert["sensorId"], alert_id=alert["id"], by=by)
+                alert["acknowledgedAt"], alert["acknowledgedBy"] = self.events.add(event).ts, by
+                self._save(firing)
+                count += 1
+        return count
 
-    def mute(self, mute: Mute, by: str | None) -> None:
+    async def mute(self, mute: Mute, by: str | None) -> None:
         self.mutes.add(mute)
-        self._mutes_changed(Event("muted", mute.rule, mute.sensor_id, by=by, until=mute.until))
+        self.events.add(Event("muted", mute.rule, mute.sensor_id, by=by, until=mute.until))
+        await self._follow_mutes(mute.rule, mute.sensor_id)
 
-    def unmute(self, mute: Mute, by: str | None = None) -> None:
-        self.mutes.remove(mute)
-        self._mutes_changed(Event("unmuted", mute.rule, mute.sensor_id, by=by))
+    async def unmute(self, rule: str, sensor_id: str | None, by: str | None) -> int:
+        """Gives how many mutes have ended."""
+        ended = self.mutes.matching(rule, sensor_id)
+        for mute in ended:
+            self._end_mute(mute, by)
+        await self._follow_mutes(rule, sensor_id)
+        return len(ended)
 
     async def mask_secrets(self, mask: Mask, secret_rules: set[str]) -> None:
         """`secret_rules` are known to watch a secret. Their notifications may outlast their events."""
@@ -148,9 +159,19 @@ class FiringAlerts:
                 alert["mutedUntil"] = mute.until
                 self._hub.live_state_changed("alerts", str(alert["id"]))
 
-    def _mutes_changed(self, event: Event) -> None:
-        self.events.add(event)
-        for firing in self._matching(event.rule, event.sensor_id):
+    def _end_mute(self, mute: Mute, by: str | None) -> None:
+        self.mutes.remove(mute)
+        self.events.add(Event("unmuted", mute.rule, mute.sensor_id, by=by))
+
+    def _mute_expired(self, mute: Mute) -> None:
+        self._end_mute(mute, None)
+        self._hub.run_in_background(self._follow_mutes, mute.rule, mute.sensor_id)
+
+    def _is_mute_outdated(self, alert: Alert) -> bool:
+        return alert["muted"] != bool(self.mutes.longest(alert["rule"], alert["sensorId"]))
+
+    async def _follow_mutes(self, rule: str, sensor_id: str | None) -> None:
+        async for firing in self._matching(rule, sensor_id):
             self._announce(firing)
 
     def _announce(self, firing: Firing) -> None:
@@ -164,11 +185,11 @@ class FiringAlerts:
                 self._notify(destination, alert, "fired", alert["message"])
         self._save(firing)
 
-    def _matching(self, rule: str, sensor_id: str | None) -> list[Firing]:
-        by_sensor = self.by_rule[rule]
-        if sensor_id is None:
-            return list(by_sensor.values())
-        return [by_sensor[sensor_id]] if sensor_id in by_sensor else []
+    async def _matching(self, rule: str, sensor_id: str | None) -> AsyncIterator[Firing]:
+        by_sensor = self.by_rule.get(rule, {})
+        async for name in paced([sensor_id] if sensor_id else list(by_sensor), self._hub.database.catch_up):
+            if firing := by_sensor.get(name):
+                yield firing
 
     def _notify(self, destination: str, alert: Alert, change: Change, message: str) -> None:
         sensor_id = alert["sensorId"]

@@ -1,5 +1,10 @@
-"""A hub's rules, and which of them each reading concerns."""
+"""A hub's rules, and which of them each reading concerns.
 
+Changing a rule may touch every sensor, so it takes many commits, and readings arrive in between. Changes
+take turns. A rule is marked in the file until its change is complete, and a restart finishes the work.
+"""
+
+import asyncio
 import math
 from collections.abc import Collection, Sequence
 
@@ -14,8 +19,10 @@ from gateway.hub.alerts.watches import RULE_CHANGED, LastHeard, SilenceWatch, Va
 from gateway.hub.ingest import Observer
 from gateway.hub.series.catalog import Catalog, Sensor, Series
 from gateway.hub.series.readings import Reading
+from gateway.pacing import paced
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alert_rules (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"
+ADD_IS_CHANGING = "ALTER TABLE alert_rules ADD COLUMN is_changing INTEGER NOT NULL DEFAULT 0"
 
 
 class _SeriesWatches(Struct):
@@ -44,8 +51,12 @@ class Rulebook:
         self._last_heard = hub.keep("alerts", lambda: LastHeard(hub.clock.monotonic(), {}))
         self._watches: dict[str, Watch] = {}
         self._looked_up: set[Series] = set()
-        for row in hub.sql("SELECT json FROM alert_rules"):
-            self._add_watch(msgspec.json.decode(row["json"], type=Rule)).resume()
+        self._lock = asyncio.Lock()
+        rows = hub.sql("SELECT * FROM alert_rules")
+        for row in rows:
+            self._add_watch(msgspec.json.decode(row["json"], type=Rule))
+        if rows:
+            hub.run_in_background(self._resume, {row["name"] for row in rows if row["is_changing"]})
 
     @property
     def rules(self) -> list[Rule]:
@@ -78,37 +89,29 @@ class Rulebook:
             series.watchers = None
         self._looked_up.clear()
 
-    def set(self, rule: Rule) -> None:
-        watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
-        if watch is None and len(self._watches) >= limit:
-            raise OverLimit(f"A hub has at most {limit} alert rules")
-        json = msgspec.json.encode(rule).decode()
-        self._hub.database.write("REPLACE INTO alert_rules VALUES (?, ?)", (rule.name, json), len(json))
-        self.release_series()
+    async def set(self, rule: Rule) -> None:
+        async with self._lock:
+            watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
+            if watch is None and len(self._watches) >= limit:
+                raise OverLimit(f"A hub has at most {limit} alert rules")
+            if watch and (watch.rule.condition, watch.rule.metric) != (rule.condition, rule.metric):
+                await self._end(watch, RULE_CHANGED)
+                watch = None
+            self._store(rule, is_changing=True)
+            watch = watch or self._add_watch(rule)
+            earlier, watch.rule = watch.rule, rule
+            await self._apply(watch, earlier)
 
-        if watch and (watch.rule.condition, watch.rule.metric) == (rule.condition, rule.metric):
-            earlier = watch.rule
-            for sensor_id in self._sensors_of(watch):
-                if not rule.covers(sensor_id):
-                    watch.drop(sensor_id, RULE_CHANGED)
-            watch.rule = rule
-            watch.evaluate(earlier)
-            self._alerts.rule_changed(rule)
-        else:
-            if watch:
-                self._end(watch, RULE_CHANGED)
-            self._add_watch(rule).evaluate(None)
-
-    def delete(self, name: str) -> bool:
-        if (watch := self._watches.pop(name, None)) is None:
-            return False
-        self._hub.database.write("DELETE FROM alert_rules WHERE name = ?", (name,))
-        self.release_series()
-        self._end(watch, "the rule was deleted")
-        del self._alerts.by_rule[name]
-        for mute in self._alerts.mutes.matching(rule=name):
-            self._alerts.mutes.remove(mute)
-        return True
+    async def delete(self, name: str) -> bool:
+        async with self._lock:
+            if name not in self._watches:
+                return False
+            await self._end(self._watches[name], "the rule was deleted")
+            self._hub.database.write("DELETE FROM alert_rules WHERE name = ?", (name,))
+            del self._watches[name], self._alerts.by_rule[name]
+            for mute in self._alerts.mutes.matching(rule=name):
+                self._alerts.mutes.remove(mute)
+            return True
 
     def forget(self, sensor: Sensor, deleted: Collection[Series]) -> None:
         self._looked_up.difference_update(deleted)
@@ -130,19 +133,48 @@ class Rulebook:
             self._observers.insert(0, self.see)  # ahead of a subclass's hook, which may raise
         return watch
 
-    def _end(self, watch: Watch, reason: str) -> None:
-        for sensor_id in self._sensors_of(watch):
-            watch.drop(sensor_id, reason)
+    async def _resume(self, changing: Collection[str]) -> None:
+        async with self._lock:
+            for name, watch in self._watches.items():
+                await watch.resume()
+                if name in changing:
+                    await self._apply(watch, watch.rule)
+
+    async def _apply(self, watch: Watch, earlier: Rule) -> None:
+        await self._drop_uncovered(watch, RULE_CHANGED, earlier)
+        async for sensor_id in watch.covered():
+            watch.evaluate(sensor_id, earlier)
+            self._release_sensor(sensor_id)
+        await self._alerts.rule_changed(watch.rule)
+        self._store(watch.rule, is_changing=False)
+
+    async def _end(self, watch: Watch, reason: str) -> None:
+        self._store(watch.rule, is_changing=True)
+        watch.is_ending = True
+        await self._drop_uncovered(watch, reason, watch.rule)
         self._last_heard.by_rule.pop(watch.rule.name, None)
 
-    def _sensors_of(self, watch: Watch) -> list[str]:
-        return [*self._alerts.by_rule[watch.rule.name], *watch.covered()]
+    async def _drop_uncovered(self, watch: Watch, reason: str, earlier: Rule) -> None:
+        self.release_series()
+        async for sensor_id in paced(watch.tracked(), self._hub.database.catch_up):
+            if not watch.applies_to(sensor_id):
+                watch.drop(sensor_id, reason, earlier)
+
+    def _release_sensor(self, sensor_id: str) -> None:
+        """A reading that came during a change has left a quiet range that may no longer hold."""
+        for series in self._catalog.sensors[sensor_id].series.values():
+            series.watchers = None
+
+    def _store(self, rule: Rule, *, is_changing: bool) -> None:
+        json = msgspec.json.encode(rule).decode()
+        row = (rule.name, json, is_changing)
+        self._hub.database.write("REPLACE INTO alert_rules VALUES (?, ?, ?)", row, len(json))
 
     def _look_up(self, series: Series) -> _SeriesWatches:
         watches = [
             watch
             for watch in self._watches.values()
-            if watch.rule.metric in (series.metric, None) and watch.rule.covers(series.sensor.id)
+            if watch.rule.metric in (series.metric, None) and watch.applies_to(series.sensor.id)
         ]
         watchers = series.watchers = _SeriesWatches(
             [watch for watch in watches if isinstance(watch, ValueWatch)],

@@ -1,6 +1,7 @@
 """A rule, and what it says of a value."""
 
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -87,6 +88,7 @@ class Rule(Struct, frozen=True, rename="camel"):
         return not self.is_met_by(float(Decimal(str(value)) + Decimal(str(margin))) if margin else value)
 
 
+@lru_cache(maxsize=256)  # asked for each sensor
 def is_filter(pattern: str) -> bool:
     try:
         check_filter(pattern)

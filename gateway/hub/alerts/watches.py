@@ -5,6 +5,7 @@ Deadlines are on the monotonic clock, so that setting the date makes no sensor l
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from gateway.agents import Agent
@@ -13,6 +14,7 @@ from gateway.hub.alerts.firing import FiringAlerts
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.series.catalog import Catalog
 from gateway.hub.series.readings import Reading
+from gateway.pacing import paced
 from gateway.times import now_ms
 
 SCHEMA = """
@@ -26,6 +28,7 @@ CREATE TABLE IF NOT EXISTS alert_silences (
 
 RULE_CHANGED = "the rule was changed"
 SILENCE_STEP_SECONDS = 3600  # a long silence is stored this often, or frequent restarts would hide it
+_REST_SECONDS = 0.004  # about as long as a turn of deadlines takes
 
 
 class Hold(NamedTuple):
@@ -45,24 +48,29 @@ class LastHeard(NamedTuple):
 class Watch(ABC):
     def __init__(self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts) -> None:
         self.rule = rule
+        self.is_ending = False
         self._hub = hub
         self._catalog = catalog
         self._alerts = alerts
         self._firing = alerts.by_rule[rule.name]
         self._now = hub.clock.monotonic
-        self.deadlines = Timetable(hub.clock, self._now, self._deadline_passed)
+        self.deadlines = Timetable(hub.clock, self._now, self._on_due, _REST_SECONDS)
 
     @abstractmethod
     def see(self, reading: Reading) -> None:
         """Runs for every reading that the rule covers, so the usual case must be quick."""
 
     @abstractmethod
-    def resume(self) -> None:
-        """Carry on after a restart."""
+    async def resume(self) -> None:
+        """Carry on after a restart or sleep."""
 
     @abstractmethod
-    def evaluate(self, earlier: Rule | None) -> None:
-        """Apply the rule, new or changed from an `earlier` one, to what is known of each sensor."""
+    def evaluate(self, sensor_id: str, earlier: Rule) -> None:
+        """Apply the rule, which may differ from the `earlier` one, to what is known of a sensor."""
+
+    @abstractmethod
+    def tracked(self) -> list[str]:
+        """The sensors that it has an alert or a deadline for. One may be named twice."""
 
     @abstractmethod
     def _deadline_passed(self, sensor_id: str) -> None: ...
@@ -70,18 +78,24 @@ class Watch(ABC):
     @abstractmethod
     def _forget(self, sensor_id: str) -> None: ...
 
-    def drop(self, sensor_id: str, reason: str) -> None:
+    def applies_to(self, sensor_id: str) -> bool:
+        return not self.is_ending and self.rule.covers(sensor_id)
+
+    def drop(self, sensor_id: str, reason: str, fired_by: Rule | None = None) -> None:
         self._forget(sensor_id)
         if sensor_id in self._firing:
-            self._alerts.resolve(self.rule, sensor_id, reason)
+            self._alerts.resolve(fired_by or self.rule, sensor_id, reason)
 
-    def covered(self) -> list[str]:
-        metric = self.rule.metric
-        return [
-            sensor_id
-            for sensor_id, sensor in self._catalog.states.items()
-            if (metric is None or metric in sensor["metrics"]) and self.rule.covers(sensor_id)
-        ]
+    async def covered(self) -> AsyncIterator[str]:
+        metric, states = self.rule.metric, self._catalog.states
+        async for sensor_id in paced(list(states), self._hub.database.catch_up):
+            sensor = states.get(sensor_id)
+            if sensor and (metric is None or metric in sensor["metrics"]) and self.applies_to(sensor_id):
+                yield sensor_id
+
+    def _on_due(self, sensor_id: str) -> None:
+        if self.applies_to(sensor_id):  # or the rule is being changed, and it is about to be dropped
+            self._deadline_passed(sensor_id)
 
 
 class ValueWatch(Watch):
@@ -89,7 +103,11 @@ class ValueWatch(Watch):
 
     def __init__(self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts) -> None:
         super().__init__(rule, hub, catalog, alerts)
-        self._holds: dict[str, Hold] = {}
+        rows = hub.sql("SELECT * FROM alert_holds WHERE rule = ?", rule.name)
+        self._holds = {row["sensor_id"]: Hold(row["since"], row["depth"]) for row in rows}
+
+    def tracked(self) -> list[str]:
+        return [*self._firing, *self._holds]
 
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
@@ -111,22 +129,21 @@ class ValueWatch(Watch):
             return 0, 0
         return (threshold, math.inf) if value > threshold else (-math.inf, threshold)
 
-    def resume(self) -> None:
-        for row in self._hub.sql("SELECT * FROM alert_holds WHERE rule = ?", self.rule.name):
-            self._hold(row["sensor_id"], Hold(row["since"], row["depth"]))
-
-    def evaluate(self, earlier: Rule | None) -> None:
-        has_moved = earlier is not None and earlier.threshold != self.rule.threshold
-        for sensor_id in self.covered():
-            reading = self._latest(sensor_id)
-            assert reading
-            if has_moved:  # the time held and the hysteresis applied to the old threshold
-                self._forget(sensor_id)
-                if not self.rule.is_met_by(reading.value):
-                    self.drop(sensor_id, RULE_CHANGED)
-            elif hold := self._holds.get(sensor_id):
+    async def resume(self) -> None:
+        async for sensor_id in paced(list(self._holds)):
+            if hold := self._holds.get(sensor_id):
                 self._hold(sensor_id, hold)
-            self.see(reading)
+
+    def evaluate(self, sensor_id: str, earlier: Rule) -> None:
+        reading = self._latest(sensor_id)
+        assert reading
+        if earlier.threshold != self.rule.threshold:  # the time held and the hysteresis applied to that
+            self._forget(sensor_id)
+            if not self.rule.is_met_by(reading.value):
+                self.drop(sensor_id, RULE_CHANGED)
+        elif hold := self._holds.get(sensor_id):
+            self._hold(sensor_id, hold)
+        self.see(reading)
 
     def _begin(self, reading: Reading) -> None:
         depth = self._alerts.publisher.depth
@@ -174,9 +191,12 @@ class SilenceWatch(Watch):
         rows = hub.sql("SELECT * FROM alert_silences WHERE rule = ?", rule.name)
         self._stored: dict[str, float] = {row["sensor_id"]: row["seconds"] for row in rows}
 
-    def covered(self) -> list[str]:
+    def tracked(self) -> list[str]:
+        return [*self._firing, *self._heard]
+
+    def covered(self) -> AsyncIterator[str]:
         sensors = self._catalog.sensors
-        return [sensor_id for sensor_id in super().covered() if sensors[sensor_id].presence.is_live]
+        return (sensor_id async for sensor_id in super().covered() if sensors[sensor_id].presence.is_live)
 
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
@@ -190,20 +210,19 @@ class SilenceWatch(Watch):
             return
         self._set_deadline(sensor_id)
 
-    def resume(self) -> None:
-        for sensor_id in self.covered():
+    async def resume(self) -> None:
+        async for sensor_id in self.covered():
             if sensor_id not in self._firing:
                 self._heard.setdefault(sensor_id, self._started - self._stored.get(sensor_id, 0))
                 self._set_deadline(sensor_id)
 
-    def evaluate(self, earlier: Rule | None) -> None:
-        is_longer = earlier is not None and self.rule.hold_seconds > earlier.hold_seconds
-        for sensor_id in self.covered():
-            heard = self._heard.setdefault(sensor_id, self._now() - self._age(sensor_id))
-            if is_longer and sensor_id in self._firing and self._now() - heard < self.rule.hold_seconds:
-                self._alerts.resolve(self.rule, sensor_id, RULE_CHANGED)
-            if sensor_id not in self._firing:
-                self._deadline_passed(sensor_id)
+    def evaluate(self, sensor_id: str, earlier: Rule) -> None:
+        heard = self._heard.setdefault(sensor_id, self._now() - self._age(sensor_id))
+        is_longer = self.rule.hold_seconds > earlier.hold_seconds
+        if is_longer and sensor_id in self._firing and self._now() - heard < self.rule.hold_seconds:
+            self._alerts.resolve(self.rule, sensor_id, RULE_CHANGED)
+        if sensor_id not in self._firing:
+            self._deadline_passed(sensor_id)
 
     def _deadline_passed(self, sensor_id: str) -> None:
         since, now = self._silent_since(sensor_id), self._now()

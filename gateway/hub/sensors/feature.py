@@ -17,6 +17,7 @@ from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.presence import Announced, Presence
 from gateway.hub.series.readings import Reading, standard_unit
 from gateway.hub.series.reports import Unit
+from gateway.pacing import paced_slices
 from gateway.storage import Migrations
 from gateway.times import NOTICEABLE_JUMP_SECONDS, now_ms
 
@@ -89,7 +90,7 @@ class Sensors(Feature):
         sensor = self.catalog.get_sensor(sensor_id)
         _describe(sensor, sensor.state.get("label"), seconds)
         self._save(sensor)
-        self.check_silence(now_ms())
+        self.check_silence(now_ms(), [sensor])
 
     @rpc
     def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
@@ -181,10 +182,11 @@ class Sensors(Feature):
             else:
                 state.pop("clockOff", None)
 
-    def check_silence(self, now: int) -> None:
+    def check_silence(self, now: int, sensors: Iterable[Sensor] | None = None) -> None:
+        """Of all sensors, unless some are given."""
         self._follow_clock(now)
         started = self._memory.started
-        for sensor in self.catalog.sensors.values():
+        for sensor in self.catalog.sensors.values() if sensors is None else sensors:
             state = sensor.state
             status = sensor.presence.status(state["lastSeen"], state.get("silentAfter"), started, now)
             if status != state["presence"]:
@@ -204,7 +206,8 @@ class Sensors(Feature):
     async def _watch_for_silence(self) -> None:
         while True:
             await asyncio.sleep(SILENCE_CHECK_SECONDS)
-            self.check_silence(now_ms())
+            async for sensors in paced_slices(list(self.catalog.sensors.values())):
+                self.check_silence(now_ms(), sensors)
 
     def _follow_clock(self, now: int) -> None:
         """When the date is set no time passes, so each sensor has been silent for as long as before."""

@@ -1,5 +1,6 @@
 """Finding and counting sensors."""
 
+import heapq
 from collections import Counter
 from datetime import datetime
 from itertools import chain
@@ -11,6 +12,7 @@ from gateway.agents import Feature, rpc
 from gateway.hub.sensors.feature import Sensors
 from gateway.hub.series.catalog import SensorState
 from gateway.mqtt import covers
+from gateway.pacing import paced, paced_slices
 from gateway.times import now_ms
 
 _NAMES_IN_OVERVIEW = 100
@@ -35,19 +37,22 @@ class SensorList(Feature):
         self._states = sensors.catalog.states
 
     @rpc(access="read", tool=True)
-    def get_overview(self) -> Overview:
+    async def get_overview(self) -> Overview:
         """A short summary of the hub, and a good first call: its local date and time, and its sensors.
 
         They are counted by presence, by metric, and by group, which is the part of an id before its first /.
         Of metrics and groups, only the 100 most common are named.
         """
-        sensors = self._states
-        metrics = Counter(chain.from_iterable(sensor["metrics"] for sensor in sensors.values()))
-        groups = Counter(sensor_id.partition("/")[0] for sensor_id in sensors)
+        presences, metrics, groups = Counter[str](), Counter[str](), Counter[str]()
+        async for ids in paced_slices(list(self._states)):
+            sensors = {name: self._states[name] for name in ids if name in self._states}
+            presences.update(sensor["presence"] for sensor in sensors.values())
+            metrics.update(chain.from_iterable(sensor["metrics"] for sensor in sensors.values()))
+            groups.update(sensor_id.partition("/")[0] for sensor_id in sensors)
         return Overview(
             time=datetime.fromtimestamp(now_ms() // 1000).astimezone().isoformat(),
-            sensors=len(sensors),
-            by_presence=Counter(sensor["presence"] for sensor in sensors.values()),
+            sensors=presences.total(),
+            by_presence=presences,
             metrics=len(metrics),
             by_metric=dict(metrics.most_common(_NAMES_IN_OVERVIEW)),
             groups=len(groups),
@@ -55,7 +60,7 @@ class SensorList(Feature):
         )
 
     @rpc(access="read", tool=True)
-    def list_sensors(
+    async def list_sensors(
         self,
         search: Annotated[str, Meta(max_length=1_000)] | None = None,
         metric: str | None = None,
@@ -70,17 +75,24 @@ class SensorList(Feature):
         and shows only that metric. `limit` and `offset` give one page.
         """
         words = set((search or "").casefold().split())
-        found = [
-            (sensor_id, sensor)
-            for sensor_id, sensor in sorted(self._states.items())
-            if presence in (None, sensor["presence"])
-            and (not metric or metric in sensor["metrics"])
-            and all(_is_found_by(word, sensor_id, sensor) for word in words)
-        ]
-        page: list[ListedSensor] = [{"sensorId": name, **sensor} for name, sensor in found[offset:][:limit]]
-        if metric:
-            for listed in page:
-                listed["metrics"] = {metric: listed["metrics"][metric]}
+        runs = [sorted(ids) async for ids in paced_slices(list(self._states))]
+        page: list[ListedSensor] = []
+        async for sensor_id in paced(heapq.merge(*runs)):
+            sensor = self._states.get(sensor_id)
+            if not (
+                sensor
+                and presence in (None, sensor["presence"])
+                and (not metric or metric in sensor["metrics"])
+                and all(_is_found_by(word, sensor_id, sensor) for word in words)
+            ):
+                continue
+            if offset:
+                offset -= 1
+                continue
+            metrics = {metric: sensor["metrics"][metric]} if metric else sensor["metrics"].copy()
+            page.append({"sensorId": sensor_id, **sensor, "metrics": metrics})
+            if len(page) == limit:
+                break
         return page
 
 

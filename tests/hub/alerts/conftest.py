@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from gateway.testing import eventually
 from gateway.testing.clock import use_fake_time
 from tests.support.tasks import pass_time
 
@@ -21,10 +22,16 @@ class Hub:
         self.clock.advance(down_for)
         self.gateway = await self._start_gateway(limits=limits)
         self.agent, self.call = await self.gateway.agent(), self.gateway.call
+        await self._settle()
         return self
 
     async def wait(self, seconds=0):
-        await pass_time(self.agent, seconds)
+        self.clock.advance(seconds)
+        await self._settle()
+        await pass_time(self.agent)
+
+    async def _settle(self):
+        await eventually(lambda: not self.agent._instance.hooks.is_busy)
 
     async def rule(self, name="hot", sensor="a", condition="above", threshold=30, **more):
         return await self.call(

@@ -60,7 +60,7 @@ async def _merge(address: Address, file: Path, import_readings: Import) -> int:
     pages = await asyncio.to_thread(read, lambda c: Pages(c, Selection(None, None), 0, 2**62))
     refused = 0
     while pages.has_more:
-        records = await asyncio.to_thread(read, pages.read_next)
+        records = (await asyncio.to_thread(read, pages.read_next)).records()
         for start in range(0, len(records), _BATCH):
             refused += await send(records[start : start + _BATCH])
     return refused

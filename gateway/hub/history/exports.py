@@ -5,12 +5,15 @@ transaction. So it makes no difference where a reading is, or that it moves betw
 """
 
 import sqlite3
-from collections import deque
+from collections import Counter, deque
+from functools import cache
+from typing import Any, NamedTuple
 
 from gateway.hub.history import journal, scans
-from gateway.hub.history.arrays import np
+from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import Span
+from gateway.hub.history.views import SENT_UNIT
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Value
 from gateway.hub.series.records import Record
@@ -18,6 +21,34 @@ from gateway.storage.statements import as_json
 
 _SERIES = "SELECT id, sensor_id, metric, unit, common_unit, user_unit FROM series ORDER BY sensor_id, metric"
 _JOURNAL = f"{journal.ROWS} WHERE series IN (SELECT value FROM json_each(?)) AND ts >= ? AND ts < ?"
+_UNIT = f"""
+    SELECT {SENT_UNIT}
+    FROM (SELECT ? AS series_unit, ? AS common_unit, ? AS user_unit, ? AS unit, ? AS value, ? AS converted)
+"""
+
+
+class Run(NamedTuple):
+    """Consecutive readings that differ only in time and value."""
+
+    sensor_id: str
+    metric: str
+    unit: str | None
+    repeat: int
+    part: slice  # of their page
+
+
+class Page(NamedTuple):
+    times: Array
+    values: list[Value]
+    runs: list[Run]
+
+    def records(self) -> list[Record]:
+        times = self.times.tolist()
+        return [
+            Record(sensor_id, metric, value, ts, unit, repeat)
+            for sensor_id, metric, unit, repeat, part in self.runs
+            for value, ts in zip(self.values[part], times[part], strict=True)
+        ]
 
 
 class Pages:
@@ -31,23 +62,38 @@ class Pages:
     def has_more(self) -> bool:
         return bool(self._left)
 
-    def read_next(self, file: sqlite3.Connection) -> list[Record]:
+    def read_next(self, file: sqlite3.Connection) -> Page:
         file.execute("BEGIN")
         spans = scans.next_page(self._left, scans.READINGS, file)
         readings = scans.with_series(Columns.in_order(scans.read(file, spans), _journal(file, spans)), spans)
-        records: list[Record] = []
-        seen: dict[tuple[int, int, Value], int] = {}
-        columns = readings.group.tolist(), readings.ts.tolist(), readings.sent_values(), readings.unit
-        for series, ts, value, unit, converted in zip(*columns, ~np.isnan(readings.converted), strict=True):
-            sensor_id, metric, first_unit, common_unit, user_unit = self._series[series]
-            unit = first_unit if unit is None else unit
-            if user_unit is not None and not (converted and unit not in (None, "", common_unit)):
-                unit = user_unit
-            repeat = seen[series, ts, value] = seen.get((series, ts, value), -1) + 1
-            records.append(
-                Record(sensor_id, metric, value, ts, None if type(value) is str else unit or None, repeat)
-            )
-        return records
+        if not readings:
+            return Page(readings.ts, [], [])
+        values = readings.sent_values()
+        is_text, is_converted = np.isnan(readings.sent), ~np.isnan(readings.converted)
+        keys = readings.group, readings.unit, is_text, is_converted, _repeats(readings, values)
+        equal = Runs.of_equal(*keys)
+
+        @cache
+        def unit_of(*columns: object) -> Any:
+            return file.execute(_UNIT, columns).fetchone()[0]
+
+        runs, firsts = [], (key[equal.starts].tolist() for key in keys)
+        for part, series, own_unit, text, converted, repeat in zip(equal.slices(), *firsts, strict=True):
+            sensor_id, metric, *units = self._series[series]
+            unit = unit_of(*units, own_unit, "" if text else 0, converted or None)
+            runs.append(Run(sensor_id, metric, unit, repeat, part))
+        return Page(readings.ts, values, runs)
+
+
+def _repeats(readings: Columns, values: list[Value]) -> Array:
+    """How many before each one have its series, time and value."""
+    moments, repeats = Runs.of_equal(readings.group, readings.ts), np.zeros(len(readings), np.int64)
+    seen: Counter[tuple[int, Value]] = Counter()
+    tied = np.flatnonzero(moments.spread(moments.counts > 1))
+    for index, first in zip(tied.tolist(), (tied - moments.positions[tied]).tolist(), strict=True):
+        repeats[index] = seen[first, values[index]]
+        seen[first, values[index]] += 1
+    return repeats
 
 
 def _journal(file: sqlite3.Connection, spans: list[Span]) -> Columns:

@@ -1,7 +1,6 @@
 """The two formats of an export."""
 
-import csv
-import io
+import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -9,42 +8,51 @@ from typing import NamedTuple
 
 import msgspec
 
-from gateway.hub.series.records import Record
+from gateway.hub.history.exports import Page
 from gateway.hub.transfer.cells import escape_name, escape_unit, escape_value
 
 _EPOCH = datetime(1970, 1, 1)
-
-_name = lru_cache(maxsize=16)(escape_name)
-_unit = lru_cache(maxsize=16)(escape_unit)
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 
 class Format(NamedTuple):
     content_type: str
     header: bytes
-    encode: Callable[[list[Record]], bytes]
+    encode: Callable[[Page], bytes]
 
 
 def iso_time(ts: int) -> str:
     return (_EPOCH + timedelta(milliseconds=ts)).isoformat(timespec="milliseconds") + "Z"
 
 
-def _encode_csv(records: list[Record]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        (
-            iso_time(record.ts),  # a spreadsheet would save milliseconds back as 1.76E+12
-            _name(record.sensor_id),
-            _name(record.metric),
-            escape_value(record.value) if isinstance(record.value, str) else record.value,
-            record.unit and _unit(record.unit),
-            record.repeat or None,
-        )
-        for record in records
-    )
-    return text.getvalue().encode()
+def _encode_csv(page: Page) -> bytes:
+    """Without `csv`, which would look for quotes in every cell of every row."""
+    # Not milliseconds, which a spreadsheet would save back as 1.76E+12.
+    times = page.times.astype("datetime64[ms]").astype("S23").tolist()
+    rows = []
+    for sensor_id, metric, unit, repeat, part in page.runs:
+        values = page.values[part]
+        if isinstance(values[0], str):
+            values = [_cell(escape_value, text) for text in values]
+        before = f"Z,{_cell(escape_name, sensor_id)},{_cell(escape_name, metric)},"
+        after = f",{_cell(escape_unit, unit) if unit else ''},{repeat or ''}\r\n"
+        rows += [
+            f"{ts.decode()}{before}{value}{after}" for ts, value in zip(times[part], values, strict=True)
+        ]
+    return "".join(rows).encode()
+
+
+@lru_cache(maxsize=256)
+def _cell(escape: Callable[[str], str], text: str) -> str:
+    cell = escape(text)
+    return '"{}"'.format(cell.replace('"', '""')) if _NEEDS_QUOTES.search(cell) else cell
+
+
+def _encode_lines(page: Page) -> bytes:
+    return msgspec.json.Encoder().encode_lines(page.records())
 
 
 FORMATS = {
     "csv": Format("text/csv; charset=utf-8", b"time,sensor_id,metric,value,unit,repeat\r\n", _encode_csv),
-    "jsonl": Format("application/x-ndjson", b"", msgspec.json.Encoder().encode_lines),
+    "jsonl": Format("application/x-ndjson", b"", _encode_lines),
 }

@@ -112,7 +112,9 @@ def check_readings(file, model):
     assert Counter(file.execute("SELECT sensor_id, ts, value FROM readings")) == Counter(model.kept)
     pages, exported = Pages(file, Selection(), 0, END), []
     while pages.has_more:
-        exported += ((record.sensor_id, record.ts, record.value) for record in pages.read_next(file))
+        exported += (
+            (record.sensor_id, record.ts, record.value) for record in pages.read_next(file).records()
+        )
         file.rollback()
     assert exported == model.kept
     chunks = file.execute("SELECT series, first_ts, last_ts FROM chunks ORDER BY 1, 3, 2").fetchall()

@@ -69,7 +69,7 @@ def through_the_shell(path):
 def exported(file):
     pages, records = Pages(file, Selection(), 0, END_OF_TIME), []
     while pages.has_more:
-        records += ((record.ts, record.value, record.unit) for record in pages.read_next(file))
+        records += ((record.ts, record.value, record.unit) for record in pages.read_next(file).records())
         file.rollback()
     return records
 

@@ -3,11 +3,13 @@
 from collections import Counter
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gateway.hub.history import History
+from gateway.hub.history.exports import Page, Run
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.formats import FORMATS
 from gateway.importing.choices import Choices
@@ -50,7 +52,9 @@ def read_back(path, content):
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(written=st.lists(records, min_size=1, max_size=6))
 def test_any_records_survive_a_file(tmp_path, name, written):
-    content = FORMATS[name].header + FORMATS[name].encode(written)
+    runs = [Run(r.sensor_id, r.metric, r.unit, r.repeat, slice(n, n + 1)) for n, r in enumerate(written)]
+    page = Page(np.array([r.ts for r in written]), [r.value for r in written], runs)
+    content = FORMATS[name].header + FORMATS[name].encode(page)
     assert repr(read_back(tmp_path / "export", content)) == repr(written)  # repr tells 1 from 1.0
 
 

@@ -84,7 +84,7 @@ def import_(
     )
     with ExitStack() as stack:
         try:
-            source = stack.enter_context(open_source(file, choices))
+            source = stack.enter_context(open_source(file, choices, only_to_check=dry_run))
             with _progress_bar("Checking", source):
                 contents = source.check()
         except BadRequest as problem:

@@ -5,6 +5,7 @@ csv_file               the records in a CSV file
 table, columns         a CSV file's separator and header, and what each column holds
 values, numbers        a cell as a value
 times, dates, zones    a cell as a time
+shapes, clocks         what the cells of a column have in common, so that it is read only once
 choices                what the user has said
 upload                 sends the records to a hub
 """

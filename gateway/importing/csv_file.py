@@ -1,19 +1,23 @@
-"""The records in a CSV file."""
+"""The records in a CSV file. It is read a block of rows at a time, and each block column by column."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
+from itertools import chain, compress, repeat
+from typing import Any, TypeVar
 
 from gateway.errors import BadRequest, counted, quoted
-from gateway.hub.series.records import Record
+from gateway.hub.series.records import Batch
 from gateway.hub.transfer.cells import is_escaped, unescape
 from gateway.importing import numbers
 from gateway.importing.choices import Choices
 from gateway.importing.columns import Layout, Role
-from gateway.importing.table import Lines, RowProblem, Table
+from gateway.importing.table import Lines, Row, RowProblem, Table
 from gateway.importing.times import Times
 from gateway.importing.values import Values
 from gateway.importing.zones import find_zone
 from gateway.times import now_ms
+
+T = TypeVar("T")
 
 
 class CsvFile:
@@ -37,16 +41,22 @@ class CsvFile:
         self._values = Values(choices, table.separator, self._all_values)
         self._texts, self._first_text, self._gaps = 0, "", 0
 
-    def records(self) -> Iterator[Record]:
-        self._times.zones.rewind()
-        self._texts, self._gaps, now = 0, 0, now_ms()
-        for number, cells in self._table.rows():
+    def batches(self) -> Iterator[Batch]:
+        now = now_ms()
+        for rows in self._table.blocks():
             try:
-                yield from self._read_row(number, cells, now)
+                yield self._read_rows(rows, now)
             except RowProblem:
                 raise
-            except BadRequest as problem:
-                raise RowProblem(number, problem) from None
+            except BadRequest:
+                for row in rows:  # to find the first with a problem
+                    try:
+                        self._read_rows([row], now)
+                    except RowProblem:
+                        raise
+                    except BadRequest as problem:
+                        raise RowProblem(row[0], problem) from None
+                raise
 
     def notes(self) -> list[str]:
         """How the file was understood, once it has been read."""
@@ -63,49 +73,59 @@ class CsvFile:
         ]
         return [note for note in notes if isinstance(note, str)]
 
-    def _read_row(self, number: int, cells: list[str], now: int) -> Iterator[Record]:
-        if cells[0].startswith("#") and (self._moment.position == 0 or not any(cells[1:])):
-            return  # a comment
-        if len(cells) > len(self._named):
+    def _read_rows(self, rows: list[Row], now: int) -> Batch:
+        at, columns = self._moment.position, self._layout.values
+        rows = [row for row in rows if row[1][0][:1] != "#" or (at and any(row[1][1:]))]  # not comments
+        for cells in [cells for _, cells in rows if len(cells) > len(self._named)]:
             self._check_unnamed_cells(cells)
-        sensor_id = self._choices.sensor or _name(cells, self._sensor)
-        metric = self._choices.metric or _name(cells, self._metric)
-        moment = cells[self._moment.position].strip()
-        if not moment and not any(cells[column.position].strip() for column in self._layout.values):
-            return
-        clock = None if self._clock is None else cells[self._clock].strip()
-        ts = self._times.read(moment, clock, _name(cells, self._zone), (sensor_id, metric))
-        if not sensor_id:
+        if not all(moments := [cells[at].strip() for _, cells in rows]):
+            is_used = [any(cells[c.position].strip() for c in (self._moment, *columns)) for _, cells in rows]
+            rows, moments = list(compress(rows, is_used)), list(compress(moments, is_used))
+        sensor_ids = _names(rows, self._sensor, self._choices.sensor)
+        metrics = _names(rows, self._metric, self._choices.metric)
+        clocks = None if self._clock is None else [cells[self._clock].strip() for _, cells in rows]
+        series = zip(sensor_ids, metrics, strict=True)
+        times = self._times.read(moments, clocks, _names(rows, self._zone), series)
+        if not all(sensor_ids):
             raise BadRequest("the sensor is missing")
 
-        for column in self._layout.values:
-            cell = cells[column.position]
-            value, unit = self._values.read(cell, self._read_unit(cells) or column.suffix)
-            if value is None:
-                self._gaps += bool(cell.strip())
-                continue
-            if isinstance(value, str) and not is_escaped(cell):
+        # From here on, each list has an item for each cell that may hold a value.
+        def spread(per_row: list[T]) -> list[T]:
+            if len(columns) == 1:
+                return per_row
+            return list(chain.from_iterable(map(repeat, per_row, repeat(len(columns)))))
+
+        if self._unit is None:
+            units = [column.suffix for column in columns] * len(rows)
+        else:
+            units = _read_column(rows, self._unit, lambda cell: _read_unit(cell) or columns[0].suffix)
+        if self._metric is None and not self._choices.metric:
+            metrics = [column.name if self.is_wide else "value" for column in columns] * len(rows)
+        cells = self._value_cells(rows)
+        values, units = self._values.read(cells, units)
+        self._count_others(rows, cells, values)
+        repeats = spread(_names(rows, self._repeat))
+        fields: list[list[Any]] = [spread(sensor_ids), metrics, values, spread(times), units, repeats]
+        if not all(has_value := [value is not None for value in values]):
+            fields = [list(compress(field, has_value)) for field in fields]
+        if self._metric is not None and not all(fields[1]):
+            raise BadRequest("the metric is missing")
+        fields[-1] = [_read_repeat(text) if text else 0 for text in fields[-1]]
+        return Batch(*fields).checked(now)
+
+    def _value_cells(self, rows: list[Row]) -> list[str]:
+        positions = [column.position for column in self._layout.values]
+        return [cells[position] for _, cells in rows for position in positions]
+
+    def _count_others(self, rows: list[Row], cells: list[str], values: Sequence[object]) -> None:
+        """The cells that are not numbers, for the notes."""
+        for index in [index for index, value in enumerate(values) if value is None or type(value) is str]:
+            if (value := values[index]) is None:
+                self._gaps += bool(cells[index].strip())
+            elif not is_escaped(cells[index]):
                 self._texts += 1
-                self._first_text = self._first_text or f"{quoted(value)} in row {number}"
-            if not metric and self._metric is not None:
-                raise BadRequest("the metric is missing")
-            name = metric or (column.name if self.is_wide else "value")
-            record = Record(sensor_id, name, value, ts, unit, self._read_repeat(cells))
-            record.check(now)
-            yield record
-
-    def _read_unit(self, cells: list[str]) -> str:
-        cell = "" if self._unit is None else cells[self._unit]
-        if cell[:1].isdigit() and numbers.meanings(cell.strip()):
-            raise BadRequest(f"the unit is {quoted(cell)}: a number with a comma in it needs quotes")
-        return unescape(cell)
-
-    def _read_repeat(self, cells: list[str]) -> int:
-        if not (text := _name(cells, self._repeat)):
-            return 0
-        if not (text.isdecimal() and len(text) < 10):
-            raise BadRequest(f"repeat is {quoted(text)}, which is not a count")
-        return int(text)
+                number = rows[index // len(self._layout.values)][0]
+                self._first_text = self._first_text or f"{quoted(str(value))} in row {number}"
 
     def _check_unnamed_cells(self, cells: list[str]) -> None:
         """Before the first header they are row numbers. Anywhere else, the row's cells are shifted."""
@@ -124,13 +144,33 @@ class CsvFile:
         column = self._layout.columns.get(Role.TIME, self._moment)
         return find_zone(column.suffix or self._moment.suffix or ("UTC" if "utc" in column.key else ""))
 
-    def _all_times(self) -> Iterator[tuple[int, str]]:
+    def _all_times(self) -> Iterator[tuple[list[int], list[str]]]:
         positions = [p for p in (self._moment.position, self._clock) if p is not None]
-        return ((number, cells[p]) for number, cells in self._table.rows() for p in positions)
+        for rows in self._table.blocks():
+            yield [n for n, _ in rows for _ in positions], [cells[p] for _, cells in rows for p in positions]
 
-    def _all_values(self) -> Iterator[str]:
-        return (cells[column.position] for _, cells in self._table.rows() for column in self._layout.values)
+    def _all_values(self) -> Iterator[list[str]]:
+        return map(self._value_cells, self._table.blocks())
 
 
-def _name(cells: list[str], position: int | None) -> str:
-    return "" if position is None else unescape(cells[position])
+def _read_column(rows: list[Row], position: int, read: Callable[[str], T]) -> list[T]:
+    """For a column with few different cells."""
+    column = [cells[position] for _, cells in rows]
+    meanings = {cell: read(cell) for cell in set(column)}
+    return [meanings[cell] for cell in column]
+
+
+def _names(rows: list[Row], position: int | None, given: str | None = None) -> list[str]:
+    return [given or ""] * len(rows) if position is None else _read_column(rows, position, unescape)
+
+
+def _read_unit(cell: str) -> str:
+    if cell[:1].isdigit() and numbers.meanings(cell.strip()):
+        raise BadRequest(f"the unit is {quoted(cell)}: a number with a comma in it needs quotes")
+    return unescape(cell)
+
+
+def _read_repeat(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10):
+        raise BadRequest(f"repeat is {quoted(text)}, which is not a count")
+    return int(text)

@@ -16,7 +16,7 @@ _MONTHS = {
 _WEEKDAY = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:at|of)\b|(?<=\d)(?:st|nd|rd|th)\b")
 _PART = re.compile(r"[0-9]+|[^\W\d_]+")
 _NOT_IN_A_DATE = re.compile(r"[^\w\s,./-]")
-_CLOCK = re.compile(
+CLOCK = re.compile(
     r"""(?<![0-9:]) (?P<hour>[0-9]{1,2})
         (?: :(?P<minute>[0-9]{2}) (?: :(?P<second>[0-9]{2}) (?:[.,](?P<fraction>[0-9]+))? )? (?![0-9:])
           | (?=\s*[ap]\.?m\b) )
@@ -34,7 +34,7 @@ def split_moment(text: str) -> tuple[str, time | None, str]:
         text = f"{compact[1]} {compact[2]}:{compact[3]}:{compact[4] or '00'}{compact[5] or ''}"
     elif dotted := _DOTTED_CLOCK.search(text):
         text = f"{text[: dotted.start()]}{dotted[1]}:{dotted[2]}:{dotted[3] or '00'}"
-    if not (clock := _CLOCK.search(text)):
+    if not (clock := CLOCK.search(text)):
         return text, None, ""
     day, zone = text[: clock.start()].strip(), text[clock.end() :].strip()
     if not day:  # 12:00 31/01/2026

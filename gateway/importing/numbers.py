@@ -15,8 +15,8 @@ _SPELLINGS = str.maketrans(
     | dict.fromkeys("'\N{RIGHT SINGLE QUOTATION MARK}", " ")  # Swiss thousands
     | dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}", "-")
 )
-# Nearly all cells: with other than three decimals, the point cannot be setting thousands apart.
-_PLAIN = re.compile(r"-?[0-9]{1,18}(\.(?:[0-9]{1,2}|[0-9]{4,20}))?")
+# The shape of nearly all numbers. Only with three decimals can the mark be setting thousands apart.
+PLAIN = re.compile(r"-?(?P<whole>0{1,18})(?:(?P<mark>[.,])(?P<decimals>0{1,20}))?")
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -34,6 +34,8 @@ _NOTATIONS = (
 
 def meanings(text: str) -> dict[DecimalMark, Number]:
     """What the text is under each decimal mark with which it is a number at all."""
+    if text.isascii() and text.isdigit() and len(text) <= _MAX_CHARACTERS:
+        return {DecimalMark.POINT: (number := int(text)), DecimalMark.COMMA: number}
     text, found = text.translate(_SPELLINGS), {}
     for mark, pattern, to_python in _NOTATIONS:
         if len(text) <= _MAX_CHARACTERS and pattern.fullmatch(text):
@@ -51,17 +53,27 @@ class Numbers:
         self._chosen = chosen
         self._separator = separator
         self._survey = survey
+        self._mark: DecimalMark | None = None  # once a number has needed it
         self.note: str | None = None
 
     def read(self, text: str) -> Number | None:
-        if plain := _PLAIN.fullmatch(text):
-            return float(text) if plain[1] else int(text)
         found = meanings(text)
         if len(set(found.values())) < 2:
             return next(iter(found.values()), None)
-        mark = self._chosen or self._proven_mark(text)
+        mark = self._mark = self._chosen or self._proven_mark(text)
         self.note = self.note or f"Numbers such as {text} are read with a decimal {mark}."
         return found[mark]
+
+    def converter(self, shape: str) -> Callable[[str], Number] | None:
+        """For all cells of this shape, unless they need to be read one by one."""
+        if not (plain := PLAIN.fullmatch(shape)):
+            return None
+        if not plain["mark"]:
+            return int
+        mark = DecimalMark.POINT if plain["mark"] == "." else DecimalMark.COMMA
+        if len(plain["decimals"]) == 3 and len(plain["whole"]) <= 3 and mark != self._mark:
+            return None
+        return float if mark == DecimalMark.POINT else lambda text: float(text.replace(",", "."))
 
     def _proven_mark(self, text: str) -> DecimalMark:
         if len(self._proofs) == 1:

@@ -1,24 +1,27 @@
-"""A file to import. It is read from the top as often as needed, and never held in memory."""
+"""A file to import. It is never held in memory: its checked records wait in a temporary file."""
 
+import pickle
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import IO, NamedTuple, TextIO
 
 import msgspec
 
 from gateway.errors import BadRequest
-from gateway.hub.series.records import Record
+from gateway.hub.series.records import Batch, Record, check_records
 from gateway.importing.choices import Choices
 from gateway.importing.csv_file import CsvFile
 from gateway.importing.table import Lines
 from gateway.times import now_ms
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_LINES_PER_REPORT = 2_000
+_LINES_PER_BATCH = 2_000
+_CHARACTERS_PER_REPORT = 65_536
 
 _decode_record = msgspec.json.Decoder(Record).decode
 
@@ -39,26 +42,34 @@ class JsonLines:
             raise BadRequest("it is JSON Lines, and --sensor, --metric, --column and --missing are for CSV")
         self._lines = lines
 
-    def records(self) -> Iterator[Record]:
-        now = now_ms()
+    def batches(self) -> Iterator[Batch]:
         with self._lines() as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    try:
-                        record = _decode_record(line)
-                        record.check(now)
-                    except (BadRequest, msgspec.DecodeError) as problem:
-                        raise BadRequest(f"line {number}: {problem}".replace("`$.", "`")) from None
-                    yield record
+            numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+            while block := list(islice(numbered, _LINES_PER_BATCH)):
+                yield self._read_lines(block)
+
+    @staticmethod
+    def _read_lines(lines: list[tuple[int, str]]) -> Batch:
+        records, problem = [], ""
+        try:
+            for _, line in lines:
+                records.append(_decode_record(line))
+        except msgspec.DecodeError as error:
+            problem = f"line {lines[len(records)][0]}: {error}".replace("`$.", "`")
+        batch = check_records(records, now_ms(), lambda index: f"line {lines[index][0]}")
+        if problem:
+            raise BadRequest(problem)
+        return batch
 
     def notes(self) -> list[str]:
         return []
 
 
 class Source:
-    def __init__(self, path: Path, choices: Choices) -> None:
+    def __init__(self, path: Path, choices: Choices, kept: IO[bytes] | None) -> None:
         self.on_progress: Callable[[float], object] = lambda fraction: None
         self._path = path
+        self._kept = kept
         self._encoding = choices.encoding
         with self._lines() as lines:
             first = next((line for line in lines if line.strip()), "")
@@ -67,16 +78,38 @@ class Source:
     def check(self) -> Contents:
         """Read it all, and raise at the first problem."""
         count, first, last = 0, sys.maxsize, 0
-        for record in self.reader.records():
-            count += 1
-            first, last = min(first, record.ts), max(last, record.ts)
+        for batch in self.reader.batches():
+            if batch.times:
+                count += len(batch.times)
+                first, last = min(first, min(batch.times)), max(last, max(batch.times))
+                self._keep(batch)
         return Contents(count, first, last)
+
+    def batches(self) -> Iterator[Batch]:
+        """Those that `check` has read, whatever has become of the file since."""
+        assert self._kept
+        size = self._kept.tell()
+        self._kept.seek(0)
+        while (done := self._kept.tell()) < size:
+            self.on_progress(done / size)
+            yield pickle.load(self._kept)
+
+    def _keep(self, batch: Batch) -> None:
+        try:
+            if self._kept:
+                pickle.dump(batch, self._kept)
+                self._kept.flush()
+        except OSError as error:
+            raise BadRequest(
+                f"cannot keep its readings in {tempfile.gettempdir()} ({error.strerror}): "
+                "name another folder in TMPDIR"
+            ) from None
 
     @contextmanager
     def _lines(self) -> Iterator[Iterable[str]]:
         try:
             with self._open() as file:
-                yield self._reporting(file)
+                yield chain.from_iterable(self._reporting(file))
         except UnicodeError:
             raise BadRequest(
                 f"it is not {self._encoding.removesuffix('-sig')} text: save it as CSV UTF-8, "
@@ -91,31 +124,34 @@ class Source:
         except LookupError:
             raise BadRequest(f"--encoding does not know {self._encoding!r}: try cp1252 or utf-16") from None
 
-    def _reporting(self, file: TextIO) -> Iterator[str]:
+    def _reporting(self, file: TextIO) -> Iterator[list[str]]:
         size = self._path.stat().st_size
-        for number, line in enumerate(file, 1):
-            if number % _LINES_PER_REPORT == 0:
-                self.on_progress(file.buffer.tell() / size)
-            yield line
+        while lines := file.readlines(_CHARACTERS_PER_REPORT):
+            self.on_progress(file.buffer.tell() / max(size, 1))
+            yield lines
 
 
 @contextmanager
-def open_source(path: Path, choices: Choices) -> Iterator[Source]:
+def open_source(path: Path, choices: Choices, *, only_to_check: bool = False) -> Iterator[Source]:
     """`-` is standard input. That, like any pipe, can be read only once, and so is copied to disk."""
     if path.suffix.lower() in _WORKBOOKS:
         raise BadRequest("it is a workbook: save its sheet as CSV first")
     is_standard_input = str(path) == "-"
-    if path.is_file() and not is_standard_input:
-        yield Source(path, choices)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "input")
+    with ExitStack() as stack:
         try:
-            with (
-                nullcontext(sys.stdin.buffer) if is_standard_input else path.open("rb") as pipe,
-                copy.open("wb") as file,
-            ):
-                shutil.copyfileobj(pipe, file)
+            kept = None if only_to_check else stack.enter_context(tempfile.TemporaryFile())
+            if is_standard_input or not path.is_file():
+                pipe = sys.stdin.buffer if is_standard_input else stack.enter_context(path.open("rb"))
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
         except OSError as error:
             raise BadRequest(f"cannot read it: {error.strerror}") from None
-        yield Source(copy, choices)
+        if kept:
+            stack.callback(_discard, kept)
+        yield Source(path, choices, kept)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what a full disk has refused
+        file.close()

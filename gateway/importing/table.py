@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 from gateway.errors import BadRequest
@@ -17,6 +17,7 @@ Row = tuple[int, list[str]]  # numbered as in a spreadsheet
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
+_CELLS_PER_BLOCK = 10_000
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
 _DATE_LIKE = re.compile(r"\d+[-/.:]\d+[-/.:]\d+")
 
@@ -55,18 +56,22 @@ class Table:
         self._first_row = self.header_row + 1
         self._take_units_row()
 
-    def rows(self) -> Iterator[Row]:
-        """Those under the header that hold anything, each at least as long as the header."""
-        width = len(self._header)
+    def blocks(self) -> Iterator[list[Row]]:
+        """The rows under the header that hold anything, each at least as long as the header."""
+        header, width, first = self._header, len(self._header), self._first_row
         with self._lines() as text:
-            for number, cells in _parse(text, self.separator, strict_from=self._first_row):
-                # Files that have been joined repeat their header.
-                if number >= self._first_row and "".join(cells).strip() and cells != self._header:
-                    yield number, cells + [""] * (width - len(cells))
+            for rows in _parse(text, self.separator, first, max(_CELLS_PER_BLOCK // width, 1)):
+                if block := [
+                    row if len(cells) >= width else (row[0], cells + [""] * (width - len(cells)))
+                    for row in rows
+                    if (cells := row[1]) and (cells[0].strip() or "".join(cells).strip())
+                    if row[0] >= first and cells != header  # files that have been joined repeat theirs
+                ]:
+                    yield block
 
     def _take_units_row(self) -> None:
         """Loggers often write the units under the names."""
-        for number, cells in islice(self.rows(), 1):
+        for number, cells in next(self.blocks(), [])[:1]:
             units = {c: _unit_in(cells[c.position]) for c in self.columns if cells[c.position].strip()}
             if any(units.values()) and not re.search(r"[0-9]", "".join(cells)):
                 self.columns = [
@@ -76,21 +81,28 @@ class Table:
                 self._first_row = number + 1
 
 
-def _parse(lines: Iterable[str], separator: str, strict_from: int) -> Iterator[Row]:
+def _parse(lines: Iterable[str], separator: str, strict_from: int, size: int) -> Iterator[list[Row]]:
     """Strictly, or a quote that is never closed would swallow the rows below it. Titles may be sloppy."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    for number in count(1):
+    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
+    while True:
+        rows: list[Row] = []
         try:
-            yield number, next(reader)
-        except StopIteration:
-            return
+            rows.extend(enumerate(islice(reader, size), number))
         except csv.Error as error:
-            if number >= strict_from:
+            yield rows  # one of which may have an earlier problem
+            if (number := number + len(rows)) >= strict_from:
                 raise RowProblem(number, f"a quoted cell does not end properly ({error})") from None
+            number += 1
+        else:
+            if not rows:
+                return
+            yield rows
+            number += len(rows)
 
 
 def _candidates(top: list[str], separator: str, choices: Choices) -> Iterator[_Candidate]:
-    rows = [row for row in _parse(top, separator, strict_from=len(top) + 2) if "".join(row[1]).strip()]
+    blocks = _parse(top, separator, strict_from=len(top) + 2, size=len(top))
+    rows = [row for block in blocks for row in block if "".join(row[1]).strip()]
     for index, (number, cells) in enumerate(rows):
         columns = read_header(cells)
         if len(columns) < 2 or any(_DATE_LIKE.match(column.header) for column in columns):

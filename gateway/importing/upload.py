@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
 from gateway.client import HttpClient
 from gateway.errors import OverLimit
-from gateway.hub.series.records import Imported, Record
+from gateway.hub.series.records import Batch, Imported, Record
 from gateway.importing.source import Source
 
 BATCH_READINGS = 5_000
@@ -22,9 +23,10 @@ class Upload:
         self._batch_size = BATCH_READINGS
 
     async def send(self, source: Source) -> None:
-        records = source.reader.records()
+        batches = source.batches()
         if source.reader.is_wide:
-            records = _with_hub_spelling(records, await self._client.call("listSensors"))
+            batches = _with_hub_spelling(batches, await self._client.call("listSensors"))
+        records = chain.from_iterable(map(Batch.records, batches))
 
         def next_batch() -> list[Record]:
             return list(islice(records, self._batch_size))
@@ -50,11 +52,13 @@ class Upload:
             self.total.expired += outcome.expired
 
 
-def _with_hub_spelling(records: Iterator[Record], sensors: list[dict[str, Any]]) -> Iterator[Record]:
+def _with_hub_spelling(batches: Iterator[Batch], sensors: list[dict[str, Any]]) -> Iterator[Batch]:
     """The column `Temperature` continues the metric `temperature`, if the sensor has that."""
     metrics = {sensor["sensorId"]: sensor["metrics"] for sensor in sensors}
     spellings = {(sensor, name.casefold()): name for sensor, names in metrics.items() for name in names}
-    for record in records:
-        if record.metric not in metrics.get(record.sensor_id, ()):
-            record.metric = spellings.get((record.sensor_id, record.metric.casefold()), record.metric)
-        yield record
+
+    @lru_cache(maxsize=BATCH_READINGS)
+    def spell(sensor: str, name: str) -> str:
+        return name if name in metrics.get(sensor, ()) else spellings.get((sensor, name.casefold()), name)
+
+    return (batch._replace(metrics=list(map(spell, batch.sensor_ids, batch.metrics))) for batch in batches)

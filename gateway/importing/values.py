@@ -1,13 +1,15 @@
 """A cell as a number, a switch, text, or nothing."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from gateway.errors import BadRequest, quoted
 from gateway.hub.series.readings import Value
 from gateway.hub.transfer.cells import MISSING_WORDS, SWITCH_WORDS, is_escaped, unescape
 from gateway.importing.choices import Choices
-from gateway.importing.numbers import Numbers
+from gateway.importing.numbers import PLAIN, Numbers
+from gateway.importing.shapes import shapes_of
 
 # Only these are taken for a unit where no brackets mark it as one, so that `2nd` and `5G` stay text.
 UNITS = {
@@ -17,18 +19,35 @@ UNITS = {
     *("ms", "s", "min", "h", "$", "€", "£"),
 }
 
+_CELLS_REMEMBERED = 4_096
+
 _WITH_UNIT = re.compile(r"(?P<number>.*?[0-9])\s*(?P<unit>[^\s0-9.,]\S*)")
 _WITH_CURRENCY = re.compile(r"(?P<sign>-?)(?P<unit>[$€£])\s*(?P<number>.+)")
 _IP_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}[0-9]{1,3}")
 
 
 class Values:
-    def __init__(self, choices: Choices, separator: str, survey: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, choices: Choices, separator: str, survey: Callable[[], Iterable[list[str]]]) -> None:
         self._missing = MISSING_WORDS | {word.strip().lower() for word in choices.missing}
         self.numbers = Numbers(choices.decimal, separator, lambda: _numbers_in(survey()))
+        self._read_cell = lru_cache(_CELLS_REMEMBERED)(self._read)
 
-    def read(self, cell: str, unit: str | None) -> tuple[Value | None, str | None]:
-        """The value, or None for no reading, and its unit. `unit` is that of the column or row."""
+    def read(
+        self, cells: Sequence[str], units: Sequence[str | None]
+    ) -> tuple[list[Value | None], list[str | None]]:
+        """The values, with None for no reading, and their units. `units` are those of the columns or rows."""
+        shapes, missing, own_units = shapes_of(cells), self._missing, list(units)
+        converters = {shape: self.numbers.converter(shape) for shape in set(shapes)}
+        values: list[Value | None] = []
+        for cell, shape in zip(cells, shapes, strict=True):
+            if (convert := converters[shape]) and cell not in missing:
+                values.append(convert(cell))
+            else:
+                value, own_units[len(values)] = self._read_cell(cell, units[len(values)])
+                values.append(value)
+        return values, own_units
+
+    def _read(self, cell: str, unit: str | None) -> tuple[Value | None, str | None]:
         if is_escaped(cell):
             return unescape(cell), None
         text = cell.strip()
@@ -58,8 +77,14 @@ def _split_unit(text: str, expected: str | None) -> tuple[str, str | None]:
     return text, None
 
 
-def _numbers_in(cells: Iterable[str]) -> Iterator[str]:
-    for cell in cells:
-        text = cell.strip()
-        if ("." in text or "," in text) and not is_escaped(text) and not _IP_ADDRESS.fullmatch(text):
-            yield text if text[-1].isdigit() and text[0].isdigit() else _split_unit(text, None)[0]
+def _numbers_in(blocks: Iterable[list[str]]) -> Iterator[str]:
+    """Plain ones of one shape prove the same, unless they start with a zero, so one stands for them all."""
+    seen: set[tuple[str, str]] = set()
+    for cells in blocks:
+        for cell, shape in zip(cells, shapes_of(cells), strict=True):
+            if ("." not in cell and "," not in cell) or (kind := (shape, cell[:2])) in seen:
+                continue
+            if PLAIN.fullmatch(shape):
+                seen.add(kind)
+            if not is_escaped(text := cell.strip()) and not _IP_ADDRESS.fullmatch(text):
+                yield text if text[-1].isdigit() and text[0].isdigit() else _split_unit(text, None)[0]

@@ -45,9 +45,6 @@ class Zones:
         names = "/".join(dict.fromkeys(time.tzname))
         return f"Times with no zone are read as this machine's ({names}). --timezone chooses another."
 
-    def rewind(self) -> None:
-        self._repeated.clear()
-
     def timestamp(self, wall: datetime, zone_text: str, series: Hashable) -> float:
         """Unix seconds."""
         named = find_zone(zone_text) if zone_text else None
@@ -71,6 +68,12 @@ class Zones:
                 "give --dst ordered if the rows run from old to new, or else --dst earlier or later"
             )
         return second if self._has_gone_back(wall, series) else first
+
+    def is_steady(self, wall: datetime, zone_text: str) -> bool:
+        """Whether the clocks are left alone for a day from this time."""
+        wall = wall.replace(tzinfo=(find_zone(zone_text) if zone_text else None) or self._default)
+        ends = ((wall + timedelta(days), days, fold) for days in (0, 1) for fold in (0, 1))
+        return len({end.replace(fold=fold).timestamp() - days * 86_400 for end, days, fold in ends}) == 1
 
     def _has_gone_back(self, wall: datetime, series: Hashable) -> bool:
         last = self._repeated.get(series)

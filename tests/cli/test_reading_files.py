@@ -17,7 +17,8 @@ def read(tmp_path):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_source(path, Choices(**{"timezone": "UTC", **choices})) as source:
             source.check()
-            return [(iso_time(r.ts), r.sensor_id, r.metric, r.value, r.unit) for r in source.reader.records()]
+            records = [record for batch in source.batches() for record in batch.records()]
+        return [(iso_time(r.ts), r.sensor_id, r.metric, r.value, r.unit) for r in records]
 
     return read
 

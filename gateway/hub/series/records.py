@@ -1,5 +1,8 @@
 """A reading as it stands in a file, and travels to `importReadings`."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from gateway.errors import BadRequest
@@ -25,31 +28,79 @@ class Record(Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=T
     unit: str | None = None
     repeat: int = 0  # how many readings before this one have its series, time and value
 
-    def check(self, now: int) -> None:
-        """The command calls this too, to refuse a file before any of it is stored."""
-        if not (0 < len(self.sensor_id) <= MAX_NAME_CHARACTERS):
-            raise BadRequest(f"a sensor id has 1 to {MAX_NAME_CHARACTERS} characters")
-        if not (0 < len(self.metric) <= MAX_NAME_CHARACTERS):
-            raise BadRequest(f"a metric has 1 to {MAX_NAME_CHARACTERS} characters")
-        if self.unit and len(self.unit) > MAX_UNIT_CHARACTERS:
-            raise BadRequest(f"a unit has at most {MAX_UNIT_CHARACTERS} characters")
-        if not 0 <= self.ts <= now + DAY_MS:
-            raise BadRequest(f"the time is {'before 1970' if self.ts < 0 else 'over a day in the future'}")
-        if not 0 <= self.repeat < _MAX_REPEAT:
-            raise BadRequest("repeat counts up from 0")
-        if isinstance(self.value, str):
-            if len(self.value.encode()) > MAX_TEXT_BYTES:
-                raise BadRequest(f"a text value has at most {MAX_TEXT_BYTES} bytes")
-        elif storable_number(self.value) is None:
-            raise BadRequest("the value is not a finite number")
 
-    def to_reading(self, now: int) -> Reading:
-        self.check(now)
-        if isinstance(self.value, str):
-            return Reading(self.sensor_id, self.metric, self.value, None, self.ts, self.repeat)
-        number = storable_number(self.value)
-        assert number is not None
-        return Reading(self.sensor_id, self.metric, number, standard_unit(self.unit), self.ts, self.repeat)
+class Batch(NamedTuple):
+    """Many records, as a list for each field."""
+
+    sensor_ids: list[str]
+    metrics: list[str]
+    values: list[Value]
+    times: list[int]
+    units: list[str | None]
+    repeats: list[int]
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Batch":
+        return cls(
+            [record.sensor_id for record in records],
+            [record.metric for record in records],
+            [record.value for record in records],
+            [record.ts for record in records],
+            [record.unit for record in records],
+            [record.repeat for record in records],
+        )
+
+    def checked(self, now: int) -> "Batch":
+        """With its values as they can be stored. The command calls this too, before it stores anything."""
+        if not all(0 < len(name) <= MAX_NAME_CHARACTERS for name in set(self.sensor_ids)):
+            raise BadRequest(f"a sensor id has 1 to {MAX_NAME_CHARACTERS} characters")
+        if not all(0 < len(name) <= MAX_NAME_CHARACTERS for name in set(self.metrics)):
+            raise BadRequest(f"a metric has 1 to {MAX_NAME_CHARACTERS} characters")
+        if any(unit and len(unit) > MAX_UNIT_CHARACTERS for unit in set(self.units)):
+            raise BadRequest(f"a unit has at most {MAX_UNIT_CHARACTERS} characters")
+        if min(self.times, default=0) < 0:
+            raise BadRequest("the time is before 1970")
+        if max(self.times, default=0) > now + DAY_MS:
+            raise BadRequest("the time is over a day in the future")
+        if not all(0 <= repeat < _MAX_REPEAT for repeat in set(self.repeats)):
+            raise BadRequest("repeat counts up from 0")
+        values = [
+            value if type(value) is not str and -1e18 < value < 1e18 else _storable(value)  # type: ignore[operator]
+            for value in self.values
+        ]
+        return self._replace(values=values)
+
+    def records(self) -> list[Record]:
+        return list(map(Record, *self))
+
+    def readings(self) -> list[Reading]:
+        standard = {unit: standard_unit(unit) for unit in set(self.units)}
+        pairs = zip(self.values, self.units, strict=True)
+        units = [None if type(value) is str else standard[unit] for value, unit in pairs]
+        return list(map(Reading, self.sensor_ids, self.metrics, self.values, units, self.times, self.repeats))
+
+
+def check_records(records: Sequence[Record], now: int, place_of: Callable[[int], str]) -> Batch:
+    """An error names the place of the first record that is wrong."""
+    try:
+        return Batch.of(records).checked(now)
+    except BadRequest as problem:
+        if len(records) == 1:
+            raise BadRequest(f"{place_of(0)}: {problem}") from None
+        half = len(records) // 2
+        check_records(records[:half], now, place_of)
+        check_records(records[half:], now, lambda index: place_of(half + index))
+        raise
+
+
+def _storable(value: Value) -> Value:
+    if isinstance(value, str):
+        if len(value.encode()) > MAX_TEXT_BYTES:
+            raise BadRequest(f"a text value has at most {MAX_TEXT_BYTES} bytes")
+        return value
+    if (number := storable_number(value)) is None:
+        raise BadRequest("the value is not a finite number")
+    return number
 
 
 class Imported(Struct, rename="camel"):

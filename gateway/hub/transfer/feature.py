@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gateway.agents import Agent, Feature, Stream, rpc
-from gateway.errors import BadRequest
 from gateway.hub.history import History
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.source import IMPORT
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
-from gateway.hub.series.records import Imported, Record
+from gateway.hub.series.records import Imported, Record, check_records
 from gateway.times import now_ms
 
 if TYPE_CHECKING:
@@ -68,12 +67,7 @@ class Transfer(Feature):
         It changes no presence and raises no alert.
         """
         self._ingest.check_count(readings)
-        now, checked = now_ms(), []
-        for index, record in enumerate(readings):
-            try:
-                checked.append(record.to_reading(now))
-            except BadRequest as error:
-                raise BadRequest(f"readings[{index}]: {error}") from None
+        checked = check_records(readings, now_ms(), "readings[{}]".format).readings()
         async with self._importing:
             new, outcome = await self._history.find_new(checked)
             if new:

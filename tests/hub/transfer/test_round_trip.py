@@ -13,7 +13,7 @@ from gateway.hub.history.exports import Page, Run
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.formats import FORMATS
 from gateway.importing.choices import Choices
-from gateway.importing.source import Source
+from gateway.importing.source import open_source
 from gateway.testing.in_process import HUB
 
 AWKWARD = [
@@ -45,7 +45,9 @@ records = st.builds(Record, names, names, names | st.just(""), times, st.none(),
 
 def read_back(path, content):
     path.write_bytes(content)
-    return list(Source(path, Choices()).reader.records())
+    with open_source(path, Choices()) as source:
+        source.check()
+        return [record for batch in source.batches() for record in batch.records()]
 
 
 @pytest.mark.parametrize("name", FORMATS)

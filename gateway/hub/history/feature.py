@@ -64,9 +64,11 @@ class History(Feature):
 
     async def find_new(self, readings: list[Reading]) -> tuple[list[Reading], Imported]:
         """Those of an import that the hub does not hold yet."""
+        await self.packer.keep_up()  # an import could outrun it, and under a command nothing else runs it
         await self._database.flush()
-        series = [self.catalog.find(reading.sensor_id, reading.metric) or NO_SERIES for reading in readings]
-        unpacked = self.store.journal.snapshot({each.id for each in series})
+        find = self.catalog.find
+        series = [find(reading.sensor_id, reading.metric) or NO_SERIES for reading in readings]
+        unpacked = self.store.journal.snapshot({each.id for each in set(series)})
         return await self._database.read(partial(find_new, readings, series, unpacked), _IMPORT_READERS)
 
     async def find_secrets(self, series: list[Series]) -> list[masking.Finding]:

@@ -1,12 +1,15 @@
 """Which of some readings the hub holds already."""
 
 import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from itertools import compress, count
+from typing import NamedTuple
+
+import msgspec
 
 from gateway.hub.history import chunks
-from gateway.hub.history.arrays import np
+from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.journal import Snapshot
 from gateway.hub.history.layout import DAY, FINEST
@@ -18,42 +21,51 @@ from gateway.hub.series.records import Imported
 from gateway.storage.statements import as_json
 
 _CHUNKS_AT_ONCE = 500
+_TIMES_PER_CHUNK = 8  # that can be looked up for what it costs to unpack one
+_POINTS_PER_TIME = 2  # that can be read for what it costs to look one up
 
-# From a JSON object that lists times by series.
-_WANTED = "json_each(?) owner CROSS JOIN json_each(owner.value) time"
-_SERIES, _TIME = "CAST(owner.key AS INTEGER)", "time.value"
+# From a JSON object that has, for each series, an object of starts and their ends.
+_WANTED = "json_each(?1) owner CROSS JOIN json_each(owner.value) span"
+_SERIES, _START, _END = "CAST(owner.key AS INTEGER)", "CAST(span.key AS INTEGER)", "span.value"
+_IN_SPAN = f"series = {_SERIES} AND ts >= {_START} AND ts < {_END}"
+_CHUNK_IN_SPAN = f"c.series = {_SERIES} AND {chunks_between(_SERIES, _START, _END)}"
+_WITH_LITTLE = f"""
+    SELECT json_group_array({_SERIES}) FROM {_WANTED}
+    WHERE (SELECT 1 FROM chunks c WHERE {_CHUNK_IN_SPAN} LIMIT 1 OFFSET ?2 / {_TIMES_PER_CHUNK} + 1) IS NULL
+        AND (SELECT 1 FROM points WHERE {_IN_SPAN} LIMIT 1 OFFSET ?2 * {_POINTS_PER_TIME}) IS NULL
+"""
 _CHUNKS = f"""
-    SELECT series, {chunks.COLUMNS} FROM chunks WHERE rowid IN (
-        SELECT c.rowid FROM {_WANTED} CROSS JOIN chunks c
-        ON c.series = {_SERIES} AND {chunks_between(_SERIES, _TIME, f"{_TIME} + 1")}
-    )
+    SELECT series, {chunks.COLUMNS} FROM chunks
+    WHERE rowid IN (SELECT c.rowid FROM {_WANTED} CROSS JOIN chunks c ON {_CHUNK_IN_SPAN})
 """
-_POINTS = f"""
-    SELECT series, {POINT_COLUMNS}
-    FROM {_WANTED} CROSS JOIN points p ON series = {_SERIES} AND ts = {_TIME}
-"""
+_POINTS = f"SELECT series, {POINT_COLUMNS} FROM {_WANTED} CROSS JOIN points p ON {_IN_SPAN}"
 _SEALED = f"""
-    SELECT series, ts FROM {_WANTED} CROSS JOIN buckets
-    ON series = {_SERIES} AND width = {FINEST} AND ts >= {_TIME} AND ts < {_TIME} + {DAY} AND sealed
+    SELECT series, ts FROM {_WANTED} CROSS JOIN buckets ON width = {FINEST} AND {_IN_SPAN} AND sealed
     UNION ALL SELECT series, ts FROM {_WANTED} CROSS JOIN sealed_fields
-    ON series = {_SERIES} AND day = {_TIME} AND field = 'count'
+    ON series = {_SERIES} AND day = {_START} AND field = 'count'
 """
+
+
+class _Found(NamedTuple):
+    suspects: list[int]  # the indexes of the readings that may not be new, in order
+    stored: Columns  # at their series and times
+    sealed: set[tuple[int, int]]  # the buckets of their days
 
 
 def without_repeats(readings: list[Reading], unpacked: Snapshot, file: sqlite3.Connection) -> list[Reading]:
     """Where retention has taken the readings, a repeat cannot be told from news, and must not count twice."""
-    stored, sealed = _stored_at(((r.series.id, r.ts or 0) for r in readings), unpacked, file)
+    suspects, stored, sealed = _look_up(readings, [reading.series for reading in readings], unpacked, file)
     known = set(
         zip(stored.group.tolist(), stored.ts.tolist(), stored.values(), stored.serial.tolist(), strict=True)
     )
-    new = []
-    for reading in readings:
+    is_new = [True] * len(readings)
+    for index in suspects:
+        reading = readings[index]
         series, ts = reading.series.id, reading.ts or 0
         key = series, ts, reading.value, reading.serial
-        if key not in known and (series, ts // FINEST * FINEST) not in sealed:
-            known.add(key)
-            new.append(reading)
-    return new
+        is_new[index] = key not in known and (series, ts // FINEST * FINEST) not in sealed
+        known.add(key)
+    return list(compress(readings, is_new))
 
 
 def find_new(
@@ -64,44 +76,77 @@ def find_new(
     That also finds a reading that was stamped on arrival, and has no serial of its own.
     """
     file.execute("BEGIN")
-    pairs = list(zip(their_series, (reading.ts or 0 for reading in readings), strict=True))
-    stored, sealed = _stored_at(((s.id, ts) for s, ts in pairs if ts <= s.newest_ts), unpacked, file)
+    suspects, stored, sealed = _look_up(readings, their_series, unpacked, file)
     counts = Counter(zip(stored.group.tolist(), stored.ts.tolist(), stored.sent_values(), strict=True))
-    new, taken, outcome = [], set(), Imported()
-    for reading, (series, ts) in zip(readings, pairs, strict=True):
-        key = reading.sensor_id, reading.metric, ts, reading.value, reading.serial
-        if key in taken or (counts and reading.serial < counts[series.id, ts, reading.value]):
-            outcome.known += 1
-        elif sealed and (series.id, ts // FINEST * FINEST) in sealed:
-            outcome.expired += 1
+    is_new, taken, expired = [True] * len(readings), set(), 0
+    for index in suspects:
+        reading = readings[index]
+        series, ts = their_series[index].id, reading.ts or 0
+        if reading.serial < counts.get((series, ts, reading.value), 0):
+            is_new[index] = False
+        elif sealed and (series, ts // FINEST * FINEST) in sealed:
+            is_new[index] = False
+            expired += 1
         else:
+            key = reading.sensor_id, reading.metric, ts, reading.value, reading.serial
+            is_new[index] = key not in taken
             taken.add(key)
-            new.append(reading)
-    outcome.new = len(new)
-    return new, outcome
+    new = list(compress(readings, is_new))
+    return new, Imported(len(new), len(readings) - len(new) - expired, expired)
+
+
+def _look_up(
+    readings: Sequence[Reading], their_series: Sequence[Series], unpacked: Snapshot, file: sqlite3.Connection
+) -> _Found:
+    """A reading is new for sure if no other, stored or among these, has its series and time."""
+    ids = np.array([series.id for series in their_series], np.int64)
+    times = np.array([reading.ts or 0 for reading in readings], np.int64)
+    is_old = times <= np.array([series.newest_ts for series in their_series], np.int64)
+    stored, sealed = _stored_at(_by_series(ids[is_old], times[is_old]), unpacked, file)
+
+    ids, times = np.concatenate((ids, stored.group)), np.concatenate((times, stored.ts))
+    order = np.lexsort((times, ids))
+    places, is_shared = Runs.of_equal(ids[order], times[order]), np.empty(len(order), bool)
+    is_shared[order] = places.spread(places.counts > 1)
+    is_suspect = is_shared[: len(readings)] | (is_old & bool(sealed))
+    return _Found(np.flatnonzero(is_suspect).tolist(), stored[is_shared[len(readings) :]], sealed)
+
+
+def _by_series(ids: Array, times: Array) -> dict[int, list[int]]:
+    """Each one's times, in order."""
+    order = np.lexsort((times, ids))
+    in_order, owners = times[order].tolist(), ids[order].tolist()
+    return {owners[part.start]: in_order[part] for part in Runs.of_equal(ids[order]).slices() if owners}
 
 
 def _stored_at(
-    places: Iterable[tuple[int, int]], unpacked: Snapshot, file: sqlite3.Connection
+    times: dict[int, list[int]], unpacked: Snapshot, file: sqlite3.Connection
 ) -> tuple[Columns, set[tuple[int, int]]]:
     """At least what is stored for these series and times, and the sealed buckets of their days."""
-    times: defaultdict[int, set[int]] = defaultdict(set)
-    for series, ts in places:
-        times[series].add(ts)
-
     tails = unpacked.beside(file)
     for series, tail in tails.items():
-        starts = compress(count(0, 3), map(times[series].__contains__, tail[::3]))
+        starts = compress(count(0, 3), map(set(times.get(series, ())).__contains__, tail[::3]))
         tails[series] = [cell for start in starts for cell in tail[start : start + 3]]
-    wanted = (as_json(times),)
+    wanted = (as_json(_spans_over(times, file)),)
     parts = [
         Columns.of_tails(list(tails.values()), tails),
         Columns.of_rows(file.execute(_POINTS, wanted).fetchall()),
     ]
     rows = file.execute(_CHUNKS, wanted)
     while packed := chunks.unpack(rows.fetchmany(_CHUNKS_AT_ONCE)):
-        their_times = set[int]().union(*(times[series] for series in np.unique(packed.group).tolist()))
-        parts.append(packed[np.isin(packed.ts, list(their_times))])
+        their_times = [ts for series in set(packed.group.tolist()) for ts in times[series]]
+        parts.append(packed[np.isin(packed.ts, their_times)])
 
-    days = as_json({series: {ts // DAY * DAY for ts in its_times} for series, its_times in times.items()})
-    return Columns.in_order(*parts), set(file.execute(_SEALED, (days, days)))
+    days = {series: {ts // DAY for ts in its_times} for series, its_times in times.items()}
+    spans = {series: {day * DAY: day * DAY + DAY for day in its_days} for series, its_days in days.items()}
+    return Columns.in_order(*parts), set(file.execute(_SEALED, (as_json(spans),)))
+
+
+def _spans_over(times: dict[int, list[int]], file: sqlite3.Connection) -> dict[int, dict[int, int]]:
+    """One for all of a series' times if little else is stored between them, or else one for each."""
+    whole = {series: {its[0]: its[-1] + 1} for series, its in times.items() if len(its) >= _TIMES_PER_CHUNK}
+    if whole:
+        usual_count = sum(len(times[series]) for series in whole) // len(whole)
+        (chosen,) = file.execute(_WITH_LITTLE, (as_json(whole), usual_count)).fetchone()
+        whole = {series: whole[series] for series in msgspec.json.decode(chosen)}
+    return {series: whole.get(series) or {ts: ts + 1 for ts in its} for series, its in times.items()}

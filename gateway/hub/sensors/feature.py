@@ -155,9 +155,12 @@ class Sensors(Feature):
 
     def add_past(self, readings: Iterable[Reading], now: int) -> None:
         """Readings from a file say nothing of whether a sensor is there now."""
+        newest: dict[Series, Reading] = {}
         for reading in readings:
-            series, ts = reading.series, reading.ts or 0
-            state = series.sensor.state
+            if (reading.ts or 0) >= (newest.get(reading.series, reading).ts or 0):
+                newest[reading.series] = reading
+        for series, reading in newest.items():
+            state, ts = series.sensor.state, reading.ts or 0
             state["lastSeen"] = max(state["lastSeen"], min(ts, now))
             self._changed(series.sensor.id)
             if series.latest is None or ts >= series.latest["ts"]:

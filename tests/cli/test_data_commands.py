@@ -13,7 +13,7 @@ from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
 from gateway.hub.history.exports import Pages
 from gateway.importing.choices import Choices
-from gateway.importing.source import Source
+from gateway.importing.source import open_source
 from gateway.importing.upload import Upload
 from gateway.server import local
 from gateway.storage import DataFolder
@@ -157,6 +157,8 @@ async def test_an_import_fits_the_hubs_limits_and_spelling(start_gateway, tmp_pa
     path.write_text("time,Temperature\n" + "".join(f"{1_700_000_000 + n},{n}\n" for n in range(50)))
     async with connect(target(gateway), create=True) as client:
         upload = Upload(client)
-        await upload.send(Source(path, Choices(sensor="shed")))
+        with open_source(path, Choices(sensor="shed")) as source:
+            source.check()
+            await upload.send(source)
     assert upload.total.new == 50
     assert gateway.rows("SELECT metric, count(*) FROM readings GROUP BY 1") == [("temperature", 51)]

@@ -109,16 +109,19 @@ class Packer:
     async def run(self, log: FilteringBoundLogger) -> None:
         while True:
             try:
-                if self.is_due or self._journal.frozen:
-                    await self.pack_journal()
-                elif self._with_many_points:
-                    await self.pack_points()
+                if self.is_due or self._journal.frozen or self._with_many_points:
+                    await self.keep_up()
                 elif await self._is_quiet():
                     await self.give_space_back(_JOURNAL_PAGES)
             except Exception as error:  # the readings are safe where they are
                 is_expected = isinstance(error, StorageError | sqlite3.Error)
                 log.error("packing_failed", error=str(error), exc_info=not is_expected)
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    async def keep_up(self) -> None:
+        """Do what is due."""
+        await self.pack_journal(only_if_due=True)
+        await self.pack_points()
 
     async def is_salvaging(self) -> bool:
         """Then old chunks are still being copied in, and a new one could overlap them."""
@@ -139,9 +142,11 @@ class Packer:
         if shutil.disk_usage(self._database.path.parent).free < _LOW_DISK_BYTES:
             await self._database.checkpoint()
 
-    async def pack_journal(self) -> None:
+    async def pack_journal(self, *, only_if_due: bool = False) -> None:
         """All that it holds now."""
         async with self.lock:
+            if only_if_due and not (self.is_due or self._journal.frozen):
+                return
             await self._database.flush()
             if self._journal.frozen:  # a round that has failed
                 await self._finish_round(self._journal.frozen)

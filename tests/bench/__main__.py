@@ -19,9 +19,14 @@ SECTIONS = (
     "fanout",
     "sustained",
     "latency",
-    "memory",
+    "messages",
+    "calls",
+    "connections",
     "storm",
+    "stalls",
     "disk",
+    "writes",
+    "transfer",
     "history",
     "flat",
     "hubs",
@@ -35,7 +40,7 @@ def parse_arguments():
     parser.add_argument("sections", nargs="*", metavar="section", help=", ".join(SECTIONS))
     parser.add_argument("--quick", action="store_true", help="try each at a small size, for no real figures")
     # Not /tmp, which is often in memory, where an fsync costs nothing.
-    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the disk to measure; needs 8 GB")
+    parser.add_argument("--folder", type=Path, default="/var/tmp", help="on the disk to measure; needs 3 GB")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
@@ -55,7 +60,7 @@ def run_section(bench, name):
             print(f"\n{table}", flush=True)
     except pytest.skip.Exception as reason:
         print(f"\nSkipped: {reason}")
-    except CheckFailed as failure:
+    except (CheckFailed, AssertionError) as failure:  # the second is from a test client, or a wait
         print(f"\nFAILED: {failure}")
         return False
     print(f"({name} took {time.monotonic() - started:.0f} s)", file=sys.stderr)

@@ -43,6 +43,12 @@ def installer(bench, readings):
     return install
 
 
+def last_hour(server):
+    """Its start and end. The file may have been made some minutes ago."""
+    ((end,),) = server.rows("SELECT max(ts) + 1 FROM journal WHERE series = 2")
+    return end - HOUR, end
+
+
 def _generate(path, readings):
     """One series spans a year. The rest are those of `mqttload ingest`, with a reading every 10 s."""
     open_file(path, SCHEMA).close()

@@ -3,7 +3,7 @@
 import secrets
 import signal
 import time
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from gateway.access import Address, Grant, Role
@@ -23,22 +23,20 @@ from tests.cluster.rig import Cluster
 from tests.support.programs import require
 
 ALONE = "One node"
-_SERVERS = {3: "Three NATS servers", 1: "One NATS server"}
 _PATIENCE = 300
 
 
 def run(bench):
-    counts = bench.size((3, 1), quick=(1,))
-    with ExitStack() as stack:
-        clusters = {_SERVERS[count]: stack.enter_context(running(bench, count)) for count in counts}
+    servers = bench.size(3, quick=1)
+    with running(bench, servers) as cluster:
         for inflight in (16, 1):
             shape = {"conns": bench.size(DEVICES, quick=10), "inflight": inflight}
-            yield rates(compared(bench, clusters, **shape, seconds=bench.size(2, quick=1)), **shape)
-        yield waits(compared(bench, clusters, conns=1, seconds=1))
+            yield rates(compared(bench, cluster, **shape), **shape)
+        yield waits(compared(bench, cluster, conns=1))
 
     table = Table("Takeover, of a hub with", "File", "After SIGTERM", "After `kill -9`")
-    for readings in bench.size((0, 1_000_000, 10_000_000, 50_000_000), quick=(100_000,)):
-        size, *seconds = takeovers(bench, counts[0], readings)
+    for readings in bench.size((0, 50_000_000), quick=(200_000,)):
+        size, *seconds = takeovers(bench, servers, readings)
         table.add(f"{readings:,} readings", f"{size / MIB:,.0f} MiB", *(f"{s:.1f} s" for s in seconds))
     yield table
 
@@ -60,12 +58,13 @@ def waits(figures):
     return table
 
 
-def compared(bench, clusters, **shape):
-    contestants = {ALONE: partial(on_gateway, bench, "ingest", **shape)}
-    for name, cluster in clusters.items():
-        contestants[f"{name}, to the owner"] = partial(on_cluster, bench, cluster, False, **shape)
-        contestants[f"{name}, through another node"] = partial(on_cluster, bench, cluster, True, **shape)
-    return bench.medians(contestants)
+def compared(bench, cluster, **shape):
+    contestants = {
+        ALONE: partial(on_gateway, bench, "ingest"),
+        "A cluster, to the owner": partial(on_cluster, bench, cluster, False),
+        "A cluster, through another node": partial(on_cluster, bench, cluster, True),
+    }
+    return bench.medians({name: partial(run, **shape, seconds=1) for name, run in contestants.items()})
 
 
 def on_cluster(bench, cluster, is_relayed, **shape):

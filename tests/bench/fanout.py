@@ -17,14 +17,11 @@ def on_gateway(bench):
 
 
 def run(bench):
-    mosquitto = peers.mosquitto_name()
-    figures = bench.medians(
-        {
-            "gateway": partial(on_gateway, bench),
-            mosquitto: partial(peers.mosquitto, bench, "fanout", **SHAPE),
-            peers.amqtt_name(): partial(peers.amqtt, bench, "fanout", **SHAPE),
-        }
-    )
+    contestants = {"gateway": partial(on_gateway, bench)}
+    if mosquitto := peers.installed(peers.mosquitto_name):
+        contestants[mosquitto] = partial(peers.mosquitto, bench, "fanout", **SHAPE)
+    contestants[peers.amqtt_name()] = partial(peers.amqtt, bench, "fanout", **SHAPE)
+    figures = bench.medians(contestants)
     ours = figures.pop("gateway")
     table = Table("`fanout -c 100 -i 32`", *COLUMNS)
     table.add("**Gateway**", *cells(ours))

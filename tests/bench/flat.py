@@ -1,12 +1,9 @@
 """The gateway's CPU time for a message, at one and ten times each thing that a hub accumulates."""
 
 import asyncio
-from functools import partial
 
-from gateway.testing import packets
-from gateway.testing.clients import MqttClient
 from tests.bench import archive
-from tests.bench.harness import CheckFailed, over_websocket
+from tests.bench.harness import CheckFailed, mqtt_client, over_websocket, publish_all
 from tests.bench.ingest import DEVICES
 from tests.bench.report import Table
 from tests.bench.stored import checked_load
@@ -24,7 +21,9 @@ def with_series(bench, count):
             firsts = [{"sensorId": f"load/d{n}", "metric": metric, "value": 0} for n in range(sensors)]
             server.call(token, "reportReadings", firsts)
         shape = SHAPE | {"sensors": sensors // DEVICES}
-        bench.load("ingest", over_websocket(server), **shape)  # until readings settle as fast as they come
+        bench.load(
+            "ingest", over_websocket(server), **shape
+        )  # until readings are packed as fast as they come
         return checked_load(bench, server, "ingest", **shape)
 
 
@@ -42,12 +41,8 @@ def with_subscriptions(bench, count):
 
 
 def with_retained(bench, count):
-    async def retain(client):
-        for start in range(0, count, _AT_ONCE):
-            for n in range(start, start + _AT_ONCE):
-                await client.send_publish(f"load/d{n}/set", "ON", qos=1, retain=True)
-            for _ in range(_AT_ONCE):
-                await client.expect(packets.PUBACK)
+    def retain(client):
+        return publish_all(client, [(f"load/d{n}/set", "ON") for n in range(count)], retain=True)
 
     return _beside_client(bench, retain)
 
@@ -60,11 +55,9 @@ def with_history(bench, count):
 
 def _beside_client(bench, prepare):
     async def connected(server):
-        client = await MqttClient.over_tcp(server.mqtt_port)
-        await prepare(await client.connect(password=server.token()))
-        figures = await asyncio.to_thread(checked_load, bench, server, "ingest", **SHAPE)
-        await client.close()
-        return figures
+        async with mqtt_client(server) as client:
+            await prepare(client)
+            return await asyncio.to_thread(checked_load, bench, server, "ingest", **SHAPE)
 
     with bench.gateway() as server:
         return asyncio.run(connected(server))
@@ -78,8 +71,7 @@ def run(bench):
         ("retained messages", with_retained, bench.size(5_000, quick=500)),
         ("readings of history", with_history, archive.sizes(bench)[0]),
     ):
-        figures = bench.medians({size: partial(measure, bench, size) for size in (count, count * 10)})
-        few, many = (each["cpu_us"] for each in figures.values())
+        few, many = (measure(bench, size)["cpu_us"] for size in (count, count * 10))
         costs = f"{few:.1f} µs", f"{many:.1f} µs"
         table.add(f"{count:,} {name}", *costs, f"{many / few:.2f} x")
     yield table

@@ -5,15 +5,18 @@ import resource
 import statistics
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import psutil
 
+from gateway.testing import MqttClient, packets
 from gateway.testing.process import GatewayProcess
 from tests.support.programs import require
 
 MIB = 2**20
+_IN_FLIGHT = 100
 
 
 class CheckFailed(Exception):
@@ -25,7 +28,7 @@ class Bench:
         self.folder = folder
         self.is_quick = is_quick
         self.runs = self.size(3, quick=1)
-        self.seconds = self.size(3, quick=1)
+        self.seconds = self.size(2, quick=1)
         self._mqttload = folder / "mqttload"
         source = Path(__file__).with_name("mqttload.c")
         subprocess.run([require("cc"), "-O2", "-o", self._mqttload, source], check=True)
@@ -83,13 +86,32 @@ def over_websocket(server, mode="ingest"):
     return ["-p", server.port, "-w", "/mqtt", "-u", "load", "-P", token]
 
 
+@asynccontextmanager
+async def mqtt_client(server, client_id="", **options):
+    client = await MqttClient.over_tcp(server.mqtt_port)
+    try:
+        yield await client.connect(client_id, password=server.token(), **options)
+    finally:
+        await client.close()
+
+
+async def publish_all(client, messages, **options):
+    """Topics and payloads at QoS 1, many to a write, until all are acknowledged."""
+    for start in range(0, len(messages), _IN_FLIGHT):
+        batch = list(enumerate(messages[start : start + _IN_FLIGHT], 1))
+        await client.send(b"".join(packets.publish(4, *m, qos=1, packet_id=n, **options) for n, m in batch))
+        for _ in batch:
+            await client.expect(packets.PUBACK)
+
+
 def process_of(server):
     return psutil.Process(server.process.pid)
 
 
 def cpu_seconds(server):
-    times = process_of(server).cpu_times()
-    return times.user + times.system
+    """With its workers. /proc counts only ticks, so this reads the clock of `clock_getcpuclockid`."""
+    processes = process_of(server), *process_of(server).children(recursive=True)
+    return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
 
 
 def resident_bytes(server):

@@ -1,4 +1,4 @@
-"""A chart of a year, and the time to start, at one and ten times the history."""
+"""A chart of a year, a query of an hour, and the time to start, at one and ten times the history."""
 
 import statistics
 import time
@@ -31,20 +31,33 @@ def measure(bench, readings):
             if len(year["points"]) < POINTS * 0.9 or counted < readings // archive.CHARTED_SHARE * 0.99:
                 raise CheckFailed(f"the chart has {len(year['points'])} points, of {counted:,} readings")
 
+        start, _ = archive.last_hour(server)
+        in_hour = server.rows(
+            "SELECT count(*) FROM readings_by_chunk WHERE chunk_end >= ?1 AND ts >= ?1", start
+        )
+
+        def query():
+            sql = f"SELECT count(value) AS count, avg(value) FROM readings WHERE ts >= {start}"
+            if [(counted := server.call(token, "query", sql)[0]["count"],)] != in_hour:
+                raise CheckFailed(f"the query counts {counted:,} of {in_hour[0][0]:,} readings")
+
         def restart():
             server.kill()
             server.start().call(token, "reportReading", "shed", 21.5)
 
-        return milliseconds(chart, 21), milliseconds(restart, bench.size(5, quick=1))
+        return {
+            f"A year in {POINTS:,} points": milliseconds(chart, bench.size(21, quick=3)),
+            "A `query` of the mean of all series' last hour": milliseconds(query, bench.size(9, quick=1)),
+            "From `kill -9` to a stored reading": milliseconds(restart, bench.size(5, quick=1)),
+        }
 
 
 def run(bench):
-    small, large = archive.sizes(bench)
-    (chart, start), (long_chart, long_start) = measure(bench, small), measure(bench, large)
-    table = Table("Readings in the hub", f"{small:,}", f"{large:,}", "Ratio")
-    ratio = long_chart / chart
-    table.add(f"A year in {POINTS:,} points", f"{chart:.0f} ms", f"{long_chart:.0f} ms", f"{ratio:.2f} x")
-    ratio = long_start / start
-    times = f"{start:,.0f} ms", f"{long_start:,.0f} ms"
-    table.add("From `kill -9` to a stored reading", *times, f"{ratio:.2f} x")
+    sizes = archive.sizes(bench)
+    short, long = (measure(bench, readings) for readings in sizes)
+    table = Table("Readings in the hub", *(f"{readings:,}" for readings in sizes), "Ratio")
+    for name in short:
+        table.add(
+            name, f"{short[name]:,.0f} ms", f"{long[name]:,.0f} ms", f"{long[name] / short[name]:.2f} x"
+        )
     yield table

@@ -1,4 +1,4 @@
-"""5,000 hubs in a gateway that may open 1,024 files."""
+"""2,000 hubs in a gateway that may open 1,024 files."""
 
 import time
 
@@ -11,7 +11,7 @@ LIMITED = ["sh", "-c", f'ulimit -n {FILES} && exec "$@"', "sh", *GATEWAY]
 
 
 def run(bench):
-    hubs = bench.size(5_000, quick=150)
+    hubs = bench.size(2_000, quick=150)
     table = Table(
         f"{hubs:,} hubs under `ulimit -n {FILES}`", "In all", "Each", "Most open files", "Most memory"
     )

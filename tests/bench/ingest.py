@@ -1,13 +1,14 @@
-"""200 devices publish at QoS 1, or call `reportReading`, as fast as they are answered."""
+"""Devices publish at QoS 1, or call `reportReading`, as fast as they are answered."""
 
 from functools import partial
 
 from tests.bench import peers
+from tests.bench.harness import allow_open_files
 from tests.bench.report import Table
 from tests.bench.stored import checked_load
 
 DEVICES = 200
-# By messages in flight for each device: how many times each peer's rate the gateway should reach.
+GATEWAY = "**Gateway**, storing all"
 COLUMNS = ("A second", "Median, 99% (ms)", "Gateway against it")
 
 
@@ -17,38 +18,35 @@ def on_gateway(bench, mode, **shape):
 
 
 def run(bench):
-    names = {
-        "mosquitto": f"{peers.mosquitto_name()}, storing nothing",
-        "script": "Mosquitto and the script",
-        "amqtt": f"{peers.amqtt_name()}, storing nothing",
-    }
-    for inflight in (1, 16):
-        shape = {"conns": DEVICES, "inflight": inflight}
-        contestants = {
-            "gateway": partial(on_gateway, bench, "ingest", **shape),
-            "mosquitto": partial(peers.mosquitto, bench, "ingest", **shape),
-            "script": partial(peers.mosquitto_with_script, bench, "ingest", **shape),
-            "amqtt": partial(peers.amqtt, bench, "ingest", **shape),
-        }
-        if inflight == 1:
-            contestants["rpc"] = partial(on_gateway, bench, "rpc", **shape)
-        figures = bench.medians(contestants)
-        ours = figures["gateway"]
+    crowd = bench.size(10_000, quick=500)
+    allow_open_files(crowd + 1_000)
+    others = {f"{peers.amqtt_name()}, storing nothing": peers.amqtt}
+    mosquitto = {}
+    if name := peers.installed(peers.mosquitto_name):
+        mosquitto = {f"{name}, storing nothing": peers.mosquitto}
+        others = {"Mosquitto and the script": peers.mosquitto_with_script} | others
+    yield compare(bench, mosquitto | others, conns=DEVICES, inflight=1)
+    yield compare(bench, mosquitto | others, conns=DEVICES, inflight=16)
+    yield compare(bench, mosquitto, conns=crowd, inflight=1)
 
-        table = Table(f"`ingest -c {DEVICES} -i {inflight}`", *COLUMNS)
-        table.add("**Gateway**, storing all", *cells(ours))
-        for peer, name in names.items():
-            theirs = figures[peer]
-            ratio = ours["per_s"] / theirs["per_s"]
-            share = f", storing {theirs['share']:.0%}" if "share" in theirs else ""
-            table.add(name + share, *cells(theirs), f"{ratio:.2f} x")
-        yield table
+    calls = bench.medians({GATEWAY: partial(on_gateway, bench, "rpc", conns=DEVICES)})[GATEWAY]
+    table = Table(f"`rpc -c {DEVICES} -i 1`", *COLUMNS[:2])
+    table.add(GATEWAY, *cells(calls))
+    yield table
 
-        if calls := figures.get("rpc"):
-            ratio = calls["per_s"] / ours["per_s"]
-            table = Table(f"`rpc -c {DEVICES} -i 1`", "A second", COLUMNS[1], "Against MQTT")
-            table.add("**Gateway**, storing all", *cells(calls), f"{ratio:.2f} x")
-            yield table
+
+def compare(bench, others, **shape):
+    contestants = {GATEWAY: on_gateway} | others
+    figures = bench.medians(
+        {name: partial(run, bench, "ingest", **shape) for name, run in contestants.items()}
+    )
+    table = Table("`ingest -c {conns} -i {inflight}`".format(**shape), *COLUMNS, "99% against the median")
+    for name, its in figures.items():
+        share = f", storing {its['share']:.0%}" if "share" in its else ""
+        ratio = "" if name == GATEWAY else f"{figures[GATEWAY]['per_s'] / its['per_s']:.2f} x"
+        spread = f"{its['p99_ms'] / its['p50_ms']:.1f} x" if "p50_ms" in its else ""
+        table.add(name + share, *cells(its), ratio, spread)
+    return table
 
 
 def cells(figures):

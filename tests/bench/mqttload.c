@@ -8,7 +8,6 @@
  *           Each device takes turns over SENSORS values of N.
  *   fanout  one publisher, CONNS subscribers, QoS 0, INFLIGHT messages ahead; counts deliveries.
  *   rpc     CONNS WebSocket clients call reportReading(sensorId, value); counts successes.
- *   idle    holds CONNS MQTT connections for SECONDS; prints its line once all are up.
  *
  * Without -w it speaks MQTT 3.1.1 over plain TCP. Prints one JSON line. After the timed part, ingest and
  * rpc wait for their last answers, so `acknowledged`, by device, covers all that was sent.
@@ -25,7 +24,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { INGEST, FANOUT, RPC, IDLE, BUF = 1 << 16, RING = 1024, SAMPLES = 1 << 22 };
+enum { INGEST, FANOUT, RPC, BUF = 1 << 16, RING = 1024, SAMPLES = 1 << 22 };
 typedef struct {
     int fd, id, raw_len, in_len, out_len, ready;
     long sent, done;
@@ -181,9 +180,9 @@ static void dial(Conn *c, int id, int subscribe) {
 static int ascending(const void *a, const void *b) { return (*(float *)a > *(float *)b) - (*(float *)a < *(float *)b); }
 
 int main(int argc, char **argv) {
-    const char *modes[] = {"ingest", "fanout", "rpc", "idle"};
-    while (mode < 4 && (argc < 2 || strcmp(argv[1], modes[mode]))) mode++;
-    if (mode == 4) die("usage: see the top of mqttload.c");
+    const char *modes[] = {"ingest", "fanout", "rpc"};
+    while (mode < 3 && (argc < 2 || strcmp(argv[1], modes[mode]))) mode++;
+    if (mode == 3) die("usage: see the top of mqttload.c");
     for (int flag; (flag = getopt(argc - 1, argv + 1, "p:w:c:i:t:s:u:P:")) != -1;) switch (flag) {
         case 'p': port = atoi(optarg); break;
         case 'w': path = optarg; break;
@@ -200,22 +199,17 @@ int main(int argc, char **argv) {
     Conn *all = calloc(conns + 1, sizeof(Conn)), *publisher = mode == FANOUT ? all + conns : NULL;
     if (!all) die("out of memory");
     int poller = epoll_create1(0);
-    double start = now();
     for (int i = 0; i < conns; i++) {
         dial(all + i, i, mode == FANOUT);
         epoll_ctl(poller, EPOLL_CTL_ADD, all[i].fd, &(struct epoll_event){EPOLLIN, {.ptr = all + i}});
-    }
-    if (mode == IDLE) {
-        printf("{\"mode\":\"idle\",\"conns\":%d,\"per_s\":%.0f}\n", conns, conns / (now() - start));
-        fflush(stdout), sleep(seconds);
-        return 0;
     }
     if (publisher) dial(publisher, conns, 0);
     else for (int i = 0; i < conns; i++) {
         while (all[i].sent < inflight) send_next(all + i);
         flush(all + i);
     }
-    for (start = now(); now() - start < seconds;) {
+    double start = now();
+    while (now() - start < seconds) {
         struct epoll_event events[256];
         if (publisher) {
             while (publisher->sent - completed / conns < inflight) send_next(publisher);

@@ -10,12 +10,13 @@ import uvloop
 
 from gateway.testing import packets
 from gateway.testing.clients import MqttClient
+from tests.bench import peers
 from tests.bench.harness import CheckFailed, allow_open_files
 from tests.bench.report import Table
 
 BYSTANDERS = 100
 KEEP_ALIVE_SECONDS = 2
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 15
 _UPGRADE = (
     b"GET /mqtt HTTP/1.1\r\nHost: 127.0.0.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
     b"Sec-WebSocket-Key: bXF0dGxvYWQtbm9uY2UxNg==\r\nSec-WebSocket-Version: 13\r\n"
@@ -23,25 +24,33 @@ _UPGRADE = (
 )
 
 
-async def come_online(port, token, number):
-    """One attempt, over WebSocket: resume a session, subscribe, and have a reading acknowledged."""
+async def dial(port, *exchanges, is_websocket=True):
+    """Send each short packet in turn, and wait for its kind of answer. Gives the link."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    writer.write(_UPGRADE)
-    await reader.readuntil(b"\r\n\r\n")
-    for packet, answer in (
+    if is_websocket:
+        writer.write(_UPGRADE)
+        await reader.readuntil(b"\r\n\r\n")
+    for packet, answer in exchanges:
+        frame = bytes([0x82, 0x80 | len(packet)]) + bytes(4)  # a mask of zeros
+        writer.write(frame * is_websocket + packet)
+        head = await reader.readexactly(2)  # of a frame or of a packet: both end with a length
+        reply = head * (not is_websocket) + await reader.readexactly(head[1])
+        if reply[0] >> 4 != answer or (answer == packets.CONNACK and reply[3]):
+            raise ConnectionError(reply)
+    return writer
+
+
+def come_online(port, token, number):
+    """One attempt, over WebSocket: resume a session, subscribe, and have a reading acknowledged."""
+    return dial(
+        port,
         (
             packets.connect(4, f"device-{number}", clean=False, keep_alive=120, password=token),
             packets.CONNACK,
         ),
         (packets.subscribe(4, f"site/{number}/set", qos=1), packets.SUBACK),
         (packets.publish(4, f"site/{number}", "21.5", qos=1), packets.PUBACK),
-    ):
-        writer.write(bytes([0x82, 0x80 | len(packet)]) + bytes(4) + packet)  # a mask of zeros
-        _, size = await reader.readexactly(2)
-        reply = await reader.readexactly(size)
-        if reply[0] >> 4 != answer or (answer == packets.CONNACK and reply[3]):
-            raise ConnectionError(reply)
-    return writer
+    )
 
 
 async def all_at_once(port, token, devices):
@@ -97,24 +106,34 @@ async def storm(port, token, devices):
     return len(links), seconds
 
 
+def measure(server, devices):
+    context = multiprocessing.get_context("spawn")
+    are_connected, is_over, results = context.Semaphore(0), context.Event(), context.Queue()
+    token = server.token("device")
+    arguments = server.mqtt_port, token, are_connected, is_over, results
+    context.Process(target=bystanders, args=arguments, daemon=True).start()
+    if not all(are_connected.acquire(timeout=PATIENCE_SECONDS) for _ in range(BYSTANDERS)):
+        raise CheckFailed("the bystanders could not connect")
+    back, seconds = uvloop.run(storm(server.port, token, devices))
+    is_over.set()
+    waits = results.get(timeout=2 * PATIENCE_SECONDS)
+    return (
+        f"{back:,} in {seconds:.1f} s",
+        str(waits.count(None)),
+        f"{max(filter(None, waits), default=0):.2f} s",
+    )
+
+
 def run(bench):
     devices = bench.size(10_000, quick=500)
     allow_open_files(devices + 1_000)
-    context = multiprocessing.get_context("spawn")
-    are_connected, is_over, results = context.Semaphore(0), context.Event(), context.Queue()
-    with bench.gateway() as server:
-        token = server.token("device")
-        arguments = server.mqtt_port, token, are_connected, is_over, results
-        context.Process(target=bystanders, args=arguments, daemon=True).start()
-        if not all(are_connected.acquire(timeout=PATIENCE_SECONDS) for _ in range(BYSTANDERS)):
-            raise CheckFailed("the bystanders could not connect")
-        back, seconds = uvloop.run(storm(server.port, token, devices))
-        is_over.set()
-        waits = results.get(timeout=PATIENCE_SECONDS)
-    dropped, longest = waits.count(None), max(filter(None, waits), default=0)
-    table = Table(f"{devices:,} devices reconnect at once", "Measured")
-    table.add("Back at the first attempt", f"{back:,} in {seconds:.1f} s")
-    label = f"Dropped, of {BYSTANDERS} others with a keep-alive of {KEEP_ALIVE_SECONDS} s"
-    table.add(label, str(dropped))
-    table.add("Their longest wait for a ping", f"{longest:.2f} s")
+    table = Table(
+        f"{devices:,} devices reconnect at once",
+        "Back at the first attempt",
+        f"Dropped, of {BYSTANDERS} others with a keep-alive of {KEEP_ALIVE_SECONDS} s",
+        "Their longest wait for a ping",
+    )
+    for name, start in peers.brokers(bench, with_websocket=True).items():
+        with start() as server:
+            table.add(name, *measure(server, devices))
     yield table

@@ -1,4 +1,4 @@
-"""A minute of full load, while 10 dashboards watch and 20 alert rules judge every sensor."""
+"""Half a minute of full load, while 10 dashboards watch and 20 alert rules judge every sensor."""
 
 import asyncio
 import time
@@ -102,7 +102,7 @@ async def watched_load(bench, server, seconds):
 
 
 def run(bench):
-    seconds = bench.size(60, quick=7)
+    seconds = bench.size(30, quick=7)
     short = bench.medians({"short": partial(on_gateway, bench, "ingest", conns=DEVICES)})["short"]
     with bench.gateway() as server:
         add_rules(server)

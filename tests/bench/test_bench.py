@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.bench import datasets, disk
+from tests.bench.databases import Gateway, InfluxDB, VictoriaMetrics
 from tests.bench.harness import Bench, CheckFailed, over_websocket
 from tests.bench.stored import check_stored
 from tests.support.programs import require
@@ -11,16 +13,34 @@ from tests.support.programs import require
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the load generator needs Linux")
 
 
-def test_a_quick_ingest_section_measures_the_gateway_and_every_peer(tmp_path):
+def run_quickly(folder, *sections):
     require("cc"), require("mosquitto")
-    command = [sys.executable, "-m", "tests.bench", "ingest", "--quick", "--folder", tmp_path]
+    command = [sys.executable, "-m", "tests.bench", *sections, "--quick", "--folder", folder]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
-
     assert done.returncode == 0, done.stdout + done.stderr
-    for name, tables in [("**Gateway**", 3), ("Mosquitto 2", 2), ("Mosquitto and", 2), ("amqtt", 2)]:
-        rows = [line.split(" | ") for line in done.stdout.splitlines() if line.startswith(f"| {name}")]
+    return done.stdout
+
+
+def test_a_quick_ingest_section_measures_the_gateway_and_every_peer(tmp_path):
+    lines = run_quickly(tmp_path, "ingest").splitlines()
+    for name, tables in [("**Gateway**", 4), ("Mosquitto 2", 3), ("Mosquitto and", 2), ("amqtt", 2)]:
+        rows = [line.split(" | ") for line in lines if line.startswith(f"| {name}")]
         assert len(rows) == tables and all(int(row[1].replace(",", "")) > 0 for row in rows)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_sections_that_know_the_tables_pass_their_checks(tmp_path):
+    assert run_quickly(tmp_path, "calls", "stalls").count("\n|---") == 3
+
+
+@pytest.mark.parametrize("kind", [Gateway, InfluxDB, VictoriaMetrics])
+def test_each_database_gives_back_a_household_and_is_measured(tmp_path, kind):
+    database, readings = (
+        kind(Bench(tmp_path, is_quick=True)),
+        datasets.friendly(devices=1, days=1, period=600),
+    )
+    size, *_, exact = disk.measure(database, readings)
+    assert float(size) > 0 and exact == "All"
 
 
 @pytest.mark.parametrize(("mode", "readings_per_message"), [("ingest", 2), ("rpc", 1)])

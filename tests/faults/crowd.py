@@ -10,6 +10,7 @@ from functools import partial
 import aiohttp
 
 from gateway.testing import MqttClient, WebClient, packets
+from tests.faults.backfill import BACKFILLED_HUB
 from tests.faults.modelled import MODELLED_HUB
 
 IN_FLIGHT = 8
@@ -41,12 +42,14 @@ class Crowd:
         self._token = server.token()
         self._numbers = itertools.count()
         self.modelled = []  # devices whose latest values and alerts are checked as they report
+        self.backfill = None
 
     @asynccontextmanager
     async def at_work(self):
         self._is_ending = False
         roles = [self._publish, self._report, self._churn, self._stall, self._flood, self._garble, self._nap]
         roles += [partial(self._follow_model, device) for device in self.modelled]
+        roles += [self._upload] if self.backfill else []
         async with aiohttp.ClientSession(self._server.url) as self._http:
             tasks = [asyncio.create_task(self._repeat(role)) for role in roles]
             try:
@@ -149,6 +152,11 @@ class Crowd:
         ):
             client = await MqttClient(mqtt).connect(device.name, password=self._token)
             await device.live(client, WebClient(web), self.counts)
+
+    async def _upload(self):
+        path = f"/agents/sensor-hub/{BACKFILLED_HUB}?protocol=false&token={self._token}"
+        async with self._http.ws_connect(path) as link:
+            await self.backfill.live(WebClient(link))
 
     async def _nap(self):
         """Each hub is left alone for long enough to fall asleep."""

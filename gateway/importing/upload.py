@@ -13,7 +13,13 @@ from gateway.errors import OverLimit
 from gateway.hub.series.records import Batch, Imported, Record
 from gateway.importing.source import Source
 
-BATCH_READINGS = 5_000
+BATCH_READINGS = 10_000
+
+
+class _Request:
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+        self.encoded = msgspec.Raw(msgspec.json.encode(records))
 
 
 class Upload:
@@ -28,24 +34,23 @@ class Upload:
             batches = _with_hub_spelling(batches, await self._client.call("listSensors"))
         records = chain.from_iterable(map(Batch.records, batches))
 
-        def next_batch() -> list[Record]:
-            return list(islice(records, self._batch_size))
+        def next_request() -> _Request:
+            return _Request(list(islice(records, self._batch_size)))
 
-        # On a thread, so that one batch is read while the gateway commits the one before.
-        batch = await asyncio.to_thread(next_batch)
-        while batch:
-            _, batch = await asyncio.gather(self._store(batch), asyncio.to_thread(next_batch))
+        # On a thread, so that one is made ready while the gateway commits the one before.
+        request = await asyncio.to_thread(next_request)
+        while request.records:
+            _, request = await asyncio.gather(self._store(request), asyncio.to_thread(next_request))
 
-    async def _store(self, batch: list[Record]) -> None:
+    async def _store(self, request: _Request) -> None:
         try:
-            outcome = msgspec.convert(await self._client.call("importReadings", batch), Imported)
+            outcome = msgspec.convert(await self._client.call("importReadings", request.encoded), Imported)
         except OverLimit:  # the gateway's limits may be lower than ours, and it has stored none of these
-            if len(batch) == 1:
+            if not (half := len(request.records) // 2):
                 raise
-            half = len(batch) // 2
             self._batch_size = min(self._batch_size, half)
-            await self._store(batch[:half])
-            await self._store(batch[half:])
+            await self._store(_Request(request.records[:half]))
+            await self._store(_Request(request.records[half:]))
         else:
             self.total.new += outcome.new
             self.total.known += outcome.known

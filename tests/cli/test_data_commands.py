@@ -52,6 +52,14 @@ def test_in_and_out_with_no_gateway_running(tmp_path):
     assert "no gateway is serving" in run_gateway("tail", "--data", files.data).stderr
 
 
+def test_a_long_import_is_packed_as_it_goes_with_no_gateway_running(tmp_path):
+    files = DataFiles(tmp_path / "data")
+    sheet = "time,value\n" + "".join(f"{1_700_000_000 + n},{n}\n" for n in range(45_000))
+    run_gateway("import", "-", "--sensor", "shed", "--data", files.data, input=sheet, check=True)
+    assert files.rows("SELECT count(*), sum(value) FROM readings") == [(45_000, sum(range(45_000)))]
+    assert files.rows("SELECT sum(count) FROM chunks") == [(40_000,)]
+
+
 def test_commands_and_a_gateway_wait_for_a_folder_that_a_command_holds(tmp_path):
     data = ("--data", tmp_path / "data")
     run_gateway("import", "-", "--sensor", "shed", *data, input=SHEET, check=True)

@@ -1,9 +1,13 @@
 """Files as spreadsheets and loggers save them."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from gateway.errors import BadRequest
 from gateway.hub.transfer.formats import iso_time
+from gateway.importing import table
 from gateway.importing.choices import Choices, DateOrder, DecimalMark, Dst
 from gateway.importing.source import open_source
 
@@ -179,3 +183,29 @@ def test_a_problem_names_its_row_and_cause(read, rows, message):
 def test_a_file_that_cannot_be_understood_says_why(read, content, message):
     with pytest.raises(BadRequest, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M:%S.%f", "%m/%d/%Y %I:%M:%S,%f %p", "%H:%M:%S.%f %d.%m.%Y"]
+)
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe"])
+def test_a_year_of_local_times_comes_back_exactly(times, spelling, zone):
+    moments = range(1_514_764_800_000, 1_546_300_800_000, 4_999_007)
+    walls = [datetime.fromtimestamp(ts / 1000, ZoneInfo(zone)) for ts in moments]
+    expected = [iso_time(round(wall.replace(fold=0).timestamp() * 1000)) for wall in walls]
+    assert times(*(wall.strftime(spelling) for wall in walls), timezone=zone, dst=Dst.EARLIER) == expected
+
+
+@pytest.mark.parametrize("cells_per_block", [1, 6, 1000])
+def test_the_first_row_with_a_problem_is_named_whichever_column_has_it(read, monkeypatch, cells_per_block):
+    monkeypatch.setattr(table, "_CELLS_PER_BLOCK", cells_per_block)
+    with pytest.raises(BadRequest, match="row 7: 'x' is not a number"):
+        read("time,t (V)\n\n" + f"{NOON},1\n" * 4 + f'{NOON},x\nnever,1\n"', sensor="s")
+
+
+def test_what_is_stored_is_what_was_checked(tmp_path):
+    (path := tmp_path / "log.csv").write_text(f"time,t\n{NOON},1\n")
+    with open_source(path, Choices(sensor="s")) as source:
+        source.check()
+        path.write_text("time,t\nnever,2\n")
+        assert [batch.values for batch in source.batches()] == [[1]]

@@ -1,10 +1,10 @@
 """Readings into the commit path, and the series that they belong to."""
 
 from collections.abc import Callable, Collection, Sequence
-from copy import copy
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
 from gateway.counters import Counters
 from gateway.hub.history.columns import LARGEST_INTEGER, Note
@@ -91,7 +91,7 @@ class ReadingStore:
     def _hold_for_check(self, reading: Reading) -> None:
         """It may be a repeat. One look at the file serves all such readings of a commit."""
         self._learn_unit(reading)
-        self._possible_repeats.append(copy(reading))
+        self._possible_repeats.append(replace(reading))  # a copy
         self._show_user_unit(reading)
 
     def _learn_unit(self, reading: Reading) -> None:

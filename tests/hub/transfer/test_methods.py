@@ -27,6 +27,18 @@ async def test_an_import_reaches_back_to_1970_and_counts_what_is_new(gateway):
     assert (await gateway.call("listSensors"))[0]["presence"] != "online"
 
 
+@pytest.mark.parametrize("step", [1, 3, 1_001], ids=["dense", "thinner", "sparse"])
+@pytest.mark.parametrize("stored", [50, 20_000], ids=["points", "chunks"])
+async def test_an_import_among_packed_readings_adds_only_what_is_missing(gateway, stored, step):
+    await gateway.call("importReadings", [record(ts, ts) for ts in range(0, 2 * stored, 2)])
+    await (await gateway.agent()).get_feature(History).packer.pack_journal()
+    times = range(0, 40 * step, step)
+    known = sum(ts % 2 == 0 and ts < 2 * stored for ts in times)
+    outcome = await gateway.call("importReadings", [record(ts, ts) for ts in reversed(times)])
+    assert outcome == {"new": 40 - known, "known": known, "expired": 0}
+    assert gateway.rows("SELECT count(*), count(DISTINCT ts) FROM readings") == [(stored + 40 - known,) * 2]
+
+
 async def test_imports_at_once_count_each_reading_once(gateway):
     outcomes = await asyncio.gather(*(gateway.call("importReadings", [record(1)]) for _ in range(5)))
     assert sum(outcome["new"] for outcome in outcomes) == len(gateway.readings()) == 1

@@ -42,12 +42,6 @@ def _bytes_in(*folders):
     return sum(min(file.st_size, file.st_blocks * 512) for file in files)
 
 
-def _lines(readings):
-    return "\n".join(
-        f"{metric},sensor={sensor} value={json.dumps(value)} {ts}" for sensor, metric, ts, value in readings
-    ).encode()
-
-
 class Gateway:
     """`size` comes last, and may stop the server. `values` gives all that is stored, in any order."""
 
@@ -84,13 +78,21 @@ class Gateway:
         return _bytes_in(self.server.file().parent)
 
 
-class InfluxDB:
-    name = "InfluxDB"
-    stores_text = True
-    encode = staticmethod(_lines)
+class _Peer:
+    """Both take InfluxDB's line protocol."""
 
     def __init__(self, bench):
-        self._bench, self._program = bench, require("influxd")
+        self._bench, self._program = bench, require(self.command)
+
+    def encode(self, readings):
+        lines = (f"{metric},sensor={sensor} value={json.dumps(v)} {ts}" for sensor, metric, ts, v in readings)
+        return "\n".join(lines).encode()
+
+
+class InfluxDB(_Peer):
+    name = "InfluxDB"
+    stores_text = True
+    command = "influxd"
 
     @contextmanager
     def running(self):
@@ -138,13 +140,10 @@ class InfluxDB:
         return json.loads(_request(self._port, "/query", body))["results"][0]
 
 
-class VictoriaMetrics:
+class VictoriaMetrics(_Peer):
     name = "VictoriaMetrics"
     stores_text = False
-    encode = staticmethod(_lines)
-
-    def __init__(self, bench):
-        self._bench, self._program = bench, require("victoria-metrics")
+    command = "victoria-metrics"
 
     @contextmanager
     def running(self):

@@ -23,10 +23,17 @@ async def lone_readings(server, count):
 
 
 def run(bench):
+    count, delay = bench.size((10, 10), quick=(2, 3))
+    delayed = {"GATEWAY_LIMITS_COMMIT_DELAY_SECONDS": str(delay)}
+
+    async def side_by_side(*servers):
+        return await asyncio.gather(*(lone_readings(server, count) for server in servers))
+
+    with bench.gateway() as usual, bench.gateway(env=delayed) as patient:
+        figures = asyncio.run(side_by_side(usual, patient))
     table = Table("Written to the disk", "A reading")
-    with bench.gateway() as server:
-        written = asyncio.run(lone_readings(server, bench.size(8, quick=1)))
-    table.add(f"A lone reading at QoS 0 every {PERIOD_SECONDS} s", f"{written:,.0f} bytes")
+    table.add(f"A lone reading at QoS 0 every {PERIOD_SECONDS} s", f"{figures[0]:,.0f} bytes")
+    table.add(f"The same with `commit_delay_seconds = {delay}`", f"{figures[1]:,.0f} bytes")
     for conns, inflight in ((1, 1), (DEVICES, 1), (DEVICES, 16)):
         written = on_gateway(bench, "ingest", conns=conns, inflight=inflight, seconds=1)["written"]
         table.add(f"`ingest -c {conns} -i {inflight}`", f"{written:,.0f} bytes")

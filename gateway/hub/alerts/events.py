@@ -9,6 +9,7 @@ from gateway.hub.alerts import wording
 from gateway.hub.decoders.redaction import Mask
 from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
+from gateway.storage.statements import as_json, with_rows, write_all
 from gateway.times import now_ms
 
 SCHEMA = """
@@ -23,6 +24,7 @@ _PAGE = """
 """
 MAX_ID = 2**53
 _EVENTS_PER_COMMIT = 2_000
+ROW_BYTES = 200  # roughly, of an event or an alert, apart from its message
 
 EventId = Annotated[int, Meta(ge=1, le=MAX_ID)]
 PageSize = Annotated[int, Meta(ge=1, le=1_000)]
@@ -46,6 +48,7 @@ class EventLog:
     def __init__(self, database: Database, max_events: int) -> None:
         self._database = database
         self._max_events = max_events
+        self._unsaved: list[Event] = []
         self._last_id: int = database.sql("SELECT max(id) AS id FROM alert_events")[0]["id"] or 0
 
     def add(self, event: Event, cause: Reading | None = None) -> Event:
@@ -56,12 +59,18 @@ class EventLog:
             event.value, event.unit = cause.value, cause.unit
         if event.event == "fired":
             event.alert_id = event.id
-        json = msgspec.json.encode(event).decode()
-        row = (event.id, event.rule, event.sensor_id, json)
-        self._database.write("INSERT INTO alert_events VALUES (?, ?, ?, ?)", row, len(json))
-        if event.id > self._max_events:
-            self._database.write("DELETE FROM alert_events WHERE id <= ?", (event.id - self._max_events,))
+        if not self._unsaved:
+            self._database.before_commit(self._write)
+        self._unsaved.append(event)
+        self._database.changed(ROW_BYTES + len(event.message or ""))
         return event
+
+    def _write(self) -> None:
+        events, self._unsaved = self._unsaved, []
+        rows = [(event.id, event.rule, event.sensor_id, as_json(event)) for event in events]
+        write_all(self._database, with_rows("INSERT INTO alert_events VALUES {rows}", rows))
+        if (too_old := self._last_id - self._max_events) > 0:
+            self._database.write("DELETE FROM alert_events WHERE id <= ?", (too_old,))
 
     async def page(self, rule: str | None, sensor: str | None, before: int | None, limit: int) -> list[Event]:
         """Newest first."""

@@ -10,7 +10,7 @@ from msgspec import Struct
 from gateway.agents import Agent
 from gateway.hub.alerts import wording
 from gateway.hub.alerts.deliveries import Change, Deliveries
-from gateway.hub.alerts.events import Event, EventLog
+from gateway.hub.alerts.events import ROW_BYTES, Event, EventLog
 from gateway.hub.alerts.mutes import Mute, Mutes
 from gateway.hub.alerts.publisher import Publisher
 from gateway.hub.alerts.rules import Rule
@@ -19,8 +19,10 @@ from gateway.hub.series.catalog import Catalog
 from gateway.hub.series.readings import Reading, Value
 from gateway.logs import Throttle
 from gateway.pacing import paced
+from gateway.storage.statements import as_json, with_rows, write_all
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS alerts_firing (id INTEGER PRIMARY KEY, json TEXT NOT NULL)"
+_DELETE_RESOLVED = "DELETE FROM alerts_firing WHERE id IN (VALUES {rows})"
 
 
 class Alert(TypedDict):
@@ -38,7 +40,7 @@ class Alert(TypedDict):
     mutedUntil: int | None
 
 
-class Firing(Struct):
+class Firing(Struct, gc=False):
     alert: Alert  # what anyone may see
     notify: tuple[str, ...]  # the destinations that should know
     told: list[str] = []  # those that do, and so will hear of its end
@@ -55,6 +57,8 @@ class FiringAlerts:
         self._deliveries = deliveries
         self.events = EventLog(hub.database, hub.limits.alert_history)
         self._throttle = Throttle()
+        self._changed = hub.live_state_notifier("alerts")
+        self._unsaved: dict[int, Firing | None] = {}  # by id; None once it has resolved
         for row in hub.sql("SELECT json FROM alerts_firing ORDER BY id"):
             self._remember(msgspec.json.decode(row["json"], type=Firing))
         self._update_mute_ends()
@@ -97,8 +101,7 @@ class FiringAlerts:
         firing = self.by_rule[rule.name].pop(sensor_id)
         alert_id = firing.alert["id"]
         del self.by_id[str(alert_id)]
-        self._hub.database.write("DELETE FROM alerts_firing WHERE id = ?", (alert_id,))
-        self._hub.live_state_changed("alerts", str(alert_id))
+        self._note(alert_id, None)
 
         message, reading = (cause, None) if isinstance(cause, str) else (wording.of_reading(cause), cause)
         event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
@@ -157,7 +160,7 @@ class FiringAlerts:
             mute = self.mutes.longest(alert["rule"], alert["sensorId"])
             if mute and mute.until != alert["mutedUntil"]:
                 alert["mutedUntil"] = mute.until
-                self._hub.live_state_changed("alerts", str(alert["id"]))
+                self._changed(str(alert["id"]))
 
     def _end_mute(self, mute: Mute, by: str | None) -> None:
         self.mutes.remove(mute)
@@ -203,6 +206,19 @@ class FiringAlerts:
         self.by_rule[alert["rule"]][alert["sensorId"]] = firing
 
     def _save(self, firing: Firing) -> None:
-        json = msgspec.json.encode(firing).decode()
-        self._hub.database.write("REPLACE INTO alerts_firing VALUES (?, ?)", (firing.alert["id"], json))
-        self._hub.live_state_changed("alerts", str(firing.alert["id"]))
+        self._note(firing.alert["id"], firing)
+
+    def _note(self, alert_id: int, firing: Firing | None) -> None:
+        database = self._hub.database
+        if not self._unsaved:
+            database.before_commit(self._write)
+        self._unsaved[alert_id] = firing
+        database.changed(ROW_BYTES)
+        self._changed(str(alert_id))
+
+    def _write(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        rows = [(alert_id, as_json(firing)) for alert_id, firing in unsaved.items() if firing]
+        resolved = [(alert_id,) for alert_id, firing in unsaved.items() if not firing]
+        write_all(self._hub.database, with_rows("REPLACE INTO alerts_firing VALUES {rows}", rows))
+        write_all(self._hub.database, with_rows(_DELETE_RESOLVED, resolved))

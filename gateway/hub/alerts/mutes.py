@@ -40,6 +40,8 @@ class Mutes:
 
     def longest(self, rule: str, sensor_id: str) -> Mute | None:
         """The mute that keeps this alert quiet the longest."""
+        if not self._mutes:
+            return None
         keys = (rule, None), (rule, sensor_id)
         mutes = [self._shifted(mute, 1) for key in keys if (mute := self._mutes.get(key))]
         return max(mutes, key=lambda mute: mute.until or float("inf"), default=None)

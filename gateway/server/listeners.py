@@ -38,8 +38,10 @@ async def listening(gateway: Gateway) -> AsyncIterator[Addresses]:
     settings = gateway.settings
     certificates = Certificates(settings.tls) if settings.tls.certificate else None
     logging.getLogger("aiohttp.server").addFilter(_is_not_bad_http)
-    # No access log: a token may be in the query.
-    runner = web.AppRunner(make_app(gateway), access_log=None, shutdown_timeout=1, keepalive_timeout=75)
+    # No access log: a token may be in the query. The acceptor turns TCP keep-alive on.
+    runner = web.AppRunner(
+        make_app(gateway), access_log=None, shutdown_timeout=1, keepalive_timeout=75, tcp_keepalive=False
+    )
     await runner.setup()
     sockets: list[socket.socket] = []
     tasks = [asyncio.create_task(certificates.keep_fresh())] if certificates else []

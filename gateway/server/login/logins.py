@@ -79,6 +79,9 @@ class Logins:
         return "(password)" if client_id.encode() == connect.password != b"" else client_id
 
     def without_tokens(self, text: str) -> str:
+        if len(text) < TOKEN_LENGTH:
+            return text
+
         def name(match: re.Match[str]) -> str:
             credential = self._tokens.find(match[0])
             return f"(token {credential.grant.name})" if credential else match[0]

@@ -47,7 +47,9 @@ class Acceptor:
 
     async def serve(self, listener: socket.socket) -> None:
         listener.setblocking(False)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # which its connections inherit
+        # Its connections inherit these.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         while True:
             try:
                 self._admit(*await asyncio.get_running_loop().sock_accept(listener))

@@ -40,8 +40,10 @@ log = structlog.get_logger()
 
 async def throttle_new_connection() -> None:
     """A fleet that reconnects at once would otherwise stall others for seconds."""
-    async with _new_connection_slots(asyncio.get_running_loop()):
-        await asyncio.sleep(0)
+    loop = asyncio.get_running_loop()
+    slots = _new_connection_slots(loop)
+    await slots.acquire()
+    loop.call_soon(slots.release)
 
 
 @lru_cache(1)

@@ -177,6 +177,12 @@ class Client:
         if not self.ended:
             self._finish(MqttError(Reason.UNSPECIFIED_ERROR, "the connection dropped"), publish_will=True)
 
+    def release(self) -> None:
+        """It has ended, and gets no more input. Break its cycles, which would wait for a long GC pause."""
+        del self._app
+        if self._started:
+            del self._publishes
+
     def is_subscribed_to(self, *filters: str) -> bool:
         return self._started and not self._session.subscriptions.keys().isdisjoint(filters)
 

@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import random
 import sqlite3
+import weakref
 from contextlib import closing
 
 import pytest
@@ -24,6 +26,35 @@ async def test_the_subprotocol_is_negotiated_and_compression_declined(gateway, p
     socket = await gateway.http.ws_connect(path, protocols=offer, compress=15)
     assert (socket.protocol, socket.compress) == (chosen, 0)
     assert (await MqttClient(socket).connect(password=gateway.admin)).connack.reason == 0
+
+
+@pytest.mark.parametrize(
+    "flaw", [{"Connection": "keep-alive"}, {"Sec-WebSocket-Version": "12"}, {"Sec-WebSocket-Key": "c2hvcnQ="}]
+)
+async def test_a_flawed_handshake_is_refused(gateway, flaw):
+    headers = {
+        "Upgrade": "websocket",
+        "Connection": "Upgrade",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+    }
+    response = await gateway.http.get("/mqtt", headers=headers | flaw)
+    assert (response.status, await response.json()) == (
+        400,
+        {"error": "This is not a valid WebSocket handshake"},
+    )
+
+
+async def test_a_closed_mqtt_connection_is_freed_without_the_garbage_collector(gateway):
+    client = await (await gateway.mqtt_socket()).connect(password=gateway.admin)
+    sockets = weakref.WeakSet(gateway.core.sockets)
+    assert sockets
+    gc.disable()
+    try:
+        await client.close()
+        await eventually(lambda: not sockets)
+    finally:
+        gc.enable()
 
 
 async def test_an_offer_on_a_second_header_line_counts(gateway):

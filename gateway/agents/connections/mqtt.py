@@ -71,6 +71,7 @@ class MqttConnection(SocketConnection):
             self._outbox.discard()
             self.client.connection_lost()
         self._leave(self._close_code, self.end_reason)
+        self.client.release()
 
     def send(self, message: str | bytes) -> None:
         """Arrives on `$broadcast`, if the client has subscribed to it."""

@@ -154,6 +154,7 @@ class Outbox:
         """The socket has gone."""
         self.closed = True
         self._closing = self._barrier = None
+        self._on_drained = lambda: None  # the real one refers back to this outbox
         self._ready.clear()
         self._held.clear()
 

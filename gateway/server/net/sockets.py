@@ -264,7 +264,8 @@ class BaseSocket(asyncio.Protocol, ABC):
         return not self._sent_close and not self._transport.is_closing()
 
     def _abort_soon(self) -> None:
-        self._deadline = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.abort)
+        context = contextvars.Context()  # the caller's refers back to this socket
+        self._deadline = self._ready.loop.call_later(_LINGER_SECONDS, self._transport.abort, context=context)
 
 
 class TcpSocket(BaseSocket):

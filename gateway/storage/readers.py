@@ -17,7 +17,8 @@ from weakref import WeakKeyDictionary
 from gateway.errors import Unavailable
 from gateway.limits import MIB
 from gateway.storage.connections import ReadableFile
-from gateway.storage.files import log_size
+from gateway.storage.files import log_of
+from gateway.storage.reserve import size_of
 from gateway.storage.turns import Requester, Shares, Turns
 
 T = TypeVar("T")
@@ -90,7 +91,7 @@ class LogLimit:
     """Pauses reads once the log has grown: SQLite resets it only at a moment when nobody reads it."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._log = log_of(path)
         self._lock = asyncio.Lock()
         self._running = 0
         self._least_bytes = 0  # of the log, since the last pause
@@ -98,7 +99,7 @@ class LogLimit:
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[None]:
         async with self._lock:
-            size = log_size(self._path)
+            size = size_of(self._log)
             self._least_bytes = min(self._least_bytes, size)
             if size > self._least_bytes + LOG_GROWTH_BYTES:
                 await self._pause(size)
@@ -112,10 +113,10 @@ class LogLimit:
         while self._running:
             await asyncio.sleep(_POLL_SECONDS)
         for _ in range(round(_PAUSE_SECONDS / _POLL_SECONDS)):
-            if log_size(self._path) < size:
+            if size_of(self._log) < size:
                 break
             await asyncio.sleep(_POLL_SECONDS)
-        self._least_bytes = log_size(self._path)
+        self._least_bytes = size_of(self._log)
 
 
 class Readers:
@@ -191,11 +192,15 @@ class FairReaders(Readers):
         for key, limit in limits.items():
             if unfinished[key] >= limit:
                 raise Unavailable(f"This {key[0]} has {limit} {self._name} under way: try again shortly")
-        unfinished.update(limits.keys())
+        for key in limits:
+            unfinished[key] += 1
         try:
             yield
         finally:
-            unfinished -= Counter(limits.keys())
+            for key in limits:
+                unfinished[key] -= 1
+                if not unfinished[key]:
+                    del unfinished[key]
 
 
 async def _is_short(read: Read[Any], result: asyncio.Future[Any]) -> bool:

@@ -1,6 +1,7 @@
 """numpy, imported at its first use, because every command imports this package and few need it."""
 
 import importlib
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -24,9 +25,13 @@ class Runs:
 
     def __init__(self, counts: Array) -> None:
         self.counts = counts
-        self.ends = np.cumsum(counts)
+        self.ends = counts.cumsum()
         self.starts = self.ends - counts
-        self.positions = np.arange(counts.sum()) - self.spread(self.starts)  # of each element in its run
+
+    @cached_property
+    def positions(self) -> Array:
+        """Of each element in its run."""
+        return np.arange(self.counts.sum()) - self.spread(self.starts)
 
     @classmethod
     def of_equal(cls, *keys: Array) -> "Runs":
@@ -41,7 +46,7 @@ class Runs:
         return Runs(length + (pieces.positions < extra))
 
     def spread(self, per_run: Array) -> Array:
-        return np.repeat(per_run, self.counts)
+        return np.asarray(per_run).repeat(self.counts)
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, dtype=np.result_type(values, np.int64))
@@ -55,7 +60,9 @@ class Runs:
 
     def last_where(self, condition: Array) -> Array:
         """An index into the array, or -1."""
-        return self.max(np.where(condition, np.arange(len(condition)), -1))
+        found = np.concatenate(([-1], condition.nonzero()[0]))
+        last = found[found.searchsorted(self.ends) - 1]
+        return np.where(last >= self.starts, last, -1)
 
     def slices(self) -> list[slice]:
         return list(map(slice, self.starts.tolist(), self.ends.tolist()))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import attrgetter
 
 from msgspec import Struct
@@ -16,6 +16,9 @@ from gateway.hub.series.readings import Value
 
 # A step is a whole number of a rollup's width, once it is this long.
 _LEAST_STEP = {DAY: 4 * DAY, HOUR: 2 * HOUR, FINEST: FINEST}
+# The same for a series of which unpacking costs more than reading the finest rollups would, were they stored.
+_LEAST_STEP_IF_FAST = _LEAST_STEP | {HOUR: HOUR // 2}
+_FAST_PERIOD = 6_000
 
 
 class SeriesName(Struct, rename="camel", forbid_unknown_fields=True):
@@ -54,6 +57,7 @@ _AT_LEAST = f"""
         FROM (SELECT count FROM {CHUNKS_IN_SPAN} AND first_ts >= ?2 AND last_ts < ?3 LIMIT ?4)
     )
 """
+_IN_HOURS = f"SELECT total(count) FROM buckets WHERE {IN_SPAN} AND width = {HOUR}"
 _FIRST_TIME = f"""
     SELECT min(ts) FROM (
         SELECT min(ts) AS ts FROM points WHERE {IN_SPAN}
@@ -75,14 +79,14 @@ def read_history(
     file: sqlite3.Connection, span: Span, tail: Tail, points: int
 ) -> tuple[int, list[Point] | list[Summary]]:
     """The step and the points. Call inside a transaction, so that no reading moves between two queries."""
-    unpacked = Columns.of_tails([tail], [0])
+    unpacked = Columns.in_order(Columns.of_tails([tail], [0]))
     if not span.start:
         firsts = [_first_time(file, span), min(tail[::3], default=None), span.end - 1]
         span = span._replace(start=min(ts for ts in firsts if ts is not None) // FINEST * FINEST)
     _, start, end = span
 
     readings = None
-    recent = Columns.in_order(unpacked[scans.is_within(unpacked, [span])])
+    recent = unpacked[(unpacked.ts >= start) & (unpacked.ts < end)]
     if file.execute(_AT_LEAST, (*span, points + 1)).fetchone()[0] + len(recent) <= points:
         readings = Columns.in_order(scans.read(file, [span]), recent)
     is_dense = readings is None or len(readings) > points
@@ -90,29 +94,38 @@ def read_history(
     only_rollups = (not is_dense or ideal < FINEST) and _has_lost_readings(file, span)
     if only_rollups:  # there are no readings left to make exact edges with
         _, start, end = span = span.widened_to(FINEST)
-        recent = Columns.in_order(unpacked[scans.is_within(unpacked, [span])])
+        recent = unpacked[(unpacked.ts >= start) & (unpacked.ts < end)]
     elif readings is not None and not is_dense:
         return 0, list(map(Point, readings.ts.tolist(), readings.values()))
 
-    widths = _widths_for(max(ideal, FINEST) if only_rollups else ideal)
+    widths = _widths_for(file, span, max(ideal, FINEST) if only_rollups else ideal)
     grain = widths[0] if widths else 1
     origin = start // grain * grain
     step = -(-(end - origin) // (points * grain)) * grain
-    buckets: list[Bucket] = []
-    stored_widths = WIDTHS[WIDTHS.index(grain) : -1] if widths else ()
-    for width, part in _parts(_widened_over_nothing(file, span, grain), stored_widths):
-        if width:
-            buckets += (Bucket(*row) for row in file.execute(_STEPS, (*part, width, origin, step)))
-        else:
-            buckets += (b for page in scans.read_pages(file, part) for b in summarise(page, step, origin))
-            whole = sealed.read(file, part._replace(end=part.end - FINEST + 1))
-            buckets += (b._replace(ts=origin + (b.ts - origin) // step * step) for b in whole)
-    buckets += summarise(recent, step, origin)
+    if readings is not None and not _has_lost_readings(file, span):
+        buckets = summarise(readings, step, origin, brief=True)
+    else:
+        stored = _stored_buckets(file, _widened_over_nothing(file, span, grain), widths[:-1], step, origin)
+        buckets = [*stored, *summarise(recent, step, origin, brief=True)]
     buckets.sort(key=_start_of)
     return step, [_join(ts, parts) for ts, parts in groupby(buckets, _start_of)]
 
 
 _start_of = attrgetter("ts")
+
+
+def _stored_buckets(
+    file: sqlite3.Connection, span: Span, widths: tuple[int, ...], step: int, origin: int
+) -> Iterator[Bucket]:
+    """A step can come in several parts."""
+    for width, part in _parts(span, widths):
+        if width:
+            yield from starmap(Bucket, file.execute(_STEPS, (*part, width, origin, step)))
+            continue
+        for page in scans.read_pages(file, part):
+            yield from summarise(page, step, origin, brief=True)
+        for whole in sealed.read(file, part._replace(end=part.end - FINEST + 1)):
+            yield whole._replace(ts=origin + (whole.ts - origin) // step * step)
 
 
 def _first_time(file: sqlite3.Connection, span: Span) -> int | None:
@@ -125,10 +138,14 @@ def _has_lost_readings(file: sqlite3.Connection, span: Span) -> bool:
     return bool(file.execute(f"{sealed.TIMES} LIMIT 1", span.widened_to(FINEST)).fetchone())
 
 
-def _widths_for(ideal_step: int) -> tuple[int, ...]:
+def _widths_for(file: sqlite3.Connection, span: Span, ideal_step: int) -> tuple[int, ...]:
     """The widest rollup of which a whole number comes close to the step, and all finer ones."""
+    least = _LEAST_STEP
+    if _LEAST_STEP_IF_FAST[HOUR] <= ideal_step < _LEAST_STEP[HOUR]:
+        (count,) = file.execute(_IN_HOURS, span).fetchone()
+        least = _LEAST_STEP_IF_FAST if count * _FAST_PERIOD > span.end - span.start else least
     for index, width in enumerate(WIDTHS):
-        if ideal_step % width == 0 or ideal_step >= _LEAST_STEP[width]:
+        if ideal_step % width == 0 or ideal_step >= least[width]:
             return WIDTHS[index:]
     return ()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -56,7 +57,9 @@ class Columns:
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[Any]]) -> "Columns":
         """Each has a group, a time, a value, and the fields of a `Note`."""
-        group, ts, values, unit, converted, serial = zip(*rows, strict=True) if rows else [()] * 6
+        if not rows:
+            return _no_readings()
+        group, ts, values, unit, converted, serial = zip(*rows, strict=True)
         columns = cls.of(group, ts, values)
         columns.unit[:], columns.converted[:], columns.serial[:] = unit, converted, serial
         return columns
@@ -79,8 +82,8 @@ class Columns:
         joined, *more = [part for part in parts if part] or parts[:1]
         if more:
             joined = cls(*map(np.concatenate, zip(*(part._arrays for part in (joined, *more)), strict=True)))
-        next_group, next_time = np.diff(joined.group), np.diff(joined.ts)
-        if np.any((next_group < 0) | ((next_group == 0) & (next_time < 0))):
+        group, ts = joined.group, joined.ts
+        if joined and ((group[1:] < group[:-1]) | ((group[1:] == group[:-1]) & (ts[1:] < ts[:-1]))).any():
             return joined[np.lexsort((joined.ts, joined.group))]
         return joined
 
@@ -89,9 +92,12 @@ class Columns:
 
     def __getitem__(self, chosen: Array) -> "Columns":
         """By a mask or by indexes."""
-        if chosen.dtype == bool and chosen.all():
+        indexes = chosen.nonzero()[0] if chosen.dtype == bool else chosen
+        if chosen.dtype == bool and len(indexes) == len(self):
             return self
-        return Columns(*(array[chosen] for array in self._arrays))
+        if chosen.dtype == bool and len(indexes) and indexes[-1] - indexes[0] < len(indexes):
+            return Columns(*[array[indexes[0] : indexes[-1] + 1] for array in self._arrays])  # with no copy
+        return Columns(*[array[indexes] for array in self._arrays])
 
     def regrouped(self, group: Array) -> "Columns":
         return replace(self, group=group)
@@ -128,6 +134,11 @@ class Columns:
         for index in np.flatnonzero(~np.isnan(self.converted)).tolist():
             values[index] = in_series_unit(values[index], float(self.converted[index]))
         return values
+
+
+@cache
+def _no_readings() -> Columns:
+    return Columns.of((), (), ())
 
 
 def in_series_unit(stored: Value, converted: float | None) -> Value:

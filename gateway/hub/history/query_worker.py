@@ -113,8 +113,7 @@ class _File:
         self._behind_views = [*behind_views, _COPY]
         self._ranges: Ranges = {}
         self._read_columns: set[str | None] = set()
-        self._tables: set[str] = set()
-        self._schema_version = None
+        self._uri = uri
         # No statement is kept, as it would take from the next query's memory.
         self.connection = file = sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=0)
         file.create_function("range_start", 1, lambda view: self._bound(view, 0), deterministic=True)
@@ -127,17 +126,13 @@ class _File:
             file.execute(f"SELECT * FROM {function}('[]')")
         file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         file.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 200)
+        file.set_authorizer(self._authorize)
 
     def run(self, sql: str, ranges: Ranges, max_rows: int) -> Reply:
-        file, self._ranges = self.connection, ranges
-        file.set_authorizer(None)
-        if (version := file.execute("PRAGMA schema_version").fetchone()) != self._schema_version:
-            names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
-            self._tables, self._schema_version = {name.lower() for (name,) in file.execute(names)}, version
+        self._ranges = ranges
         # The authorizer adds the rest. It does not hear of those that a join names only in these ways.
         self._read_columns = {*_SLOW_COLUMNS} if "using" in sql.lower() or "natural" in sql.lower() else set()
-        file.set_authorizer(self._authorize)
-        with closing(file.execute(sql)) as cursor:
+        with closing(self.connection.execute(sql)) as cursor:
             return _read_rows(cursor, max_rows)
 
     def run_newest_first(self, sql: str, ranges: Ranges, max_rows: int, enough: int) -> Reply:
@@ -166,10 +161,12 @@ class _File:
                     SELECT sensor_id, metric, +value AS value, +unit AS unit, ts FROM {_COPY}
                 """
             )
+            file.set_authorizer(self._authorize)
             return self.run(sql, ranges, max_rows)
         finally:
             file.set_authorizer(None)
             file.rollback()
+            file.set_authorizer(self._authorize)
 
     def _bound(self, view: str, side: int) -> int:
         return int(min(max(self._ranges.get(view, _ALL_TIME)[side], _ALL_TIME[0]), _ALL_TIME[1]))
@@ -188,10 +185,16 @@ class _File:
         if table in self.views or table in _TABLE_FUNCTIONS:
             return True
         if not column:  # only rows are counted, and SQLite no longer says through which view
-            is_stored = table in self._tables or table.startswith(("sqlite_", "pragma_"))
-            return table in self._behind_views or not is_stored
+            return table in self._behind_views or not self._is_stored(table)
         # A WITH clause can take a view's name, so the name alone opens only what the views show anyway.
         return table in self._behind_views and (view or "").lower() in (*self.views, *self._behind_views)
+
+    def _is_stored(self, table: str) -> bool:
+        """And not the query's own. An authorizer must not use the connection that calls it."""
+        names = "SELECT name FROM sqlite_master UNION SELECT name FROM pragma_module_list"
+        with closing(sqlite3.connect(self._uri, uri=True)) as file:
+            tables = {name.lower() for (name,) in file.execute(names)}
+        return table in tables or table.startswith(("sqlite_", "pragma_"))
 
 
 class _Watchdog:

@@ -77,17 +77,20 @@ def add_to(widths: Sequence[int], buckets: Sequence[Bucket]) -> list[Statement]:
     return with_rows(_ADD.replace("{widths}", ", ".join(f"({width})" for width in widths)), buckets)
 
 
-def summarise(readings: Columns, width: int, origin: int = 0) -> list[Bucket]:
-    """They must be in order. Each bucket's `series` is its readings' group."""
+def summarise(readings: Columns, width: int, origin: int = 0, *, brief: bool = False) -> list[Bucket]:
+    """They must be in order. Each bucket's `series` is its readings' group.
+
+    A `brief` one does not say how its values went.
+    """
     if not readings:
         return []
     ts, numbers = readings.ts, readings.numbers()
     slots = (ts - origin) // width
     runs, is_text = Runs.of_equal(readings.group, slots), np.isnan(numbers)
     starts, firsts, lasts = slots[runs.starts] * width + origin, runs.starts, runs.ends - 1
-    shares, gaps = np.where(is_text, 0, numbers / SCALE), _gaps(readings, runs)
+    shares = np.where(is_text, 0, numbers / SCALE)
     last_text = runs.last_where(is_text)
-    fields = (
+    sums = (
         readings.group[firsts].tolist(),
         starts.tolist(),
         runs.sum(~is_text).tolist(),
@@ -96,6 +99,12 @@ def summarise(readings: Columns, width: int, origin: int = 0) -> list[Bucket]:
         runs.sum(shares).tolist(),
         _values_at(readings, last_text),
         np.where(last_text < 0, np.array(None), ts[last_text] * 1000 + 999).tolist(),
+    )
+    if brief:
+        return list(map(Bucket, *sums))
+    gaps = _gaps(readings, runs)
+    fields = (
+        *sums,
         (ts[firsts] - starts).tolist(),
         _values_at(readings, firsts),
         (ts[lasts] - starts).tolist(),
@@ -133,8 +142,10 @@ def _gaps(readings: Columns, runs: Runs) -> Array:
 
 def _extreme(readings: Columns, numbers: Array, runs: Runs, sign: int) -> Array:
     """The index of each run's greatest number, or for the sign -1 its least."""
-    is_extreme = numbers * sign == runs.spread(runs.max(numbers * sign))
-    if (is_large := readings.is_large_int & is_extreme).any():  # as floats, they equal their neighbours
+    extremes = runs.max(numbers) if sign > 0 else runs.min(numbers)
+    is_extreme = numbers == runs.spread(extremes)
+    # As floats, large integers equal their neighbours.
+    if readings.is_int.any() and (is_large := readings.is_large_int & is_extreme).any():
         excess = np.where(is_extreme, 0.0, np.nan)
         excess[is_large] = [sign * (exact - int(float(exact))) for exact in readings.word[is_large]]
         is_extreme = excess == runs.spread(runs.max(excess))

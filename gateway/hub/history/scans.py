@@ -65,7 +65,8 @@ def next_page(waiting: deque[Span], tables: Sequence[Rows], file: sqlite3.Connec
 def read(file: sqlite3.Connection, spans: Sequence[Span]) -> Columns:
     """In order. Each one's group is the index of its span."""
     packed = chunks.unpack(fetch(file, _CHUNKS, spans))
-    return Columns.in_order(packed[is_within(packed, spans)], Columns.of_rows(fetch(file, POINTS, spans)))
+    packed = packed and packed[is_within(packed, spans)]
+    return Columns.in_order(packed, Columns.of_rows(fetch(file, POINTS, spans)))
 
 
 def read_pages(file: sqlite3.Connection, span: Span) -> Iterator[Columns]:

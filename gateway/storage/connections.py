@@ -4,13 +4,32 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
-from gateway.storage.files import open_readonly
+from gateway.storage.files import readonly_uri
 
 MAX_IDLE = 8  # over all files. Each has two descriptors, and up to 2 MB of pages.
 
-_idle: list[tuple["ReadableFile", sqlite3.Connection]] = []  # the longest unused first
+_idle: list[tuple["ReadableFile", "ReadConnection"]] = []  # the longest unused first
 _lock = threading.Lock()
+
+
+class ReadConnection(sqlite3.Connection):
+    def __init__(self, path: Path) -> None:
+        super().__init__(readonly_uri(path), uri=True, isolation_level=None, check_same_thread=False)
+        self._cursors = WeakSet[sqlite3.Cursor]()
+        self.execute("PRAGMA temp_store = MEMORY")  # so that reads work on a full disk
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        self._cursors.add(cursor := super().execute(sql, parameters))
+        return cursor
+
+    def end_read(self) -> None:
+        """A cursor that was left half read would hold the next read to the file as it was."""
+        for cursor in self._cursors:
+            cursor.close()
+        self.rollback()
 
 
 class ReadableFile:
@@ -21,17 +40,15 @@ class ReadableFile:
         self.is_open = is_open
         self.on_close: set[Callable[[ReadableFile], None]] = set()  # for others that keep it open
 
-    def take_connection(self) -> sqlite3.Connection:
+    def take_connection(self) -> ReadConnection:
         with _lock:
             for index in reversed(range(len(_idle))):
                 if _idle[index][0] is self:
                     return _idle.pop(index)[1]
-        connection = open_readonly(self.path)
-        connection.execute("PRAGMA temp_store = MEMORY")  # so that reads work on a full disk
-        return connection
+        return ReadConnection(self.path)
 
-    def give_back(self, connection: sqlite3.Connection) -> None:
-        connection.rollback()
+    def give_back(self, connection: ReadConnection) -> None:
+        connection.end_read()
         with _lock:
             if not self.is_open:
                 connection.close()

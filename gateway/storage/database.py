@@ -170,10 +170,7 @@ class Database(CommitCycle):
             raise StorageError(_CLOSED)
 
     async def read(self, query: Callable[[sqlite3.Connection], T], readers: Readers = _OWN_READERS) -> T:
-        """Run a function over what is committed, on a thread.
-
-        The connection serves other reads later, so the function must keep none of its cursors.
-        """
+        """Run a function over what is committed, on a thread and a connection that it has to itself."""
         return await self.run_read(partial(FunctionRead, query), readers)
 
     async def catch_up(self) -> None:

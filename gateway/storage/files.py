@@ -42,7 +42,7 @@ def open_file(path: Path, schema: Schema, pragmas: str = "") -> sqlite3.Connecti
 
 
 def open_readonly(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(readonly_uri(path), uri=True, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(readonly_uri(path), uri=True, isolation_level=None)
 
 
 @contextmanager

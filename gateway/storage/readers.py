@@ -7,7 +7,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from gateway.limits import MIB
 from gateway.storage.connections import ReadableFile
 from gateway.storage.files import log_of
 from gateway.storage.reserve import size_of
+from gateway.storage.threads import Threads
 from gateway.storage.turns import Requester, Shares, Turns
 
 T = TypeVar("T")
@@ -61,15 +61,19 @@ class FunctionRead(Generic[T_co]):
         self._started_at = clock()
         self._clock = clock
         connection = self._connection = self._file.take_connection()
-        finish: Callable[[sqlite3.Connection], None] = sqlite3.Connection.close  # an error keeps its cursors
         try:
             result = self._query(connection)
-            finish = self._file.give_back
-            return result
-        finally:
-            with self._changing:
-                self._connection = None
-            finish(connection)
+        except BaseException:
+            self._let_go()
+            connection.close()
+            raise
+        self._let_go()
+        self._file.give_back(connection)
+        return result
+
+    def _let_go(self) -> None:
+        with self._changing:
+            self._connection = None
 
     def cpu_seconds(self) -> float:
         return self._clock() - self._started_at
@@ -125,7 +129,7 @@ class Readers:
     def __init__(self, name: str, *, threads: int, is_urgent: bool = False) -> None:
         """Urgent reads are not paused for the log to reset."""
         self._is_urgent = is_urgent
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._threads = Threads(name)
         self._turns = _for_each_loop(lambda: Turns(Shares(threads, threads, threads), in_order=True))
 
     async def read(self, new_read: Callable[[], Read[T]], requester: Requester, log_limit: LogLimit) -> T:
@@ -139,7 +143,7 @@ class Readers:
     ) -> AsyncIterator[asyncio.Future[T]]:
         """The thread is free again when the block has ended."""
         async with nullcontext() if self._is_urgent else log_limit.reading():
-            result = asyncio.get_running_loop().run_in_executor(self._threads, read.run)
+            result = self._threads.run(read.run)
             result.add_done_callback(asyncio.Future.exception)  # nobody wants an interrupted read's error
             try:
                 yield result

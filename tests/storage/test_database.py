@@ -206,3 +206,13 @@ async def test_a_read_that_comes_after_erasing_is_refused(database):
     await database.erase()
     with pytest.raises(StorageError, match="has stopped"):
         await database.read(lambda file: file.execute("SELECT * FROM items").fetchall())
+
+
+async def test_a_cursor_left_half_read_hides_no_commit_from_the_next_read(database):
+    database.sql("INSERT INTO items VALUES (1), (2), (3)")
+    await database.flush()
+    left = await database.read(lambda file: file.execute("SELECT value FROM items"))
+    database.write(INSERT, (4,))
+    await database.flush()
+    found = await database.read(lambda file: (file, file.execute("SELECT count(*) FROM items").fetchone()))
+    assert found == (left.connection, (4,))

@@ -65,3 +65,13 @@ async def test_the_largest_numbers_overflow_no_sum(gateway):
         (history,) = await gateway.call("getHistory", SERIES, THEN, THEN + DAY_MS, 1)
         means.append(history["points"][0]["mean"])
     assert means == [1.5e308, 0]
+
+
+@pytest.mark.parametrize(("period", "step"), [(5_000, 12 * FINEST), (30_000, 8 * FINEST)])
+async def test_a_fast_series_takes_whole_hours_sooner(gateway, period, step):
+    times = range(THEN, THEN + 48 * FINEST, period)
+    await gateway.call("reportReadings", [{"sensorId": "a", "value": 1, "ts": ts} for ts in times])
+    await (await gateway.agent()).get_feature(History).packer.pack_journal()
+    (history,) = await gateway.call("getHistory", SERIES, THEN, times.stop, 6)
+    assert history["step"] == step
+    assert sum(point["count"] for point in history["points"]) == len(times)

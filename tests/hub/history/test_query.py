@@ -1,11 +1,13 @@
 import asyncio
 
+import psutil
 import pytest
 
 from gateway.errors import Unavailable
 from gateway.hub.history.queries import Query
 from gateway.limits import Limits
 from gateway.storage.connections import ReadableFile
+from gateway.storage.files import log_of
 
 FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 
@@ -46,6 +48,7 @@ async def test_selects_over_the_views(gateway, sql, rows):
         "SELECT * FROM mqtt_retained",
         "SELECT count(*) FROM MQTT_Sessions",
         "SELECT * FROM points",
+        "SELECT * FROM sealed_fields",
         "SELECT * FROM sqlite_master",
         "SELECT count(*) FROM sqlite_schema",
         "SELECT * FROM pragma_database_list",
@@ -107,3 +110,17 @@ async def test_endless_queries_are_stopped_and_stall_neither_ingestion_nor_chart
     assert (await gateway.call("getHistory", {"sensorId": "a", "metric": "m"}))[0]["points"]
     assert not all(task.done() for task in endless)
     assert await asyncio.gather(*endless) == [(413, {"error": "The query ran for over 1 seconds"})] * 2
+
+
+async def test_a_sleeping_hubs_file_is_open_nowhere(gateway):
+    def holders():
+        processes = [psutil.Process(), *psutil.Process().children()]
+        return [p for p in processes if any(str(gateway.file()) in file.path for file in p.open_files())]
+
+    for count in (1, 2):
+        assert await gateway.call("query", "SELECT count(*) AS n FROM readings") == [{"n": count}]
+        assert await gateway.call("getHistory", {"sensorId": "a", "metric": "m"})
+        assert len(holders()) == 2
+        await gateway.hibernate()
+        assert not holders() and not log_of(gateway.file()).exists()
+        await gateway.call("reportReading", "a", 3, "m")

@@ -6,7 +6,8 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import msgspec
 from nats.js import JetStreamContext
@@ -17,22 +18,29 @@ from gateway.cluster.jetstream.connection import TIMEOUT_SECONDS, NatsConnection
 from gateway.limits import MIB
 
 _PARALLEL_RANGES = 8
-_PER_RANGE = 8  # messages, on average
+# What a range is sized to hold. Its search stops at four times as much.
+_MESSAGES_PER_RANGE = 8
+_BYTES_PER_RANGE = MIB // 2
 _NO_MESSAGE = 10037
 _NOTE = "Gateway-Note"
 
 
-class Stored(NamedTuple):
+class Stored(msgspec.Struct, frozen=True, rename={"sequence": "seq", "headers": "hdrs"}):
     subject: str
     sequence: int
-    data: bytes
     time: str  # by the server's clock, in RFC 3339
-    headers: str  # in base64
+    data: bytes = b""
+    headers: bytes = b""
 
     @property
     def note(self) -> str:
-        found = re.search(rf"^{_NOTE}: (\S+)", base64.b64decode(self.headers).decode(), re.MULTILINE)
+        found = re.search(rf"^{_NOTE}: (\S+)", self.headers.decode(), re.MULTILINE)
         return found[1] if found else ""
+
+
+class _Answer(msgspec.Struct):
+    message: Stored | None = None
+    error: dict[str, Any] | None = None
 
 
 class JetStream(NatsConnection):
@@ -54,19 +62,13 @@ class JetStream(NatsConnection):
         return self.run(self._get(stream, {"next_by_subj": subjects, "seq": after + 1}))
 
     def walk(self, stream: str, subject: str, after: int, upto: int) -> Iterator[Stored]:
-        """As `next` again and again, but asking for several ranges of the stream at once."""
-        stride = _PER_RANGE
-        while after < upto:
-            edges = sorted({min(after + n * stride, upto) for n in range(_PARALLEL_RANGES + 1)})
-            ranges = self.run(self._fetch_ranges(stream, subject, edges))
-            start, count = after, 0
-            for (found, after), edge in zip(ranges, edges[1:], strict=True):
-                yield from found
-                count += len(found)
-                if after < edge:
-                    break
-            # Other subjects' messages lie between ours, so the next ranges are sized by how dense ours were.
-            stride = max((after - start) * _PER_RANGE // max(count, 1), 1)
+        """As `next` again and again, but fetching several ranges at once, and ahead of the caller."""
+        pages = self._pages(stream, subject, after, upto)
+        with ThreadPoolExecutor(1, "fetching") as thread:
+            coming = thread.submit(next, pages, None)
+            while (page := coming.result()) is not None:
+                coming = thread.submit(next, pages, None)
+                yield from page
 
     def subjects(self, stream: str) -> list[str]:
         return list(self.run(self.api.stream_info(stream, ">")).state.subjects or ())
@@ -87,6 +89,21 @@ class JetStream(NatsConnection):
             position = stored.sequence
             self.run(self._request("DELETE", stream, {"seq": position, "no_erase": True}))
 
+    def _pages(self, stream: str, subject: str, after: int, upto: int) -> Iterator[list[Stored]]:
+        stride = 1
+        while after < upto:
+            edges = sorted({min(after + n * stride, upto) for n in range(_PARALLEL_RANGES + 1)})
+            ranges = self.run(self._fetch_ranges(stream, subject, edges))
+            start, page = after, []
+            for (found, after), edge in zip(ranges, edges[1:], strict=True):
+                page += found
+                if after < edge:
+                    break
+            yield page
+            # Other subjects' messages lie between ours, so the next ranges are sized by how dense ours were.
+            share = min(_MESSAGES_PER_RANGE / max(len(page), 1), _BYTES_PER_RANGE / max(_size(page), 1))
+            stride = math.ceil((after - start) * share)
+
     async def _fetch_ranges(
         self, stream: str, subject: str, edges: list[int]
     ) -> list[tuple[list[Stored], int]]:
@@ -94,7 +111,11 @@ class JetStream(NatsConnection):
 
         async def fetch(position: int, end: int) -> tuple[list[Stored], int]:
             found: list[Stored] = []
-            while position < end and len(found) < 4 * _PER_RANGE and sum(len(s.data) for s in found) < MIB:
+            while (
+                position < end
+                and len(found) < 4 * _MESSAGES_PER_RANGE
+                and _size(found) < 4 * _BYTES_PER_RANGE
+            ):
                 stored = await self._get(stream, {"next_by_subj": subject, "seq": position + 1})
                 if stored is None or stored.sequence > end:
                     return found, end
@@ -106,19 +127,20 @@ class JetStream(NatsConnection):
 
     async def _get(self, stream: str, request: dict[str, object]) -> Stored | None:
         # Asked of the stream's leader. A consumer could be placed on a server that lags, or has just died.
-        if message := (await self._request("GET", stream, request)).get("message"):
-            data = base64.b64decode(message.get("data", ""))
-            return Stored(message["subject"], message["seq"], data, message["time"], message.get("hdrs", ""))
-        return None
+        return (await self._request("GET", stream, request)).message
 
-    async def _request(self, verb: str, stream: str, request: dict[str, object]) -> dict[str, Any]:
+    async def _request(self, verb: str, stream: str, request: dict[str, object]) -> _Answer:
         reply = await self._client.request(
             f"$JS.API.STREAM.MSG.{verb}.{stream}", msgspec.json.encode(request), timeout=TIMEOUT_SECONDS
         )
-        answer: dict[str, Any] = msgspec.json.decode(reply.data)
-        if (error := answer.get("error")) and error.get("err_code") != _NO_MESSAGE:
+        answer = msgspec.json.decode(reply.data, type=_Answer)
+        if (error := answer.error) and error.get("err_code") != _NO_MESSAGE:
             raise APIError(**error)
         return answer
+
+
+def _size(messages: list[Stored]) -> int:
+    return sum(len(stored.data) for stored in messages)
 
 
 def key_of(name: str) -> str:

@@ -59,7 +59,7 @@ def exists(nats: JetStream, name: str) -> bool:
 
 
 def download(nats: JetStream, name: str, file: BinaryIO) -> None:
-    chunks = cast(BinaryIO, _Chunks(nats, _subjects(name)[0]))
+    chunks = cast(BinaryIO, _Chunks(nats, name))
     try:
         file.writelines(zstandard.ZstdDecompressor().read_to_iter(chunks, write_size=_CHUNK_BYTES))
     except zstandard.ZstdError:
@@ -69,18 +69,20 @@ def download(nats: JetStream, name: str, file: BinaryIO) -> None:
 class _Chunks:
     """Read only until the compressed data is whole, so that to run out of them is a failure."""
 
-    def __init__(self, nats: JetStream, subject: str) -> None:
-        self._nats = nats
-        self._subject = subject
-        self._position = 0
+    def __init__(self, nats: JetStream, name: str) -> None:
+        chunks, description = _subjects(name)
+        first, end = nats.next(STREAM, chunks, 0), nats.last(STREAM, description)
+        self._coming = (
+            nats.walk(STREAM, chunks, first.sequence - 1, end.sequence) if first and end else iter(())
+        )
         self._chunk = io.BytesIO()
 
     def read(self, size: int) -> bytes:
         """Never more than `size`: zstandard copies it into a buffer of that length, unchecked."""
         while not (data := self._chunk.read(size)):
-            if not (stored := self._nats.next(STREAM, self._subject, self._position)):
+            if not (stored := next(self._coming, None)):
                 raise Unreachable("NATS lacks some of the hub's snapshot")
-            self._chunk, self._position = io.BytesIO(stored.data), stored.sequence
+            self._chunk = io.BytesIO(stored.data)
         return data
 
 

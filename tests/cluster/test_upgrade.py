@@ -6,12 +6,21 @@ tokens. That node had the hubs `default` and `shed` and the diary `mine`, and ha
 
 import json
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from gateway.access import Address
+from gateway.cluster.jetstream.streams import JetStream
+from gateway.cluster.replication.commit_log import CommitLog, log_key
+from gateway.hub.history import scans, schema
+from gateway.hub.history.layout import DAY
+from gateway.storage import Migrations, open_file
 from gateway.testing import packets, wait_until
+from gateway.times import now_ms
 from tests.cluster.rig import PATIENCE, Cluster
 from tests.cluster.test_failover import AGENTS, DIARY, dial
 from tests.cluster.test_power_cut import cut_power, note_stores, report, successor, values
@@ -61,3 +70,42 @@ def test_its_first_new_commits_are_put_back_after_a_power_cut(old_cluster):
     node.start()
     wait_until(lambda: "default" in [event["hub"] for event in node.events("hub_restored")], PATIENCE)
     assert values(cluster, successor(cluster)) == [1, 2, 3, 4]
+
+
+def put_format_1_hub(cluster, path, points):
+    open_file(path, Migrations("history", schema.SCHEMA.steps[:1])).close()
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute("PRAGMA user_version = 1")
+        file.execute("INSERT INTO series VALUES (1, 'plug', 'power', 'W', NULL)")
+        file.executemany("INSERT INTO points VALUES (1, ?, 0, ?, 0, NULL, 0)", points)
+    with closing(JetStream(cluster.url)) as nats:
+        nats.wait_until_connected()
+        commits = CommitLog(nats, log_key(Address("sensor-hub", "default")))
+        commits.append(commits.upload(path, after=0))
+
+
+def test_a_hub_goes_on_packing_its_history_after_a_takeover(one_server, tmp_path):
+    cluster, start = one_server.start(0), now_ms() - 3 * DAY
+    points = [(start + n * 1000, n % 977 / 10) for n in range(3 * scans.PAGE_READINGS)]
+    put_format_1_hub(cluster, tmp_path / "old.db", points)
+
+    first = cluster.node("--agents", str(Path(__file__).with_name("stalled_upgrade.py"))).start()
+    cluster.call(first, "listSensors")
+    wait_until(lambda: first.events("upgrade_stalled"), PATIENCE)
+    assert 0 < first.rows("SELECT count(*) FROM points")[0][0] < len(points)
+    late = {"sensorId": "plug", "metric": "power", "value": 5.5, "unit": "W", "ts": start + 500}
+    cluster.call(first, "reportReadings", [late])
+    points.insert(1, (late["ts"], late["value"]))
+
+    second = cluster.node().start()
+    cluster.destroy(first)
+    wait_until(lambda: second.events("history_upgraded"), PATIENCE)
+    third = cluster.node().start()
+    second.stop()
+    cluster.call(third, "listSensors")
+
+    assert third.rows("SELECT ts, value FROM readings ORDER BY ts") == points
+    assert third.rows("SELECT sum(count) FROM rollups GROUP BY width") == [(len(points),)] * 3
+    assert third.rows("SELECT ts FROM points") == [(late["ts"],)]
+    assert third.rows("PRAGMA integrity_check") == [("ok",)]
+    assert "Traceback" not in first.log + second.log + third.log

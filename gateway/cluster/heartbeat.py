@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from contextlib import suppress
 
 import structlog
@@ -17,6 +18,7 @@ from gateway.logs import Throttle
 from gateway.storage import StorageError
 
 SWEEP_SECONDS = 600
+_WATCH_SECONDS = 0.1
 
 log = structlog.get_logger()
 
@@ -67,8 +69,11 @@ class Heartbeat:
         return self._leases.notify_nodes()
 
     def _keep_lease(self) -> None:
-        while not self._leaving.wait(RENEW_SECONDS):
+        while True:
             try:
+                self._wait_for_next_renewal()
+                if self._leaving.is_set():
+                    return
                 self._renew()
                 self._note_problem(None)
                 self._catch_up()
@@ -77,6 +82,14 @@ class Heartbeat:
             except Exception as error:
                 if self._throttle.allows(type(error)):
                     log.exception("node_failed")
+
+    def _wait_for_next_renewal(self) -> None:
+        """Meanwhile it times the others' leases, so that a takeover starts as soon as one has run out."""
+        due = time.monotonic() + RENEW_SECONDS
+        while not self._leaving.wait(_WATCH_SECONDS) and time.monotonic() < due:
+            with suppress(Unreachable):
+                if not self.nats_problem and self._leases.has_one_expired():
+                    return
 
     def _renew(self) -> None:
         with self._renewing:

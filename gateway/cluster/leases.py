@@ -76,6 +76,12 @@ class Leases:
         self._owner_bucket.refresh()
         self._node_bucket.refresh()  # second, so that every owner is a node that is known
 
+    def has_one_expired(self) -> bool:
+        """Whether a node that still counts as alive will be found gone by the next renewal."""
+        self._node_bucket.refresh()
+        oldest = time.monotonic() - self._limits.lease_seconds
+        return any(seen < oldest and self._alive(id) for id, (_, seen) in list(self._nodes.items()))
+
     def notify_nodes(self) -> bool:
         """Have every node renew and catch up now, so that a change works at once. Says if any answered."""
         return self._nats.ask([f"{REFRESH_SUBJECT}.{node.id}" for node in self.nodes], seconds=1)

@@ -30,7 +30,7 @@ async def upload(history, backfill, batches):
 
 async def tidy(history):
     await history.packer.pack_journal()
-    await history.packer.pack_points()
+    await history.packer.join_loose()
     expiring = [history.catalog.find(sensor, "value").id for sensor in EXPIRING]
     await history.janitor.seal(expiring, 0, END_OF_TIME)
     await history.janitor.pack_sealed(expiring, END_OF_TIME)
@@ -40,7 +40,7 @@ async def test_a_crash_after_any_commit_of_packing_or_retention_loses_and_double
     tmp_path, monkeypatch
 ):
     monkeypatch.setattr(packer, "_STEP_READINGS", 600)
-    monkeypatch.setattr(packer, "POINTS_TO_PACK", 20)
+    monkeypatch.setattr(packer, "LOOSE_TO_JOIN", 20)
     path, backfill, crashes = tmp_path / "hub.db", Backfill(random.Random(0), batches_late=6), []
 
     def keep_copy(_seconds):

@@ -1,8 +1,8 @@
 """Moving readings out of the journal, and packing them, in steps that no acknowledgement waits long for.
 
-A *round* takes every series' tail. One that is long enough becomes chunks. A short one, or what came late,
-becomes `points`, which are packed once their series has enough. Either way, the same commit adds the
-readings to the rollups and marks their rows in the journal as dead.
+A *round* takes every series' tail. A long one becomes full chunks. A short one stays *loose*: as a chunk that
+is marked so, or as `points` if it is very short or came late. That is joined once its series has enough.
+Either way, the same commit adds the readings to the rollups and marks their rows in the journal as dead.
 """
 
 import asyncio
@@ -35,13 +35,13 @@ from gateway.storage.statements import NULL, as_json, with_cells, write_all
 # A round is due once the series that report have a chunk each. Within limits, as SQL scans the journal.
 ROUND_READINGS = (12_000, 200_000)
 _READINGS_PER_SERIES = 240
-LEAST_FOR_A_CHUNK = 64
-POINTS_TO_PACK = 200
+LEAST_FOR_A_CHUNK = 4
+LEAST_FOR_A_FULL_CHUNK = 120
+LOOSE_TO_JOIN = 200
 
 _STEP_READINGS = 5_000
 _COST_OF_A_SERIES = 25  # in readings
-_POINTS_PER_STEP = 5_000
-_SERIES_PER_STEP = 100
+_SERIES_PER_STEP = 50
 _PAGES_PER_STEP = 250
 _JOURNAL_PAGES = 3_000  # about its most
 _QUIET_SECONDS = 1
@@ -50,9 +50,11 @@ _RETRY_SECONDS = 5
 
 READERS = Readers("packing", threads=1)
 
+_MOSTLY_LOOSE = (scans.READINGS[0]._replace(weight=40), scans.READINGS[1])
+_LOOSE_CHUNKS = "chunks INDEXED BY loose_chunks WHERE is_loose"
 _ID, _FIRST, _LAST = (f"(tail.value ->> {index})" for index in range(3))
 _NEWEST_POINT = f"(SELECT max(ts) FROM points WHERE series = {_ID} AND ts BETWEEN {_FIRST} AND {_LAST})"
-# Of each tail: from when it overlaps nothing, its first `tie`, how many points its series has, and whether
+# Of each tail: from when it overlaps nothing, its first `tie`, how much of its series is loose, and whether
 # that awaits its upgrade. In one row, since each row would cost the thread a wait for the GIL.
 _PLACES = f"""
     SELECT json_group_array(json_array(
@@ -64,7 +66,8 @@ _PLACES = f"""
             ), {_FIRST})
         ),
         iif({_NEWEST_POINT} IS NULL, 0, max(ifnull(packed_to, 0), {FIRST_JOURNAL_ID})),
-        (SELECT count(*) FROM (SELECT 1 FROM points WHERE series = {_ID} LIMIT ?2)),
+        (SELECT count(*) FROM (SELECT 1 FROM points WHERE series = {_ID} LIMIT ?2))
+            + (SELECT ifnull(sum(count), 0) FROM {_LOOSE_CHUNKS} AND series = {_ID}),
         EXISTS (SELECT 1 FROM gateway_series_to_upgrade WHERE id = {_ID})
     )) FROM json_each(?1) tail LEFT JOIN series s ON s.id = {_ID}
 """
@@ -72,16 +75,20 @@ _INSERT_POINTS = """
     INSERT OR IGNORE INTO points (series, ts, serial, stored, unit, tie, converted, in_thousandths)
     SELECT *, 0 FROM (VALUES {rows})
 """
-# From a series' first point to the first chunk that none of its points belongs in, which is left as it is.
-_RUN_OF_POINTS = f"""
+# From a series' first loose reading to the first full chunk that none belongs in, which is left as it is.
+_LOOSE_RUN = f"""
     SELECT start, min(last + 1, ifnull((
-        SELECT first_ts FROM chunks WHERE series = ?1 AND last_ts BETWEEN start AND last AND NOT EXISTS (
+        SELECT max(first_ts, start + 1) FROM chunks
+        WHERE series = ?1 AND last_ts > start AND last_ts <= last AND NOT is_loose AND NOT EXISTS (
             SELECT 1 FROM points WHERE series = ?1 AND ts BETWEEN first_ts AND last_ts
         ) ORDER BY last_ts LIMIT 1
-    ), {END_OF_TIME})), count FROM (
-        SELECT min(ts) AS start, max(ts) AS last, count(*) AS count
-        FROM (SELECT ts FROM points WHERE series = ?1 ORDER BY ts LIMIT ?2)
-    ) WHERE count
+    ), {END_OF_TIME})) FROM (
+        SELECT min(first) AS start, max(last) AS last FROM (
+            SELECT (SELECT min(ts) FROM points WHERE series = ?1) AS first,
+                (SELECT max(ts) FROM points WHERE series = ?1) AS last
+            UNION ALL SELECT min(first_ts), max(last_ts) FROM {_LOOSE_CHUNKS} AND series = ?1
+        )
+    ) WHERE start NOTNULL
 """
 
 
@@ -92,7 +99,7 @@ class Packer:
         self._journal = journal
         self._wanted = asyncio.Event()
         self._unpacked: list[int] = []  # the series that the round has yet to take
-        self._with_many_points: dict[int, None] = {}
+        self._to_join: dict[int, None] = {}
         self._may_be_salvaging = True
         self._has_freed_pages = False
         self._last_id = 0  # the journal's, at the last step
@@ -109,7 +116,7 @@ class Packer:
     async def run(self, log: FilteringBoundLogger) -> None:
         while True:
             try:
-                if self.is_due or self._journal.frozen or self._with_many_points:
+                if self.is_due or self._journal.frozen or self._to_join:
                     await self.keep_up()
                 elif await self._is_quiet():
                     await self.give_space_back(_JOURNAL_PAGES)
@@ -121,7 +128,7 @@ class Packer:
     async def keep_up(self) -> None:
         """Do what is due."""
         await self.pack_journal(only_if_due=True)
-        await self.pack_points()
+        await self.join_loose()
 
     async def is_salvaging(self) -> bool:
         """Then old chunks are still being copied in, and a new one could overlap them."""
@@ -154,10 +161,10 @@ class Packer:
             self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
             await self._finish_round(frozen)
 
-    async def pack_points(self) -> None:
-        """Of the series that have many. The journal comes first."""
-        while self._with_many_points and not self.is_due:
-            await self.rewrite(partial(_pack_points, self._with_many_points))
+    async def join_loose(self) -> None:
+        """Of the series that have enough. The journal comes first."""
+        while self._to_join and not self.is_due:
+            await self.rewrite(partial(_join_loose, self._to_join))
 
     async def give_space_back(self, most_pages: int = sys.maxsize) -> None:
         self._has_freed_pages = False
@@ -204,24 +211,27 @@ class Packer:
         firsts, lasts = ts[tails.starts], ts[tails.ends - 1] // HOUR * HOUR + HOUR - 1
         asked = as_json(list(zip(ids, firsts.tolist(), lasts.tolist(), strict=True)))
         (places,) = await self._database.read(
-            lambda file: file.execute(_PLACES, (asked, POINTS_TO_PACK)).fetchone(), READERS
+            lambda file: file.execute(_PLACES, (asked, LOOSE_TO_JOIN)).fetchone(), READERS
         )
-        free_from, first_tie, points, awaits_upgrade = np.array(msgspec.json.decode(places)).T
+        free_from, first_tie, loose, awaits_upgrade = np.array(msgspec.json.decode(places)).T
         may_pack = (awaits_upgrade == 0) & (not await self.is_salvaging())
 
         is_free = ts >= tails.spread(free_from)
-        is_packed = is_free & tails.spread(may_pack & (tails.sum(is_free) >= LEAST_FOR_A_CHUNK))
+        packable = tails.spread(may_pack * tails.sum(is_free)) * is_free  # the length of each one's run
+        is_point = packable < LEAST_FOR_A_CHUNK
+        is_full = ~is_point & (packable >= LEAST_FOR_A_FULL_CHUNK)
         ties = Runs.of_equal(readings.group, ts).positions + tails.spread(first_tie)
         mark = "UPDATE series SET packed_to = ? WHERE id IN (SELECT value FROM json_each(?))"
         statements = [
-            *insert_chunks(readings[is_packed]),
-            *_insert_points(readings[~is_packed], ties[~is_packed]),
+            *insert_chunks(readings[is_full]),
+            *insert_chunks(readings[~is_full & ~is_point], is_loose=True),
+            *_insert_points(readings[is_point], ties[is_point]),
             *add_to([HOUR, DAY], summarise(readings, HOUR)),
             (mark, (frozen.last_id, as_json(ids))),
         ]
         write_all(self._database, statements)
-        has_many = may_pack & (points + tails.sum(~is_packed) >= POINTS_TO_PACK)
-        self._with_many_points |= dict.fromkeys(np.array(ids)[has_many].tolist())
+        has_many = may_pack & (loose + tails.sum(~is_full) >= LOOSE_TO_JOIN)
+        self._to_join |= dict.fromkeys(np.array(ids)[has_many].tolist())
 
 
 def _insert_points(readings: Columns, ties: Array) -> list[Statement]:
@@ -232,15 +242,13 @@ def _insert_points(readings: Columns, ties: Array) -> list[Statement]:
     return list(with_cells(_INSERT_POINTS, list(chain.from_iterable(zip(*columns, strict=True))), 7))
 
 
-def _pack_points(waiting: dict[int, None], file: sqlite3.Connection) -> list[Statement]:
-    """Some of each series' points. One that has none left stops waiting."""
-    spans, room = [], _POINTS_PER_STEP
+def _join_loose(waiting: dict[int, None], file: sqlite3.Connection) -> list[Statement]:
+    """Some of each series' loose readings. One that has none left stops waiting."""
+    spans = []
     for series in list(islice(waiting, _SERIES_PER_STEP)):
-        if run := file.execute(_RUN_OF_POINTS, (series, room)).fetchone():
-            spans.append(Span(series, *run[:2]))
-            if (room := room - run[2]) < POINTS_TO_PACK:
-                break
+        if run := file.execute(_LOOSE_RUN, (series,)).fetchone():
+            spans.append(Span(series, *run))
         else:
             del waiting[series]
-    rewrite = Rewrite(file, scans.next_page(deque(spans), scans.READINGS, file))
+    rewrite = Rewrite(file, scans.next_page(deque(spans), _MOSTLY_LOOSE, file))
     return rewrite.repack(rewrite.readings) + rewrite.mend_hours()

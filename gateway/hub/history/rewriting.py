@@ -35,9 +35,11 @@ _SUM_DAYS = f"""
 """
 
 
-def insert_chunks(readings: Columns) -> list[Statement]:
+def insert_chunks(readings: Columns, *, is_loose: bool = False) -> list[Statement]:
     """Their groups are series."""
-    return with_rows("INSERT INTO chunks VALUES {rows}", chunks.pack(readings))
+    return with_rows(
+        f"INSERT INTO chunks SELECT *, {is_loose:d} FROM (VALUES {{rows}})", chunks.pack(readings)
+    )
 
 
 class Rewrite:

@@ -80,7 +80,8 @@ ALTER TABLE buckets ADD COLUMN durations TEXT;
 CREATE TABLE journal (
     id INTEGER PRIMARY KEY, series INTEGER, ts INTEGER, value, unit TEXT, converted REAL, serial INTEGER
 );
-CREATE TABLE chunks (series INTEGER, {chunks.DEFINITION});
+CREATE TABLE chunks (series INTEGER, {chunks.DEFINITION}, is_loose INTEGER);  -- short, and yet to be joined
+CREATE INDEX loose_chunks ON chunks (series, last_ts, first_ts, count, is_loose) WHERE is_loose;
 CREATE INDEX chunks_by_time ON chunks (series, last_ts, first_ts);
 CREATE TABLE sealed_chunks (series INTEGER, day INTEGER, field TEXT, {chunks.DEFINITION});
 CREATE UNIQUE INDEX sealed_chunks_by_day ON sealed_chunks (series, day, field);

@@ -38,7 +38,7 @@ values = st.sampled_from([0, 1, -3, 2.5, 0.1, 1e6, "on hold", "idle"])
 readings = st.tuples(st.sampled_from("aab"), times, values, st.sampled_from([True, True, False]))
 steps = st.lists(
     st.lists(readings, min_size=1, max_size=15)
-    | st.sampled_from(["pack", "pack", "pack points", "restart"])
+    | st.sampled_from(["pack", "pack", "join", "restart"])
     | times.map(lambda ts: ts // FINEST * FINEST),  # retention takes what is older
     max_size=14,
 )
@@ -49,7 +49,8 @@ ranges = st.tuples(times | st.just(START), times | st.just(END), st.sampled_from
 def _small_chunks_and_pages():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packer, "LEAST_FOR_A_CHUNK", 2)
-        patch.setattr(packer, "POINTS_TO_PACK", 2)
+        patch.setattr(packer, "LEAST_FOR_A_FULL_CHUNK", 5)
+        patch.setattr(packer, "LOOSE_TO_JOIN", 2)
         patch.setattr(rows, "MAX_READINGS", 3)
         patch.setattr(scans, "PAGE_READINGS", 300)
         yield
@@ -87,8 +88,8 @@ async def take_steps(path, steps, model):
         for step in steps:
             if step == "pack":
                 await history.packer.pack_journal()
-            elif step == "pack points":
-                await history.packer.pack_points()
+            elif step == "join":
+                await history.packer.join_loose()
             elif step == "restart":
                 history = BareHistory(history.database)
             elif isinstance(step, int):
@@ -210,7 +211,7 @@ def test_an_hour_says_how_its_values_went_again_once_its_late_readings_are_packe
     sent = [("a", START + n * 60_000, n % 7, True) for n in range(100)]
     late = [sent[:30] + sent[33:], "pack", sent[30:33], "pack"]
     assert check(late, []) == (1,)
-    assert check([*late, "pack points"], []) == (0,)
+    assert check([*late, "join"], []) == (0,)
 
 
 def test_charts_finer_than_any_rollup_equal_the_readings():

@@ -146,16 +146,19 @@ async def test_usual_series_take_little_room(tmp_path, value_at, most_bytes):
     assert size / count < most_bytes
 
 
-async def test_a_slow_series_is_packed_once_it_has_enough_and_its_chunks_are_not_written_again(tmp_path):
+@pytest.mark.parametrize("each_round", [2, 10])
+async def test_a_slow_series_is_joined_once_it_has_enough_and_not_written_again(tmp_path, each_round):
     async with open_history(tmp_path / "hub.db") as history:
         chunks = []
-        for start in range(0, 1000, 10):
-            history.add([Reading("a", "m", n, None, START + n * 3_600_000) for n in range(start, start + 10)])
+        for start in range(0, 600, each_round):
+            history.add(
+                [Reading("a", "m", n, None, START + n * 3_600_000) for n in range(start, start + each_round)]
+            )
             await history.packer.pack_journal()
-            await history.packer.pack_points()
-            earlier, chunks = chunks, history.database.sql("SELECT rowid, * FROM chunks")
+            await history.packer.join_loose()
+            earlier, chunks = chunks, history.database.sql("SELECT rowid, * FROM chunks WHERE NOT is_loose")
             assert chunks[: len(earlier)] == earlier
-        assert [chunk["count"] for chunk in chunks] == [200] * 5
+        assert [chunk["count"] for chunk in chunks] == [200] * 3
 
 
 async def test_late_readings_rewrite_only_the_chunks_that_they_belong_in(tmp_path):
@@ -166,7 +169,7 @@ async def test_late_readings_rewrite_only_the_chunks_that_they_belong_in(tmp_pat
         late = [START + at + n for at in (5000, 288 * 15_000 + 5000) for n in range(1, 101)]
         history.add([Reading("a", "m", -1, None, ts) for ts in late])
         await history.packer.pack_journal()
-        await history.packer.pack_points()
+        await history.packer.join_loose()
         after = history.database.sql("SELECT * FROM chunks")
         assert sum(chunk not in after for chunk in before) == 2
         assert sum(chunk["count"] for chunk in after) == 288 * 20 + 200

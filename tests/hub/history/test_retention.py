@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from gateway.hub.history import History, janitor, scans
@@ -13,7 +15,7 @@ TODAY = now_ms() // DAY_MS * DAY_MS
 
 def days_of_readings(sensor, days_ago, each_day=3000):
     return [
-        {"sensorId": sensor, "value": n + 0.5, "ts": TODAY - day * DAY_MS + n * 1000}
+        {"sensorId": sensor, "value": math.sin(n), "ts": TODAY - day * DAY_MS + n * 1000}
         for day in days_ago
         for n in range(each_day)
     ]
@@ -54,9 +56,9 @@ async def test_raw_rows_go_the_file_shrinks_and_charts_stay(start_gateway, fille
     size = gateway.file().stat().st_size
 
     gateway = await start_gateway(retention=Retention(raw_days=10))
-    await eventually(lambda: gateway.file().stat().st_size < size / 2)
+    await eventually(lambda: gateway.file().stat().st_size < size - 12_000 * 8)  # such floats take more
     assert days_in(gateway, "readings") == [2] and len(gateway.readings()) == 6000
-    assert gateway.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4") == rollups
+    assert gateway.rows("SELECT * FROM rollups ORDER BY 1, 2, 3, 4") == list(map(pytest.approx, rollups))
 
     start = TODAY - 20 * DAY_MS
     (history,) = await gateway.call("getHistory", {"sensorId": "a"}, start, start + 12 * FINEST, 5000)

@@ -3,10 +3,11 @@
 from contextlib import asynccontextmanager
 
 from gateway.counters import Counters
+from gateway.hub.history import History
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.loading import load_catalog
+from gateway.hub.history.outages import Outages
 from gateway.hub.history.packer import Packer
-from gateway.hub.history.schema import SCHEMA
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.settings import Retention
 from gateway.limits import Limits
@@ -21,6 +22,7 @@ class BareHistory:
         self.database = database
         self.catalog, self.ties = load_catalog(database)
         self.store = ReadingStore(database, self.catalog, Counters())
+        self.outages = Outages(database)
         self.packer = Packer(database, self.store.journal)
         self.janitor = Janitor(database, self.packer, Retention(), None, None)
 
@@ -33,7 +35,7 @@ class BareHistory:
 
 @asynccontextmanager
 async def open_history(path):
-    database = Database(path, SCHEMA, Limits(uncommitted_bytes=10**8))
+    database = Database(path, History.schema, Limits(uncommitted_bytes=10**8))
     await database.open()
     try:
         yield BareHistory(database)

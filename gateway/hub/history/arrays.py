@@ -36,8 +36,12 @@ class Runs:
     @classmethod
     def of_equal(cls, *keys: Array) -> "Runs":
         """A new run starts wherever one of the keys changes."""
-        changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-        return cls(np.diff(np.flatnonzero(changes) + 1, prepend=0, append=len(keys[0])))
+        return cls.split_after(np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))
+
+    @classmethod
+    def split_after(cls, is_end: Array) -> "Runs":
+        """It has an item for each element but the last."""
+        return cls(np.diff(np.flatnonzero(is_end) + 1, prepend=0, append=len(is_end) + 1))
 
     def split(self, longest: int) -> "Runs":
         """Into as few pieces as will do, of about equal length."""

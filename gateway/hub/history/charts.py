@@ -1,5 +1,6 @@
 """One series over a range of time, in no more points than were asked for."""
 
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import groupby, starmap
@@ -8,10 +9,14 @@ from operator import attrgetter
 from msgspec import Struct
 
 from gateway.hub.history import scans, sealed
+from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns, Tail
 from gateway.hub.history.layout import DAY, FINEST, HOUR, SCALE, WIDTHS, Span
 from gateway.hub.history.rollups import Bucket, summarise
 from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
+from gateway.hub.history.timelines import Timeline
+from gateway.hub.history.timelines.steps import Periods
+from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import Value
 
 # A step is a whole number of a rollup's width, once it is this long.
@@ -40,12 +45,15 @@ class Summary(Struct, omit_defaults=True):
     max: int | float | None = None
     mean: float | None = None
     text: str | None = None
+    average: float | None = None  # weighted by time
+    last: float | None = None  # which holds from then on
 
 
 class SeriesHistory(Struct, rename="camel"):
     sensor_id: str
     metric: str
     unit: str | None
+    kind: Kind
     step: int  # in milliseconds; 0 if the points are the readings themselves
     points: list[Point] | list[Summary]
 
@@ -109,6 +117,21 @@ def read_history(
         buckets = [*stored, *summarise(recent, step, origin, brief=True)]
     buckets.sort(key=_start_of)
     return step, [_join(ts, parts) for ts, parts in groupby(buckets, _start_of)]
+
+
+def add_averages(history: SeriesHistory, timeline: Timeline, start: int, end: int) -> None:
+    summaries = [point for point in history.points if isinstance(point, Summary) and point.count]
+    if not summaries:
+        return
+    starts = np.array([summary.ts for summary in summaries])
+    firsts, lasts = starts.clip(start, end), (starts + history.step).clip(start, end)
+    edges = np.unique([firsts, lasts])
+    steps, segments = timeline.numbers(edges)
+    averages = np.append(Periods(edges, steps).averages(), np.nan)[np.searchsorted(edges, firsts)]
+    ends = np.append(np.nan, segments.last)[np.searchsorted(segments.start, lasts)]
+    for summary, average, last in zip(summaries, averages.tolist(), ends.tolist(), strict=True):
+        summary.average = float(f"{average:.12g}") if math.isfinite(average) else summary.mean
+        summary.last = None if math.isnan(last) else last
 
 
 _start_of = attrgetter("ts")

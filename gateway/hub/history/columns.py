@@ -120,7 +120,7 @@ class Columns:
         is_small_int = self.is_int & ~in_word
         values[is_small_int] = self.sent[is_small_int].astype(np.int64)
         values[in_word] = self.word[in_word]
-        return values.tolist()  # type: ignore[no-any-return]
+        return values.tolist()
 
     def sent_values(self) -> list[Value]:
         values = self.stored_values()

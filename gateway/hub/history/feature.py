@@ -3,14 +3,14 @@
 import sqlite3
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import ageing, masking, salvaging, schema
-from gateway.hub.history.charts import SeriesHistory, SeriesName, read_history
+from gateway.hub.history import ageing, masking, outages, salvaging, schema, series_settings
+from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, read_history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.layout import Span
 from gateway.hub.history.loading import load_catalog
@@ -18,6 +18,7 @@ from gateway.hub.history.packer import Packer
 from gateway.hub.history.queries import Query
 from gateway.hub.history.repeats import find_new
 from gateway.hub.history.store import ReadingStore
+from gateway.hub.history.timelines import Subject, Timeline
 from gateway.hub.history.upgrade import Upgrade
 from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import DAY_MS, Reading
@@ -25,6 +26,9 @@ from gateway.hub.series.records import Imported
 from gateway.hub.series.reports import Time, parse_range_end
 from gateway.storage import FairReaders, Readers
 from gateway.times import now_ms
+
+T = TypeVar("T")
+SeriesNames = Annotated[list[SeriesName], Meta(min_length=1, max_length=1_000)] | SeriesName
 
 MAX_POINTS = 100_000
 
@@ -35,13 +39,15 @@ _IMPORT_READERS = Readers("imports", threads=1)
 
 
 class History(Feature):
-    schema = (schema.SCHEMA, ageing.SCHEMA, salvaging.SALVAGING)
+    schema = (schema.SCHEMA, ageing.SCHEMA, outages.SCHEMA, series_settings.SCHEMA, salvaging.SALVAGING)
     last_date_in = staticmethod(ageing.newest_reading)
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._database = database = agent.database
         self.catalog, self.tied_at_start = agent.keep("history/catalog", lambda: load_catalog(database))
+        self.settings = series_settings.SeriesSettings(database)
+        self.outages = outages.Outages(database)
         self.store = ReadingStore(database, self.catalog, agent.get_counters())
         self.packer = Packer(database, self.store.journal)
         self.store.on_write = self.packer.check
@@ -60,7 +66,28 @@ class History(Feature):
 
     def delete(self, series: Collection[Series]) -> None:
         self.store.delete(series)
+        self.settings.forget(series)
         self.janitor.wake()
+
+    def find_series(self, names: list[SeriesName] | SeriesName) -> list[Series]:
+        try:
+            listed = names if isinstance(names, list) else [names]
+            return [self.catalog.get_series(name.sensor_id, name.metric) for name in listed]
+        except NotFound as error:
+            raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
+
+    async def read_timelines(self, series: list[Series], use: Callable[[list[Timeline]], T]) -> T:
+        """`use` runs on another thread, and sees every reading that has been acknowledged."""
+        await self._database.catch_up()
+        subjects, now = [self._as_subject(each) for each in series], now_ms()
+        unpacked = self.store.journal.snapshot({id for s in subjects for id in (s.id, *s.siblings)})
+
+        def read(file: sqlite3.Connection) -> T:
+            file.execute("BEGIN")
+            tails = unpacked.beside(file)
+            return use([Timeline(file, subject, tails, now) for subject in subjects])
+
+        return await self._database.read(read, _CHART_READERS)
 
     async def find_new(self, readings: list[Reading]) -> tuple[list[Reading], Imported]:
         """Those of an import that the hub does not hold yet."""
@@ -81,7 +108,7 @@ class History(Feature):
     @rpc(access="read", tool=True)
     async def get_history(
         self,
-        series: Annotated[list[SeriesName], Meta(min_length=1, max_length=1_000)] | SeriesName,
+        series: SeriesNames,
         start: Time | None = None,
         end: Time | None = None,
         points: Annotated[int, Meta(ge=1)] = 500,
@@ -92,39 +119,27 @@ class History(Feature):
         or a date with a zone such as 2026-01-31T12:00:00Z. A `start` of 0 is the first reading.
 
         Gives the readings themselves if they are no more than `points`, and otherwise the min, max, mean
-        and count of each `step` milliseconds. So any range fits in few `points`: 50 show a trend, and 1
-        gives the extremes and mean of the whole range.
+        and count of each `step` milliseconds, its `average` over time and its `last` number. So any range
+        fits in few `points`: 50 show a trend. For totals, costs and calendar periods, use getStatistics.
         """
-        names = series if isinstance(series, list) else [series]
-        if len(names) * points > MAX_POINTS:
-            raise OverLimit(f"One call gives at most {MAX_POINTS} points over all its series")
         last = now_ms() + 1 if end is None else parse_range_end(end)
         first = last - DAY_MS if start is None else parse_range_end(start)
-        try:
-            known = [self.catalog.get_series(name.sensor_id, name.metric) for name in names]
-        except NotFound as error:
-            raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
+        known = self.find_series(series)
+        if len(known) * points > MAX_POINTS:
+            raise OverLimit(f"One call gives at most {MAX_POINTS} points over all its series")
         if end is None:  # a device's clock may be ahead
             last = max([last, *(series.newest_ts + 1 for series in known)])
         if first >= last:
             raise BadRequest("start must be before end")
 
-        def read(file: sqlite3.Connection) -> list[SeriesHistory]:
-            file.execute("BEGIN")
-            tails = unpacked.beside(file)
-            return [
-                SeriesHistory(
-                    series.sensor.id,
-                    series.metric,
-                    series.shown_unit,
-                    *read_history(file, Span(series.id, first, last), tails.get(series.id, []), points),
-                )
-                for series in known
-            ]
+        def chart(timeline: Timeline) -> SeriesHistory:
+            id, sensor_id, metric, unit, *_ = timeline.subject
+            step, found = read_history(timeline.file, Span(id, first, last), timeline.tail, points)
+            history = SeriesHistory(sensor_id, metric, unit, timeline.kind, step, found)
+            add_averages(history, timeline, first, last)
+            return history
 
-        await self._database.catch_up()
-        unpacked = self.store.journal.snapshot({series.id for series in known})
-        return await self._database.read(read, _CHART_READERS)
+        return await self.read_timelines(known, lambda timelines: list(map(chart, timelines)))
 
     @rpc(access="read", tool=True)
     async def query(self, sql: str) -> list[dict[str, Any]]:
@@ -140,3 +155,18 @@ class History(Feature):
         """
         await self._database.catch_up()
         return await self._database.run_read(partial(Query, sql, self._agent.limits), _QUERY_READERS)
+
+    def _as_subject(self, series: Series) -> Subject:
+        sensor, seconds = series.sensor, series.sensor.state.get("silentAfter")
+        return Subject(
+            series.id,
+            sensor.id,
+            series.metric,
+            series.shown_unit,
+            kind=self.settings.get(series, "kind") or self.settings.get(series, "declared_kind"),
+            newest_ts=series.newest_ts,
+            silent_after=round(seconds * 1000) if seconds else None,
+            siblings=tuple(each.id for each in sensor.series.values() if each is not series)
+            if seconds
+            else (),
+        )

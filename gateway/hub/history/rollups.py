@@ -34,7 +34,8 @@ class Bucket(NamedTuple):
     last: Value | None = None
     area: float | None = None  # each number times the milliseconds to the next reading, divided by SCALE
     longest_gap: int | None = None
-    falls: int | None = None  # how often a number was less than the one before, as when a counter resets
+    falls: int | None = None  # how often a value fell, or changed to or from a text
+    is_whole: int | None = None  # 1 if all are whole numbers, so that `area` tells how long one was on
     durations: str | None = None  # in a sealed bucket of several states: JSON pairs of value and milliseconds
 
 
@@ -42,6 +43,9 @@ FIELDS = ", ".join(Bucket._fields)
 
 _GAP = "excluded.first_at - last_at"
 _LAST_NUMBER = "iif(typeof(last) = 'text', NULL, last)"
+_FALLS_AT_JOIN = """
+    iif('text' IN (typeof(last), typeof(excluded.first)), excluded.first != last, excluded.first < last)
+"""
 _JOINED = {
     "first_at": "first_at",
     "first": "first",
@@ -49,7 +53,8 @@ _JOINED = {
     "last": "excluded.last",
     "area": f"area + excluded.area + ifnull({_LAST_NUMBER} / {SCALE}, 0) * ({_GAP})",
     "longest_gap": f"max(longest_gap, excluded.longest_gap, {_GAP})",
-    "falls": f"falls + excluded.falls + ifnull(excluded.first < {_LAST_NUMBER}, 0)",
+    "falls": f"falls + excluded.falls + {_FALLS_AT_JOIN}",
+    "is_whole": "is_whole AND excluded.is_whole",
     "durations": "NULL",
 }
 _HOW_IT_WENT = ", ".join(
@@ -111,7 +116,8 @@ def summarise(readings: Columns, width: int, origin: int = 0, *, brief: bool = F
         _values_at(readings, lasts),
         runs.sum(shares * gaps if width <= DAY else 0 * shares).tolist(),
         runs.max(gaps).tolist(),
-        runs.sum((numbers < np.roll(numbers, 1)) & (runs.positions > 0)).tolist(),
+        runs.sum(_falls(readings, numbers) & (runs.positions > 0)).tolist(),
+        runs.min(numbers == np.rint(numbers)).astype(int).tolist(),
     )
     return list(map(Bucket, *fields))
 
@@ -138,6 +144,13 @@ def _gaps(readings: Columns, runs: Runs) -> Array:
     gaps = np.diff(readings.ts, append=0)
     gaps[runs.ends - 1] = 0
     return gaps
+
+
+def _falls(readings: Columns, numbers: Array) -> Array:
+    falls, is_text = numbers < np.roll(numbers, 1), np.isnan(numbers)
+    if is_text.any():
+        falls |= (is_text | np.roll(is_text, 1)) & (readings.word != np.roll(readings.word, 1))
+    return falls
 
 
 def _extreme(readings: Columns, numbers: Array, runs: Runs, sign: int) -> Array:

@@ -74,6 +74,7 @@ ALTER TABLE buckets ADD COLUMN last;
 ALTER TABLE buckets ADD COLUMN area REAL;
 ALTER TABLE buckets ADD COLUMN longest_gap INTEGER;
 ALTER TABLE buckets ADD COLUMN falls INTEGER;
+ALTER TABLE buckets ADD COLUMN is_whole INTEGER;
 ALTER TABLE buckets ADD COLUMN durations TEXT;
 
 -- A row of the series 0 only keeps the ids from starting again.

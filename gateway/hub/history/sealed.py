@@ -15,7 +15,7 @@ from gateway.hub.history import chunks
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, FINEST, SCALE, Span
 from gateway.hub.history.rollups import FIELDS, Bucket, add_to
-from gateway.hub.history.scans import IN_SPAN
+from gateway.hub.history.scans import IN_SPAN, fetch, is_within
 from gateway.storage import Statement
 from gateway.storage.statements import with_rows
 
@@ -36,18 +36,18 @@ _DAYS_TO_PACK = f"""
 """
 
 
-def read(file: sqlite3.Connection, span: Span) -> list[Bucket]:
-    """Those that start in it, in order. One can come in two parts."""
-    rows = file.execute(f"SELECT field, {chunks.COLUMNS} FROM sealed_chunks WHERE {_DAYS}", span).fetchall()
+def read(file: sqlite3.Connection, *spans: Span) -> list[Bucket]:
+    """Those that start in these spans of one series, in order. One can come in two parts."""
+    rows = fetch(file, f"SELECT ?4, field, {chunks.COLUMNS} FROM sealed_chunks WHERE {_DAYS}", spans)
     packed: defaultdict[int, dict[str, Any]] = defaultdict(dict)
     if rows:
-        cells = chunks.unpack([(index, *row[1:]) for index, row in enumerate(rows)])
-        cells = cells[(cells.ts >= span.start) & (cells.ts < span.end)]
+        cells = chunks.unpack([(index, *row[2:]) for index, row in enumerate(rows)])
+        cells = cells[is_within(cells, [spans[row[0]] for row in rows])]
         for index, ts, value in zip(cells.group.tolist(), cells.ts.tolist(), cells.values(), strict=True):
-            field = rows[index][0]
+            field = rows[index][1]
             packed[ts][field] = float(value) / SCALE if field in _SUMS else value
-    buckets = [Bucket(span.series, ts, **fields) for ts, fields in packed.items()]
-    buckets += map(Bucket._make, file.execute(f"SELECT {FIELDS} FROM {_ROWS}", span))
+    buckets = [Bucket(spans[0].series, ts, **fields) for ts, fields in packed.items()]
+    buckets += (Bucket(*row) for span in spans for row in file.execute(f"SELECT {FIELDS} FROM {_ROWS}", span))
     return sorted(buckets, key=attrgetter("ts"))
 
 

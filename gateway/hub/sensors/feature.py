@@ -111,6 +111,7 @@ class Sensors(Feature):
         if not sensor.series:
             self._noted.pop(sensor, None)
             self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor.id,))
+            self._history.outages.forget(sensor.id)
         for tell in self.on_delete:
             tell(sensor, series)
 
@@ -236,6 +237,9 @@ class Sensors(Feature):
         described = (sensor.id, state.get("label"), state.get("silentAfter"))
         row = (*described, presence.usual_gap, presence.announced, presence.is_live)
         self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?, ?)", row)
+        if presence.is_gone != presence.was_gone:
+            presence.was_gone, outages = presence.is_gone, self._history.outages
+            (outages.begin if presence.is_gone else outages.end)(sensor.id, now_ms())
         self._changed(sensor.id)
 
 

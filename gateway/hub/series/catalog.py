@@ -6,6 +6,7 @@ from gateway.errors import NotFound
 from gateway.hub.series.presence import Presence
 
 Value = int | float | str
+Kind = Literal["gauge", "counter", "state"]
 
 CLOCK_SLACK_MS = 60_000  # a time that is ahead of ours by no more than this is not in the future
 

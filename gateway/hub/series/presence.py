@@ -18,7 +18,16 @@ Announced = Literal["online", "offline", "cut off"] | None
 
 
 class Presence:
-    __slots__ = ("_gone_at", "_last_report", "_saved_gap", "announced", "is_gone", "is_live", "usual_gap")
+    __slots__ = (
+        "_gone_at",
+        "_last_report",
+        "_saved_gap",
+        "announced",
+        "is_gone",
+        "is_live",
+        "usual_gap",
+        "was_gone",
+    )
 
     def __init__(
         self,
@@ -29,6 +38,7 @@ class Presence:
     ) -> None:
         self.usual_gap = usual_gap  # the longest of its recent gaps, in milliseconds
         self._set_announced(announced)
+        self.was_gone = self.is_gone  # when it was last stored
         self.is_live = is_live  # it has been heard, not only imported
         self._saved_gap = usual_gap or 0
         self._last_report: int | None = None  # since the start: the gateway's own absence is no gap

@@ -1,7 +1,7 @@
 """A reading, and the rules that every reading obeys, however it arrived."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from msgspec import Struct
 
@@ -54,10 +54,12 @@ def epoch_ms(number: int | float, earliest: int, latest: int) -> int | None:
     return None
 
 
-def rfc3339_ms(text: str) -> int | None:
-    """None unless the text is a date and time with a zone."""
+def rfc3339_ms(text: str, zone: tzinfo | None = None) -> int | None:
+    """None unless the text is a date and time with a zone, or one is given."""
     try:
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
         return None
+    if zone and not moment.tzinfo:
+        moment = moment.replace(tzinfo=zone)
     return (moment - _EPOCH) // _MILLISECOND if moment.tzinfo else None

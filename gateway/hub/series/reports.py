@@ -1,6 +1,7 @@
 """Readings as programs report them by RPC. A caller can be told what is wrong, so nothing is guessed."""
 
 from collections.abc import Iterable
+from datetime import tzinfo
 from math import isfinite
 from typing import Annotated, cast
 
@@ -62,16 +63,19 @@ def _unquoted(time: Time) -> Time:
     )
 
 
-def parse_range_end(time: Time) -> int:
-    """Either end of a range to read. It may lie in the future, or be 0 for "from the beginning"."""
+def parse_range_end(time: Time, zone: tzinfo | None = None) -> int:
+    """Either end of a range to read. It may lie in the future, or be 0 for "from the beginning".
+
+    A date or time with no zone of its own is in the one given.
+    """
     time = _unquoted(time)
     if isinstance(time, str):
-        ts = rfc3339_ms(time)
+        ts = rfc3339_ms(time, zone)
     else:
         ts = epoch_ms(time, YEAR_2000_MS, _YEAR_3000_MS) or (int(time) if 0 <= time < YEAR_2000_MS else None)
     if ts is None:
         raise BadRequest(f"{str(time)[:40]!r} is not a time: {_HOW_TO_WRITE_A_TIME}")
-    return max(ts, 0)
+    return min(max(ts, 0), _YEAR_3000_MS)
 
 
 def parse_time(time: Time, now: int) -> int:

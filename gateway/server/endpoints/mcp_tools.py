@@ -12,7 +12,7 @@ from gateway.access import Grant
 from gateway.agents.methods import Method
 from gateway.agents.schemas import Schema, arguments_schema
 
-MAX_RESULT_BYTES = 64_000  # holds the 500 points that `getHistory` gives by default
+MAX_RESULT_BYTES = 90_000  # holds the 500 points that `getHistory` gives by default
 # Of a longer list that can be narrowed. It shows what the list holds, and leaves the model room to ask again.
 CUT_RESULT_BYTES = 16_000
 MAX_ERROR_CHARACTERS = 2_000

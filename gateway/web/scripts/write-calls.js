@@ -23,8 +23,11 @@ function simplify({ title, type, enum: values, required, anyOf, properties, ...m
 
   const text = JSON.stringify(schema);
   if (!title) return JSON.parse(text);
-  definitions[title] ??= JSON.parse(text);
-  if (JSON.stringify(definitions[title]) !== text) throw new Error(`Two types are named ${title}`);
+  const known = (definitions[title] ??= JSON.parse(text));
+  // A result has the defaults that an argument may leave out.
+  known.required &&= known.required.filter((name) => required.includes(name));
+  const shapeOf = (one) => JSON.stringify([one.type, one.enum, one.anyOf, one.properties, one.items]);
+  if (shapeOf(known) !== shapeOf(schema)) throw new Error(`Two types are named ${title}`);
   return { $ref: `#/definitions/${title}` };
 }
 

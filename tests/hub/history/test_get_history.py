@@ -31,8 +31,8 @@ async def test_a_dense_range_is_summed_up(gateway, start):
     assert (numbers["step"], numbers["points"]) == (
         FINEST,
         [
-            {"ts": THEN, "count": 2, "min": 0, "max": 1, "mean": 0.5},
-            {"ts": THEN + FINEST, "count": 2, "min": 2, "max": 3, "mean": 2.5},
+            {"ts": THEN, "count": 2, "min": 0, "max": 1, "mean": 0.5, "average": 0.5, "last": 1},
+            {"ts": THEN + FINEST, "count": 2, "min": 2, "max": 3, "mean": 2.5, "average": 2.5, "last": 3},
         ],
     )
     assert words["points"] == [{"ts": THEN, "count": 0, "text": "shut"}]

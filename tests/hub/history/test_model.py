@@ -140,7 +140,7 @@ def check_how_it_went(bucket, inside):
     assert (bucket.ts + bucket.last_at, bucket.last) == inside[-1]
     assert bucket.area * SCALE == pytest.approx(sum(value * gap for value, gap, _ in numbers))
     assert bucket.longest_gap == max((gap for _, gap, _ in steps), default=0)
-    assert bucket.falls == sum(not isinstance(after, str) and after < value for value, _, after in numbers)
+    assert bucket.falls == sum(a != b if str in (type(a), type(b)) else b < a for a, _, b in steps)
     for value, milliseconds in json.loads(bucket.durations or "[]"):
         assert milliseconds == sum(gap for each, gap, _ in steps if each == value)
 

@@ -82,4 +82,4 @@ def digit_sql(text: str, position: str = "i") -> str:
 
 
 def _rises(slope: Array, runs: Runs) -> Array:
-    return runs.spread(slope) * runs.positions >> _SLOPE_BITS  # type: ignore[no-any-return]
+    return runs.spread(slope) * runs.positions >> _SLOPE_BITS

@@ -38,6 +38,8 @@ export interface Methods {
     deleteSensor: { required: [string]; optional: []; result: null };
     /** (sensor, metric, ignore, dryRun) */
     deleteSeries: { required: [string]; optional: [string, boolean, boolean]; result: Deleted };
+    /** (series) */
+    describeSeries: { required: [SeriesName[] | SeriesName]; optional: []; result: SeriesDetails[] };
     /** (token, clientId, absentOnly) */
     endSessions: { required: []; optional: [string | null, string | null, boolean]; result: number };
     /** (rule, sensorId, before, limit) */
@@ -58,8 +60,22 @@ export interface Methods {
     getMcpServers: { required: []; optional: []; result: McpListing };
     /** () */
     getOverview: { required: []; optional: []; result: Overview };
+    /** (series, start, end, period, timezone, low, high) */
+    getStatistics: {
+      required: [SeriesName[] | SeriesName, number | string];
+      optional: [
+        number | string | null,
+        "all" | "day" | "hour" | "month" | "week" | "year",
+        string | null,
+        number | null,
+        number | null,
+      ];
+      result: SeriesStatistics[];
+    };
     /** () */
     getTime: { required: []; optional: []; result: number };
+    /** () */
+    getTimezone: { required: []; optional: []; result: string };
     /** (id) */
     getUnreadablePayload: { required: [number]; optional: []; result: string };
     /** (readings) */
@@ -136,12 +152,22 @@ export interface Methods {
     };
     /** (name, url) */
     setDestination: { required: [string, string]; optional: []; result: SavedDestination };
+    /** (sensorId, metric, kind) */
+    setKind: {
+      required: [string, string, ("counter" | "gauge" | "state") | null];
+      optional: [];
+      result: null;
+    };
     /** (sensorId, label) */
     setLabel: { required: [string, string | null]; optional: []; result: null };
     /** (sensorId, topic) */
     setSensorTopic: { required: [string, string | null]; optional: []; result: null };
     /** (sensorId, seconds) */
     setSilentAfter: { required: [string, number | null]; optional: []; result: null };
+    /** (sensorId, metric, tariff) */
+    setTariff: { required: [string, string, Tariff | null]; optional: []; result: null };
+    /** (zone) */
+    setTimezone: { required: [string | null]; optional: []; result: null };
     /** (name, expires) */
     setTokenExpiry: { required: [string, string]; optional: []; result: null };
     /** (sensorId, metric, unit) */
@@ -197,6 +223,32 @@ export interface Deleted {
   series: number;
   examples: [string, string][];
 }
+export interface SeriesDetails {
+  sensorId: string;
+  metric: string;
+  unit: string | null;
+  kind: "counter" | "gauge" | "state";
+  chosenKind: ("counter" | "gauge" | "state") | null;
+  tariff: Tariff | null;
+}
+export interface Tariff {
+  rates: Rate[];
+  currency?: string;
+  per?: string | null;
+}
+export interface Rate {
+  since?: string | null;
+  price?: number;
+  windows?: PriceWindow[];
+  series?: SeriesName | null;
+  scale?: number;
+}
+export interface PriceWindow {
+  price: number;
+  start?: string;
+  end?: string;
+  days?: ("fri" | "mon" | "sat" | "sun" | "thu" | "tue" | "wed")[];
+}
 export interface Event {
   event: "acknowledged" | "fired" | "muted" | "resolved" | "unmuted";
   rule: string;
@@ -229,6 +281,7 @@ export interface SeriesHistory {
   sensorId: string;
   metric: string;
   unit: string | null;
+  kind: "counter" | "gauge" | "state";
   step: number;
   points: Point[] | Summary[];
 }
@@ -243,6 +296,8 @@ export interface Summary {
   max?: number | null;
   mean?: number | null;
   text?: string | null;
+  average?: number | null;
+  last?: number | null;
 }
 export interface McpListing {
   prompts: McpItem[];
@@ -274,6 +329,28 @@ export interface Overview {
   byMetric: { [k: string]: number };
   groups: number;
   byGroup: { [k: string]: number };
+}
+export interface SeriesStatistics {
+  sensorId: string;
+  metric: string;
+  unit: string | null;
+  kind: "counter" | "gauge" | "state";
+  points: PeriodPoint[];
+  currency?: string | null;
+}
+export interface PeriodPoint {
+  ts: number;
+  coverage: number;
+  min?: number | null;
+  max?: number | null;
+  average?: number | null;
+  integral?: number | null;
+  below?: number | null;
+  above?: number | null;
+  increase?: number | null;
+  cost?: number | null;
+  unpriced?: number | null;
+  durations?: { [k: string]: number } | null;
 }
 export interface Record {
   sensorId: string;

@@ -1,0 +1,46 @@
+"""What has been said about a series, such as its kind or its tariff. It goes when the series does."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from gateway.hub.series.catalog import Series
+from gateway.storage import Database, Migrations
+from gateway.storage.statements import as_json
+
+_TABLE = """
+CREATE TABLE gateway_series_settings (
+    series INTEGER, name TEXT, json TEXT NOT NULL, PRIMARY KEY (series, name)
+) WITHOUT ROWID
+"""
+SCHEMA = Migrations("series_settings", (_TABLE,))
+
+
+class SeriesSettings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_name: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+        for row in database.sql("SELECT * FROM gateway_series_settings"):
+            self._by_name[row["name"]][row["series"]] = msgspec.json.decode(row["json"])
+
+    def get(self, series: Series, name: str) -> Any:
+        """As plain JSON, or None."""
+        return self._by_name[name].get(series.id)
+
+    def set(self, series: Series, name: str, value: object) -> None:
+        """None takes it away."""
+        if value is None:
+            if self._by_name[name].pop(series.id, None) is not None:
+                query = "DELETE FROM gateway_series_settings WHERE series = ? AND name = ?"
+                self._database.write(query, (series.id, name))
+        elif (plain := msgspec.json.decode(json := as_json(value))) != self.get(series, name):
+            self._by_name[name][series.id] = plain
+            row = (series.id, name, json)
+            self._database.write("REPLACE INTO gateway_series_settings VALUES (?, ?, ?)", row, len(json))
+
+    def forget(self, deleted: Iterable[Series]) -> None:
+        for series in deleted:
+            for name in self._by_name:
+                self.set(series, name, None)

@@ -1,0 +1,13 @@
+"""What a series did between its readings, which is what every statistic over time needs.
+
+timeline    what others use
+segments    its history in as few parts as will do: whole hours from their rollups, and readings elsewhere
+kinds       whether it is a gauge, a counter or a state
+holding     a gauge or a state holds its value
+counters    a counter grows evenly, and may start again
+steps       what both come to: a value from one time to another
+"""
+
+from gateway.hub.history.timelines.timeline import Subject, Timeline
+
+__all__ = ["Subject", "Timeline"]

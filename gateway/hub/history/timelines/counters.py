@@ -1,0 +1,123 @@
+"""How much a counter grew, and when.
+
+It grows evenly from one reading to the next. What a fall or a leap means depends on how much it usually
+grows in an hour, around that time.
+"""
+
+from gateway.hub.history.arrays import Array, Runs, np
+from gateway.hub.history.layout import HOUR
+from gateway.hub.history.timelines.holding import HOURS_AROUND, where_it_changes
+from gateway.hub.history.timelines.segments import SegmentReader, Segments, upper_quartiles
+from gateway.hub.history.timelines.steps import Steps
+
+CONTEXT_HOURS = 200  # on either side of a range, and so the longest glitch that is always seen as one
+
+_SMALL_SHARE = 0.1  # of its level, for a step back
+# In usual growths: the most that is likely, and the most that is possible.
+_LIKELY = 10
+_POSSIBLE = 1_000
+
+
+def growth(reader: SegmentReader, cuts: Array) -> Steps:
+    """Each step's value is the growth in each of its milliseconds."""
+    hours = reader.by_hour()
+    if not (hours := hours[~np.isnan(hours.max)]):
+        return Steps(hours.start, hours.end, hours.mean)
+    with np.errstate(all="ignore"):
+        grown = np.diff(hours.last, prepend=hours.first[0]) / _in_hours(
+            np.diff(hours.end, prepend=hours.start[0])
+        )
+        is_usual = (grown > 0) & (np.append(hours.first[0], hours.last[:-1]) != 0)  # not the end of a glitch
+        usual = upper_quartiles(np.where(is_usual, grown, np.nan), HOURS_AROUND, round_up=True)
+        spread = hours.max - hours.min
+        has_fall = (hours.falls > 0) & ~_is_small(spread, hours.max, usual)
+        has_fall[1:] |= ~_is_small(hours.last[:-1] - hours.first[1:], hours.last[:-1], usual[1:])
+        # A glitch is told by the readings on either side of it.
+        is_near_fall = has_fall | np.roll(has_fall, 1) | np.roll(has_fall, -1)
+        reader.refine(cuts, hours.hour[is_near_fall], _around_falls)
+        reader.refine(cuts, hours.hour[spread > _LIKELY * usual], where_it_changes)
+
+        ts, values = _readings(reader.segments)
+        usual = usual[np.searchsorted(hours.hour, ts // HOUR).clip(max=len(hours) - 1)]
+        is_true = _without_glitches(ts, values, usual)
+        return _spread_out(ts[is_true], _increases(ts[is_true], values[is_true], usual[is_true]))
+
+
+def _around_falls(raw: Segments) -> Array:
+    """Each fall, and the changes next to it. One may also lie just outside the hour."""
+    steps = np.diff(raw.last)
+    changes, apart = np.flatnonzero(steps), np.zeros(len(steps), bool)
+    is_fall = ~(steps[changes] > 0)
+    is_edge = np.diff(raw.hour[changes], prepend=-1, append=-1) != 0
+    apart[changes] = is_fall | np.roll(is_fall, 1) | np.roll(is_fall, -1) | is_edge[1:] | is_edge[:-1]
+    return apart
+
+
+def _readings(segments: Segments) -> tuple[Array, Array]:
+    """Enough of them to stand for each segment: its first and last, and if it falls, its most and least."""
+    middle, falls = (segments.start + segments.end) // 2, segments.falls > 0
+    ts = np.stack([segments.start, middle, middle, segments.end], axis=1).ravel()
+    values = np.stack([segments.first, segments.max, segments.min, segments.last], axis=1).ravel()
+    is_one = (segments.start == segments.end) & segments.is_constant
+    is_needed = np.stack([~is_one, falls, falls, np.ones_like(falls)], axis=1).ravel() & ~np.isnan(values)
+    return np.maximum.accumulate(ts[is_needed]), values[is_needed]
+
+
+def _in_hours(milliseconds: Array) -> Array:
+    """At least one, since growth comes in bursts."""
+    return np.maximum(milliseconds / HOUR, 1)
+
+
+def _is_small(fall: Array, level: Array, usual: Array) -> Array:
+    return (fall <= _SMALL_SHARE * abs(level)) & ~(fall > _LIKELY * usual)
+
+
+def _large_falls(values: Array, usual: Array) -> Array:
+    """For each reading but the first."""
+    return ~_is_small(-np.diff(values), values[:-1], usual[1:])
+
+
+def _without_glitches(ts: Array, values: Array, usual: Array) -> Array:
+    """A glitch is a spike, or a drop from which it comes back in one step, soon or by an unlikely leap."""
+    is_true, rises = np.ones(len(ts), bool), np.flatnonzero(np.diff(values) > 0) + 1
+    for low in (np.flatnonzero(_large_falls(values, usual)) + 1).tolist():
+        if not is_true[low]:
+            continue
+        level, place = values[low - 1], np.searchsorted(rises, low)
+        if place < len(rises) and _is_small(level - values[back := rises[place]], level, usual[low]):
+            is_leap = values[back] - values[back - 1] > _LIKELY * usual[back] * _in_hours(
+                ts[back] - ts[back - 1]
+            )
+            if is_leap or ts[back - 1] - ts[low] < HOUR:
+                is_true[low:back] = False
+                continue
+        top = low - 1
+        while top and values[top - 1] == level:
+            top -= 1
+        if top and is_true[top - 1] and 0 < values[top - 1] <= values[low] and ts[low - 1] - ts[top] < HOUR:
+            is_true[top:low] = False
+    return is_true
+
+
+def _increases(ts: Array, values: Array, usual: Array) -> Array:
+    """From each reading to the next."""
+    expected = usual[1:] * _in_hours(np.diff(ts))
+    has_fallen, has_leapt = _large_falls(values, usual), np.diff(values) > _POSSIBLE * expected
+    highest = values.copy()  # so far, so that making up for a small step back adds nothing
+    for run in Runs.split_after(has_fallen | has_leapt).slices():
+        np.maximum.accumulate(values[run], out=highest[run])
+    # After a reset it has grown from zero. A new meter may start anywhere.
+    after = values[1:]
+    is_reset = has_fallen & (after >= 0) & (after <= values[:-1] / 2) & ~(after > _LIKELY * expected)
+    return np.select([is_reset, has_fallen | has_leapt], [after, 0], np.diff(highest))
+
+
+def _spread_out(ts: Array, increases: Array) -> Steps:
+    """Growth between readings of one millisecond counts with the time before, or else with the time after."""
+    times, index = np.unique(ts, return_inverse=True)
+    if len(times) == 1:
+        times = np.append(times, times[0] + 1)[: 1 + bool(increases.any())]
+    if len(times) < 2:
+        return Steps(times[:0], times[:0], increases[:0])
+    grown = np.bincount((index[1:] - 1).clip(0), increases, len(times) - 1)
+    return Steps(times[:-1], times[1:], grown / np.diff(times))

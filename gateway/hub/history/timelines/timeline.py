@@ -1,0 +1,152 @@
+"""One series over a range of time. Use it on a reader's thread, inside one transaction."""
+
+import sqlite3
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from gateway.hub.history import outages
+from gateway.hub.history.arrays import Array, np
+from gateway.hub.history.columns import Tail
+from gateway.hub.history.layout import END_OF_TIME, Span
+from gateway.hub.history.timelines import counters, holding, kinds
+from gateway.hub.history.timelines.segments import SegmentReader, Segments
+from gateway.hub.history.timelines.steps import Steps
+from gateway.hub.series.catalog import Kind
+from gateway.hub.series.readings import Value
+
+
+class Subject(NamedTuple):
+    """What the event loop knows of a series."""
+
+    id: int
+    sensor_id: str
+    metric: str
+    unit: str | None  # as shown
+    kind: Kind | None  # if its owner or its device has said
+    newest_ts: int
+    silent_after: int | None  # in milliseconds
+    siblings: tuple[int, ...]  # with `silent_after`, its sensor's other series
+
+
+class Timeline:
+    def __init__(
+        self, file: sqlite3.Connection, subject: Subject, tails: Mapping[int, Tail], now: int
+    ) -> None:
+        self.subject = subject
+        self.file = file
+        self.tail = tails.get(subject.id, [])
+        self._tails = tails
+        self._now = now
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.subject.kind:
+            return self.subject.kind
+        reader = self._reader(self.subject.id, END_OF_TIME, END_OF_TIME, kinds.HOURS_OF_EVIDENCE)
+        return kinds.judge(self.subject.metric, self.subject.unit, reader.by_hour())
+
+    def first_time(self) -> int | None:
+        reader = self._reader(self.subject.id, -END_OF_TIME, -END_OF_TIME, 1)
+        return int(hours.start[0]) if (hours := reader.by_hour()) else None
+
+    def last_time(self) -> int:
+        """Nothing is known of any later."""
+        return max(self._now, self.subject.newest_ts + 1)
+
+    def numbers(
+        self,
+        edges: Array,
+        cuts: "Array | None" = None,
+        levels: "Array | None" = None,
+        *,
+        exactly: bool = False,
+    ) -> tuple[Steps, Segments]:
+        """Its values from the first edge to the last, while its sensor was there, and their segments.
+
+        A step may stand for many readings by their average. None then reaches across an edge, a cut or one of
+        the two `levels`, and with `exactly`, each has one value.
+        """
+        is_gauge = self.kind == "gauge"
+        reader = self._reader(
+            self.subject.id, edges[0], edges[-1], holding.HOURS_AROUND + 2 if is_gauge else 1
+        )
+        said, silences = self._said_offline(edges), self._silences(edges)
+        cuts = np.unique(np.concatenate([edges, said.edges, silences.edges, edges if cuts is None else cuts]))
+        hours = reader.by_hour()
+        if exactly:
+            reader.refine(cuts, hours.hour[~hours.is_constant], holding.where_it_changes)
+        elif levels is not None:
+            crosses = holding.sides(hours.min, levels) != holding.sides(hours.max, levels)
+            reader.refine(cuts, hours.hour[crosses], holding.where_it_crosses(levels))
+        else:
+            reader.refine(cuts)
+        if is_gauge:
+            steps = holding.held_by_gauge(reader, cuts, self._now, self.subject.silent_after or 0)
+        else:
+            steps = holding.held(reader.segments, self._now)
+        return _while_there(steps, reader.segments, edges, cuts, said, silences), reader.segments
+
+    def states(self, edges: Array) -> tuple[Steps, list[Value]]:
+        """Each step's value is an index into the list."""
+        reader = self._reader(self.subject.id, edges[0], edges[-1], 1)
+        said, silences = self._said_offline(edges), self._silences(edges)
+        hours = reader.by_hour()
+        changing = (
+            ~hours.is_constant & ~hours.is_on_or_off & (hours.end >= edges[0]) & (hours.start < edges[-1])
+        )
+        reader.refine(
+            np.unique([*edges, *said.edges, *silences.edges]), hours.hour[changing], holding.where_it_changes
+        )
+        segments = reader.segments
+        is_needed = (np.append(segments.start[1:], END_OF_TIME) > edges[0]) & (segments.start < edges[-1])
+        steps, states = holding.held_by_state(segments[is_needed[: len(segments)]], self._now)
+        return _while_there(steps, segments, edges, edges, said, silences), states
+
+    def growth(self, edges: Array, cuts: "Array | None" = None) -> Steps:
+        """Of a counter, in each millisecond."""
+        reader = self._reader(self.subject.id, edges[0], edges[-1], counters.CONTEXT_HOURS)
+        reader.is_counter = True
+        cuts = np.unique(np.concatenate([edges, edges if cuts is None else cuts]))
+        reader.refine(cuts)
+        return counters.growth(reader, cuts).cut_at(edges, cuts)
+
+    def _reader(self, series: int, start: int, end: int, context: int) -> SegmentReader:
+        span = Span(series, int(start), int(end))
+        return SegmentReader(self.file, span, self._tails.get(series, []), context)
+
+    def _said_offline(self, edges: Array) -> Steps:
+        found = outages.read(
+            self.file, self.subject.sensor_id, self.subject.metric, int(edges[0]), int(edges[-1])
+        )
+        return Steps.of_times(*np.array(found, np.int64).reshape(-1, 2).T)
+
+    def _silences(self, edges: Array) -> Steps:
+        """When none of its sensor's series had reported for as long as the owner allows."""
+        silences, allowed = Steps.of_times(edges[:0], edges[:0]), self.subject.silent_after
+        starts, ends = [], []
+        start, end = int(edges[0]), int(edges[-1])
+        for series in (self.subject.id, *self.subject.siblings) if allowed else ():
+            reader = self._reader(series, start, end, 1)
+            hours = reader.by_hour()
+            reader.refine(edges[:0], hours.hour[hours.longest_gap > allowed], lambda raw: raw.gaps > allowed)
+            starts.append(reader.segments.start)
+            ends.append(reader.segments.end + allowed)
+            silences = Steps.of_times(np.concatenate(starts), np.concatenate(ends)).holes(start, end)
+            if not len(silences.start):
+                break
+            start, end = int(silences.start[0]), int(silences.end[-1])
+        return silences
+
+
+def _while_there(
+    steps: Steps, segments: Segments, edges: Array, cuts: Array, said: Steps, silences: Steps
+) -> Steps:
+    # A device that kept its readings while it was cut off has since filled that time in.
+    next_reading = np.append(segments.start, END_OF_TIME)[
+        np.searchsorted(segments.start, said.start, "right")
+    ]
+    ends = np.concatenate([np.minimum(said.end, next_reading), silences.end])
+    offline = Steps.of_times(np.concatenate([said.start, silences.start]), ends)
+    steps = steps.cut_at(edges, cuts, offline.edges)
+    return steps.where(np.isnan(offline.at(steps.start)))

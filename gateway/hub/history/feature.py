@@ -46,6 +46,8 @@ class History(Feature):
         self._agent = agent
         self._database = database = agent.database
         self.catalog, self.tied_at_start = agent.keep("history/catalog", lambda: load_catalog(database))
+        # Each is told of a series, a start and an end, once its past readings there have been changed.
+        self.on_edit: list[Callable[[Series, int, int], None]] = []
         self.settings = series_settings.SeriesSettings(database)
         self.outages = outages.Outages(database)
         self.store = ReadingStore(database, self.catalog, agent.get_counters())

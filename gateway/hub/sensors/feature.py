@@ -47,6 +47,9 @@ class Sensors(Feature):
         self.catalog = history.catalog
         # Each is told of a sensor and its deleted series. A sensor with none left is gone.
         self.on_delete: list[Callable[[Sensor, Collection[Series]], None]] = []
+        # Each is told the old id and the new one, in the commit that renames or merges. The catalog has only
+        # the new one by then. A merged series is one `Series` from then on, which may be either of the two.
+        self.on_rename: list[Callable[[str, str], None]] = []
         self._agent = agent
         self._history = history
         self._database = agent.database

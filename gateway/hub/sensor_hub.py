@@ -10,12 +10,14 @@ from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
 from gateway.hub.sensors import SensorList, Sensors
 from gateway.hub.statistics import Statistics
+from gateway.hub.tags import SensorTags
 from gateway.hub.transfer import Transfer
 
 FEATURES = (
     History,  # readings on disk, charts and SQL
     Sensors,  # latest values and presence
     SensorList,
+    SensorTags,
     Statistics,  # by calendar period, and what it cost
     Ingest,  # the one way in, for these three:
     Messages,

@@ -38,6 +38,8 @@ METHODS = {
     "setKind": (["a", "value", "gauge"], None),
     "setTariff": (["a", "value", None], None),
     "setLabel": (["a", "Label"], None),
+    "setTags": (["a", {"room": "Hall"}], None),
+    "getTags": (["a"], "viewer"),
     "setSensorTopic": (["a", None], None),
     "setUnit": (["a", "value", "V"], None),
     "setSilentAfter": (["a", 60], None),

@@ -17,6 +17,7 @@ from gateway.hub.history.loading import load_catalog
 from gateway.hub.history.packer import Packer
 from gateway.hub.history.queries import Query
 from gateway.hub.history.repeats import find_new
+from gateway.hub.history.selection import MAX_SERIES, SeriesChoice, select_series
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.history.timelines import Subject, Timeline
 from gateway.hub.history.upgrade import Upgrade
@@ -28,7 +29,7 @@ from gateway.storage import FairReaders, Readers
 from gateway.times import now_ms
 
 T = TypeVar("T")
-SeriesNames = Annotated[list[SeriesName], Meta(min_length=1, max_length=1_000)] | SeriesName
+SeriesNames = Annotated[list[SeriesChoice], Meta(min_length=1, max_length=MAX_SERIES)] | SeriesChoice
 
 MAX_POINTS = 100_000
 
@@ -71,10 +72,9 @@ class History(Feature):
         self.settings.forget(series)
         self.janitor.wake()
 
-    def find_series(self, names: list[SeriesName] | SeriesName) -> list[Series]:
+    def find_series(self, names: list[SeriesName] | SeriesName | SeriesNames) -> list[Series]:
         try:
-            listed = names if isinstance(names, list) else [names]
-            return [self.catalog.get_series(name.sensor_id, name.metric) for name in listed]
+            return select_series(self.catalog, names if isinstance(names, list) else [names])
         except NotFound as error:
             raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
 
@@ -117,8 +117,9 @@ class History(Feature):
     ) -> list[SeriesHistory]:
         """The history of each series from `start` up to `end`, by default the last day.
 
-        A series is a `sensorId` and a `metric`, as `listSensors` spells them. A time is Unix milliseconds,
-        or a date with a zone such as 2026-01-31T12:00:00Z. A `start` of 0 is the first reading.
+        A series is a `sensorId` and a `metric`, as `listSensors` spells them. `tags` in place of the id
+        stands for every sensor that has them. A time is Unix milliseconds, or a date with a zone such as
+        2026-01-31T12:00:00Z. A `start` of 0 is the first reading.
 
         Gives the readings themselves if they are no more than `points`, and otherwise the min, max, mean
         and count of each `step` milliseconds, its `average` over time and its `last` number. So any range

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from gateway.agents import Feature, rpc
 from gateway.hub.sensors.feature import Sensors
 from gateway.hub.series.catalog import SensorState
+from gateway.hub.series.tags import Tags
 from gateway.mqtt import covers
 from gateway.pacing import paced, paced_slices
 from gateway.times import now_ms
@@ -34,6 +35,7 @@ class Overview(Struct, rename="camel"):
 
 class SensorList(Feature):
     def __init__(self, sensors: Sensors) -> None:
+        self._sensors = sensors.catalog.sensors
         self._states = sensors.catalog.states
 
     @rpc(access="read", tool=True)
@@ -67,12 +69,14 @@ class SensorList(Feature):
         presence: Literal["online", "offline", "unknown"] | None = None,
         limit: Annotated[int, Meta(ge=1)] | None = None,
         offset: Annotated[int, Meta(ge=0)] = 0,
+        tags: Tags | None = None,
     ) -> list[ListedSensor]:
         """Sensors in order of id, with presence and each metric's latest value. Times are Unix milliseconds.
 
         Gives all of them, unless narrowed. `search` keeps those whose id or label holds each of its words,
         in any case. A word may also be a pattern with MQTT's + and #. `metric` keeps those that have it,
-        and shows only that metric. `limit` and `offset` give one page.
+        and shows only that metric. `tags`, such as {"room": "Kitchen"}, keeps those that have all of them.
+        `limit` and `offset` give one page.
         """
         words = set((search or "").casefold().split())
         runs = [sorted(ids) async for ids in paced_slices(list(self._states))]
@@ -83,6 +87,7 @@ class SensorList(Feature):
                 sensor
                 and presence in (None, sensor["presence"])
                 and (not metric or metric in sensor["metrics"])
+                and (not tags or self._sensors[sensor_id].has_tags(tags))
                 and all(_is_found_by(word, sensor_id, sensor) for word in words)
             ):
                 continue

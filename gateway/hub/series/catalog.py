@@ -1,5 +1,6 @@
 """A hub's sensors and series, in memory. They outlast its sleep, and are read from its file at a restart."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from gateway.errors import NotFound
@@ -25,6 +26,7 @@ class SensorState(TypedDict):
     metrics: dict[str, Latest]
     label: NotRequired[str]
     silentAfter: NotRequired[float]
+    tags: NotRequired[dict[str, str]]
     clockOff: NotRequired[bool]
 
 
@@ -36,6 +38,21 @@ class Sensor:
         self.series: dict[str, Series] = {}  # by metric
         self.presence = Presence()
         self.state: SensorState = {"presence": "unknown", "lastSeen": 0, "metrics": {}}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.state.get("tags", {})
+
+    @tags.setter
+    def tags(self, tags: dict[str, str]) -> None:
+        if tags:
+            self.state["tags"] = tags
+        else:
+            self.state.pop("tags", None)
+
+    def has_tags(self, wanted: Mapping[str, str]) -> bool:
+        """All of them, spelt exactly so."""
+        return wanted.items() <= self.tags.items()
 
 
 class Series:

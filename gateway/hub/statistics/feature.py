@@ -75,8 +75,9 @@ class Statistics(Feature):
         """How much each series used or cost, its average, or how long it was on, by calendar period.
 
         Use this for any total or average over time. It allows for meter resets, uneven reports and outages.
-        A series is a `sensorId` and a `metric`, as `listSensors` spells them. A time is Unix milliseconds, a
-        date with a zone, or a plain date such as 2026-01-31, which is midnight in the hub's time zone or in
+        A series is a `sensorId` and a `metric`, as `listSensors` spells them. `tags` in place of the id,
+        such as {"room": "Kitchen"}, stands for every sensor that has them. A time is Unix milliseconds,
+        a date with a zone, or a plain date such as 2026-01-31, which is midnight in the hub's time zone or in
         `timezone`. `end` is not included, and is now by default.
 
         Each point has `ts`, its period's start, and `coverage`, the share of the period that is known. Then:

@@ -39,7 +39,7 @@ export interface Methods {
     /** (sensor, metric, ignore, dryRun) */
     deleteSeries: { required: [string]; optional: [string, boolean, boolean]; result: Deleted };
     /** (series) */
-    describeSeries: { required: [SeriesName[] | SeriesName]; optional: []; result: SeriesDetails[] };
+    describeSeries: { required: [SeriesChoice[] | SeriesChoice]; optional: []; result: SeriesDetails[] };
     /** (token, clientId, absentOnly) */
     endSessions: { required: []; optional: [string | null, string | null, boolean]; result: number };
     /** (rule, sensorId, before, limit) */
@@ -52,7 +52,7 @@ export interface Methods {
     getBrokerStatus: { required: []; optional: []; result: BrokerStatus };
     /** (series, start, end, points) */
     getHistory: {
-      required: [SeriesName[] | SeriesName];
+      required: [SeriesChoice[] | SeriesChoice];
       optional: [number | string | null, number | string | null, number];
       result: SeriesHistory[];
     };
@@ -62,7 +62,7 @@ export interface Methods {
     getOverview: { required: []; optional: []; result: Overview };
     /** (series, start, end, period, timezone, low, high) */
     getStatistics: {
-      required: [SeriesName[] | SeriesName, number | string];
+      required: [SeriesChoice[] | SeriesChoice, number | string];
       optional: [
         number | string | null,
         "all" | "day" | "hour" | "month" | "week" | "year",
@@ -72,6 +72,8 @@ export interface Methods {
       ];
       result: SeriesStatistics[];
     };
+    /** (sensorId) */
+    getTags: { required: [string]; optional: []; result: TagSources };
     /** () */
     getTime: { required: []; optional: []; result: number };
     /** () */
@@ -100,7 +102,7 @@ export interface Methods {
     listIgnoredSeries: { required: []; optional: []; result: SeriesPattern[] };
     /** () */
     listRunawayNames: { required: []; optional: []; result: RunawayNames[] };
-    /** (search, metric, presence, limit, offset) */
+    /** (search, metric, presence, limit, offset, tags) */
     listSensors: {
       required: [];
       optional: [
@@ -109,6 +111,7 @@ export interface Methods {
         ("offline" | "online" | "unknown") | null,
         number | null,
         number,
+        { [k: string]: string } | null,
       ];
       result: ListedSensor[];
     };
@@ -164,6 +167,8 @@ export interface Methods {
     setSensorTopic: { required: [string, string | null]; optional: []; result: null };
     /** (sensorId, seconds) */
     setSilentAfter: { required: [string, number | null]; optional: []; result: null };
+    /** (sensorId, tags) */
+    setTags: { required: [string, { [k: string]: string }]; optional: []; result: null };
     /** (sensorId, metric, tariff) */
     setTariff: { required: [string, string, Tariff | null]; optional: []; result: null };
     /** (zone) */
@@ -222,6 +227,11 @@ export interface SecretSeries {
 export interface Deleted {
   series: number;
   examples: [string, string][];
+}
+export interface SeriesChoice {
+  sensorId?: string | null;
+  metric?: string;
+  tags?: { [k: string]: string } | null;
 }
 export interface SeriesDetails {
   sensorId: string;
@@ -352,6 +362,10 @@ export interface PeriodPoint {
   unpriced?: number | null;
   durations?: { [k: string]: number } | null;
 }
+export interface TagSources {
+  own: { [k: string]: string };
+  discovered: { [k: string]: string };
+}
 export interface Record {
   sensorId: string;
   metric: string;
@@ -473,6 +487,7 @@ export interface ListedSensor {
   presence: "offline" | "online" | "unknown";
   sensorId: string;
   silentAfter?: number;
+  tags?: { [k: string]: string };
 }
 export interface Latest {
   ts: number;

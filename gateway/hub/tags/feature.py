@@ -1,0 +1,89 @@
+"""Each sensor's tags: the owner's, over those from discovery."""
+
+from collections.abc import Callable, Collection, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from gateway.agents import Agent, Feature, rpc
+from gateway.errors import BadRequest, OverLimit
+from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import Sensor, Series
+from gateway.hub.series.tags import MAX_TAGS, Tags
+from gateway.storage import Migrations
+from gateway.storage.statements import as_json
+
+_TABLE = "CREATE TABLE gateway_sensor_tags (sensor_id TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"
+
+
+class TagSources(Struct, frozen=True):
+    own: dict[str, str] = {}  # an empty value hides the discovered tag of that name
+    discovered: dict[str, str] = {}
+
+    def merged(self) -> dict[str, str]:
+        return {name: value for name, value in sorted((self.discovered | self.own).items()) if value}
+
+
+_NO_TAGS = TagSources()
+
+
+class SensorTags(Feature):
+    schema = Migrations("tags", (_TABLE,))
+
+    def __init__(self, agent: Agent, sensors: Sensors) -> None:
+        # Each is told of a sensor whose tags have just changed, in the commit that stores them.
+        self.on_change: list[Callable[[Sensor], None]] = []
+        self._database = agent.database
+        self._catalog = sensors.catalog
+        self._changed = agent.live_state_notifier("sensors")
+        self._sources = agent.keep("tags", self._load)
+        sensors.on_delete.append(self._forget)
+
+    @rpc
+    def set_tags(self, sensor_id: str, tags: Tags) -> None:
+        """Replace the owner's tags of a sensor, such as {"room": "Kitchen"}.
+
+        They win over those from discovery, and an empty value hides one of those.
+        """
+        self.set_own(self._catalog.get_sensor(sensor_id), trimmed(tags))
+
+    @rpc(access="read")
+    def get_tags(self, sensor_id: str) -> TagSources:
+        """Which of a sensor's tags are the owner's, and which came from discovery."""
+        return self._sources.get(self._catalog.get_sensor(sensor_id).id, _NO_TAGS)
+
+    def set_own(self, sensor: Sensor, own: dict[str, str]) -> None:
+        if len(own) > MAX_TAGS:
+            raise OverLimit(f"{sensor.id!r} would have more than {MAX_TAGS} tags")
+        self._save(sensor, TagSources(own, self.get_tags(sensor.id).discovered))
+
+    def _save(self, sensor: Sensor, sources: TagSources) -> None:
+        if sources == self._sources.get(sensor.id, _NO_TAGS):
+            return
+        self._sources[sensor.id], json = sources, as_json(sources)
+        self._database.write("REPLACE INTO gateway_sensor_tags VALUES (?, ?)", (sensor.id, json), len(json))
+        if (tags := sources.merged()) != sensor.tags:
+            sensor.tags = tags
+            self._changed(sensor.id)
+            for tell in self.on_change:
+                tell(sensor)
+
+    def _load(self) -> dict[str, TagSources]:
+        by_sensor = {}
+        for row in self._database.sql("SELECT * FROM gateway_sensor_tags"):
+            if sensor := self._catalog.sensors.get(row["sensor_id"]):
+                sources = by_sensor[sensor.id] = msgspec.json.decode(row["json"], type=TagSources)
+                sensor.tags = sources.merged()
+        return by_sensor
+
+    def _forget(self, sensor: Sensor, _: Collection[Series]) -> None:
+        if not sensor.series and sensor.id in self._sources:
+            del self._sources[sensor.id]
+            self._database.write("DELETE FROM gateway_sensor_tags WHERE sensor_id = ?", (sensor.id,))
+
+
+def trimmed(tags: Mapping[str, str]) -> dict[str, str]:
+    """Spaces around a name or value cannot be seen, and would make a second kitchen."""
+    if not all(map(str.strip, tags)):
+        raise BadRequest("A tag needs a name, such as room")
+    return {name.strip(): value.strip() for name, value in tags.items()}

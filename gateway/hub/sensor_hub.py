@@ -10,7 +10,7 @@ from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
 from gateway.hub.sensors import SensorList, Sensors
 from gateway.hub.statistics import Statistics
-from gateway.hub.tags import SensorTags
+from gateway.hub.tags import BulkEdits, Declarations, SensorTags
 from gateway.hub.transfer import Transfer
 
 FEATURES = (
@@ -18,6 +18,8 @@ FEATURES = (
     Sensors,  # latest values and presence
     SensorList,
     SensorTags,
+    BulkEdits,
+    Declarations,  # of sensors that have yet to report
     Statistics,  # by calendar period, and what it cost
     Ingest,  # the one way in, for these three:
     Messages,

@@ -6,7 +6,16 @@ These names are what the author of a decoder needs. docs/reference/decoders.md h
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic, skip
 from gateway.hub.decoders.objects import parse_object, read_object
 from gateway.hub.decoders.redaction import redact
-from gateway.hub.decoders.results import Availability, Fact, Result, Sample, Skipped, TooLarge, Unreadable
+from gateway.hub.decoders.results import (
+    Availability,
+    Fact,
+    Result,
+    Sample,
+    Skipped,
+    Tagged,
+    TooLarge,
+    Unreadable,
+)
 from gateway.hub.decoders.secret_names import is_secret
 from gateway.hub.decoders.values import clean_text, parse_value
 
@@ -19,6 +28,7 @@ __all__ = [
     "Result",
     "Sample",
     "Skipped",
+    "Tagged",
     "TooLarge",
     "Topic",
     "Unreadable",

@@ -17,6 +17,7 @@ from gateway.hub.decoders.results import (
     Result,
     Sample,
     Skipped,
+    Tagged,
     TooLarge,
     Unreadable,
     check_name,
@@ -24,6 +25,7 @@ from gateway.hub.decoders.results import (
 )
 from gateway.hub.decoders.secret_names import has_hint, is_secret
 from gateway.hub.decoders.values import parse_value
+from gateway.hub.series.tags import Tags
 
 _MAX_REASON_CHARACTERS = 2048
 
@@ -92,8 +94,12 @@ def _without_secret_values(path: str, value: object) -> object:
 def _checked(result: object) -> Result:
     if isinstance(result, Availability | Fact | Skipped):
         return result
+    if isinstance(result, Tagged):
+        tags = msgspec.convert(result.tags, Tags)
+        safe = {name: value for name, value in tags.items() if not is_secret(name, "", value)}
+        return Tagged(msgspec.convert(result.sensor_id, str), safe)
     if not isinstance(result, Sample):
-        raise TypeError(f"{type(result).__name__} is not a Sample, Availability, Fact or Skipped")
+        raise TypeError(f"{type(result).__name__} is not a Sample, Availability, Tagged, Fact or Skipped")
     sample = Sample(result.sensor_id, time=result.time)
     for reading in result.readings:
         # A numeral from `read_object` that the decoder has scaled is a number for certain.

@@ -68,6 +68,13 @@ class Availability(Struct):
         check_name(self.sensor_id, "the sensor's id")
 
 
+class Tagged(Struct):
+    """What a device says of itself, such as its room. The owner's tags win over these."""
+
+    sensor_id: str
+    tags: dict[str, str]
+
+
 class Fact(Struct):
     """Something to remember for later messages, and across restarts. Any JSON; None forgets it."""
 
@@ -81,7 +88,7 @@ class Skipped(Struct):
     reason: str
 
 
-Result = Sample | Availability | Fact | Skipped
+Result = Sample | Availability | Tagged | Fact | Skipped
 
 
 def exact_value(number: int | float) -> Value | None:

@@ -8,7 +8,17 @@ from msgspec import Meta, Struct
 from gateway.access import Grant, Role
 from gateway.agents import Feature, Message, get_current_agent, rpc
 from gateway.errors import BadRequest, NotStored, OverLimit
-from gateway.hub.decoders import Availability, Context, Fact, Result, Sample, Skipped, TooLarge, Unreadable
+from gateway.hub.decoders import (
+    Availability,
+    Context,
+    Fact,
+    Result,
+    Sample,
+    Skipped,
+    Tagged,
+    TooLarge,
+    Unreadable,
+)
 from gateway.hub.decoders.routing import Route, Routes, carries_secret
 from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import device_times, facts, unreadable
@@ -20,6 +30,7 @@ from gateway.hub.ingest.source import Source
 from gateway.hub.ingest.unreadable import UnreadableMessage, keep_unreadable, read_payload, read_unreadable
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
+from gateway.hub.tags import SensorTags
 from gateway.logs import Throttle
 from gateway.times import now_ms
 
@@ -41,11 +52,12 @@ _Note = Result | _Claim | _Clock  # what is left to do once a message's readings
 class Messages(Feature):
     schema = (device_times.SCHEMA, facts.SCHEMA, unreadable.SCHEMA)
 
-    def __init__(self, agent: HubHooks, sensors: Sensors, ingest: Ingest) -> None:
+    def __init__(self, agent: HubHooks, sensors: Sensors, tags: SensorTags, ingest: Ingest) -> None:
         self.observers: list[Callable[[Message], None]] = []  # get every message, whatever became of it
         self._agent = agent
         self._database = agent.database
         self._sensors = sensors
+        self._tags = tags
         self._states = sensors.catalog.states
         self._ingest = ingest
         self._ownership = ingest.ownership
@@ -139,6 +151,9 @@ class Messages(Feature):
                 self._ownership.claim(note.sensor_id, message.topic, self._grant_of(message))
             elif isinstance(note, Availability):
                 self._announce(note, self._grant_of(message), now)
+            elif isinstance(note, Tagged):
+                if sensor_id := self._ownership.sensor_for(note.sensor_id, self._grant_of(message)):
+                    self._tags.discover(sensor_id, note.tags)
             elif isinstance(note, Skipped):
                 reasons.append(note.reason)
         if refused:

@@ -30,6 +30,10 @@ CREATE TABLE IF NOT EXISTS sensor_details (
     is_live INTEGER  -- it has been heard, not only imported
 ) WITHOUT ROWID
 """
+_ADD_IS_DECLARED = "ALTER TABLE sensor_details ADD COLUMN is_declared INTEGER"
+
+Label = Annotated[str, Meta(max_length=200)]
+Silence = Annotated[float, Meta(ge=1, le=1e9)]  # seconds
 
 
 class _SinceStart(Struct):
@@ -41,7 +45,7 @@ class _SinceStart(Struct):
 
 
 class Sensors(Feature):
-    schema = Migrations("sensors", (_DETAILS,))
+    schema = Migrations("sensors", (_DETAILS, _ADD_IS_DECLARED))
 
     def __init__(self, agent: Agent, history: History) -> None:
         self.catalog = history.catalog
@@ -50,6 +54,8 @@ class Sensors(Feature):
         # Each is told the old id and the new one, in the commit that renames or merges. The catalog has only
         # the new one by then. A merged series is one `Series` from then on, which may be either of the two.
         self.on_rename: list[Callable[[str, str], None]] = []
+        # Each is told of a sensor that has been declared, and again as its first reading comes in.
+        self.on_declared: list[Callable[[Sensor], None]] = []
         self._agent = agent
         self._history = history
         self._database = agent.database
@@ -81,14 +87,14 @@ class Sensors(Feature):
         return (min(changes, default=math.inf) + 1 - now) / 1000
 
     @rpc
-    def set_label(self, sensor_id: str, label: Annotated[str, Meta(max_length=200)] | None) -> None:
+    def set_label(self, sensor_id: str, label: Label | None) -> None:
         """Give a sensor a name for people. Null takes it away."""
         sensor = self.catalog.get_sensor(sensor_id)
         _describe(sensor, label and label.strip(), sensor.state.get("silentAfter"))
         self._save(sensor)
 
     @rpc
-    def set_silent_after(self, sensor_id: str, seconds: Annotated[float, Meta(ge=1, le=1e9)] | None) -> None:
+    def set_silent_after(self, sensor_id: str, seconds: Silence | None) -> None:
         """Say after how long a silence a sensor is offline. Null lets the hub judge."""
         sensor = self.catalog.get_sensor(sensor_id)
         _describe(sensor, sensor.state.get("label"), seconds)
@@ -112,11 +118,23 @@ class Sensors(Feature):
         self._history.delete(series)
         self._changed(sensor.id)
         if not sensor.series:
+            self.catalog.remove_sensor(sensor)  # one that was only declared had no series to go with
             self._noted.pop(sensor, None)
             self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (sensor.id,))
             self._history.outages.forget(sensor.id)
         for tell in self.on_delete:
             tell(sensor, series)
+
+    def declare(self, sensor_id: str) -> Sensor:
+        """From now on its silence counts, though it has never been heard."""
+        sensor, now = self.catalog.add_sensor(sensor_id), now_ms()
+        if not sensor.presence.is_live and sensor.presence.expected_since is None:
+            self._follow_clock(now)
+            sensor.presence.expected_since, sensor.state["declared"] = now, True
+            self._presence_changed(sensor, now)
+            for tell in self.on_declared:
+                tell(sensor)
+        return sensor
 
     def replace_latest(self, series: Series, value: str) -> None:
         if series.latest:
@@ -202,12 +220,16 @@ class Sensors(Feature):
 
     def _load(self) -> _SinceStart:
         for row in self._database.sql("SELECT * FROM sensor_details"):
+            if row["is_declared"]:
+                self.catalog.add_sensor(row["sensor_id"])
             if sensor := self.catalog.sensors.get(row["sensor_id"]):
                 last_seen = sensor.state["lastSeen"]
                 sensor.presence = Presence(
                     row["usual_gap"], row["announced"], bool(row["is_live"]), last_seen
                 )
                 _describe(sensor, row["label"], row["silent_after"])
+                if row["is_declared"]:
+                    sensor.presence.expected_since, sensor.state["declared"] = now_ms(), True
         return _SinceStart(now_ms(), SteadyDate(self._agent.clock))
 
     async def _watch_for_silence(self) -> None:
@@ -233,13 +255,17 @@ class Sensors(Feature):
         if sensor.id in self._memory.early:
             self._memory.early.remove(sensor.id)
             sensor.presence.announce("online", now)
+        if sensor.presence.is_live and sensor.state.pop("declared", False):
+            sensor.presence.expected_since = None
+            for tell in self.on_declared:
+                tell(sensor)
         self._save(sensor)
 
     def _save(self, sensor: Sensor) -> None:
         state, presence = sensor.state, sensor.presence
         described = (sensor.id, state.get("label"), state.get("silentAfter"))
-        row = (*described, presence.usual_gap, presence.announced, presence.is_live)
-        self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (*described, presence.usual_gap, presence.announced, presence.is_live, "declared" in state)
+        self._database.write("REPLACE INTO sensor_details VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         if presence.is_gone != presence.was_gone:
             presence.was_gone, outages = presence.is_gone, self._history.outages
             (outages.begin if presence.is_gone else outages.end)(sensor.id, now_ms())

@@ -31,6 +31,7 @@ class Overview(Struct, rename="camel"):
     by_metric: dict[str, int]
     groups: int
     by_group: dict[str, int]
+    by_tag: dict[str, dict[str, int]]  # by name, then by value
 
 
 class SensorList(Feature):
@@ -42,15 +43,20 @@ class SensorList(Feature):
     async def get_overview(self) -> Overview:
         """A short summary of the hub, and a good first call: its local date and time, and its sensors.
 
-        They are counted by presence, by metric, and by group, which is the part of an id before its first /.
-        Of metrics and groups, only the 100 most common are named.
+        They are counted by presence, by metric, by tag, and by group, which is the part of an id before its
+        first /. Of metrics, tags and groups, only the 100 most common are named.
         """
         presences, metrics, groups = Counter[str](), Counter[str](), Counter[str]()
+        tags = Counter[tuple[str, str]]()
         async for ids in paced_slices(list(self._states)):
             sensors = {name: self._states[name] for name in ids if name in self._states}
             presences.update(sensor["presence"] for sensor in sensors.values())
             metrics.update(chain.from_iterable(sensor["metrics"] for sensor in sensors.values()))
             groups.update(sensor_id.partition("/")[0] for sensor_id in sensors)
+            tags.update(chain.from_iterable(sensor.get("tags", {}).items() for sensor in sensors.values()))
+        by_tag: dict[str, dict[str, int]] = {}
+        for (name, value), count in tags.most_common(_NAMES_IN_OVERVIEW):
+            by_tag.setdefault(name, {})[value] = count
         return Overview(
             time=datetime.fromtimestamp(now_ms() // 1000).astimezone().isoformat(),
             sensors=presences.total(),
@@ -59,6 +65,7 @@ class SensorList(Feature):
             by_metric=dict(metrics.most_common(_NAMES_IN_OVERVIEW)),
             groups=len(groups),
             by_group=dict(groups.most_common(_NAMES_IN_OVERVIEW)),
+            by_tag=by_tag,
         )
 
     @rpc(access="read", tool=True)

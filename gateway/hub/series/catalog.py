@@ -22,11 +22,12 @@ class SensorState(TypedDict):
     """A sensor as clients see it."""
 
     presence: Literal["online", "offline", "unknown"]
-    lastSeen: int
+    lastSeen: int  # 0 if never
     metrics: dict[str, Latest]
     label: NotRequired[str]
     silentAfter: NotRequired[float]
     tags: NotRequired[dict[str, str]]
+    declared: NotRequired[bool]  # by the owner, and not heard yet
     clockOff: NotRequired[bool]
 
 
@@ -127,10 +128,15 @@ class Catalog:
             raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}")
         return series
 
-    def add(self, series_id: int, sensor_id: str, metric: str, first_unit: str | None) -> Series:
+    def add_sensor(self, sensor_id: str) -> Sensor:
+        """Or gives the one that has this id."""
         if (sensor := self.sensors.get(sensor_id)) is None:
             sensor = self.sensors[sensor_id] = Sensor(sensor_id)
             self.states[sensor_id] = sensor.state
+        return sensor
+
+    def add(self, series_id: int, sensor_id: str, metric: str, first_unit: str | None) -> Series:
+        sensor = self.add_sensor(sensor_id)
         series = sensor.series[metric] = Series(series_id, sensor, metric, first_unit)
         self.series_count += 1
         return series
@@ -142,4 +148,8 @@ class Catalog:
         sensor.state["metrics"].pop(series.metric, None)
         self.series_count -= 1
         if not sensor.series:
+            self.remove_sensor(sensor)
+
+    def remove_sensor(self, sensor: Sensor) -> None:
+        if self.sensors.get(sensor.id) is sensor:
             del self.sensors[sensor.id], self.states[sensor.id]

@@ -23,6 +23,7 @@ class Presence:
         "_last_report",
         "_saved_gap",
         "announced",
+        "expected_since",
         "is_gone",
         "is_live",
         "usual_gap",
@@ -40,6 +41,7 @@ class Presence:
         self._set_announced(announced)
         self.was_gone = self.is_gone  # when it was last stored
         self.is_live = is_live  # it has been heard, not only imported
+        self.expected_since: int | None = None  # of one that is declared, until it is heard
         self._saved_gap = usual_gap or 0
         self._last_report: int | None = None  # since the start: the gateway's own absence is no gap
         self._gone_at = last_seen
@@ -74,6 +76,8 @@ class Presence:
 
     def clock_jumped(self, by: int, now: int) -> None:
         self._gone_at = min(self._gone_at + by, now)
+        if self.expected_since is not None:
+            self.expected_since = min(self.expected_since + by, now)
         if self._last_report is not None:
             self._last_report += by
 
@@ -82,19 +86,20 @@ class Presence:
     ) -> Literal["online", "offline", "unknown"]:
         if self.is_gone:
             return "offline"
-        if not self.is_live and not self.announced:
+        is_heard = self.is_live or self.announced
+        if not is_heard and self.expected_since is None:
             return "unknown"
         timeout = self._timeout(silent_after)
-        if now - last_seen <= timeout:
-            return "online"
+        if now - (self.expected_since or last_seen) <= timeout:
+            return "online" if is_heard else "unknown"
         # It cannot be blamed for silence while the gateway was not listening.
         return "offline" if now - started > timeout else "unknown"
 
     def next_change(self, last_seen: int, silent_after: float | None, started: int, now: int) -> float:
         """When silence alone would change its presence. Infinite if never."""
-        if self.is_gone or not (self.is_live or self.announced):
+        if self.is_gone or not (self.is_live or self.announced or self.expected_since):
             return math.inf
-        ends = (since + self._timeout(silent_after) for since in (last_seen, started))
+        ends = (since + self._timeout(silent_after) for since in (self.expected_since or last_seen, started))
         return min((end for end in ends if end >= now), default=math.inf)
 
     def _timeout(self, silent_after: float | None) -> float:

@@ -38,6 +38,7 @@ class SensorTags(Feature):
         self._changed = agent.live_state_notifier("sensors")
         self._sources = agent.keep("tags", self._load)
         sensors.on_delete.append(self._forget)
+        sensors.on_rename.append(self._follow_rename)
 
     @rpc
     def set_tags(self, sensor_id: str, tags: Tags) -> None:
@@ -50,15 +51,29 @@ class SensorTags(Feature):
     @rpc(access="read")
     def get_tags(self, sensor_id: str) -> TagSources:
         """Which of a sensor's tags are the owner's, and which came from discovery."""
-        return self._sources.get(self._catalog.get_sensor(sensor_id).id, _NO_TAGS)
+        return self._sources_of(self._catalog.get_sensor(sensor_id))
 
     def set_own(self, sensor: Sensor, own: dict[str, str]) -> None:
-        if len(own) > MAX_TAGS:
-            raise OverLimit(f"{sensor.id!r} would have more than {MAX_TAGS} tags")
-        self._save(sensor, TagSources(own, self.get_tags(sensor.id).discovered))
+        check_count(sensor.id, own)
+        self._save(sensor, TagSources(own, self._sources_of(sensor).discovered))
+
+    def own_with(self, sensor: Sensor, changes: dict[str, str]) -> dict[str, str]:
+        """What the owner's tags would be. An empty value removes a tag, wherever it came from."""
+        sources = self._sources_of(sensor)
+        own = sources.own | changes
+        return {name: value for name, value in own.items() if value or name in sources.discovered}
+
+    def discover(self, sensor_id: str, tags: Mapping[str, str]) -> None:
+        """Those that are not named stay, since each of a device's configs may tell only a part."""
+        if sensor := self._catalog.sensors.get(sensor_id):
+            sources = self._sources_of(sensor)
+            self._save(sensor, TagSources(sources.own, _joined(sources.discovered, tags)))
+
+    def _sources_of(self, sensor: Sensor) -> TagSources:
+        return self._sources.get(sensor.id, _NO_TAGS)
 
     def _save(self, sensor: Sensor, sources: TagSources) -> None:
-        if sources == self._sources.get(sensor.id, _NO_TAGS):
+        if sources == self._sources_of(sensor):
             return
         self._sources[sensor.id], json = sources, as_json(sources)
         self._database.write("REPLACE INTO gateway_sensor_tags VALUES (?, ?)", (sensor.id, json), len(json))
@@ -76,10 +91,31 @@ class SensorTags(Feature):
                 sensor.tags = sources.merged()
         return by_sensor
 
+    def _follow_rename(self, old_id: str, new_id: str) -> None:
+        """In a merge, the tags of the sensor that stays win."""
+        old, sensor = self._remove(old_id), self._catalog.sensors[new_id]
+        new = self._sources_of(sensor)
+        self._save(sensor, TagSources(_joined(old.own, new.own), _joined(old.discovered, new.discovered)))
+
     def _forget(self, sensor: Sensor, _: Collection[Series]) -> None:
-        if not sensor.series and sensor.id in self._sources:
-            del self._sources[sensor.id]
-            self._database.write("DELETE FROM gateway_sensor_tags WHERE sensor_id = ?", (sensor.id,))
+        if not sensor.series:
+            self._remove(sensor.id)
+
+    def _remove(self, sensor_id: str) -> TagSources:
+        if sensor_id in self._sources:
+            self._database.write("DELETE FROM gateway_sensor_tags WHERE sensor_id = ?", (sensor_id,))
+        return self._sources.pop(sensor_id, _NO_TAGS)
+
+
+def _joined(older: Mapping[str, str], newer: Mapping[str, str]) -> dict[str, str]:
+    """As many as there is room for, the newer first."""
+    kept = (item for item in older.items() if item[0] not in newer)
+    return dict([*newer.items(), *kept][:MAX_TAGS])
+
+
+def check_count(sensor_id: str, own: Mapping[str, str]) -> None:
+    if len(own) > MAX_TAGS:
+        raise OverLimit(f"{sensor_id!r} would have more than {MAX_TAGS} tags")
 
 
 def trimmed(tags: Mapping[str, str]) -> dict[str, str]:

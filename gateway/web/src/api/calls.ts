@@ -28,6 +28,12 @@ export interface Methods {
       optional: [string[], boolean, string];
       result: NewToken;
     };
+    /** (sensorId, label, tags, silentAfter) */
+    declareSensor: {
+      required: [string];
+      optional: [string | null, { [k: string]: string } | null, number | null];
+      result: null;
+    };
     /** (name) */
     deleteAlertRule: { required: [string]; optional: []; result: boolean };
     /** (name) */
@@ -36,10 +42,18 @@ export interface Methods {
     deleteSecrets: { required: []; optional: [boolean, SeriesName[] | null]; result: Secrets };
     /** (sensorId) */
     deleteSensor: { required: [string]; optional: []; result: null };
+    /** (sensors) */
+    deleteSensors: { required: [string[] | { [k: string]: string }]; optional: []; result: number };
     /** (sensor, metric, ignore, dryRun) */
     deleteSeries: { required: [string]; optional: [string, boolean, boolean]; result: Deleted };
     /** (series) */
     describeSeries: { required: [SeriesChoice[] | SeriesChoice]; optional: []; result: SeriesDetails[] };
+    /** (sensors, changes) */
+    editSensors: {
+      required: [string[] | { [k: string]: string }, SensorChanges];
+      optional: [];
+      result: number;
+    };
     /** (token, clientId, absentOnly) */
     endSessions: { required: []; optional: [string | null, string | null, boolean]; result: number };
     /** (rule, sensorId, before, limit) */
@@ -259,6 +273,10 @@ export interface PriceWindow {
   end?: string;
   days?: ("fri" | "mon" | "sat" | "sun" | "thu" | "tue" | "wed")[];
 }
+export interface SensorChanges {
+  tags?: { [k: string]: string | null };
+  silentAfter?: number | null;
+}
 export interface Event {
   event: "acknowledged" | "fired" | "muted" | "resolved" | "unmuted";
   rule: string;
@@ -339,6 +357,7 @@ export interface Overview {
   byMetric: { [k: string]: number };
   groups: number;
   byGroup: { [k: string]: number };
+  byTag: { [k: string]: { [k: string]: number } };
 }
 export interface SeriesStatistics {
   sensorId: string;
@@ -481,6 +500,7 @@ export interface RunawayNames {
 }
 export interface ListedSensor {
   clockOff?: boolean;
+  declared?: boolean;
   label?: string;
   lastSeen: number;
   metrics: { [k: string]: Latest };

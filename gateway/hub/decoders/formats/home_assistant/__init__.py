@@ -1,6 +1,7 @@
 """Home Assistant discovery. A config makes claims about other topics, which annotate and never rename.
 
 `configs` finds the claims, `claims` keeps them, and `declared` applies them to later messages.
+`devices` makes tags of them.
 """
 
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 from gateway.hub.decoders.formats.home_assistant.claims import replace_claims, topic_key
 from gateway.hub.decoders.formats.home_assistant.configs import claims_in
 from gateway.hub.decoders.formats.home_assistant.declared import DeclaredReader, has_declared_secret
+from gateway.hub.decoders.formats.home_assistant.devices import tags_at_once
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.objects import parse_object
 from gateway.hub.decoders.results import Result
@@ -24,4 +26,5 @@ def reader_for(topic: Topic) -> Reader | None:
 
 def _read(config_topic: str, component: str, payload: bytes, context: Context) -> list[Result]:
     claims = claims_in(parse_object(payload), component, context.may_speak_for)
-    return replace_claims(config_topic, claims, context)
+    facts = replace_claims(config_topic, claims, context)
+    return facts + tags_at_once(facts)

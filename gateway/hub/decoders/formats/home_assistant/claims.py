@@ -12,7 +12,7 @@ import msgspec
 from gateway.hub.decoders.interface import Context
 from gateway.hub.decoders.results import Fact, Result
 
-STATE, COMMAND, AVAILABILITY = "state", "command", "availability"
+STATE, COMMAND, AVAILABILITY, DEVICE = "state", "command", "availability", "device"
 NUMBER, TEXT, SECRET = "number", "text", "secret"  # what a value is, where no unit says so
 MAX_CLAIMS = 1_000  # slots of a topic, and claims in a slot; further ones are passed over
 

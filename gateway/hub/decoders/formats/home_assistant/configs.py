@@ -8,6 +8,7 @@ from gateway.hub.decoders.formats import esphome
 from gateway.hub.decoders.formats.home_assistant.claims import (
     AVAILABILITY,
     COMMAND,
+    DEVICE,
     NUMBER,
     SECRET,
     STATE,
@@ -15,6 +16,7 @@ from gateway.hub.decoders.formats.home_assistant.claims import (
     Claim,
     value_slot,
 )
+from gateway.hub.decoders.formats.home_assistant.devices import device_details
 from gateway.hub.decoders.interface import Topic
 from gateway.hub.decoders.objects import as_list, as_object
 from gateway.hub.decoders.redaction import redact_text
@@ -48,7 +50,7 @@ _LONG_KEYS = {
 }
 _INHERITED = (
     *("~", "state_topic", "command_topic", "availability", "availability_topic", "availability_template"),
-    *("payload_available", "payload_not_available"),
+    *("payload_available", "payload_not_available", "device", "dev"),
 )
 _COMMAND_KEY_ENDINGS = ("command_topic", "cmd_t", "set_position_topic", "set_pos_t")
 
@@ -93,6 +95,8 @@ def _entity_claims(entity: dict[str, Any], may_speak_for: Callable[[str], bool])
         is_json = "value_json" in _short_text(template) or entity.get("schema") == "json"
         state = Topic.parse(topic)
         sensor_id = (state.path if is_json else esphome.sensor_of(state) or state.parent) or None
+        if any(device := device_details(entity)):
+            yield Claim(topic, DEVICE, (sensor_id, *device))
     yield from _availability_claims(entity, sensor_id)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gateway.hub.decoders.formats.home_assistant.claims import (
     AVAILABILITY,
+    DEVICE,
     NUMBER,
     SECRET,
     STATE,
@@ -16,10 +17,11 @@ from gateway.hub.decoders.formats.home_assistant.claims import (
     topic_key,
     value_slot,
 )
+from gateway.hub.decoders.formats.home_assistant.devices import agreed_tags
 from gateway.hub.decoders.interface import Context, Reader, Topic
 from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.objects import as_object, parse_object
-from gateway.hub.decoders.results import Availability, Result, Sample
+from gateway.hub.decoders.results import Availability, Result, Sample, Tagged
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
 from gateway.hub.series.readings import Reading, Value
@@ -62,7 +64,7 @@ class _Annotation(Struct):
 class DeclaredReader:
     """Reads by a topic's usual readers, and applies the claims about it."""
 
-    __slots__ = ("_annotations", "_declared", "_fact", "_has_envelopes", "_last_level", "_readers")
+    __slots__ = ("_annotations", "_declared", "_fact", "_has_envelopes", "_last_level", "_readers", "_tags")
 
     def __init__(self, topic: Topic, readers: Sequence[Reader]) -> None:
         self._readers = readers
@@ -92,6 +94,8 @@ class DeclaredReader:
         for result in results:
             if type(result) is Sample:
                 self._annotate(result, by_key, context)
+        if self._tags:
+            results += self._tag_sensor(results, context)
         return results
 
     def _prepare(self, declared: Declared) -> None:
@@ -101,7 +105,18 @@ class DeclaredReader:
             for slot, claims in declared.items()
             if slot.startswith(start)
         }
+        self._tags = agreed_tags(declared.get(DEVICE, ()))
         self._has_envelopes = any(key.startswith(_ENVELOPES) for key in self._annotations)
+
+    def _tag_sensor(self, results: list[Result], context: Context) -> list[Result]:
+        """Only until the sensor is known to be stored, so that later messages cost nothing more."""
+        samples = [result for result in results if isinstance(result, Sample) and result.readings]
+        if len({sample.sensor_id for sample in samples}) != 1:
+            return []
+        tagged = Tagged(samples[0].sensor_id, self._tags)
+        if any(context.latest(tagged.sensor_id, r.metric) is not None for r in samples[0].readings):
+            self._tags = {}
+        return [tagged]
 
     def _read_as_usual(self, payload: bytes, context: Context) -> list[Result]:
         for read in self._readers:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from gateway.agents import Connection, ConnectionContext
 from gateway.hub.admin import Clients, McpServers, Tokens, Topics, Unwanted
 from gateway.hub.alerts import Alerts, Destinations
+from gateway.hub.calibration import Calibrations
 from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
@@ -17,6 +18,7 @@ FEATURES = (
     History,  # readings on disk, charts and SQL
     Sensors,  # latest values and presence
     SensorList,
+    Calibrations,  # scale, offset and the unit that is shown
     SensorTags,
     BulkEdits,
     Declarations,  # of sensors that have yet to report

@@ -21,6 +21,8 @@ class Role(StrEnum):
     VALUE = "value"
     UNIT = "unit"
     REPEAT = "repeat"
+    SENT_VALUE = "sent_value"  # of our own export, where the value is calibrated
+    SENT_UNIT = "sent_unit"
     WIDE = "wide"  # the values of the metric that the header names
     IGNORE = "ignore"
 
@@ -40,6 +42,8 @@ _NAMES = {
     Role.VALUE: "value val reading wert messwert valeur valor state result measurement",
     Role.UNIT: "unit units uom unitofmeasurement einheit",
     Role.REPEAT: "repeat",
+    Role.SENT_VALUE: "sentvalue",
+    Role.SENT_UNIT: "sentunit",
 }
 _RANKS = {role: names.split() for role, names in _NAMES.items()}
 # As likely to be metrics of a wide file.
@@ -91,6 +95,8 @@ def assign_roles(columns: Sequence[Column], choices: Choices) -> dict[Column, Ro
             found = [column for column in found if column.key in ("metric", "metricname")]
         if role == Role.VALUE and Role.METRIC not in roles.values() and len(columns) > len(roles) + 1:
             found = [column for column in found if column.key not in _VAGUE]
+        if role in (Role.SENT_VALUE, Role.SENT_UNIT) and Role.VALUE not in roles.values():
+            found = []  # in a wide file they are metrics
         if found and role not in roles.values():
             if len(found) > 1 and found[0].header.casefold() == found[1].header.casefold():
                 raise BadRequest(f"two columns are named {quoted(found[0].header)}: rename or remove one")

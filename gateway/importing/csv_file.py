@@ -36,6 +36,7 @@ class CsvFile:
         self._zone, self._sensor = layout.position(Role.ZONE), layout.position(Role.SENSOR)
         self._metric, self._unit = layout.position(Role.METRIC), layout.position(Role.UNIT)
         self._repeat = layout.position(Role.REPEAT)
+        self._sent_value = None if layout.is_wide else layout.position(Role.SENT_VALUE)
         self._named = {column.position for column in table.columns}
         self._times = Times(choices, self._default_zone(), self._all_times)
         self._values = Values(choices, table.separator, self._all_values)
@@ -65,6 +66,8 @@ class CsvFile:
         notes = [
             self.is_wide and not self._choices.metric and f"Each of these columns is a metric: {metrics}.",
             layout.ignored and f"Columns left out: {', '.join(c.header for c in layout.ignored)}.",
+            self._sent_value is not None
+            and "Where a row has a sent_value, that is stored, and not its calibrated value.",
             self._times.dates.note,
             self._times.zones.note,
             self._values.numbers.note,
@@ -99,6 +102,9 @@ class CsvFile:
             units = [column.suffix for column in columns] * len(rows)
         else:
             units = _read_column(rows, self._unit, lambda cell: _read_unit(cell) or columns[0].suffix)
+        if (sent := self._sent_value) is not None:
+            both = zip(rows, units, _names(rows, self._layout.position(Role.SENT_UNIT)), strict=True)
+            units = [sent_unit or None if row[1][sent].strip() else unit for row, unit, sent_unit in both]
         if self._metric is None and not self._choices.metric:
             metrics = [column.name if self.is_wide else "value" for column in columns] * len(rows)
         cells = self._value_cells(rows)
@@ -115,6 +121,8 @@ class CsvFile:
 
     def _value_cells(self, rows: list[Row]) -> list[str]:
         positions = [column.position for column in self._layout.values]
+        if (sent := self._sent_value) is not None:
+            return [cells[sent].strip() or cells[positions[0]] for _, cells in rows]
         return [cells[position] for _, cells in rows for position in positions]
 
     def _count_others(self, rows: list[Row], cells: list[str], values: Sequence[object]) -> None:

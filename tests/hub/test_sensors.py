@@ -146,7 +146,7 @@ async def test_a_label_and_a_unit_apply_at_once_and_survive_a_restart(start_gate
     gateway = await start_gateway()
     await gateway.call("reportReading", "a", 1, "t", None, "K")
     await gateway.call("setLabel", "a", " Cellar ")
-    await gateway.call("setUnit", "a", "t", "C")
+    await gateway.call("setUnit", "a", "t", "C", False)
     assert (await sensor(gateway))["metrics"]["t"]["unit"] == "°C"
 
     gateway = await start_gateway()

@@ -4,6 +4,8 @@ import importlib
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from gateway.hub.series.calibration import DIGITS, LARGEST, MAX_DECIMALS, Linear
+
 if TYPE_CHECKING:
     import numpy as np
 else:
@@ -15,9 +17,21 @@ else:
 
     np = _Numpy()
 
-__all__ = ["Array", "Runs", "np"]
+__all__ = ["Array", "Runs", "np", "transformed"]
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
+
+
+def transformed(numbers: Array, by: Linear) -> Array:
+    """Just what `by` gives for each. NaN stays."""
+    with np.errstate(all="ignore"):
+        scaled = numbers * by.scale
+        result = np.clip(scaled + by.offset, -LARGEST, LARGEST)
+        decimals = DIGITS - 1 - np.floor(np.log10(np.maximum(abs(scaled), abs(by.offset))))
+        power = 10.0**decimals
+        return np.where(
+            (decimals >= 0) & (decimals <= MAX_DECIMALS), np.rint(result * power) / power + 0, result
+        )
 
 
 class Runs:

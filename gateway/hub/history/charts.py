@@ -16,6 +16,7 @@ from gateway.hub.history.rollups import Bucket, summarise
 from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.steps import Periods
+from gateway.hub.series.calibration import Linear
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import Value
 
@@ -117,6 +118,16 @@ def read_history(
         buckets = [*stored, *summarise(recent, step, origin, brief=True)]
     buckets.sort(key=_start_of)
     return step, [_join(ts, parts) for ts, parts in groupby(buckets, _start_of)]
+
+
+def calibrate(history: SeriesHistory, transform: Linear | None) -> None:
+    if transform is None:
+        return
+    for point in history.points:
+        if isinstance(point, Point):
+            point.value = point.value if isinstance(point.value, str) else transform(point.value)
+        elif point.min is not None and point.max is not None and point.mean is not None:
+            point.min, point.mean, point.max = sorted(map(transform, (point.min, point.mean, point.max)))
 
 
 def add_averages(history: SeriesHistory, timeline: Timeline, start: int, end: int) -> None:

@@ -6,25 +6,38 @@ transaction. So it makes no difference where a reading is, or that it moves betw
 
 import sqlite3
 from collections import Counter, deque
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
 from gateway.hub.history import journal, scans
-from gateway.hub.history.arrays import Array, Runs, np
+from gateway.hub.history.arrays import Array, Runs, np, transformed
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import Span
+from gateway.hub.history.loading import read_calibration
 from gateway.hub.history.views import SENT_UNIT
+from gateway.hub.series.calibration import Calibration
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Value
 from gateway.hub.series.records import Record
 from gateway.storage.statements import as_json
 
-_SERIES = "SELECT id, sensor_id, metric, unit, common_unit, user_unit FROM series ORDER BY sensor_id, metric"
+_SERIES = """
+    SELECT id, sensor_id, metric, unit, common_unit, user_unit, calibration
+    FROM series ORDER BY sensor_id, metric
+"""
 _JOURNAL = f"{journal.ROWS} WHERE series IN (SELECT value FROM json_each(?)) AND ts >= ? AND ts < ?"
 _UNIT = f"""
     SELECT {SENT_UNIT}
     FROM (SELECT ? AS series_unit, ? AS common_unit, ? AS user_unit, ? AS unit, ? AS value, ? AS converted)
 """
+
+
+class Shown(NamedTuple):
+    """A run's numbers as its series' calibration has them."""
+
+    values: list[Value]
+    unit: str | None
 
 
 class Run(NamedTuple):
@@ -35,6 +48,7 @@ class Run(NamedTuple):
     unit: str | None
     repeat: int
     part: slice  # of their page
+    shown: Shown | None
 
 
 class Page(NamedTuple):
@@ -43,12 +57,17 @@ class Page(NamedTuple):
     runs: list[Run]
 
     def records(self) -> list[Record]:
-        times = self.times.tolist()
-        return [
-            Record(sensor_id, metric, value, ts, unit, repeat)
-            for sensor_id, metric, unit, repeat, part in self.runs
-            for value, ts in zip(self.values[part], times[part], strict=True)
-        ]
+        times, records = self.times.tolist(), []
+        for sensor_id, metric, unit, repeat, part, shown in self.runs:
+            sent: Iterable[tuple[Any, int]] = zip(self.values[part], times[part], strict=True)
+            if shown:
+                records += [
+                    Record(sensor_id, metric, number, ts, shown.unit, repeat, value, unit)
+                    for number, (value, ts) in zip(shown.values, sent, strict=True)
+                ]
+            else:
+                records += [Record(sensor_id, metric, value, ts, unit, repeat) for value, ts in sent]
+        return records
 
 
 class Pages:
@@ -57,6 +76,7 @@ class Pages:
     def __init__(self, file: sqlite3.Connection, selection: Selection, start: int, end: int) -> None:
         self._series = {id: rest for id, *rest in file.execute(_SERIES) if selection.includes(*rest[:2])}
         self._left = deque(Span(series, start, end) for series in self._series)
+        self.has_calibration = any(calibration for *_, calibration in self._series.values())
 
     @property
     def has_more(self) -> bool:
@@ -68,7 +88,7 @@ class Pages:
         readings = scans.with_series(Columns.in_order(scans.read(file, spans), _journal(file, spans)), spans)
         if not readings:
             return Page(readings.ts, [], [])
-        values = readings.sent_values()
+        values, numbers = readings.sent_values(), readings.numbers()
         is_text, is_converted = np.isnan(readings.sent), ~np.isnan(readings.converted)
         keys = readings.group, readings.unit, is_text, is_converted, _repeats(readings, values)
         equal = Runs.of_equal(*keys)
@@ -79,10 +99,20 @@ class Pages:
 
         runs, firsts = [], (key[equal.starts].tolist() for key in keys)
         for part, series, own_unit, text, converted, repeat in zip(equal.slices(), *firsts, strict=True):
-            sensor_id, metric, *units = self._series[series]
+            sensor_id, metric, *units, calibration = self._series[series]
             unit = unit_of(*units, own_unit, "" if text else 0, converted or None)
-            runs.append(Run(sensor_id, metric, unit, repeat, part))
+            shown = None
+            if calibration and (converted or not text):
+                _, common_unit, user_unit = units
+                measured_unit = common_unit if user_unit is None else user_unit or None
+                shown = _shown(numbers[part], read_calibration(calibration), measured_unit)
+            runs.append(Run(sensor_id, metric, unit, repeat, part, shown))
         return Page(readings.ts, values, runs)
+
+
+def _shown(numbers: Array, calibration: Calibration, measured_unit: str | None) -> Shown:
+    by = calibration.transform
+    return Shown((transformed(numbers, by) if by else numbers).tolist(), calibration.unit or measured_unit)
 
 
 def _repeats(readings: Columns, values: list[Value]) -> Array:

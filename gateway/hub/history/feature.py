@@ -10,7 +10,7 @@ from msgspec import Meta
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.history import ageing, masking, outages, salvaging, schema, series_settings
-from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, read_history
+from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.layout import Span
 from gateway.hub.history.loading import load_catalog
@@ -139,6 +139,7 @@ class History(Feature):
             id, sensor_id, metric, unit, *_ = timeline.subject
             step, found = read_history(timeline.file, Span(id, first, last), timeline.tail, points)
             history = SeriesHistory(sensor_id, metric, unit, timeline.kind, step, found)
+            calibrate(history, timeline.transform)
             add_averages(history, timeline, first, last)
             return history
 
@@ -151,6 +152,7 @@ class History(Feature):
         readings(sensor_id, metric, value, unit, ts), where a value is a number or text, and
         rollups(sensor_id, metric, width, ts, min, max, mean, count), of the numbers from `ts` for `width`.
 
+        Both hold what devices sent, with no calibration and no conversion by setUnit.
         Over long ranges or many sensors, rollups are much faster. Always pick one width: 300000 (5 minutes),
         3600000 (an hour) or 86400000 (a UTC day). The mean of several is sum(mean * count) / sum(count).
         A day ago is unixepoch('now', '-1 day') * 1000, and datetime(ts / 1000, 'unixepoch') shows a time
@@ -172,4 +174,6 @@ class History(Feature):
             siblings=tuple(each.id for each in sensor.series.values() if each is not series)
             if seconds
             else (),
+            measured_unit=series.measured_unit,
+            calibration=series.calibration,
         )

@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from gateway.hub.history import views
 from gateway.hub.history.columns import in_series_unit
 from gateway.hub.history.layout import FINEST
 from gateway.hub.history.views import chunks_between
+from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import CLOCK_SLACK_MS, Catalog, Sensor, Series, Value
 from gateway.storage import Database
 from gateway.times import now_ms
@@ -32,7 +35,9 @@ _LAST_SEALED = f"""max(
         SELECT last_ts FROM sealed_chunks WHERE series = series.id AND field = 'count' ORDER BY day DESC
     ), -1)
 )"""
-_SERIES = f"SELECT id, sensor_id, metric, unit, common_unit, user_unit, {_LAST_SEALED} FROM series"
+_SERIES = (
+    f"SELECT id, sensor_id, metric, unit, common_unit, user_unit, calibration, {_LAST_SEALED} FROM series"
+)
 
 
 def load_catalog(database: Database) -> tuple[Catalog, dict[Series, list[Value]]]:
@@ -49,8 +54,12 @@ def set_unit(database: Database, series: Series, unit: str) -> None:
     database.write("UPDATE series SET common_unit = ? WHERE id = ?", (unit, series.id))
 
 
+def read_calibration(json: str | None) -> Calibration:
+    return msgspec.json.decode(json, type=Calibration) if json else UNCALIBRATED
+
+
 def latest_unit(database: Database, series: int, ts: int) -> str | None:
-    """That of the last reading at this time, as clients see it."""
+    """That of the last reading at this time, before any conversion for display."""
     sources = views.chunk_readings(chunks_between("s.id", ":ts", ":ts + 1")), views.POINTS, views.JOURNAL
     unit: str | None = None
     for source in sources:
@@ -65,9 +74,11 @@ def _load(
 ) -> tuple[Catalog, dict[Series, list[Value]], dict[Series, str | None]]:
     catalog, by_id = Catalog(), {}
     last_sealed: dict[Sensor, int] = {}
-    for id, sensor_id, metric, first_unit, unit, user_unit, sealed_at in file.execute(_SERIES):
+    for id, sensor_id, metric, first_unit, unit, user_unit, calibration, sealed_at in file.execute(_SERIES):
         series = by_id[id] = catalog.add(id, sensor_id, metric, first_unit)
-        series.unit, series.user_unit = unit, user_unit
+        series.unit = unit
+        if calibration or user_unit is not None:
+            series.adjust(user_unit, read_calibration(calibration))
         if sealed_at >= 0:
             series.newest_ts = min(sealed_at + FINEST - 1, now)
             last_sealed[series.sensor] = max(sealed_at, last_sealed.get(series.sensor, 0))
@@ -76,12 +87,12 @@ def _load(
     units: dict[Series, str | None] = {}
     for id, ts, stored, converted, unit, own_unit, _ in _newest_last(file, now + CLOCK_SLACK_MS):
         series, value = by_id[id], in_series_unit(stored, converted)
-        if series.latest and series.latest["ts"] == ts:
-            ties.setdefault(series, [series.latest["value"]]).append(value)
+        if series.latest and series.latest["ts"] == ts and (before := series.uncalibrated) is not None:
+            ties.setdefault(series, [before]).append(value)
         else:
             ties.pop(series, None)
         state = series.sensor.state
-        series.latest = state["metrics"][series.metric] = {"value": value, "unit": unit, "ts": ts}
+        series.set_latest(value, unit, ts)
         series.newest_ts = max(series.newest_ts, ts)
         state["lastSeen"] = max(state["lastSeen"], min(ts, now))
         if series.unit is None:  # from format 1, whose owner has been seeing the latest reading's unit

@@ -64,6 +64,7 @@ MOVE_RECENT_POINTS = f"""
 _FORMAT_2 = f"""
 ALTER TABLE series ADD COLUMN common_unit TEXT;  -- of its values, from the first reading that has one
 ALTER TABLE series ADD COLUMN packed_to INTEGER NOT NULL DEFAULT 0;  -- older journal rows are dead
+ALTER TABLE series ADD COLUMN calibration TEXT;  -- as JSON
 ALTER TABLE points ADD COLUMN converted REAL;
 
 -- See `rollups.Bucket`.

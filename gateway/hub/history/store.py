@@ -12,12 +12,14 @@ from gateway.hub.history.journal import Journal
 from gateway.hub.history.loading import latest_unit, set_unit
 from gateway.hub.history.repeats import without_repeats
 from gateway.hub.history.schema import MAX_SERIAL
+from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.readings import Reading, Value
 from gateway.storage import Database
 from gateway.storage.statements import NULL, as_json
 
 _BYTES_PER_READING = 64
+_NEW_SERIES = "INSERT INTO series (id, sensor_id, metric, unit, common_unit) VALUES (?, ?, ?, ?, ?)"
 
 log = structlog.get_logger()
 
@@ -36,11 +38,11 @@ class ReadingStore:
     def create_series(self, sensor_id: str, metric: str, unit: str | None) -> Series:
         self._last_series_id += 1
         row = (self._last_series_id, sensor_id, metric, unit, unit)
-        self._database.write("INSERT INTO series VALUES (?, ?, ?, ?, NULL, ?, 0)", row)
+        self._database.write(_NEW_SERIES, row)
         return self._catalog.add(*row[:4])
 
     def add(self, readings: Sequence[Reading], now: int, *, may_repeat: bool = True) -> None:
-        """Put readings into the next commit. Where the user has set a unit, the reading is given it."""
+        """Put readings into the next commit. Each is left with its value and unit as they are shown."""
         if not self._is_due:
             if not readings:
                 return
@@ -70,15 +72,17 @@ class ReadingStore:
             cells += series.id, ts, value, note
             tail = tails[series.id]
             tail += ts, value, note
-            if series.user_unit is not None:
-                self._show_user_unit(reading)
+            if series.is_adjusted:
+                _show(reading)
         self._database.changed(_BYTES_PER_READING * len(readings))
 
-    def set_user_unit(self, series: Series, unit: str | None) -> None:
-        series.user_unit = unit
-        self._database.write("UPDATE series SET user_unit = ? WHERE id = ?", (unit, series.id))
-        if series.latest:
-            series.latest["unit"] = latest_unit(self._database, series.id, series.latest["ts"])
+    def calibrate(self, series: Series, user_unit: str | None, calibration: Calibration) -> None:
+        series.adjust(user_unit, calibration)
+        row = (user_unit, None if calibration == UNCALIBRATED else as_json(calibration), series.id)
+        self._database.write("UPDATE series SET user_unit = ?, calibration = ? WHERE id = ?", row)
+        if series.latest and (stored := series.uncalibrated) is not None:
+            ts = series.latest["ts"]
+            series.set_latest(stored, latest_unit(self._database, series.id, ts), ts)
 
     def delete(self, deleted: Collection[Series]) -> None:
         """Their readings vanish at once. The janitor gives their room back."""
@@ -92,7 +96,8 @@ class ReadingStore:
         """It may be a repeat. One look at the file serves all such readings of a commit."""
         self._learn_unit(reading)
         self._possible_repeats.append(replace(reading))  # a copy
-        self._show_user_unit(reading)
+        if reading.series.is_adjusted:
+            _show(reading)
 
     def _learn_unit(self, reading: Reading) -> None:
         if reading.unit and not reading.series.unit:
@@ -111,11 +116,6 @@ class ReadingStore:
         own_unit = None if (unit or None) == reading.series.first_unit else unit
         return str(value) if is_too_large else value, Note(own_unit, converted, serial)
 
-    @staticmethod
-    def _show_user_unit(reading: Reading) -> None:
-        if (unit := reading.series.user_unit) is not None and not isinstance(reading.value, str):
-            reading.unit = unit or None
-
     def _write(self) -> None:
         if readings := self._possible_repeats:
             self._possible_repeats = []
@@ -128,3 +128,11 @@ class ReadingStore:
         self._is_due = False
         self.journal.write()
         self.on_write()
+
+
+def _show(reading: Reading) -> None:
+    series, value = reading.series, reading.value
+    if not isinstance(value, str):
+        reading.unit = series.shown_unit
+        if series.transform:
+            reading.value, reading.stored = series.transform(value), value

@@ -222,8 +222,8 @@ class Messages(Feature):
             self._agent.log.warning("message_unreadable", topic=message.topic, reason=reason)
 
     def _latest_value(self, sensor_id: str, metric: str) -> object:
-        latest = self._sensors.catalog.latest_of(sensor_id, metric)
-        return latest["value"] if latest else None
+        series = self._sensors.catalog.find(sensor_id, metric)
+        return series.uncalibrated if series else None
 
     def _unit_of(self, sensor_id: str, metric: str) -> str | None:
         series = self._sensors.catalog.find(sensor_id, metric)

@@ -130,8 +130,8 @@ class Repeats:
         for remembered in (self._current, self._late):
             if series in remembered and remembered[series].ts == ts:
                 return remembered[series], True
-        latest = series.latest
-        stored = [latest["value"]] if latest and latest["ts"] == ts else []
+        latest, value = series.latest, series.uncalibrated
+        stored = [value] if latest and latest["ts"] == ts and value is not None else []
         remembered = self._late if latest and ts < latest["ts"] else self._current
         sequence = remembered[series] = _Sequence(ts, stored)
         return sequence, bool(stored)

@@ -15,8 +15,7 @@ from gateway.agents.clock.steady_date import SteadyDate
 from gateway.hub.history import History
 from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.presence import Announced, Presence
-from gateway.hub.series.readings import Reading, standard_unit
-from gateway.hub.series.reports import Unit
+from gateway.hub.series.readings import Reading
 from gateway.pacing import paced_slices
 from gateway.storage import Migrations
 from gateway.times import NOTICEABLE_JUMP_SECONDS, now_ms
@@ -102,13 +101,6 @@ class Sensors(Feature):
         self.check_silence(now_ms(), [sensor])
 
     @rpc
-    def set_unit(self, sensor_id: str, metric: str, unit: Unit | None) -> None:
-        """Show all of a metric's numbers with this unit, unconverted. Null goes back to the device's own."""
-        series = self.catalog.get_series(sensor_id, metric)
-        self._history.store.set_user_unit(series, unit and standard_unit(unit))
-        self._changed(sensor_id)
-
-    @rpc
     def delete_sensor(self, sensor_id: str) -> None:
         """Delete a sensor and all its history, for good. It returns if it reports again."""
         sensor = self.catalog.get_sensor(sensor_id)
@@ -138,7 +130,7 @@ class Sensors(Feature):
 
     def replace_latest(self, series: Series, value: str) -> None:
         if series.latest:
-            series.latest["value"], series.latest["unit"] = value, None
+            series.set_latest(value, None, series.latest["ts"])
             self._changed(series.sensor.id)
 
     def add_live(self, readings: Iterable[Reading], now: int) -> list[Reading]:
@@ -172,6 +164,7 @@ class Sensors(Feature):
             elif not series.admits_as_latest(ts, now):
                 continue
             series.latest = metrics[series.metric] = {"value": reading.value, "unit": reading.unit, "ts": ts}
+            series.latest_stored = reading.stored
             fresh.append(reading)
         return fresh
 
@@ -187,7 +180,7 @@ class Sensors(Feature):
             self._changed(series.sensor.id)
             if series.latest is None or ts >= series.latest["ts"]:
                 series.latest = {"value": reading.value, "unit": reading.unit, "ts": ts}
-                state["metrics"][series.metric] = series.latest
+                state["metrics"][series.metric], series.latest_stored = series.latest, reading.stored
 
     def announce(self, sensor_id: str, word: Announced, now: int) -> None:
         """An availability message or a will."""

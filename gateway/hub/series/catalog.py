@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from gateway.errors import NotFound
+from gateway.hub.series.calibration import UNCALIBRATED, Calibration, Linear
 from gateway.hub.series.presence import Presence
 
 Value = int | float | str
@@ -61,13 +62,17 @@ class Series:
 
     __slots__ = (
         "ahead_since",
+        "calibration",
         "first_unit",
         "id",
+        "is_adjusted",
         "latest",
+        "latest_stored",
         "metric",
         "newest_ts",
         "offered_ts",
         "sensor",
+        "transform",
         "unit",
         "user_unit",
         "watchers",
@@ -79,16 +84,44 @@ class Series:
         self.metric = metric
         self.first_unit = first_unit  # which its stored points need not name
         self.unit = first_unit  # of its values
-        self.user_unit: str | None = None  # shown in place of that
-        self.latest: Latest | None = None
+        self.user_unit: str | None = None  # what the owner says that they are really in
+        self.calibration = UNCALIBRATED
+        self.transform: Linear | None = None  # from a stored number to the one that is shown
+        self.is_adjusted = False  # the owner has set any of these three
+        self.latest: Latest | None = None  # as shown
+        self.latest_stored: float | None = None  # its number before the transform, if there is one
         self.ahead_since: int | None = None  # when the latest reading came, if it is dated in the future
         self.watchers: Any = None  # the alert rules that cover it, once they have been looked up
         self.newest_ts = -1  # nothing later than this is stored
         self.offered_ts = -1  # of its last reading with a time of its own, which may not be stored yet
 
     @property
-    def shown_unit(self) -> str | None:
+    def measured_unit(self) -> str | None:
         return self.unit if self.user_unit is None else self.user_unit or None
+
+    @property
+    def shown_unit(self) -> str | None:
+        return self.calibration.unit or self.measured_unit
+
+    @property
+    def uncalibrated(self) -> Value | None:
+        """Its latest value, as it is stored."""
+        if self.latest is None:
+            return None
+        return self.latest["value"] if self.latest_stored is None else self.latest_stored
+
+    def adjust(self, user_unit: str | None, calibration: Calibration) -> None:
+        self.user_unit, self.calibration, self.transform = user_unit, calibration, calibration.transform
+        self.is_adjusted = user_unit is not None or calibration != UNCALIBRATED
+
+    def set_latest(self, stored: Value, unit: str | None, ts: int) -> None:
+        """From a reading as it is stored."""
+        value, self.latest_stored = stored, None
+        if not isinstance(stored, str):
+            unit = self.calibration.unit or unit
+            if self.transform:
+                value, self.latest_stored = self.transform(stored), stored
+        self.latest = self.sensor.state["metrics"][self.metric] = {"value": value, "unit": unit, "ts": ts}
 
     def admits_as_latest(self, ts: int, now: int) -> bool:
         """For a reading with its own time. One dated in the future counts from its arrival."""

@@ -28,6 +28,7 @@ class Reading(Struct, gc=False, omit_defaults=True):
     is_repeat: bool = False  # of one that is stored
     as_sent: tuple[int | float, str] | None = None  # its value and unit, if they have been converted
     series: Series = NO_SERIES
+    stored: float | None = None  # its number in the series' own unit, once `value` has been calibrated
 
 
 def storable_number(number: int | float) -> int | float | None:

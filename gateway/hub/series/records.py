@@ -27,6 +27,9 @@ class Record(Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=T
     ts: int  # always Unix milliseconds, so that history can reach back to 1970
     unit: str | None = None
     repeat: int = 0  # how many readings before this one have its series, time and value
+    # Of a calibrated series, where `value` is as it is shown. An import stores these instead.
+    sent_value: int | float | None = None
+    sent_unit: str | None = None
 
 
 class Batch(NamedTuple):
@@ -44,9 +47,9 @@ class Batch(NamedTuple):
         return cls(
             [record.sensor_id for record in records],
             [record.metric for record in records],
-            [record.value for record in records],
+            [record.value if record.sent_value is None else record.sent_value for record in records],
             [record.ts for record in records],
-            [record.unit for record in records],
+            [record.unit if record.sent_value is None else record.sent_unit for record in records],
             [record.repeat for record in records],
         )
 

@@ -1,4 +1,4 @@
-"""Converting between units of one quantity, for a device that changes from one to another."""
+"""Converting between units of one quantity, when a device or its owner changes from one to another."""
 
 import math
 import re
@@ -7,10 +7,19 @@ from functools import cache, lru_cache
 from itertools import product, starmap
 from typing import TYPE_CHECKING, Any
 
+from gateway.hub.series.calibration import DIGITS, UNCHANGED, Linear
+
 if TYPE_CHECKING:
     import pint
 
 Conversion = Callable[[float], int | float]
+
+COMMON_UNITS = (
+    *("°C", "°F", "K", "mW", "W", "kW", "MW", "Wh", "kWh", "MWh", "MJ", "GJ", "mV", "V", "kV", "mA", "A"),
+    *("Pa", "hPa", "kPa", "mbar", "bar", "psi", "inHg", "mmHg", "mm", "cm", "m", "km", "in", "ft", "mi"),
+    *("m/s", "km/h", "mph", "kn", "mm/h", "in/h", "mL", "L", "m³", "gal", "ft³", "L/min", "L/h", "m³/h"),
+    *("g", "kg", "oz", "lb", "ms", "s", "min", "h", "d", "ppm", "ppb", "µg/m³", "mg/m³", "kB", "MB", "GB"),
+)
 
 # Pint evaluates what it parses, so it is given nothing that could be arithmetic.
 _PLAIN_UNIT = re.compile(r"%|°?[A-Za-zµμΩ]+[²³]?(/[A-Za-z]+[²³]?)?")
@@ -31,14 +40,20 @@ _SPELLINGS = {
 _LOOKALIKES = str.maketrans({"º": "°", "˚": "°", "℃": "°C", "℉": "°F"})
 # To Pint, an angle and a decibel are plain numbers too.
 _PLAIN_NUMBERS = [{"%", "ppm", "ppb"}, {"B", "kB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB"}]
-_DIGITS = 12  # so that 1.1 kW is 1100 W, and not 1100.0000000000002
+_FAR = 1e9  # from zero, so that an offset costs the scale no digits
+
+
+def conversion(source: str | None, target: str | None) -> Conversion | None:
+    """As `linear_conversion`, but another spelling of the same unit leaves a number just as it is."""
+    linear = linear_conversion(source, target) if source and target else None
+    return _unchanged if linear == UNCHANGED else linear
 
 
 @lru_cache(maxsize=1024)
-def conversion(source: str, target: str) -> Conversion | None:
+def linear_conversion(source: str, target: str) -> Linear | None:
     """None if they measure different things, or if nothing is known of them."""
     pairs = product(_meanings(source), _meanings(target))
-    otherwise = _unchanged if source.casefold() == target.casefold() else None
+    otherwise = UNCHANGED if source.casefold() == target.casefold() else None
     return next(filter(None, starmap(_conversion, pairs)), otherwise)
 
 
@@ -50,29 +65,36 @@ def _meanings(unit: str) -> list[str]:
     ]
 
 
-def _conversion(source: str, target: str) -> Conversion | None:
+def _conversion(source: str, target: str) -> Linear | None:
     if source == target:
-        return _unchanged
+        return UNCHANGED
     try:
-        zero, first, second = _convert_0_1_2(source, target)
+        zero, one, far = _convert(source, target, 0.0, 1.0, _FAR)
     except Exception:  # Pint raises errors of many kinds for text that is no unit
         return None
-    if not math.isclose(second - first, first - zero):  # dBm and mW
+    scale = (far - zero) / _FAR
+    if not (math.isfinite(scale) and math.isclose(scale, one - zero)):  # dBm and mW
         return None
-    return lambda value: float(f"{value * (first - zero) + zero:.{_DIGITS}g}")
+    return Linear(float(f"{scale:.{DIGITS + 3}g}"), float(f"{zero:.{DIGITS + 2}g}"))
 
 
 def _unchanged(value: float) -> float:
     return value
 
 
-def _convert_0_1_2(source: str, target: str) -> list[float]:
+def _convert(source: str, target: str, *numbers: float) -> list[float]:
     if not (_PLAIN_UNIT.fullmatch(source) and _PLAIN_UNIT.fullmatch(target)):
         raise ValueError("not a plain unit")
+    import numpy as np  # which Pint uses for decibels
+
     registry = _registry()
     if registry.Unit(source).dimensionless and not any({source, target} <= kind for kind in _PLAIN_NUMBERS):
         raise ValueError("not a quantity")
-    return [float(registry.convert(number, source, target)) for number in (0.0, 1.0, 2.0)]
+    # Pint would take a turn for 2π, and so 1 Hz for 9.5 rpm.
+    if registry.get_root_units(source)[1] != registry.get_root_units(target)[1]:
+        raise ValueError("not the same quantity")
+    with np.errstate(all="ignore"):
+        return [float(registry.convert(number, source, target)) for number in numbers]
 
 
 @cache

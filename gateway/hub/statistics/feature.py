@@ -110,7 +110,7 @@ class Statistics(Feature):
             if tariff and timeline.kind != "state":
                 prices = tariff.prices(since, until, tariff_zone, read)
                 pricing, answer.currency = (
-                    Pricing(prices, tariff.units_in_one(unit, timeline.kind)),
+                    Pricing(prices, _units_in_one(tariff, timeline)),
                     tariff.currency,
                 )
             answer.points = summarise(timeline, starts, edges, pricing, low, high)
@@ -145,9 +145,10 @@ class Statistics(Feature):
         series = self._history.catalog.get_series(sensor_id, metric)
         if tariff:
             self._history.find_series([rate.series for rate in tariff.rates if rate.series])
-            await self._history.read_timelines(
-                [series], lambda t: tariff.units_in_one(series.shown_unit, t[0].kind)
-            )
+            kind = await self._history.read_timelines([series], lambda timelines: timelines[0].kind)
+            tariff.units_in_one(series.shown_unit, kind)
+            if series.calibration.unit:
+                tariff = tariff.pinned_to(series.shown_unit, kind)
         self._settings.set(series, "tariff", tariff)
 
     @rpc(access="read")
@@ -171,6 +172,17 @@ class Statistics(Feature):
         names = (rate.series for tariff in tariffs if tariff for rate in tariff.rates if rate.series)
         found = (self._history.catalog.find(name.sensor_id, name.metric) for name in names)
         return list(dict.fromkeys(filter(None, found)))
+
+
+def _units_in_one(tariff: Tariff, timeline: Timeline) -> float:
+    """Showing a series in another unit changes no cost."""
+    subject = timeline.subject
+    try:
+        return (
+            tariff.units_in_one(subject.measured_unit, timeline.kind) / subject.calibration.conversion.scale
+        )
+    except BadRequest:  # L/min cannot be priced per m³, until it is shown as m³/h
+        return tariff.units_in_one(subject.unit, timeline.kind)
 
 
 def _read_prices(timelines: list[Timeline], name: SeriesName, edges: Array) -> Steps:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from gateway.errors import BadRequest
 from gateway.hub.history.arrays import Array, np
@@ -60,13 +61,16 @@ class Tariff(Struct, forbid_unknown_fields=True, omit_defaults=True):
         if len({rate.since for rate in self.rates}) < len(self.rates):
             raise ValueError("two rates apply since the same date")
 
+    def pinned_to(self, unit: str | None, kind: Kind) -> "Tariff":
+        """The same prices, with `per` spelt out where it would follow the series' unit."""
+        amount = _amount(unit, kind)
+        return self if self.per or conversion(amount, "kWh") else replace(self, per=amount)
+
     def units_in_one(self, unit: str | None, kind: Kind) -> float:
         """How many priced units make one of a counter, or one unit-hour of a gauge."""
         if kind == "state":
             raise BadRequest("A tariff needs a counter, or a gauge such as power. This series is a state.")
-        amount = (
-            unit if kind == "counter" or not unit else unit.removesuffix("/h") if "/h" in unit else f"{unit}h"
-        )
+        amount = _amount(unit, kind)
         convert = conversion(amount, self.per or "kWh") if amount else None
         if not convert and amount and self.per:
             raise BadRequest(f"The series counts {amount}, which cannot be priced per {self.per}")
@@ -91,6 +95,13 @@ class Tariff(Struct, forbid_unknown_fields=True, omit_defaults=True):
                 fixed = fixed._replace(value=fixed.value + varying.at(fixed.start) * rate.scale).known()
             parts.append(fixed)
         return Steps(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _amount(unit: str | None, kind: Kind) -> str | None:
+    """The unit of an increase or an integral."""
+    if kind == "counter" or not unit:
+        return unit
+    return unit.removesuffix("/h") if "/h" in unit else f"{unit}h"
 
 
 def _changes(rate: Rate, start: int, end: int, zone: ZoneInfo) -> Iterator[tuple[int, float]]:

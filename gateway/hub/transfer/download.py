@@ -12,7 +12,7 @@ from gateway.errors import BadRequest, NotFound
 from gateway.hub.history.exports import Pages
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.reports import parse_range_end
-from gateway.hub.transfer.formats import FORMATS, Format
+from gateway.hub.transfer.formats import CALIBRATED_FORMATS, FORMATS, Format
 from gateway.storage import Readers
 
 _PARAMETERS = ("format", "sensor", "metric", "start", "end")
@@ -32,17 +32,18 @@ async def serve_download(hub: Agent, request: web.Request) -> web.StreamResponse
         asked = " and ".join(f"{key} {name!r}" for key, name in selection._asdict().items() if name)
         raise NotFound(f"The hub has nothing with the {asked}")
 
+    file_format = (CALIBRATED_FORMATS if pages.has_calibration else FORMATS)[extension]
     file_name = re.sub(r"[^\w.-]", "_", f"readings-{hub.name}.{extension}")
     response = web.StreamResponse(
         headers={
-            hdrs.CONTENT_TYPE: FORMATS[extension].content_type,
+            hdrs.CONTENT_TYPE: file_format.content_type,
             hdrs.CONTENT_DISPOSITION: f'attachment; filename="{file_name}"',
             hdrs.CACHE_CONTROL: "no-store",
         }
     )
     with suppress(ConnectionError):  # the client has had enough
         await response.prepare(request)
-        if request.method == hdrs.METH_GET and not await _send(hub, pages, FORMATS[extension], response):
+        if request.method == hdrs.METH_GET and not await _send(hub, pages, file_format, response):
             # The status has long gone. Closing leaves out the last chunk, which tells a client that the
             # body is cut short. The line tells whoever has only the file, and the import refuses it.
             await response.write(_INCOMPLETE)

@@ -31,7 +31,7 @@ class _Watcher:
     def offer(self, readings: Sequence[Reading], fresh: Sequence[Reading], now: int) -> None:
         """The late ones too, because they are what one watches a device for."""
         self._waiting += (
-            Record(r.sensor_id, r.metric, r.value, r.ts or now, r.unit)
+            _as_record(r, now)
             for r in readings
             if not r.is_repeat and self._selection.includes(r.sensor_id, r.metric)
         )
@@ -43,6 +43,16 @@ class _Watcher:
         self._arrived.clear()
         records, self._waiting = self._waiting, []
         return records
+
+
+def _as_record(reading: Reading, now: int) -> Record:
+    record = Record(reading.sensor_id, reading.metric, reading.value, reading.ts or now, reading.unit)
+    if reading.stored is not None:
+        record.sent_value, record.sent_unit = reading.as_sent or (
+            reading.stored,
+            reading.series.measured_unit,
+        )
+    return record
 
 
 class Transfer(Feature):

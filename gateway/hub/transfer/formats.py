@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -25,21 +25,33 @@ def iso_time(ts: int) -> str:
     return (_EPOCH + timedelta(milliseconds=ts)).isoformat(timespec="milliseconds") + "Z"
 
 
-def _encode_csv(page: Page) -> bytes:
+def _encode_csv(page: Page, *, with_sent: bool = False) -> bytes:
     """Without `csv`, which would look for quotes in every cell of every row."""
     # Not milliseconds, which a spreadsheet would save back as 1.76E+12.
     times = page.times.astype("datetime64[ms]").astype("S23").tolist()
     rows = []
-    for sensor_id, metric, unit, repeat, part in page.runs:
+    for sensor_id, metric, unit, repeat, part, shown in page.runs:
         values = page.values[part]
         if isinstance(values[0], str):
             values = [_cell(escape_value, text) for text in values]
         before = f"Z,{_cell(escape_name, sensor_id)},{_cell(escape_name, metric)},"
-        after = f",{_cell(escape_unit, unit) if unit else ''},{repeat or ''}\r\n"
+        unit_cell = _unit_cell(unit)
+        if shown:
+            between = f",{_unit_cell(shown.unit)},{repeat or ''},"
+            rows += [
+                f"{ts.decode()}{before}{number}{between}{value},{unit_cell}\r\n"
+                for ts, number, value in zip(times[part], shown.values, values, strict=True)
+            ]
+            continue
+        after = f",{unit_cell},{repeat or ''}{',,' * with_sent}\r\n"
         rows += [
             f"{ts.decode()}{before}{value}{after}" for ts, value in zip(times[part], values, strict=True)
         ]
     return "".join(rows).encode()
+
+
+def _unit_cell(unit: str | None) -> str:
+    return _cell(escape_unit, unit) if unit else ""
 
 
 @lru_cache(maxsize=256)
@@ -55,4 +67,11 @@ def _encode_lines(page: Page) -> bytes:
 FORMATS = {
     "csv": Format("text/csv; charset=utf-8", b"time,sensor_id,metric,value,unit,repeat\r\n", _encode_csv),
     "jsonl": Format("application/x-ndjson", b"", _encode_lines),
+}
+# For an export that has a calibrated series.
+CALIBRATED_FORMATS = FORMATS | {
+    "csv": FORMATS["csv"]._replace(
+        header=b"time,sensor_id,metric,value,unit,repeat,sent_value,sent_unit\r\n",
+        encode=partial(_encode_csv, with_sent=True),
+    )
 }

@@ -3,14 +3,15 @@
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.errors import OverLimit
 from gateway.hub.history import scans, sealed
-from gateway.hub.history.arrays import Array, Runs, np
+from gateway.hub.history.arrays import Array, Runs, np, transformed
 from gateway.hub.history.columns import Columns, Tail
 from gateway.hub.history.layout import END_OF_TIME, FINEST, HOUR, SCALE, Span
 from gateway.hub.history.rollups import FIELDS, Bucket
+from gateway.hub.series.calibration import Linear
 from gateway.hub.series.readings import Value
 
 MAX_SEGMENTS = 2_000_000
@@ -110,6 +111,15 @@ class Segments:
     def is_constant(self) -> Array:
         return (self.falls == 0) & ~(self.min < self.max)
 
+    def transformed(self, by: Linear) -> "Segments":
+        numbers = self.first, self.last, self.min, self.max, self.mean
+        first, last, low, high, mean = (transformed(each, by) for each in numbers)
+        falls = self.falls
+        if by.scale < 0:  # rises were not counted, so only its ends can show that it now falls
+            low, high = high, low
+            falls = np.where(self.has_text, falls, (first > low) | (last < high))
+        return replace(self, first=first, last=last, min=low, max=high, mean=mean, falls=falls)
+
     def joined(self, apart: Array) -> "Segments":
         """Neighbours become one, unless they are `apart`."""
         if apart.all():
@@ -140,8 +150,11 @@ class Segments:
 class SegmentReader:
     """Starts from whole hours, and reads more of only those that a caller cannot use whole."""
 
-    def __init__(self, file: sqlite3.Connection, span: Span, tail: Tail, context: int) -> None:
+    def __init__(
+        self, file: sqlite3.Connection, span: Span, tail: Tail, context: int, is_negated: bool = False
+    ) -> None:
         """It also takes `context` hours that have readings on either side."""
+        self._is_negated = is_negated
         self._file = file
         self._series = span.series
         self._apart: list[Apart] = []
@@ -154,7 +167,7 @@ class SegmentReader:
 
         ts, first_at = Bucket._fields.index("ts"), Bucket._fields.index("first_at")
         hours = Segments.of_buckets([row for row in rows if row[first_at] is not None])
-        self.segments = Segments.in_order(hours, Segments.of_readings(self._tail))
+        self.segments = self._signed(Segments.in_order(hours, Segments.of_readings(self._tail)))
         # A late reading leaves its hour to be read in full.
         overlapping = self.segments.hour[1:][self.segments.start[1:] < self.segments.end[:-1]]
         self._unusable = np.append(overlapping, [row[ts] // HOUR for row in rows if row[first_at] is None])
@@ -196,15 +209,16 @@ class SegmentReader:
             np.searchsorted([edge for span in spans for edge in span[1:]], self._tail.ts, "right") % 2 == 1
         )
         readings = Columns.in_order(stored.regrouped(stored.group * 0), self._tail[is_inside])
-        raw = Segments.of_readings(readings)
+        raw = self._signed(Segments.of_readings(readings))
         if raw:
             piece = np.searchsorted(cuts, raw.start, "right")
             changes = (np.diff(raw.hour) != 0) | (np.diff(piece) != 0) | (raw.text[1:] != raw.text[:-1])
             raw = raw.joined(np.logical_or.reduce([changes, *(apart(raw) for apart in self._apart)]))
-        buckets = sealed.read(self._file, *spans)
-        return (
-            [Segments.of_buckets([self._completed(bucket) for bucket in buckets]), raw] if buckets else [raw]
-        )
+        buckets = [self._completed(bucket) for bucket in sealed.read(self._file, *spans)]
+        return [self._signed(Segments.of_buckets(buckets)), raw] if buckets else [raw]
+
+    def _signed(self, segments: Segments) -> Segments:
+        return segments.transformed(Linear(-1)) if self._is_negated else segments
 
     def _completed(self, bucket: Bucket) -> Bucket:
         """One that format 1 sealed has only its sums, and stands as one reading."""

@@ -1,17 +1,21 @@
-"""One series over a range of time. Use it on a reader's thread, inside one transaction."""
+"""One series over a range of time. Use it on a reader's thread, inside one transaction.
+
+It works on the numbers as they are stored, and calibrates what it gives.
+"""
 
 import sqlite3
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from gateway.hub.history import outages
-from gateway.hub.history.arrays import Array, np
+from gateway.hub.history.arrays import Array, np, transformed
 from gateway.hub.history.columns import Tail
 from gateway.hub.history.layout import END_OF_TIME, Span
 from gateway.hub.history.timelines import counters, holding, kinds
 from gateway.hub.history.timelines.segments import SegmentReader, Segments
 from gateway.hub.history.timelines.steps import Steps
+from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import Value
 
@@ -27,6 +31,8 @@ class Subject(NamedTuple):
     newest_ts: int
     silent_after: int | None  # in milliseconds
     siblings: tuple[int, ...]  # with `silent_after`, its sensor's other series
+    measured_unit: str | None = None
+    calibration: Calibration = UNCALIBRATED
 
 
 class Timeline:
@@ -35,6 +41,7 @@ class Timeline:
     ) -> None:
         self.subject = subject
         self.file = file
+        self.transform = subject.calibration.transform
         self.tail = tails.get(subject.id, [])
         self._tails = tails
         self._now = now
@@ -43,8 +50,18 @@ class Timeline:
     def kind(self) -> Kind:
         if self.subject.kind:
             return self.subject.kind
-        reader = self._reader(self.subject.id, END_OF_TIME, END_OF_TIME, kinds.HOURS_OF_EVIDENCE)
-        return kinds.judge(self.subject.metric, self.subject.unit, reader.by_hour())
+        judge = partial(kinds.judge, self.subject.metric, self.subject.measured_unit)
+        kind = judge(self._last_hours(False))
+        return judge(self._last_hours(True)) if kind != "state" and self._counts_down else kind
+
+    @cached_property
+    def _counts_down(self) -> bool:
+        """As a meter that is wired backwards does, which its owner has put right with a negative scale."""
+        if not self.transform or self.transform.scale > 0:
+            return False
+        hours = self._last_hours(False)
+        steps = np.diff(np.stack([hours.first, hours.last], axis=1).ravel())
+        return bool((steps < 0).sum() > (steps > 0).sum())
 
     def first_time(self) -> int | None:
         reader = self._reader(self.subject.id, -END_OF_TIME, -END_OF_TIME, 1)
@@ -77,6 +94,7 @@ class Timeline:
         if exactly:
             reader.refine(cuts, hours.hour[~hours.is_constant], holding.where_it_changes)
         elif levels is not None:
+            levels = np.sort(transformed(levels, self.transform.inverse)) if self.transform else levels
             crosses = holding.sides(hours.min, levels) != holding.sides(hours.max, levels)
             reader.refine(cuts, hours.hour[crosses], holding.where_it_crosses(levels))
         else:
@@ -85,7 +103,10 @@ class Timeline:
             steps = holding.held_by_gauge(reader, cuts, self._now, self.subject.silent_after or 0)
         else:
             steps = holding.held(reader.segments, self._now)
-        return _while_there(steps, reader.segments, edges, cuts, said, silences), reader.segments
+        steps, segments = _while_there(steps, reader.segments, edges, cuts, said, silences), reader.segments
+        if by := self.transform:
+            return steps._replace(value=transformed(steps.value, by)), segments.transformed(by)
+        return steps, segments
 
     def states(self, edges: Array) -> tuple[Steps, list[Value]]:
         """Each step's value is an index into the list."""
@@ -101,19 +122,30 @@ class Timeline:
         segments = reader.segments
         is_needed = (np.append(segments.start[1:], END_OF_TIME) > edges[0]) & (segments.start < edges[-1])
         steps, states = holding.held_by_state(segments[is_needed[: len(segments)]], self._now)
+        if by := self.transform:
+            states = [state if isinstance(state, str) else by(state) for state in states]
         return _while_there(steps, segments, edges, edges, said, silences), states
 
     def growth(self, edges: Array, cuts: "Array | None" = None) -> Steps:
-        """Of a counter, in each millisecond."""
-        reader = self._reader(self.subject.id, edges[0], edges[-1], counters.CONTEXT_HOURS)
+        """Of a counter, in each millisecond. An offset adds nothing to that, and does not hide a reset."""
+        reader = self._reader(self.subject.id, edges[0], edges[-1], counters.CONTEXT_HOURS, self._counts_down)
         reader.is_counter = True
         cuts = np.unique(np.concatenate([edges, edges if cuts is None else cuts]))
         reader.refine(cuts)
-        return counters.growth(reader, cuts).cut_at(edges, cuts)
+        steps = counters.growth(reader, cuts).cut_at(edges, cuts)
+        if by := self.transform:
+            return steps._replace(value=steps.value * (-by.scale if self._counts_down else by.scale))
+        return steps
 
-    def _reader(self, series: int, start: int, end: int, context: int) -> SegmentReader:
+    def _last_hours(self, is_negated: bool) -> Segments:
+        reader = self._reader(self.subject.id, END_OF_TIME, END_OF_TIME, kinds.HOURS_OF_EVIDENCE, is_negated)
+        return reader.by_hour()
+
+    def _reader(
+        self, series: int, start: int, end: int, context: int, is_negated: bool = False
+    ) -> SegmentReader:
         span = Span(series, int(start), int(end))
-        return SegmentReader(self.file, span, self._tails.get(series, []), context)
+        return SegmentReader(self.file, span, self._tails.get(series, []), context, is_negated)
 
     def _said_offline(self, edges: Array) -> Steps:
         found = outages.read(

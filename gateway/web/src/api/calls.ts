@@ -64,6 +64,8 @@ export interface Methods {
     };
     /** () */
     getBrokerStatus: { required: []; optional: []; result: BrokerStatus };
+    /** (sensorId, metric) */
+    getCalibration: { required: [string, string]; optional: []; result: SeriesCalibration };
     /** (series, start, end, points) */
     getHistory: {
       required: [SeriesChoice[] | SeriesChoice];
@@ -108,6 +110,8 @@ export interface Methods {
     listAllowedSeries: { required: []; optional: []; result: SeriesPattern[] };
     /** () */
     listClients: { required: []; optional: []; result: ClientList };
+    /** (unit) */
+    listConversions: { required: [string]; optional: []; result: UnitChoice[] };
     /** (destination, before, limit) */
     listDeliveries: { required: []; optional: [string | null, number | null, number]; result: Delivery[] };
     /** () */
@@ -167,6 +171,8 @@ export interface Methods {
       ];
       result: ListedRule;
     };
+    /** (sensorId, metric, scale, offset) */
+    setCalibration: { required: [string, string]; optional: [number, number]; result: null };
     /** (name, url) */
     setDestination: { required: [string, string]; optional: []; result: SavedDestination };
     /** (sensorId, metric, kind) */
@@ -189,8 +195,8 @@ export interface Methods {
     setTimezone: { required: [string | null]; optional: []; result: null };
     /** (name, expires) */
     setTokenExpiry: { required: [string, string]; optional: []; result: null };
-    /** (sensorId, metric, unit) */
-    setUnit: { required: [string, string, string | null]; optional: []; result: null };
+    /** (sensorId, metric, unit, convert) */
+    setUnit: { required: [string, string, string | null]; optional: [boolean]; result: null };
     /** (sensor, metric) */
     stopAllowingSeries: { required: [string, string]; optional: []; result: boolean };
     /** (sensor, metric) */
@@ -305,6 +311,14 @@ export interface SessionStatus {
   waiting: number;
   dropped: number;
 }
+export interface SeriesCalibration {
+  scale: number;
+  offset: number;
+  deviceUnit: string | null;
+  measuredUnit: string | null;
+  unit: string | null;
+  uncalibrated: number | string | null;
+}
 export interface SeriesHistory {
   sensorId: string;
   metric: string;
@@ -392,6 +406,8 @@ export interface Record {
   ts: number;
   unit?: string | null;
   repeat?: number;
+  sentValue?: number | null;
+  sentUnit?: string | null;
 }
 export interface Imported {
   new: number;
@@ -465,6 +481,11 @@ export interface Incident {
   reason: string;
   ts: number;
   count: number;
+}
+export interface UnitChoice {
+  unit: string;
+  scale: number;
+  offset: number;
 }
 export interface Delivery {
   id: number;

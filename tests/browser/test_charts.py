@@ -1,6 +1,7 @@
 """A canvas has no text, so these read a chart as a person does: from its legend and its tooltip."""
 
 import csv
+import re
 import time
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -8,6 +9,8 @@ import pytest
 from playwright.async_api import expect
 
 MINUTE = 60_000
+HOUR = 60 * MINUTE
+CHANGING = re.compile(r"\d")  # an average over time, in a range that moves
 NOON = 1_750_075_200_000  # 2025-06-16T12:00:00Z
 THAT_HOUR = {"from": NOON, "to": NOON + 60 * MINUTE}
 
@@ -38,7 +41,7 @@ def chart(server, visit):
 
 
 async def expect_figures(page, *texts):
-    """The latest value, min, mean, max and count of the only series."""
+    """The latest value, min, average, max and count of the only series."""
     await expect(page.get_by_role("table").locator("tbody td:not(.remove)")).to_have_text(list(texts))
 
 
@@ -57,13 +60,13 @@ async def test_live_readings_join_the_history_once_each(server, store, chart):
     now = int(time.time() * 1000)
     store("boiler", {now - 2 * MINUTE: 10, now - MINUTE: 20})
     page = await chart("boiler", range="5m")
-    await expect_figures(page, "20", "10", "15", "20", "2")
+    await expect_figures(page, "20", "10", CHANGING, "20", "2")
 
     # The state shows only the last of a burst, and never a late reading.
     burst = [{"sensorId": "boiler", "value": value} for value in (90, 30, 30)]
     server.call(server.token(), "reportReadings", burst)
     store("boiler", {now - 3 * MINUTE: 6})
-    await expect_figures(page, "30", "6", "31", "90", "6")
+    await expect_figures(page, "30", "6", CHANGING, "90", "6")
 
 
 async def test_what_arrived_while_the_page_was_away_fills_the_gap(server, store, chart):
@@ -80,7 +83,7 @@ async def test_what_arrived_while_the_page_was_away_fills_the_gap(server, store,
     server.stop()
     server.port = port
     server.start()
-    await expect_figures(page, "20", "10", "30", "60", "3")
+    await expect_figures(page, "20", "10", CHANGING, "60", "3")
 
 
 async def test_a_hidden_tab_catches_up_when_it_is_shown(store, chart):
@@ -95,7 +98,7 @@ async def test_a_hidden_tab_catches_up_when_it_is_shown(store, chart):
     store("boiler", {now - 2 * MINUTE: 60, now - MINUTE: 20})
     await expect_figures(page, "20", "10", "10", "10", "1")
     await page.evaluate("delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))")
-    await expect_figures(page, "20", "10", "30", "60", "3")
+    await expect_figures(page, "20", "10", CHANGING, "60", "3")
 
 
 async def test_a_rolled_up_range_keeps_its_extremes_in_local_time(store, chart):
@@ -124,6 +127,41 @@ async def test_a_silence_is_a_gap_but_a_state_holds_until_it_changes(store, char
     await check_accessibility(page)
 
 
+async def test_a_sensor_that_was_on_for_a_hundredth_of_a_week_shows_as_that(store, chart):
+    """Half of its readings say on."""
+    times = range(NOON, NOON + 168 * HOUR, 20 * MINUTE)
+    store("motion", {ts + after: value for ts in times for after, value in [(0, 1), (12_000, 0)]})
+    page = await chart("motion", **{"from": NOON, "to": NOON + 168 * HOUR})
+    await expect_figures(page, "Off", "On 1% · 1 h 41 min")
+    await point_at(page, 0.5)
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text(re.compile(r"^On (0.7|1.3)%$"))
+
+
+async def test_power_is_weighted_by_time_and_holds_between_steps(store, chart):
+    idle = {NOON + n * 5 * MINUTE: 0 for n in range(10)}
+    store("kettle", idle | {NOON + 50 * MINUTE + n * 500: 2000 for n in range(1200)}, "W")
+    store("door", {NOON - 9000 * HOUR: 0, NOON + MINUTE: 1})
+    page = await chart("kettle", **THAT_HOUR)
+    await expect_figures(page, "2,000 W", "0", "333.33", "2,000", "1,210")
+    await point_at(page, 0.3)
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("0 W")
+
+    page = await chart("door", **{"from": NOON - HOUR, "to": NOON})
+    await point_at(page, 0.3)
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("Off")
+
+
+async def test_a_meter_is_drawn_by_its_increase_until_its_readings_are_asked_for(store, chart):
+    store("meter", {NOON + n * HOUR: 5700 + 2 * n if n < 50 else 2 * (n - 49) for n in range(101)}, "kWh")
+    page = await chart("meter", **{"from": NOON, "to": NOON + 100 * HOUR})
+    await expect_figures(page, "102 kWh", "Increase 200 kWh")
+    await point_at(page, 0.495)
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("2 kWh per hour")
+    await page.get_by_role("button", name="Show the readings").click()
+    await point_at(page, 0.495)
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("5,798 kWh")
+
+
 async def test_zooming_by_drag_or_keyboard_is_kept_in_the_address(store, chart):
     store("boiler", {NOON + n * MINUTE: 100 + n for n in range(60)})
     page = await chart("boiler", **THAT_HOUR)
@@ -133,9 +171,9 @@ async def test_zooming_by_drag_or_keyboard_is_kept_in_the_address(store, chart):
     await page.mouse.down()
     await point_at(page, 20.5 / 60)
     await page.mouse.up()
-    await expect_figures(page, "159", "110", "115", "120", "11")
+    await expect_figures(page, "159", "109", re.compile(r"^114\.[45]"), "120", "11")
     await page.reload()
-    await expect_figures(page, "159", "110", "115", "120", "11")
+    await expect_figures(page, "159", "109", re.compile(r"^114\.[45]"), "120", "11")
 
     await page.go_back()
     await expect_figures(page, "159", "100", "129.5", "159", "60")

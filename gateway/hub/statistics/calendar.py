@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from gateway.errors import BadRequest, OverLimit
 
 Period = Literal["hour", "day", "week", "month", "year", "all"]
+Minutes = Literal[1, 5, 15]
 
 _HOUR_SECONDS = 3600
 
@@ -42,10 +43,17 @@ def period_starts(start: int, end: int, period: Period, zone: ZoneInfo, most: in
         if ts >= end:
             break
         if len(starts) > most:
-            raise OverLimit(
-                f"That is over {most:,} points for each series: ask for less, or by longer periods"
-            )
+            raise _too_many(most)
     return starts
+
+
+def minute_starts(start: int, end: int, minutes: Minutes, most: int) -> list[int]:
+    """The same for parts of an hour. They need no zone, since zones differ by whole quarters of an hour."""
+    length = minutes * 60_000
+    starts = range(start // length * length, end + length, length)
+    if len(starts) > most + 1:
+        raise _too_many(most)
+    return list(starts)
 
 
 def at(day: date, time_of_day: time, zone: ZoneInfo) -> int:
@@ -55,6 +63,10 @@ def at(day: date, time_of_day: time, zone: ZoneInfo) -> int:
 
 def day_of(ts: int, zone: ZoneInfo) -> date:
     return datetime.fromtimestamp(ts // 1000, zone).date()
+
+
+def _too_many(most: int) -> OverLimit:
+    return OverLimit(f"That is over {most:,} points for each series: ask for less, or by longer periods")
 
 
 def _hours(start: int, zone: ZoneInfo) -> Iterator[int]:

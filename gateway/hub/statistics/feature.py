@@ -18,7 +18,7 @@ from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.steps import Steps
 from gateway.hub.series.catalog import Kind, Series
 from gateway.hub.series.reports import Time, parse_range_end
-from gateway.hub.statistics.calendar import Period, find_zone, period_starts
+from gateway.hub.statistics.calendar import Minutes, Period, find_zone, minute_starts, period_starts
 from gateway.hub.statistics.points import PeriodPoint, Pricing, summarise
 from gateway.hub.statistics.tariffs import Tariff
 from gateway.storage import Migrations
@@ -71,6 +71,7 @@ class Statistics(Feature):
         timezone: str | None = None,
         low: float | None = None,
         high: float | None = None,
+        minutes: Minutes | None = None,
     ) -> list[SeriesStatistics]:
         """How much each series used or cost, its average, or how long it was on, by calendar period.
 
@@ -78,7 +79,7 @@ class Statistics(Feature):
         A series is a `sensorId` and a `metric`, as `listSensors` spells them. `tags` in place of the id,
         such as {"room": "Kitchen"}, stands for every sensor that has them. A time is Unix milliseconds,
         a date with a zone, or a plain date such as 2026-01-31, which is midnight in the hub's time zone or in
-        `timezone`. `end` is not included, and is now by default.
+        `timezone`. `end` is not included, and is now by default. `minutes` cuts the period `hour` into parts.
 
         Each point has `ts`, its period's start, and `coverage`, the share of the period that is known. Then:
         for a counter, such as kWh, `increase`; for a gauge, such as W, `min`, `max`, `average` over time and
@@ -91,6 +92,8 @@ class Statistics(Feature):
             raise BadRequest("start must be before end")
         if low is not None and high is not None and low > high:
             raise BadRequest("low must not be above high")
+        if minutes and period != "hour":
+            raise BadRequest("minutes needs the period hour")
         asked = self._history.find_series(series)
         tariffs = [self._tariff_of(each) for each in asked]
         price_series, tariff_zone = self._price_series(tariffs), self.zone
@@ -105,7 +108,10 @@ class Statistics(Feature):
             if since >= until:
                 return answer
             whole = (first or since, last) if period == "all" else (since, until)
-            starts = period_starts(*whole, period, zone, MAX_POINTS // len(asked))
+            most = MAX_POINTS // len(asked)
+            starts = (
+                minute_starts(*whole, minutes, most) if minutes else period_starts(*whole, period, zone, most)
+            )
             edges, pricing = np.clip(starts, since, until), None
             if tariff and timeline.kind != "state":
                 prices = tariff.prices(since, until, tariff_zone, read)

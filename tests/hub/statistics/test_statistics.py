@@ -48,6 +48,18 @@ def hourly(values, start=MONDAY, step=HOUR):
     return [(start + n * step, value) for n, value in enumerate(values)]
 
 
+async def test_an_hour_can_be_cut_into_minutes(gateway, report):
+    await report(hourly([10, 14, 22]), "kWh")
+    found = await points(gateway, MONDAY + 30 * MINUTE, MONDAY + 90 * MINUTE, "hour", minutes=15)
+    assert [(p["ts"], p["increase"]) for p in found] == hourly(
+        [1, 1, 2, 2], MONDAY + 30 * MINUTE, 15 * MINUTE
+    )
+    with pytest.raises(Exception, match="minutes needs the period hour"):
+        await points(gateway, MONDAY, MONDAY + DAY, "day", minutes=5)
+    with pytest.raises(Exception, match="over 100,000 points"):
+        await points(gateway, MONDAY, MONDAY + 100 * DAY, "hour", minutes=1)
+
+
 async def test_a_gauge_is_weighted_by_time(gateway, report):
     await report(hourly([0] * 10, step=5 * MINUTE) + hourly([2000] * 120, MONDAY + 50 * MINUTE, 5000), "W")
     (point,) = await points(gateway, MONDAY, MONDAY + DAY, "day")

@@ -76,7 +76,7 @@ export interface Methods {
     getMcpServers: { required: []; optional: []; result: McpListing };
     /** () */
     getOverview: { required: []; optional: []; result: Overview };
-    /** (series, start, end, period, timezone, low, high) */
+    /** (series, start, end, period, timezone, low, high, minutes) */
     getStatistics: {
       required: [SeriesChoice[] | SeriesChoice, number | string];
       optional: [
@@ -85,6 +85,7 @@ export interface Methods {
         string | null,
         number | null,
         number | null,
+        (1 | 5 | 15) | null,
       ];
       result: SeriesStatistics[];
     };

@@ -11,6 +11,8 @@ export interface Snapshot {
   link: "connecting" | "live" | "offline";
   /** How often the page has connected. Whatever was loaded before the last time may have a gap. */
   connections: number;
+  /** Grows with `connections` and with `invalidate`. Whatever was loaded before that is loaded again. */
+  revision: number;
   state: HubState;
   sensors: Sensors;
   alerts: Alert[];
@@ -35,6 +37,7 @@ export class HubClient {
   snapshot: Snapshot = {
     link: "connecting",
     connections: 0,
+    revision: 0,
     state: { sensors: {}, alerts: {} },
     sensors: new Map(),
     alerts: [],
@@ -122,15 +125,25 @@ export class HubClient {
     this.call("getTime").then(answered, answered);
   }
 
+  /** After a change that the state does not show, such as a new tariff. */
+  invalidate(): void {
+    this.update({ revision: this.snapshot.revision + 1 });
+  }
+
   private send(frame: object) {
     if (this.snapshot.link !== "live") throw new Offline("The gateway is offline.");
     this.socket?.send(frame);
   }
 
   private receive(frame: Frame) {
-    const { link, connections } = this.snapshot;
+    const { link, connections, revision } = this.snapshot;
     if (frame.type === "cf_agent_state") {
-      this.setState(frame.state, { link: "live", connections: connections + Number(link !== "live") });
+      const more = Number(link !== "live");
+      this.setState(frame.state, {
+        link: "live",
+        connections: connections + more,
+        revision: revision + more,
+      });
     } else if (frame.type === "state_patch") {
       this.setState(applyChanges(this.received, frame.changes));
     } else if (frame.type === "cf_agent_state_error") {

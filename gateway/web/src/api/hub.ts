@@ -38,10 +38,10 @@ export interface Loaded<Data> {
   reload: () => void;
 }
 
-/** Loads a call, and again after a reconnect, on `reload`, and every `everyMs` while the tab is shown. */
+/** Loads a call, and again after a reconnect or `invalidate`, on `reload`, and every `everyMs` while the tab is shown. */
 export function useCall<M extends Call>(method: M, args: Arguments<M>, everyMs?: number): Loaded<Result<M>> {
   const { client } = useHub();
-  const connections = useLive((hub) => hub.connections);
+  const revision = useLive((hub) => hub.revision);
   const request = JSON.stringify([method, ...args]);
   const [answer, setAnswer] = useState<{ request: string; data?: Result<M>; error?: string }>();
   const [reloads, setReloads] = useState(0);
@@ -67,7 +67,7 @@ export function useCall<M extends Call>(method: M, args: Arguments<M>, everyMs?:
       isWanted = false;
       clearTimeout(timer);
     };
-  }, [client, request, connections, reloads, everyMs]);
+  }, [client, request, revision, reloads, everyMs]);
 
   const current = answer?.request === request ? answer : undefined;
   return { data: current?.data, error: current?.error ?? null, reload };

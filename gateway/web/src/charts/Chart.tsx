@@ -9,6 +9,7 @@ import { useIsOnScreen } from "../ui/measure";
 import { followHistory, type Feed } from "./feed";
 import { titleOf, type SeriesName } from "./history";
 import { Legend } from "./Legend";
+import type { Request } from "./load";
 import { AXIS_WIDTH, drawLines, unitsOf } from "./lines";
 import { Plot, type Cursor, type Drawing } from "./Plot";
 import { inSteps, spanOf, type Range, type Span } from "./range";
@@ -20,8 +21,8 @@ interface Props {
   series: SeriesName[];
   range: Range;
   height: number;
-  /** A table of figures, or only what tells the series apart. */
-  legend: "table" | "names" | "none";
+  /** A table of figures, a line of them for a single series, or only what tells the series apart. */
+  legend: "table" | "summary" | "names" | "none";
   onZoom?: (span: Span) => void;
   onRemove?: (name: SeriesName) => void;
 }
@@ -32,7 +33,9 @@ const LOWEST_PLOT = 150;
 /** Live series over a range of time. It loads nothing while it is off the screen. */
 export function Chart({ series, range, height, legend, onZoom, onRemove }: Props) {
   const box = useRef<HTMLDivElement>(null);
-  const { traces, error } = useTraces(series, range, useIsOnScreen(box));
+  const [isRaw, setRaw] = useState(false);
+  const withFigures = legend === "table" || legend === "summary";
+  const { traces, error } = useTraces({ series, range, isRaw, withFigures }, useIsOnScreen(box));
   // In whole seconds, so that a redraw for the cursor's sake leaves the plots alone.
   const now = useNow(Math.min(Math.max(inSteps(spanOf(range, 0)).step, 1000), 10_000));
   const span = spanOf(range, Math.ceil(now / 1000) * 1000);
@@ -79,9 +82,12 @@ export function Chart({ series, range, height, legend, onZoom, onRemove }: Props
           {cursor && <Tooltip cursor={cursor} traces={traces} />}
         </>
       )}
-      {legend !== "none" && (
-        <Legend {...{ series, span, onRemove }} traces={traces ?? []} withFigures={legend === "table"} />
+      {withFigures && traces?.some((trace) => trace.kind === "counter") && (
+        <button class="link raw-switch" onClick={() => setRaw(!isRaw)}>
+          {isRaw ? "Show the increase" : "Show the readings"}
+        </button>
       )}
+      {legend !== "none" && <Legend {...{ series, span, onRemove }} traces={traces ?? []} look={legend} />}
     </div>
   );
 }
@@ -105,12 +111,13 @@ function groupLines(traces: Trace[]): Trace[][] {
 }
 
 /** The last traces stay until new ones have loaded, so that a zoom does not blink. */
-function useTraces(series: SeriesName[], range: Range, isWanted: boolean) {
+function useTraces(wanted: Request, isWanted: boolean) {
+  const { series } = wanted;
   const { client } = useHub();
   const [{ histories, error }, setFeed] = useState<Feed>({ histories: null, error: null });
-  const request = JSON.stringify([series, range]);
+  const request = JSON.stringify(wanted);
   useEffect(() => {
-    if (isWanted) return followHistory(client, ...(JSON.parse(request) as [SeriesName[], Range]), setFeed);
+    if (isWanted) return followHistory(client, JSON.parse(request) as Request, setFeed);
   }, [client, request, isWanted]);
 
   // A string, which stays equal while other sensors report.

@@ -1,6 +1,7 @@
 import { useLive } from "../api/hub";
 import { metricOf } from "../api/state";
 import { formatNumber, formatValue } from "../format";
+import { describeRange } from "../statistics/measures";
 import { IconButton } from "../ui/Icon";
 import { Link } from "../ui/Link";
 import { keyOf, titleOf, type SeriesName } from "./history";
@@ -12,22 +13,25 @@ interface Props {
   series: SeriesName[];
   traces: Trace[];
   span: Span;
-  withFigures: boolean;
+  look: "table" | "names" | "summary";
   onRemove?: (name: SeriesName) => void;
 }
 
-const FIGURES = ["Min", "Mean", "Max", "Readings"];
+const FIGURES = ["Min", "Average", "Max", "Readings"];
 
-export function Legend({ series, traces, span, withFigures, onRemove }: Props) {
+export function Legend({ series, traces, span, look, onRemove }: Props) {
   const sensors = useLive((hub) => hub.sensors);
   const rows = series.map((name, color) => {
     const trace = traces.find((trace) => isSame(trace, name));
     const latest = metricOf(sensors.get(name.sensorId), name.metric);
-    const now = latest && (trace ? describe(trace, latest.value) : formatValue(latest.value, latest.unit));
-    return { name, color, trace, title: titleOf(name, sensors), now: now ?? "No such series" };
+    const now =
+      latest && (trace?.isTimeline ? describe(trace, latest.value) : formatValue(latest.value, latest.unit));
+    const summary = trace?.figures && describeRange(trace.figures, latest?.unit ?? null, trace.currency);
+    return { name, color, trace, summary, title: titleOf(name, sensors), now: now ?? "No such series" };
   });
 
-  if (!withFigures) {
+  if (look === "summary") return <p class="range-summary muted">{rows[0]?.summary}</p>;
+  if (look === "names") {
     return (
       <ul class="legend-names">
         {rows.map(({ name, color, title, now }) => (
@@ -55,18 +59,24 @@ export function Legend({ series, traces, span, withFigures, onRemove }: Props) {
         </tr>
       </thead>
       <tbody>
-        {rows.map(({ name, color, trace, title, now }) => (
+        {rows.map(({ name, color, trace, title, now, summary }) => (
           <tr key={keyOf(name)}>
             <th scope="row">
               <Swatch color={color} />
               <Link to={{ view: "sensor", id: name.sensorId }}>{title}</Link>
             </th>
             <td class="latest clipped">{now}</td>
-            {figuresOf(trace, span).map((figure, index) => (
-              <td key={index} class="figure" data-title={figure && FIGURES[index]}>
-                {figure}
+            {trace?.kind === "gauge" ? (
+              figuresOf(trace, span).map((figure, index) => (
+                <td key={index} class="figure" data-title={figure && FIGURES[index]}>
+                  {figure}
+                </td>
+              ))
+            ) : (
+              <td class="figure" colSpan={FIGURES.length}>
+                {summary}
               </td>
-            ))}
+            )}
             <td class="remove">
               {onRemove && (
                 <IconButton icon="close" label={`Remove ${title}`} onClick={() => onRemove(name)} />
@@ -79,14 +89,9 @@ export function Legend({ series, traces, span, withFigures, onRemove }: Props) {
   );
 }
 
-function figuresOf(trace: Trace | undefined, { start, end }: Span): string[] {
-  const samples = trace?.samples.filter(({ ts }) => ts + trace.step >= start && ts <= end) ?? [];
-  const count = samples.reduce((sum, sample) => sum + sample.count, 0);
-  // A rollup does not count texts.
-  if (!trace || (trace.step > 0 && count === 0)) return ["", "", "", ""];
-  if (trace.isTimeline || count === 0) return ["", "", "", formatNumber(count)];
-  const min = Math.min(...samples.map((sample) => sample.min ?? Number(sample.value)));
-  const max = Math.max(...samples.map((sample) => sample.max ?? Number(sample.value)));
-  const mean = samples.reduce((sum, sample) => sum + Number(sample.value) * sample.count, 0) / count;
-  return [...[min, mean, max].map((figure) => formatValue(figure)), formatNumber(count)];
+function figuresOf({ samples, step, figures }: Trace, { start, end }: Span): string[] {
+  const inRange = samples.filter(({ ts }) => ts + step >= start && ts <= end);
+  const count = inRange.reduce((sum, sample) => sum + sample.count, 0);
+  const numbers = [figures?.min, figures?.average, figures?.max];
+  return [...numbers.map((figure) => (figure == null ? "" : formatValue(figure))), formatNumber(count)];
 }

@@ -2,7 +2,7 @@ import { formatDuration, formatTime, formatValue } from "../format";
 import { keyOf, type Sample } from "./history";
 import type { Cursor } from "./Plot";
 import { Swatch } from "./Swatch";
-import { breaksAfter, describe, indexAt, type Trace } from "./traces";
+import { describe, indexAt, type Trace } from "./traces";
 
 const OFFSET = 14;
 
@@ -10,7 +10,7 @@ const OFFSET = 14;
 export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; traces: Trace[] }) {
   const found = traces.map((trace) => ({ trace, sample: sampleAt(trace, ts) }));
   const only = found.length === 1 && !traces[0]?.isTimeline ? found[0]?.sample : undefined;
-  const step = Math.max(...traces.map((trace) => trace.step));
+  const step = Math.max(...traces.map((trace) => (trace.per ? 0 : trace.step)));
   // On the side of the pointer that has more room.
   const { clientWidth, clientHeight } = document.documentElement;
   const style = {
@@ -28,7 +28,9 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
           <Swatch color={trace.color} />
           <span class="name clipped">{trace.title}</span>
           <strong>{sample ? describe(trace, sample.value) : "No reading"}</strong>
+          {sample?.isPartial && <span class="muted">in part</span>}
           {!trace.isTimeline &&
+            !trace.per &&
             sample?.min !== undefined &&
             sample.max !== undefined &&
             sample.min < sample.max && (
@@ -44,8 +46,5 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
 
 function sampleAt(trace: Trace, ts: number): Sample | undefined {
   const index = indexAt(trace, ts);
-  const [before, after] = [trace.samples[index], trace.samples[index + 1]];
-  if (!before || ts > (trace.until[index] ?? 0)) return undefined;
-  const isReadingOnLine = !trace.isTimeline && trace.step === 0 && !breaksAfter(trace, index);
-  return isReadingOnLine && after && after.ts - ts < ts - before.ts ? after : before;
+  return ts > (trace.until[index] ?? 0) ? undefined : trace.samples[index];
 }

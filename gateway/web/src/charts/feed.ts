@@ -10,9 +10,9 @@ import { Offline, type HubClient } from "../api/client";
 import { messageOf } from "../api/hub";
 import { metricOf } from "../api/state";
 import { gatewayNow } from "../clock";
-import { exists, getHistory, keyOf, type History, type SeriesName } from "./history";
-import { DAY, inSteps, spanOf, type Range, type Span } from "./range";
-import { isTimeline } from "./traces";
+import { exists, type History } from "./history";
+import { load, type Request } from "./load";
+import { inSteps, spanOf } from "./range";
 
 export interface Feed {
   histories: History[] | null;
@@ -25,12 +25,8 @@ const LATEST_RELOAD_MS = 30_000;
 const IDLE_RELOAD_MS = 120_000; // an import changes the history, and not the state
 
 /** Gives the function that stops it. */
-export function followHistory(
-  client: HubClient,
-  series: SeriesName[],
-  range: Range,
-  show: (feed: Feed) => void,
-) {
+export function followHistory(client: HubClient, request: Request, show: (feed: Feed) => void) {
+  const { series, range } = request;
   const { step } = inSteps(spanOf(range, gatewayNow()));
   const pause = Math.min(Math.max(step, SOONEST_RELOAD_MS), LATEST_RELOAD_MS);
   let histories: History[] | null = null;
@@ -40,7 +36,7 @@ export function followHistory(
 
   function isDue(): boolean {
     const [now, then, age] = [client.snapshot, loaded.snapshot, Math.abs(Date.now() - loaded.at)];
-    if (now.connections !== then.connections || age > IDLE_RELOAD_MS) return true;
+    if (now.revision !== then.revision || age > IDLE_RELOAD_MS) return true;
     if (series.some((name) => exists(name, now.sensors) !== exists(name, then.sensors))) return true;
     const hasReported = series.some(
       ({ sensorId }) => now.sensors.get(sensorId) !== then.sensors.get(sensorId),
@@ -54,7 +50,7 @@ export function followHistory(
     isLoading = true;
     loaded = { at: Date.now(), snapshot: client.snapshot };
     try {
-      histories = await load(client, series, spanOf(range, gatewayNow()));
+      histories = await load(client, request);
       addLatest();
       if (!isStopped) show({ histories, error: null });
     } catch (error) {
@@ -91,28 +87,4 @@ export function followHistory(
     unsubscribe();
     clearInterval(timer);
   };
-}
-
-async function load(client: HubClient, series: SeriesName[], span: Span): Promise<History[]> {
-  const { sensors } = client.snapshot;
-  const steps = inSteps(span);
-  const known = series.filter((name) => exists(name, sensors)); // one unknown name would fail the whole call
-  const histories = await getHistory(client, known, steps);
-
-  // A door that has been shut since yesterday is still shut, so a timeline needs what came before it.
-  const timelines = histories.filter((h) => isTimeline(h, metricOf(sensors.get(h.sensorId), h.metric)));
-  if (timelines.length === 0 || steps.start <= 0) return histories;
-  const lookBack = { start: Math.max(1, steps.start - 7 * DAY), end: steps.start, points: 168 };
-  const earlier = new Map(
-    (await getHistory(client, timelines, lookBack)).map((h) => [keyOf(h), h.samples.at(-1)]),
-  );
-  for (const history of timelines) {
-    const latest = metricOf(sensors.get(history.sensorId), history.metric);
-    const last = latest && latest.ts < steps.start ? latest : earlier.get(keyOf(history));
-    // The mean of a step in which it switched does not say how that step ended.
-    if (last && (typeof last.value === "string" || Number.isInteger(last.value))) {
-      history.samples.unshift({ ts: last.ts, value: last.value, count: 0 });
-    }
-  }
-  return histories;
 }

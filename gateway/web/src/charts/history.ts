@@ -1,6 +1,6 @@
 /** Series, and their history in one shape whether or not the hub rolled it up. */
 
-import type { Point, Summary } from "../api/calls";
+import type { PeriodPoint, Point, SeriesHistory, Summary } from "../api/calls";
 import type { HubClient } from "../api/client";
 import { metricOf, type Sensors } from "../api/state";
 import type { Place } from "../shell/route";
@@ -14,17 +14,30 @@ export interface SeriesName {
 /** A reading, or the summary of one step. */
 export interface Sample {
   ts: number;
-  /** Of a step: the mean, or else the last text. */
+  /** Of a step: the average over time, or else the last text. */
   value: number | string;
   count: number;
   min?: number;
   max?: number;
+  /** A step's last number, which holds from then on. */
+  last?: number;
+  /** Of a bar: its end, and whether some of its time is unknown. */
+  end?: number;
+  isPartial?: boolean;
 }
 
+export type Kind = SeriesHistory["kind"];
+
 export interface History extends SeriesName {
+  kind: Kind;
   /** 0 if the samples are the readings themselves. */
   step: number;
   samples: Sample[];
+  /** Set if the samples are bars of a counter's increase: how long each is, such as "hour". */
+  per?: string;
+  /** The hub's figures for the whole range. */
+  figures?: PeriodPoint;
+  currency?: string | null;
 }
 
 export const MOST_SERIES = 12;
@@ -35,11 +48,11 @@ export async function getHistory(
   { start, end, points }: Span & { points: number },
 ): Promise<History[]> {
   if (series.length === 0) return [];
-  const names = series.map(({ sensorId, metric }) => ({ sensorId, metric }));
-  const answers = await client.call("getHistory", names, start, end, points);
-  return answers.map(({ sensorId, metric, step, points }) => ({
+  const answers = await client.call("getHistory", namesOf(series), start, end, points);
+  return answers.map(({ sensorId, metric, kind, step, points }) => ({
     sensorId,
     metric,
+    kind,
     step,
     samples: points.map(sampleOf),
   }));
@@ -47,8 +60,22 @@ export async function getHistory(
 
 function sampleOf(point: Point | Summary): Sample {
   if ("value" in point) return { ...point, count: 1 };
-  const { ts, mean, text, count, min, max } = point;
-  return { ts, value: mean ?? text ?? "", count, min: min ?? undefined, max: max ?? undefined };
+  const { ts, average, text, count, min, max, last } = point;
+  if (average == null || min == null || max == null) return { ts, value: text ?? "", count };
+  // The value held from before the step counts too, so the average can lie outside its readings.
+  return {
+    ts,
+    value: average,
+    count,
+    min: Math.min(min, average),
+    max: Math.max(max, average),
+    last: last ?? undefined,
+  };
+}
+
+/** As the hub takes them: it refuses any other field. */
+export function namesOf(series: SeriesName[]): SeriesName[] {
+  return series.map(({ sensorId, metric }) => ({ sensorId, metric }));
 }
 
 export function keyOf({ sensorId, metric }: SeriesName): string {

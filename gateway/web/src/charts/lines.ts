@@ -1,7 +1,8 @@
-/** Numbers as lines, each with a min-max band where it is rolled up. A second unit gets the right axis. */
+/** Numbers as lines, each with a min-max band where it is rolled up, and a counter's increase as bars. */
 
 import uPlot from "uplot";
 
+import { gatewayNow } from "../clock";
 import { axisStyle, colorVariable, themed, timeAxis } from "./look";
 import type { Drawing } from "./Plot";
 import { breaksAfter, type Trace } from "./traces";
@@ -16,14 +17,19 @@ export function unitsOf(traces: Trace[]): (string | null)[] {
   return [...new Set(traces.map((trace) => trace.unit))];
 }
 
+/** A second unit gets the right axis. */
 export function drawLines(traces: Trace[], height: number): Drawing {
   const units = unitsOf(traces);
   const scaleOf = (unit: string | null) => `y${units.indexOf(unit)}`;
   const colors = (trace: Trace) => themed(colorVariable(trace.color));
   return {
-    shape: JSON.stringify(traces.map(({ color, unit, step }) => [color, unit, step > 0])),
+    shape: JSON.stringify(traces.map(({ color, unit, step, kind }) => [color, unit, step > 0, kind])),
     height,
     data: uPlot.join(traces.map(toColumns)),
+    paint: (plot) => {
+      const bars = traces.filter((trace) => trace.per);
+      bars.forEach((trace, index) => paintBars(plot, trace, scaleOf(trace.unit), index, bars.length));
+    },
     options: () => ({
       axes: [
         timeAxis(),
@@ -42,8 +48,11 @@ export function drawLines(traces: Trace[], height: number): Drawing {
         ...traces.flatMap((trace): uPlot.Series[] => {
           const [scale, stroke] = [scaleOf(trace.unit), colors(trace)];
           const edge = { scale, show: trace.step > 0, width: 0, points: { show: false } };
+          if (trace.per) return Array.from({ length: 3 }, () => ({ ...edge, paths: () => null }));
+          const isHeld = trace.kind === "gauge" && trace.step === 0;
+          const paths = isHeld ? uPlot.paths.stepped?.({ align: 1 }) : uPlot.paths.linear?.();
           return [
-            { scale, stroke, width: 1.5, points: { size: 4, fill: stroke, space: 12, filter: dots } },
+            { scale, stroke, paths, width: 1.5, points: { size: 4, fill: stroke, space: 12, filter: dots } },
             edge,
             edge,
           ];
@@ -57,13 +66,34 @@ export function drawLines(traces: Trace[], height: number): Drawing {
   };
 }
 
-/** Times, means, mins and maxes. A null breaks the line, unlike the undefined that joining fills in. */
+/** Each series has its own part of the width. */
+function paintBars(plot: uPlot, trace: Trace, scale: string, place: number, places: number) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  ctx.fillStyle = themed(colorVariable(trace.color));
+  for (const { ts, end = ts, value, isPartial } of trace.samples) {
+    const [left, top] = [plot.valToPos(ts, "x", true), plot.valToPos(Number(value), scale, true)];
+    const width = (plot.valToPos(end, "x", true) - left) / places;
+    ctx.globalAlpha = isPartial ? 0.3 : 0.7;
+    ctx.fillRect(left + width * (place + 0.1), top, width * 0.8, plot.valToPos(0, scale, true) - top);
+  }
+  ctx.restore();
+}
+
+/** Times, averages, mins and maxes. A null breaks the line, unlike the undefined that joining fills in. */
 function toColumns(trace: Trace): uPlot.AlignedData {
-  const rows = trace.samples.flatMap(({ ts, value, min, max }, index) => {
+  const rows = trace.samples.flatMap(({ ts, value, min, max, count }, index) => {
     const middle = ts + trace.step / 2;
-    const row = [middle, Number(value), min ?? null, max ?? null];
-    const isLast = index === trace.samples.length - 1;
-    return breaksAfter(trace, index) && !isLast ? [row, [middle + 1, null, null, null]] : [row];
+    const figures = [Number(value), min ?? null, max ?? null];
+    // A held value runs level until the next step.
+    const heldTo = count === 0 ? Math.min(trace.until[index] ?? 0, gatewayNow()) - trace.step / 2 : 0;
+    const times = heldTo > middle ? [middle, heldTo] : [middle];
+    const isGap = breaksAfter(trace, index) && index < trace.samples.length - 1;
+    const gap = isGap ? [[Math.max(...times) + 1, null, null, null]] : [];
+    return [...times.map((time) => [time, ...figures]), ...gap];
   });
   return [0, 1, 2, 3].map((column) => rows.map((row) => row[column])) as uPlot.AlignedData;
 }

@@ -79,10 +79,11 @@ function paintLane(plot: uPlot, trace: Trace, top: number, now: number) {
     const width = Math.max(xOf(end) - left, 1);
     ctx.fillStyle = off;
     ctx.fillRect(left, top, width, BAR * px);
-    // A rolled-up step is as strong as the share of it that was on.
-    ctx.globalAlpha = typeof value === "string" ? 0.45 : value && 0.3 + 0.25 * Math.min(value, 1);
+    // A rolled-up step is filled as high as the share of it that was on.
+    const filled = typeof value === "string" ? BAR * px : value && Math.max(value * BAR * px, 2 * px);
+    ctx.globalAlpha = typeof value === "string" ? 0.45 : value < 1 ? 0.9 : 0.55;
     ctx.fillStyle = typeof value === "string" ? (colors.get(value) ?? on) : on;
-    ctx.fillRect(left, top, width, BAR * px);
+    ctx.fillRect(left, top + BAR * px - filled, width, filled);
     ctx.globalAlpha = 1;
     const text = describe(trace, value);
     ctx.fillStyle = ink;

@@ -1,7 +1,7 @@
 /** From a history to what is drawn: a line or a timeline, and where it breaks. */
 
 import { metricOf, type Metric, type Sensor } from "../api/state";
-import { formatValue } from "../format";
+import { formatShare, formatValue } from "../format";
 import type { History, Sample, SeriesName } from "./history";
 
 export interface Trace extends History {
@@ -22,22 +22,41 @@ const NEIGHBOURS = 8;
 export function toTrace(history: History, sensor: Sensor | undefined, title: string, color: number): Trace {
   const latest = metricOf(sensor, history.metric);
   const timeline = isTimeline(history, latest);
+  const unit = [latest?.unit, history.per && `per ${history.per}`].filter(Boolean).join(" ") || null;
+  const trace = { ...history, title, color, unit, isTimeline: timeline };
+  if (history.per) return { ...trace, until: history.samples.map(({ ts, end }) => end ?? ts) };
   const samples = timeline
-    ? history.samples
+    ? asStates(history.samples)
     : history.samples.filter(({ value }) => typeof value === "number");
   const until =
     timeline && reportsOnlyChanges(samples) && !sensor?.silentAfter
       ? samples.map((_, index) => samples[index + 1]?.ts ?? Infinity)
       : findSilences(samples, history.step, sensor?.silentAfter);
-  return { ...history, samples, title, color, unit: latest?.unit ?? null, isTimeline: timeline, until };
+  return { ...trace, ...holdLast(samples, until, history.step) };
 }
 
-/** Text, or on and off, which the hub stores as 1 and 0. */
-export function isTimeline({ samples }: History, latest: Metric | undefined): boolean {
-  if (!latest || typeof latest.value === "string") return true;
-  const isBit = (value: unknown) => value === 0 || value === 1;
-  const onlyBits = samples.every(({ value, min, max }) => isBit(min ?? value) && isBit(max ?? value));
-  return !latest.unit && isBit(latest.value) && onlyBits;
+export function isTimeline({ kind }: History, latest: Metric | undefined): boolean {
+  return kind === "state" || !latest || typeof latest.value === "string";
+}
+
+/** On and off are stored as 1 and 0. Other numbers name a state, as texts do, and have no average. */
+function asStates(samples: Sample[]): Sample[] {
+  const isBit = (value: unknown) => typeof value === "string" || value === 0 || value === 1;
+  if (samples.every(({ value, min, max }) => isBit(min ?? value) && isBit(max ?? value))) return samples;
+  return samples.map(({ ts, value, last, count }) => ({ ts, value: formatValue(last ?? value), count }));
+}
+
+/** A step's average stands only for that step. After it comes its last value. */
+function holdLast(samples: Sample[], until: number[], step: number): Pick<Trace, "samples" | "until"> {
+  const parts = samples.flatMap((sample, index): [Sample, number][] => {
+    const [{ last }, stepEnd, end] = [sample, sample.ts + step, until[index] ?? 0];
+    if (last === undefined || end <= stepEnd) return [[sample, end]];
+    return [
+      [sample, stepEnd],
+      [{ ts: stepEnd, value: last, min: last, max: last, count: 0 }, end],
+    ];
+  });
+  return { samples: parts.map(([sample]) => sample), until: parts.map(([, end]) => end) };
 }
 
 export function breaksAfter({ samples, until }: Trace, index: number): boolean {
@@ -54,7 +73,7 @@ export function describe(trace: Trace, value: number | string): string {
   if (!trace.isTimeline || typeof value === "string" || value < 0 || value > 1)
     return formatValue(value, trace.unit);
   if (Number.isInteger(value)) return value ? "On" : "Off";
-  return `On ${Math.round(100 * value)}%`;
+  return `On ${formatShare(value)}`;
 }
 
 export function isSame(a: SeriesName, b: SeriesName): boolean {
@@ -63,7 +82,9 @@ export function isSame(a: SeriesName, b: SeriesName): boolean {
 
 /** Such a sensor says nothing for as long as nothing happens, and that is no gap. */
 function reportsOnlyChanges(samples: Sample[]): boolean {
-  const repeats = samples.filter((sample, index) => sample.value === samples[index - 1]?.value).length;
+  const repeats = samples.filter(
+    ({ value, min, max }, i) => min === max && value === samples[i - 1]?.value,
+  ).length;
   return samples.length < NEIGHBOURS || repeats < samples.length / 2;
 }
 

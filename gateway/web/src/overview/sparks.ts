@@ -12,7 +12,7 @@ export type Sparks = ReadonlyMap<string, Sample[]>;
 interface Entry {
   sparks: Sparks;
   at: number;
-  connections: number;
+  revision: number;
   sensor: Sensor;
 }
 
@@ -70,17 +70,17 @@ export class SparkLoader {
   }
 
   private isDue({ sensorId, metrics }: Watcher): boolean {
-    const { sensors, connections } = this.client.snapshot;
+    const { sensors, revision } = this.client.snapshot;
     const entry = this.cache.get(sensorId);
     if (metrics.length === 0) return false;
-    if (entry?.connections !== connections || metrics.some((name) => !entry.sparks.has(name))) return true;
+    if (entry?.revision !== revision || metrics.some((name) => !entry.sparks.has(name))) return true;
     const isYoung = [...entry.sparks.values()].every((samples) => samples.length < YOUNG_POINTS);
     const isChanging = isYoung && entry.sensor !== sensors.get(sensorId);
     return Date.now() - entry.at > (isChanging ? YOUNG_REFRESH_MS : REFRESH_MS);
   }
 
   private async fetch(batch: Watcher[]) {
-    const { sensors, connections } = this.client.snapshot;
+    const { sensors, revision } = this.client.snapshot;
     const series = batch.flatMap(({ sensorId, metrics }) => metrics.map((metric) => ({ sensorId, metric })));
     const end = Math.ceil(gatewayNow() / STEP_MS) * STEP_MS;
     const histories = await getHistory(this.client, series, {
@@ -93,7 +93,7 @@ export class SparkLoader {
         histories.splice(0, metrics.length).map(({ metric, samples }) => [metric, samples]),
       );
       const sensor = sensors.get(sensorId);
-      if (sensor) this.cache.set(sensorId, { sparks, at: Date.now(), connections, sensor });
+      if (sensor) this.cache.set(sensorId, { sparks, at: Date.now(), revision, sensor });
       show(sparks);
     }
   }

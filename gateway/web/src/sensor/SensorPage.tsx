@@ -119,7 +119,7 @@ function MetricPanel({ sensorId, metric, range, isStale }: PanelProps) {
         <Reading metric={metric} />
         <PinButton series={series} range={range} compact />
       </header>
-      <Chart series={series} range={range} height={180} legend="none" onZoom={showRange} />
+      <Chart series={series} range={range} height={180} legend="summary" onZoom={showRange} />
     </section>
   );
 }

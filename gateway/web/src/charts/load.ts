@@ -1,0 +1,94 @@
+/** What a chart asks the hub for: the history, and the statistics that each kind of series needs beside it. */
+
+import type { HubClient } from "../api/client";
+import { metricOf } from "../api/state";
+import { gatewayNow } from "../clock";
+import { endOfPeriod } from "../statistics/calendar";
+import { getZone } from "../statistics/zone";
+import { exists, getHistory, namesOf, type History, type SeriesName } from "./history";
+import { DAY, HOUR, inSteps, MINUTE, spanOf, type Range, type Span } from "./range";
+
+export interface Request {
+  series: SeriesName[];
+  range: Range;
+  /** A counter's readings, in place of its increase. */
+  isRaw: boolean;
+  withFigures: boolean;
+}
+
+const MOST_BARS = 200;
+const MONTHS = { per: "month", step: 30 * DAY, period: "month", minutes: null } as const;
+const BARS = [
+  { per: "minute", step: MINUTE, period: "hour", minutes: 1 },
+  { per: "5 minutes", step: 5 * MINUTE, period: "hour", minutes: 5 },
+  { per: "15 minutes", step: 15 * MINUTE, period: "hour", minutes: 15 },
+  { per: "hour", step: HOUR, period: "hour", minutes: null },
+  { per: "day", step: DAY, period: "day", minutes: null },
+  { per: "week", step: 7 * DAY, period: "week", minutes: null },
+] as const;
+
+export async function load(client: HubClient, request: Request): Promise<History[]> {
+  const exact = spanOf(request.range, gatewayNow());
+  const span = { start: Math.max(1, Math.floor(exact.start)), end: Math.ceil(exact.end) };
+  const steps = inSteps(span);
+  // One unknown name would fail the whole call.
+  const known = request.series.filter((name) => exists(name, client.snapshot.sensors));
+  const histories = await getHistory(client, known, steps);
+  await Promise.all(
+    histories
+      .flatMap((history) => [
+        history.kind === "state" && steps.start > 1 ? addEarlierState(client, history, steps.start) : null,
+        history.kind === "counter" && !request.isRaw ? replaceByIncrease(client, history, span) : null,
+        request.withFigures ? addFigures(client, history, span) : null,
+      ])
+      .filter((loading) => loading !== null),
+  );
+  return histories;
+}
+
+/** A door that has been shut since last year is still shut. */
+async function addEarlierState(client: HubClient, history: History, start: number) {
+  const [answer] = await client.call("getStatistics", namesOf([history]), start - 1, start, "all");
+  const [state] = Object.keys(answer?.points[0]?.durations ?? {});
+  if (state === undefined) return;
+  const latest = metricOf(client.snapshot.sensors.get(history.sensorId), history.metric);
+  const isNumber = typeof latest?.value === "number" && String(Number(state)) === state;
+  history.samples.unshift({ ts: start - 1, value: isNumber ? Number(state) : state, count: 0 });
+}
+
+/** With one reading there is no increase yet, and that reading is still shown. */
+async function replaceByIncrease(client: HubClient, history: History, { start, end }: Span) {
+  const { per, step, period, minutes } = BARS.find(({ step }) => (end - start) / step <= MOST_BARS) ?? MONTHS;
+  const zone = await getZone(client);
+  // Further on both sides, so that the bars at the edges are whole.
+  const [from, to] = [Math.max(1, start - 2 * step), end + 2 * step];
+  const [answer] = await client.call(
+    "getStatistics",
+    namesOf([history]),
+    from,
+    to,
+    period,
+    zone,
+    null,
+    null,
+    minutes,
+  );
+  const bars = (answer?.points ?? []).map(({ ts, increase, coverage }) => ({
+    ts,
+    end: minutes ? ts + step : endOfPeriod(ts, period, zone),
+    value: increase ?? 0,
+    min: 0,
+    max: increase ?? 0,
+    count: 1,
+    isPartial: coverage < 0.99,
+  }));
+  const samples = bars.filter((bar) => bar.end > start && bar.ts < end);
+  if (samples.length > 0) Object.assign(history, { per, step, samples });
+}
+
+/** The hub refuses them for a text with too many different values, which can still be drawn. */
+async function addFigures(client: HubClient, history: History, { start, end }: Span) {
+  const [answer] = await client.call("getStatistics", namesOf([history]), start, end, "all").catch(() => []);
+  history.figures = answer?.points[0];
+  history.currency = answer?.currency;
+}

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 
 import type { HubClient } from "../api/client";
 import { useHub, useLive } from "../api/hub";
+import { DeclareButton } from "../tags/controls";
 import { Icon } from "../ui/Icon";
 import { PageHeader } from "../ui/PageHeader";
 import type { Device } from "./device";
@@ -37,6 +38,7 @@ export function AddDevice() {
   return (
     <div class="add-device stack">
       <PageHeader title="Add a device" summary={summary}>
+        <DeclareButton />
         {device && (
           <button onClick={startOver}>
             <Icon name="plus" /> Add another

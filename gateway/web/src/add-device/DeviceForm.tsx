@@ -27,7 +27,7 @@ export function DeviceForm({ onAdded }: { onAdded: (device: Device) => void }) {
   const filters = readFilters(filtersText);
   const fault = topic ? kind.faultIn(topic) : null;
   const isCovered = filters.some((filter) => covers(filter, kind.reportsOn(topic)));
-  const isTaken = useLive((hub) => sensorsOf(kind, topic, hub.sensors).length > 0);
+  const isTaken = useLive((hub) => sensorsOf(kind, topic, hub.sensors).some(({ declared }) => !declared));
 
   function choose(chosen: Kind) {
     setKind(chosen);

@@ -25,11 +25,12 @@ export interface Metric extends Latest {
   decimals: number;
 }
 
-export interface Sensor extends Omit<SensorState, "metrics"> {
+export interface Sensor extends Omit<SensorState, "metrics" | "tags"> {
   id: string;
   /** Its label, or else its id. */
   name: string;
   metrics: Metric[];
+  tags: ReadonlyMap<string, string>;
   source: SensorState;
 }
 
@@ -67,7 +68,8 @@ function readSensor(id: string, source: SensorState, before?: Sensor): Sensor {
   const known = new Map(before?.metrics.map((metric) => [metric.name, metric]));
   const metrics = Object.entries(source.metrics).map(([name, m]) => readMetric(name, m, known.get(name)));
   metrics.sort((a, b) => collator.compare(a.name, b.name));
-  return { ...source, id, name: source.label || id, metrics, source };
+  const tags = new Map(Object.entries(source.tags ?? {}));
+  return { ...source, id, name: source.label || id, metrics, tags, source };
 }
 
 function readMetric(name: string, latest: Latest, before?: Metric): Metric {

@@ -1,12 +1,14 @@
 import "./overview.css";
 
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 
 import { useHub, useLive } from "../api/hub";
 import { metricOf, type Sensor } from "../api/state";
 import { formatCount, formatNumber } from "../format";
 import { matches, wordsOf } from "../search";
 import { adjust, useRoute } from "../shell/route";
+import { DeclareButton, SelectionBar } from "../tags/controls";
+import { groupBy, valuesByName } from "../tags/tags";
 import { Empty } from "../ui/Empty";
 import { Link } from "../ui/Link";
 import { PageHeader } from "../ui/PageHeader";
@@ -18,6 +20,8 @@ import { SensorGrid } from "./SensorGrid";
 const MOST_METRICS_OFFERED = 100;
 
 export function Overview() {
+  const { isAdmin } = useHub();
+  const [selected, setSelected] = useState<ReadonlySet<string> | null>(null);
   const byId = useLive((hub) => hub.sensors);
   const alerts = useLive((hub) => hub.alerts);
   const isLive = useLive((hub) => hub.link === "live");
@@ -34,14 +38,23 @@ export function Overview() {
   const found = sensors.filter((sensor) => (!only || metricOf(sensor, only)) && mentions(sensor, words));
   const alerting = found.filter(({ id }) => firing.has(id));
   const ordered = [...alerting, ...found.filter(({ id }) => !firing.has(id))];
-  const groups = [
+  const filters = [
     { id: "", title: "All", sensors: ordered },
     { id: "online", title: "Online", sensors: ordered.filter(({ presence }) => presence === "online") },
     { id: "stale", title: "Stale", sensors: ordered.filter(({ presence }) => presence !== "online") },
     { id: "alerting", title: "Alerting", sensors: alerting },
   ];
-  const shown = groups.find(({ id }) => id === show)?.sensors ?? ordered;
+  const shown = filters.find(({ id }) => id === show)?.sensors ?? ordered;
   const filter = (name: string) => (value: string) => adjust({ [name]: value }, { replace: true });
+  const tagNames = [...valuesByName(sensors).keys()];
+  const grouping = route.has("ungrouped") ? "" : (route.get("group") ?? "room");
+  const groupedBy = tagNames.includes(grouping) ? grouping : "";
+
+  function select(some: Sensor[], isSelected: boolean) {
+    const ids = new Set(selected);
+    for (const { id } of some) ids[isSelected ? "add" : "delete"](id);
+    setSelected(ids);
+  }
 
   return (
     <div class="overview">
@@ -53,7 +66,7 @@ export function Overview() {
         <Segmented
           label="Show"
           value={show}
-          options={groups.map(({ id, title, sensors }) => [
+          options={filters.map(({ id, title, sensors }) => [
             id,
             id ? `${title} ${formatNumber(sensors.length)}` : title,
           ])}
@@ -71,10 +84,20 @@ export function Overview() {
             </option>
           ))}
         </select>
+        {tagNames.length > 0 && <GroupPicker names={tagNames} value={groupedBy} />}
         <SearchBox label="Search sensors" value={search} onChange={filter("q")} />
+        {isAdmin && (
+          <button aria-pressed={selected !== null} onClick={() => setSelected(selected ? null : new Set())}>
+            Select
+          </button>
+        )}
       </PageHeader>
       {shown.length > 0 ? (
-        <SensorGrid sensors={shown} {...{ firing, isLive, only }} />
+        <SensorGrid
+          groups={groupBy(groupedBy, shown)}
+          selection={selected ? { ids: selected, set: select } : undefined}
+          {...{ firing, isLive, only }}
+        />
       ) : (
         <Empty
           title={
@@ -86,7 +109,28 @@ export function Overview() {
           <Link to={{ view: "overview" }}>Show all sensors</Link>
         </Empty>
       )}
+      {selected && (
+        <SelectionBar
+          sensors={sensors.filter(({ id }) => selected.has(id))}
+          onSelectAll={() => select(shown, true)}
+          onDone={() => setSelected(null)}
+        />
+      )}
     </div>
+  );
+}
+
+function GroupPicker({ names, value }: { names: string[]; value: string }) {
+  const pick = (group: string) => adjust({ group, ungrouped: group ? null : "1" }, { replace: true });
+  return (
+    <select aria-label="Group" value={value} onChange={(event) => pick(event.currentTarget.value)}>
+      <option value="">No groups</option>
+      {names.map((name) => (
+        <option key={name} value={name}>
+          By {name}
+        </option>
+      ))}
+    </select>
   );
 }
 
@@ -96,9 +140,13 @@ function NoSensors() {
     <Empty title="No sensors yet" level={1}>
       <p>A sensor appears here with its first reading. There is nothing to set up for it but a token.</p>
       {isAdmin && (
-        <Link to={{ view: "add-device" }} class="button primary">
-          Add your first device
-        </Link>
+        <div class="row">
+          {" "}
+          <Link to={{ view: "add-device" }} class="button primary">
+            Add your first device
+          </Link>
+          <DeclareButton />
+        </div>
       )}
     </Empty>
   );
@@ -106,7 +154,13 @@ function NoSensors() {
 
 function mentions(sensor: Sensor, words: string[]): boolean {
   return (
-    words.length === 0 || matches(words, [sensor.id, sensor.name, ...sensor.metrics.map(({ name }) => name)])
+    words.length === 0 ||
+    matches(words, [
+      sensor.id,
+      sensor.name,
+      ...sensor.tags.values(),
+      ...sensor.metrics.map(({ name }) => name),
+    ])
   );
 }
 

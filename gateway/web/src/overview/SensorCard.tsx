@@ -13,6 +13,7 @@ interface Props {
   sensor: Sensor;
   age: string;
   isFiring: boolean;
+  isInGroup: boolean;
   /** Without a connection, nobody can say that a sensor is online. */
   isLive: boolean;
   /** The metric that the overview is filtered to, if any. */
@@ -24,10 +25,17 @@ const HOUSEKEEPING = /battery|rssi|snr|linkquality|uptime|heap|wifi|version/i;
 
 /** In rem. The grid must know it without drawing the card, and overview.css must agree. */
 export function cardHeight(sensor: Sensor, only: string): number {
-  return 5.625 + 2.125 * (only ? 1 : Math.min(sensor.metrics.length, MOST_ROWS));
+  return 5.625 + 2.125 * (only ? 1 : Math.min(sensor.metrics.length || 1, MOST_ROWS));
 }
 
-export const SensorCard = memo(function SensorCard({ sensor, age, isFiring, isLive, only }: Props) {
+export const SensorCard = memo(function SensorCard({
+  sensor,
+  age,
+  isFiring,
+  isInGroup,
+  isLive,
+  only,
+}: Props) {
   const presence = isLive ? sensor.presence : "unknown";
   const metrics = only ? sensor.metrics.filter(({ name }) => name === only) : fitting(sensor.metrics);
   const hidden = only ? 0 : sensor.metrics.length - metrics.length;
@@ -38,7 +46,7 @@ export const SensorCard = memo(function SensorCard({ sensor, age, isFiring, isLi
       class={`card panel ${presence === "online" ? "" : "stale"} ${isFiring ? "firing" : ""}`}
       aria-label={sensor.name}
     >
-      <h2 class="clipped">
+      <h2 class="clipped" aria-level={isInGroup ? 3 : undefined}>
         <Link to={{ view: "sensor", id: sensor.id }} title={sensor.id}>
           <span class="muted clipped">{sensor.name.slice(0, nameStart)}</span>
           <span class="clipped">{sensor.name.slice(nameStart)}</span>
@@ -55,11 +63,12 @@ export const SensorCard = memo(function SensorCard({ sensor, age, isFiring, isLi
         ))}
       </dl>
       {hidden > 0 && <p class="metric more muted">and {formatCount(hidden, "more metric")}</p>}
+      {sensor.lastSeen === 0 && <p class="metric more muted">No reading yet</p>}
       <footer>
         <PresenceLabel presence={presence} />
         {isFiring && <span class="tag bad">Alert</span>}
         {sensor.clockOff && <ClockWarning />}
-        <time title={formatTime(sensor.lastSeen)}>{age}</time>
+        {sensor.lastSeen > 0 && <time title={formatTime(sensor.lastSeen)}>{age}</time>}
       </footer>
     </article>
   );

@@ -4,12 +4,21 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Sensor } from "../api/state";
 import { useNow } from "../clock";
-import { formatAge } from "../format";
+import { formatAge, formatCount, formatNumber } from "../format";
+import type { Group } from "../tags/tags";
 import { useWidth } from "../ui/measure";
+import { GAP, layOut } from "./layout";
 import { cardHeight, SensorCard } from "./SensorCard";
 
+interface Selection {
+  ids: ReadonlySet<string>;
+  set: (sensors: Sensor[], isSelected: boolean) => void;
+}
+
 interface Props {
-  sensors: Sensor[];
+  groups: Group[];
+  /** While sensors are being selected. */
+  selection?: Selection;
   firing: ReadonlySet<string>;
   isLive: boolean;
   only: string;
@@ -17,11 +26,10 @@ interface Props {
 
 // All lengths are in rem.
 const NARROWEST_CARD = 19;
-const GAP = 1;
 const BEYOND_SCREEN = 20; // more than a row, so that the Tab key always has a next card to go to
 const SCROLL_STEP = 4;
 
-export function SensorGrid({ sensors, firing, isLive, only }: Props) {
+export function SensorGrid({ groups, selection, firing, isLive, only }: Props) {
   const now = useNow();
   const box = useRef<HTMLDivElement>(null);
   const [rem] = useState(() => parseFloat(getComputedStyle(document.documentElement).fontSize));
@@ -40,7 +48,8 @@ export function SensorGrid({ sensors, firing, isLive, only }: Props) {
   }, [rem]);
 
   const [from, to] = [screenTop - BEYOND_SCREEN, screenTop + innerHeight / rem + BEYOND_SCREEN];
-  const { shown, above, heights, total } = layOut(sensors, columns, only, from, to);
+  const heightOf = (sensor: Sensor) => cardHeight(sensor, only);
+  const { cells, above, heights, total } = layOut(groups, columns, heightOf, [from, to]);
   return (
     <div ref={box} class="cards-room" style={{ height: `${total}rem`, paddingTop: `${above}rem` }}>
       <div
@@ -50,30 +59,59 @@ export function SensorGrid({ sensors, firing, isLive, only }: Props) {
         }}
       >
         {width > 0 &&
-          shown.map((sensor) => (
-            <SensorCard
-              key={sensor.id}
-              {...{ sensor, isLive, only }}
-              age={formatAge(now - sensor.lastSeen)}
-              isFiring={firing.has(sensor.id)}
-            />
+          cells.map(({ group, sensor, row, column, span }) => (
+            <div
+              key={sensor ? `sensor ${sensor.id}` : `group ${group.sensors[0]?.id}`}
+              class="cell"
+              style={{ gridArea: `${row + 1} / ${column + 1} / auto / span ${span}` }}
+            >
+              {sensor ? (
+                <>
+                  {selection && (
+                    <Tick label={`Select ${sensor.name}`} sensors={[sensor]} selection={selection} />
+                  )}
+                  <SensorCard
+                    {...{ sensor, isLive, only }}
+                    age={formatAge(now - sensor.lastSeen)}
+                    isFiring={firing.has(sensor.id)}
+                    isInGroup={group.title !== ""}
+                  />
+                </>
+              ) : (
+                <Heading {...{ group, selection }} />
+              )}
+            </div>
           ))}
       </div>
     </div>
   );
 }
 
-function layOut(sensors: Sensor[], columns: number, only: string, from: number, to: number) {
-  const layout = { shown: [] as Sensor[], heights: [] as number[], above: 0, total: 0 };
-  for (let index = 0; index < sensors.length; index += columns) {
-    const row = sensors.slice(index, index + columns);
-    const height = Math.max(...row.map((sensor) => cardHeight(sensor, only)));
-    if (layout.total + height < from) layout.above += height + GAP;
-    else if (layout.total < to) {
-      layout.shown.push(...row);
-      layout.heights.push(height);
-    }
-    layout.total += height + GAP;
-  }
-  return layout;
+function Heading({ group: { title, sensors }, selection }: { group: Group; selection?: Selection }) {
+  const offline = sensors.filter(({ presence }) => presence === "offline").length;
+  return (
+    <div class="group-heading">
+      {selection && <Tick label={`Select all in ${title}`} {...{ sensors, selection }} />}
+      <h2 class="clipped">{title}</h2>
+      <span class="muted">
+        {formatCount(sensors.length, "sensor")}
+        {offline > 0 && `, ${formatNumber(offline)} offline`}
+      </span>
+    </div>
+  );
+}
+
+function Tick({ label, sensors, selection }: { label: string; sensors: Sensor[]; selection: Selection }) {
+  const count = sensors.filter(({ id }) => selection.ids.has(id)).length;
+  return (
+    <label class="tick">
+      <input
+        type="checkbox"
+        aria-label={label}
+        checked={count === sensors.length}
+        indeterminate={count > 0 && count < sensors.length}
+        onChange={(event) => selection.set(sensors, event.currentTarget.checked)}
+      />
+    </label>
+  );
 }

@@ -14,6 +14,7 @@ import { FiringAlerts } from "../overview/FiringAlerts";
 import { ClockWarning, PresenceLabel, Reading } from "../overview/Reading";
 import { matches, wordsOf } from "../search";
 import { useRoute } from "../shell/route";
+import { TagList } from "../tags/controls";
 import { Empty } from "../ui/Empty";
 import { Icon } from "../ui/Icon";
 import { Link } from "../ui/Link";
@@ -49,9 +50,11 @@ function Details({ sensor }: { sensor: Sensor }) {
   const summary = (
     <span class="row sensor-facts">
       <PresenceLabel presence={presence} />
-      <span>
-        Last heard <Age ts={sensor.lastSeen} />
-      </span>
+      {sensor.lastSeen > 0 && (
+        <span>
+          Last heard <Age ts={sensor.lastSeen} />
+        </span>
+      )}
       {sensor.label && <span>{sensor.id}</span>}
       {sensor.clockOff && <ClockWarning />}
     </span>
@@ -75,7 +78,14 @@ function Details({ sensor }: { sensor: Sensor }) {
             </>
           )}
         </PageHeader>
-        <RangeBar range={range} />
+        <TagList sensor={sensor} />
+        {sensor.lastSeen > 0 ? (
+          <RangeBar range={range} />
+        ) : (
+          <Empty title="No reading yet">
+            <p>Its charts appear here once a device reports as “{sensor.id}”.</p>
+          </Empty>
+        )}
         <div class="metric-panels">
           {metrics.map((metric) => (
             <MetricPanel

@@ -29,6 +29,7 @@ export function Field({
 
 interface TextProps extends Bound<string> {
   required?: boolean;
+  readOnly?: boolean;
   placeholder?: string;
   maxLength?: number;
   pattern?: string;

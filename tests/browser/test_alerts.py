@@ -169,3 +169,66 @@ async def test_a_viewer_only_looks_at_alerts(server, visit, call, report):
     await expect(table(page, "Firing alerts")).to_contain_text("Hot")
     await expect(table(page, "Rules")).to_contain_text("1 firing")
     await expect(page.get_by_role("main").get_by_role("button")).to_have_text(["Now", "History"])
+
+
+@pytest.mark.parametrize(
+    ("condition", "fields", "listed", "message"),
+    [
+        (
+            "rises",
+            {"Measurement": "energy", "By more than": "2,5", "Within": "10"},
+            "energy rises by more than 2.5 within 10 min",
+            "energy has risen by 4 kWh within 10 min, more than 2.5 kWh",
+        ),
+        (
+            "total",
+            {"Measurement": "energy", "More than": "3"},
+            "energy totals more than 3 in a year",
+            "energy totals 4 kWh this year, more than 3 kWh",
+        ),
+        (
+            "cost",
+            {"Measurement": "energy", "More than": "1"},
+            "energy costs more than 1 in a year",
+            "energy has cost 2.00 € this year, more than 1.00 €",
+        ),
+        (
+            "duration",
+            {"Measurement": "relay", "More than, in all": "0"},
+            "relay is on for more than 0 s in a year",
+            "relay has been on for",
+        ),
+    ],
+)
+async def test_a_rule_on_a_change_or_a_total_by_tags(
+    page, call, report, check_accessibility, condition, fields, listed, message
+):
+    for sensor, room in (("pump", "Cellar"), ("oven", "Kitchen")):
+        report(sensor, {"energy": 100}, unit="kWh")
+        report(sensor, {"relay": 1})
+        call("setTags", sensorId=sensor, tags={"room": room})
+        call(
+            "setTariff", sensorId=sensor, metric="energy", tariff={"currency": "€", "rates": [{"price": 0.5}]}
+        )
+    await press(page, "New rule")
+    await page.get_by_label("Name").fill("Much")
+    await page.get_by_text("Only sensors with certain tags").click()
+    await page.get_by_label("room").select_option("Cellar")
+    await expect(page.get_by_text("Matches 1 sensor.")).to_be_visible()
+    await page.get_by_label("Alert when it").select_option(condition)
+    if condition != "rises":
+        await page.get_by_label("Period").select_option("year")
+    for label, text in fields.items():
+        await page.get_by_label(label, exact=True).fill(text)
+    await check_accessibility(page)
+    await submit(page, "Save rule")
+    await expect(table(page, "Rules")).to_contain_text(f"All sensors with room: Cellar{listed}")
+
+    for sensor in ("oven", "pump"):
+        report(sensor, {"energy": 104}, unit="kWh")
+    await expect(table(page, "Firing alerts")).to_contain_text(message)
+    before = call("listAlertRules"), call("listAlerts")
+    assert [alert["sensorId"] for alert in before[1]] == ["pump"]
+    await press(page, "Edit Much")
+    await submit(page, "Save rule")
+    assert (call("listAlertRules"), call("listAlerts")) == before

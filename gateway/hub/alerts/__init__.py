@@ -2,6 +2,8 @@
 
 rules, actions           what a user asks for
 rulebook, watches        which rules a reading concerns, and when each fires and resolves
+measured_watches         the same for totals and changes, which are judged from history:
+measures, checks         what is worked out, and one at a time
 firing, mutes, events    what is firing, and what has happened
 publisher                actions, and the guards against their loops
 deliveries               notifications and tool calls: stored and retried
@@ -10,6 +12,7 @@ feature, destinations    the calls
 
 No step up to the queued action awaits, so an alert, its history and its actions are in the same commit
 as the reading that caused them. That is why each happens once, whenever the gateway is killed.
+A total or a change is judged just after that commit, and again at every start.
 """
 
 from gateway.hub.alerts.destinations import Destinations

@@ -22,6 +22,9 @@ _PAGE = """
     WHERE id < :before AND (:rule IS NULL OR rule = :rule) AND (:sensor IS NULL OR sensor_id = :sensor)
     ORDER BY id DESC LIMIT :limit
 """
+_RENAME = """
+    UPDATE alert_events SET sensor_id = :new, json = json_set(json, '$.sensorId', :new) WHERE sensor_id = :old
+"""
 MAX_ID = 2**53
 _EVENTS_PER_COMMIT = 2_000
 ROW_BYTES = 200  # roughly, of an event or an alert, apart from its message
@@ -64,6 +67,12 @@ class EventLog:
         self._unsaved.append(event)
         self._database.changed(ROW_BYTES + len(event.message or ""))
         return event
+
+    def rename(self, old_id: str, new_id: str) -> None:
+        for event in self._unsaved:
+            if event.sensor_id == old_id:
+                event.sensor_id = new_id
+        self._database.write(_RENAME, {"old": old_id, "new": new_id})
 
     def _write(self) -> None:
         events, self._unsaved = self._unsaved, []

@@ -14,6 +14,7 @@ from gateway.hub.alerts.actions import Action
 from gateway.hub.alerts.destinations import Destinations
 from gateway.hub.alerts.events import Event, EventId, PageSize
 from gateway.hub.alerts.firing import Alert, FiringAlerts
+from gateway.hub.alerts.measures import Measures
 from gateway.hub.alerts.mutes import Mute
 from gateway.hub.alerts.publisher import Outgoing, Publisher
 from gateway.hub.alerts.rulebook import Rulebook
@@ -22,16 +23,24 @@ from gateway.hub.alerts.rules import (
     DestinationName,
     Rule,
     RuleName,
+    RulePeriod,
     Seconds,
     Threshold,
+    Window,
     is_filter,
 )
 from gateway.hub.decoders.redaction import Mask
+from gateway.hub.history import History
 from gateway.hub.ingest import Ingest
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.reports import Name
+from gateway.hub.series.tags import Tags
+from gateway.hub.statistics import Statistics
+from gateway.hub.tags import SensorTags
+from gateway.hub.tags.feature import trimmed
 from gateway.limits import DAY
 from gateway.storage import Migrations, Repair
+from gateway.times import now_ms
 
 _TABLES = "; ".join(part.SCHEMA for part in (firing, events, mutes, rulebook, watches))
 _RENAME_TASKS = renaming_callback("_publish_for_alert", "Alerts.run_action")
@@ -55,6 +64,10 @@ class ListedRule(TypedDict):
     metric: str | None
     holdSeconds: float
     hysteresis: float
+    tags: dict[str, str]
+    withinSeconds: float | None
+    period: RulePeriod | None
+    state: Threshold | None
     notify: NotRequired[tuple[str, ...]]
     onFire: NotRequired[Action | None]
     onResolve: NotRequired[Action | None]
@@ -73,15 +86,36 @@ class Unmuted(TypedDict):
 class Alerts(Feature):
     schema = (Migrations("alerts", (_TABLES, _RENAME_TASKS, rulebook.ADD_IS_CHANGING)), _REPAIR)
 
-    def __init__(self, agent: Agent, sensors: Sensors, ingest: Ingest, destinations: Destinations) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        history: History,
+        sensors: Sensors,
+        tags: SensorTags,
+        statistics: Statistics,
+        ingest: Ingest,
+        destinations: Destinations,
+    ) -> None:
         self._agent = agent
         self._catalog = sensors.catalog
         self._destinations = destinations
         self._being_set: list[Rule] = []  # what these name may not be deleted meanwhile
         publisher = Publisher(agent, destinations.deliveries, self.run_action)
         self._alerts = FiringAlerts(agent, self._catalog, publisher, destinations.deliveries)
-        self._rulebook = Rulebook(agent, self._catalog, self._alerts, ingest.observers)
-        sensors.on_delete.append(self._rulebook.forget)
+        self._measures = Measures(history, statistics)
+        self._rulebook = rules = Rulebook(
+            agent, self._catalog, self._alerts, self._measures, ingest.observers
+        )
+        sensors.on_delete.append(rules.forget)
+        sensors.on_declared.append(rules.follow_declared)
+        sensors.on_rename.insert(0, rules.expect_rename)
+        sensors.on_rename.append(rules.rename)
+        sensors.on_import.append(rules.doubt)
+        tags.on_change.append(rules.follow_tags)
+        history.on_edit.append(lambda series, start, end: rules.doubt(series))
+        history.settings.on_change.append(rules.doubt)
+        statistics.on_zone_change.append(rules.doubt_all)
+        agent.steady_date.on_jump.append(rules.doubt_all)
         destinations.rules_notifying = self._rules_notifying
 
     def wake_after(self) -> float:
@@ -110,6 +144,10 @@ class Alerts(Feature):
         notify: Annotated[tuple[DestinationName, ...], Meta(max_length=100)] = (),
         on_fire: Action | None = None,
         on_resolve: Action | None = None,
+        tags: Tags | None = None,
+        within_seconds: Window | None = None,
+        period: RulePeriod | None = None,
+        state: Threshold | None = None,
     ) -> ListedRule:
         """Add a rule, or replace the one of this name, and judge the current values by it.
 
@@ -117,14 +155,33 @@ class Alerts(Feature):
         to any. An alert fires once the condition has held for `holdSeconds`, and resolves once the value
         is back by `hysteresis`. `notify` names destinations; `onFire` and `onResolve` each either
         publish an MQTT message, {topic, payload, retain}, or call a tool of one of the hub's MCP servers,
-        {server, tool, arguments}.
+        {server, tool, arguments}. With `tags`, it covers only the sensors that have all of them.
+
+        "rises" and "falls" fire on a change of more than `threshold` in `withinSeconds`. Three fire on more
+        than `threshold` in the current `period`, as getStatistics counts it: "total", a counter's increase
+        or a gauge's integral (Wh for W); "cost"; and "duration", the seconds in `state`, by default on.
         """
         metric = metric or (None if condition == "silent" else "value")
         notify = tuple(dict.fromkeys(notify))
+        state = 1 if state is None and condition == "duration" else state
         rule = Rule(
-            name, sensor, condition, threshold, metric, hold_seconds, hysteresis, notify, on_fire, on_resolve
+            name,
+            sensor,
+            condition,
+            threshold,
+            metric,
+            hold_seconds,
+            hysteresis,
+            notify,
+            on_fire,
+            on_resolve,
+            trimmed(tags or {}),
+            within_seconds,
+            period,
+            state,
         )
         rule.check()
+        await self._measures.check_suits(rule, now_ms())
         if not is_filter(sensor) and sensor not in self._catalog.states:
             raise BadRequest(
                 f"There is no sensor {sensor!r}. In a pattern, + and # each fill a level, and # comes last"
@@ -209,10 +266,8 @@ class Alerts(Feature):
         Its alerts still fire, and still run their actions. The result's `until` is in Unix milliseconds.
         """
         muted = self._rulebook.get(rule)
-        if sensor_id is not None:
-            self._catalog.get_sensor(sensor_id)
-            if not muted.covers(sensor_id):
-                raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
+        if sensor_id is not None and not muted.selects(self._catalog.get_sensor(sensor_id)):
+            raise BadRequest(f"The rule {rule!r} does not cover the sensor {sensor_id!r}")
         until = None if seconds is None else int((self._agent.steady_date.time() + seconds) * 1000)
         mute = Mute(rule, sensor_id, until)
         await self._alerts.mute(mute, _token_name())

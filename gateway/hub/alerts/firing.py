@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.hub.alerts import wording
@@ -44,6 +45,7 @@ class Firing(Struct, gc=False):
     alert: Alert  # what anyone may see
     notify: tuple[str, ...]  # the destinations that should know
     told: list[str] = []  # those that do, and so will hear of its end
+    fired_as: str | None = None  # the sensor's id then, if it has been renamed
 
 
 class FiringAlerts:
@@ -73,7 +75,7 @@ class FiringAlerts:
                 self._hub.log.warning("too_many_alerts", rule=rule.name, sensor=sensor_id)
             return
         if reading:
-            message = wording.of_reading(reading, rule.condition, rule.threshold)
+            message = wording.of_reading(reading, rule, has_fired=True)
         else:
             message = wording.of_silence(rule.metric, rule.hold_seconds)
         event = self.events.add(Event("fired", rule.name, sensor_id, message=message), reading)
@@ -103,13 +105,28 @@ class FiringAlerts:
         del self.by_id[str(alert_id)]
         self._note(alert_id, None)
 
-        message, reading = (cause, None) if isinstance(cause, str) else (wording.of_reading(cause), cause)
+        reading = None if isinstance(cause, str) else cause
+        message = wording.of_reading(reading, rule, has_fired=False) if reading else str(cause)
         event = Event("resolved", rule.name, sensor_id, alert_id=alert_id, message=message)
         self.events.add(event, reading)
         for destination in firing.told:  # muted or not: whoever heard it begin must hear it end
             self._notify(destination, firing.alert, "resolved", message)
         if rule.on_resolve and not (rule.has_shared_switch and self.by_rule[rule.name]):
+            # It must switch off what `on_fire` switched on, whatever the sensor is called by now.
+            event = replace(event, sensor_id=firing.fired_as or sensor_id)
             self.publisher.add(rule, rule.on_resolve, event, self.publisher.depth)
+
+    def move(self, rule: str, old_id: str, new_id: str) -> None:
+        firing = self.by_rule[rule].pop(old_id)
+        firing.alert["sensorId"], firing.fired_as = new_id, firing.fired_as or old_id
+        self._remember(firing)
+        self._save(firing)
+
+    def announce_anew(self, sensor_id: str) -> None:
+        """Its mutes may have changed."""
+        for by_sensor in self.by_rule.values():
+            if firing := by_sensor.get(sensor_id):
+                self._announce(firing)
 
     async def rule_changed(self, rule: Rule) -> None:
         """A destination that was added hears of what is already firing."""

@@ -44,7 +44,7 @@ class Mutes:
             return None
         keys = (rule, None), (rule, sensor_id)
         mutes = [self._shifted(mute, 1) for key in keys if (mute := self._mutes.get(key))]
-        return max(mutes, key=lambda mute: mute.until or float("inf"), default=None)
+        return max(mutes, key=_end_of, default=None)
 
     def add(self, mute: Mute) -> None:
         if earlier := self._mutes.get((mute.rule, mute.sensor_id)):
@@ -59,6 +59,13 @@ class Mutes:
         key = (mute.rule, mute.sensor_id or "")
         self._database.write("DELETE FROM alert_mutes WHERE rule = ? AND sensor_id = ?", key)
 
+    def rename(self, old_id: str, new_id: str) -> None:
+        """Where both have a mute, the longer stands."""
+        for mute in self.matching(sensor_id=old_id):
+            self.remove(mute)
+            both = [*self.matching(mute.rule, new_id), replace(mute, sensor_id=new_id)]
+            self.add(max(both, key=_end_of))
+
     def _shifted(self, mute: Mute, direction: int) -> Mute:
         """Direction 1 is from the unmoved date to the system's, and -1 is back."""
         shift = direction * round(self._date.shift * 1000)
@@ -68,3 +75,7 @@ class Mutes:
         self._mutes[mute.rule, mute.sensor_id] = mute
         if mute.until:
             self.ends.set(mute, mute.until / 1000)
+
+
+def _end_of(mute: Mute) -> float:
+    return mute.until or float("inf")

@@ -10,10 +10,14 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.agents import Agent
 from gateway.errors import NotFound, OverLimit
+from gateway.hub.alerts.checks import Checks
 from gateway.hub.alerts.firing import FiringAlerts
+from gateway.hub.alerts.measured_watches import ChangeWatch, MeasuredWatch, Outlook, TotalWatch
+from gateway.hub.alerts.measures import Measures
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.alerts.watches import RULE_CHANGED, LastHeard, SilenceWatch, ValueWatch, Watch
 from gateway.hub.ingest import Observer
@@ -29,7 +33,7 @@ class _SeriesWatches(Struct):
     """The watches of one series. A number between `low` and `high` changes none of its `values`."""
 
     values: list[ValueWatch]
-    silences: list[SilenceWatch]
+    others: list[Watch]  # they see every reading
     low: float = 0
     high: float = 0
 
@@ -42,15 +46,26 @@ class _SeriesWatches(Struct):
 
 
 class Rulebook:
-    def __init__(self, hub: Agent, catalog: Catalog, alerts: FiringAlerts, observers: list[Observer]) -> None:
+    def __init__(
+        self,
+        hub: Agent,
+        catalog: Catalog,
+        alerts: FiringAlerts,
+        measures: Measures,
+        observers: list[Observer],
+    ) -> None:
         """It joins the `observers` once it has a rule."""
         self._observers = observers
         self._hub = hub
         self._catalog = catalog
         self._alerts = alerts
         self._last_heard = hub.keep("alerts", lambda: LastHeard(hub.clock.monotonic(), {}))
+        self._measures = measures
+        self._checks = Checks(hub)
+        self._outlooks: dict[str, dict[str, Outlook]] = hub.keep("alerts/outlooks", dict)  # by rule
         self._watches: dict[str, Watch] = {}
         self._looked_up: set[Series] = set()
+        self._is_renaming = False
         self._lock = asyncio.Lock()
         rows = hub.sql("SELECT * FROM alert_rules")
         for row in rows:
@@ -64,7 +79,7 @@ class Rulebook:
 
     @property
     def seconds_to_deadline(self) -> float:
-        return min((watch.deadlines.seconds_left for watch in self._watches.values()), default=math.inf)
+        return min((watch.seconds_left for watch in self._watches.values()), default=math.inf)
 
     def get(self, name: str) -> Rule:
         if name not in self._watches:
@@ -76,12 +91,59 @@ class Rulebook:
             watchers: _SeriesWatches = reading.series.watchers or self._look_up(reading.series)
             if isinstance(value := reading.value, str) or not watchers.low < value < watchers.high:
                 watchers.see(reading)
-            for silence in watchers.silences:
-                silence.see(reading)
-        if len(fresh) < len(readings):  # even a late or repeated reading is a sign of life
+            for watch in watchers.others:
+                watch.see(reading)
+        if len(fresh) < len(readings):
+            seen = set(map(id, fresh))
             for reading in readings:
-                for silence in (reading.series.watchers or self._look_up(reading.series)).silences:
-                    silence.see(reading)
+                if id(reading) not in seen:
+                    for watch in (reading.series.watchers or self._look_up(reading.series)).others:
+                        watch.see_late(reading)
+
+    def doubt(self, series: Series) -> None:
+        """Its past, or what that means, has changed."""
+        if self._outlooks and self._catalog.find(series.sensor.id, series.metric) is series:
+            for watch in (series.watchers or self._look_up(series)).others:
+                if isinstance(watch, MeasuredWatch):
+                    watch.doubt(series.sensor.id)
+
+    def doubt_all(self) -> None:
+        """The hub's zone or its clock has been set."""
+        if self._outlooks:
+            self._hub.run_in_background(self._doubt_all)
+
+    def follow_tags(self, sensor: Sensor) -> None:
+        self._release_sensor(sensor.id)
+        for watch in self._watches.values():
+            if watch.rule.tags and not watch.is_ending and not self._is_renaming:
+                watch.follow(sensor.id, "the sensor's tags were changed")
+
+    def follow_declared(self, sensor: Sensor) -> None:
+        """It has been declared, or its first reading is about to be seen."""
+        for watch in self._watches.values():
+            if isinstance(watch, SilenceWatch) and sensor.presence.is_live:
+                watch.drop(sensor.id, "it has reported for the first time")
+            elif isinstance(watch, SilenceWatch) and watch.can_judge(sensor.id):
+                watch.evaluate(sensor.id, watch.rule)
+
+    def expect_rename(self, old_id: str, new_id: str) -> None:
+        """The tags move ahead of the alerts, which must not fire a second time in between."""
+        self._is_renaming = True
+
+    def rename(self, old_id: str, new_id: str) -> None:
+        self._is_renaming = False
+        self.release_series()
+        self._release_sensor(new_id)
+        self._alerts.mutes.rename(old_id, new_id)
+        for watch in self._watches.values():
+            if watch.rule.sensor == old_id and not watch.rule.is_pattern:
+                watch.rule = replace(watch.rule, sensor=new_id)
+                json = msgspec.json.encode(watch.rule).decode()
+                query = "UPDATE alert_rules SET json = ? WHERE name = ?"
+                self._hub.database.write(query, (json, watch.rule.name), len(json))
+            watch.rename(old_id, new_id)
+        self._alerts.announce_anew(new_id)
+        self._alerts.events.rename(old_id, new_id)
 
     def release_series(self) -> None:
         """Each is looked up anew at its next reading."""
@@ -94,13 +156,15 @@ class Rulebook:
             watch, limit = self._watches.get(rule.name), self._hub.limits.alert_rules
             if watch is None and len(self._watches) >= limit:
                 raise OverLimit(f"A hub has at most {limit} alert rules")
-            if watch and (watch.rule.condition, watch.rule.metric) != (rule.condition, rule.metric):
+            if watch and watch.rule.subject != rule.subject:
                 await self._end(watch, RULE_CHANGED)
                 watch = None
             self._store(rule, is_changing=True)
             watch = watch or self._add_watch(rule)
             earlier, watch.rule = watch.rule, rule
             await self._apply(watch, earlier)
+        if isinstance(watch, MeasuredWatch):
+            await self._checks.catch_up()
 
     async def delete(self, name: str) -> bool:
         async with self._lock:
@@ -127,7 +191,16 @@ class Rulebook:
 
     def _add_watch(self, rule: Rule) -> Watch:
         parts = (rule, self._hub, self._catalog, self._alerts)
-        watch = SilenceWatch(*parts, self._last_heard) if rule.condition == "silent" else ValueWatch(*parts)
+        watch: Watch
+        if rule.period or rule.within_seconds:
+            outlooks = self._outlooks.setdefault(rule.name, {})
+            watch = (TotalWatch if rule.period else ChangeWatch)(
+                *parts, self._measures, self._checks, outlooks
+            )
+        elif rule.condition == "silent":
+            watch = SilenceWatch(*parts, self._last_heard)
+        else:
+            watch = ValueWatch(*parts)
         self._watches[rule.name] = watch
         if self.see not in self._observers:
             self._observers.insert(0, self.see)  # ahead of a subclass's hook, which may raise
@@ -139,6 +212,12 @@ class Rulebook:
                 await watch.resume()
                 if name in changing:
                     await self._apply(watch, watch.rule)
+
+    async def _doubt_all(self) -> None:
+        async for series in paced(
+            [each for s in self._catalog.sensors.values() for each in s.series.values()]
+        ):
+            self.doubt(series)
 
     async def _apply(self, watch: Watch, earlier: Rule) -> None:
         await self._drop_uncovered(watch, RULE_CHANGED, earlier)
@@ -153,6 +232,7 @@ class Rulebook:
         watch.is_ending = True
         await self._drop_uncovered(watch, reason, watch.rule)
         self._last_heard.by_rule.pop(watch.rule.name, None)
+        self._outlooks.pop(watch.rule.name, None)
 
     async def _drop_uncovered(self, watch: Watch, reason: str, earlier: Rule) -> None:
         self.release_series()
@@ -178,7 +258,7 @@ class Rulebook:
         ]
         watchers = series.watchers = _SeriesWatches(
             [watch for watch in watches if isinstance(watch, ValueWatch)],
-            [watch for watch in watches if isinstance(watch, SilenceWatch)],
+            [watch for watch in watches if not isinstance(watch, ValueWatch)],
         )
         self._looked_up.add(series)
         return watchers

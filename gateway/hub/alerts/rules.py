@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from gateway.errors import BadRequest
 from gateway.hub.alerts.actions import Action
 from gateway.hub.decoders.values import parse_value
+from gateway.hub.series.catalog import Sensor
 from gateway.hub.series.readings import MAX_TEXT_BYTES, Value
 from gateway.limits import DAY
 from gateway.mqtt import MqttError, check_filter, covers
@@ -16,9 +17,14 @@ from gateway.mqtt import MqttError, check_filter, covers
 RuleName = Annotated[str, Meta(min_length=1, max_length=100)]
 # No colon or slash, so that a URL given in its place is refused, and never repeated in an error.
 DestinationName = Annotated[str, Meta(pattern=r"^\w[\w .-]*$", max_length=100)]
-Condition = Literal["above", "below", "equals", "silent"]
+Condition = Literal["above", "below", "equals", "silent", "rises", "falls", "total", "cost", "duration"]
+RulePeriod = Literal["hour", "day", "week", "month", "year"]
 Threshold = bool | int | float | Annotated[str, Meta(max_length=MAX_TEXT_BYTES)]
 Seconds = Annotated[float, Meta(ge=0, le=365 * DAY)]
+Window = Annotated[float, Meta(ge=1, le=31 * DAY)]
+
+CHANGES = ("rises", "falls")
+TOTALS = ("total", "cost", "duration")
 
 
 class Rule(Struct, frozen=True, rename="camel"):
@@ -32,6 +38,28 @@ class Rule(Struct, frozen=True, rename="camel"):
     notify: tuple[str, ...]
     on_fire: Action | None
     on_resolve: Action | None
+    tags: dict[str, str] = {}
+    within_seconds: float | None = None
+    period: RulePeriod | None = None
+    state: Threshold | None = None  # whose duration counts
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it looks at. The alerts of a rule with another subject say nothing about this one."""
+        return self.condition, self.metric, self.within_seconds, self.period, self.state
+
+    @property
+    def is_pattern(self) -> bool:
+        return is_filter(self.sensor) and ("+" in self.sensor or "#" in self.sensor)
+
+    @property
+    def limit(self) -> float:
+        assert isinstance(self.threshold, int | float)
+        return self.threshold
+
+    @property
+    def direction(self) -> int:
+        return -1 if self.condition == "falls" else 1
 
     @property
     def actions(self) -> list[Action]:
@@ -57,10 +85,32 @@ class Rule(Struct, frozen=True, rename="camel"):
             raise BadRequest(f"The condition {self.condition!r} needs a threshold")
         elif self.condition != "equals" and isinstance(self.threshold, bool | str):
             raise BadRequest(f"The threshold for {self.condition!r} must be a number")
-        if self.hysteresis and self.condition not in ("above", "below"):
-            raise BadRequest("Hysteresis goes only with 'above' and 'below'")
+        if self.hysteresis and self.condition in ("equals", "silent"):
+            raise BadRequest(f"Hysteresis does not go with {self.condition!r}")
+        self._check_needs(CHANGES, self.within_seconds, "withinSeconds, the time in which it changes")
+        self._check_needs(TOTALS, self.period, "a period: hour, day, week, month or year")
+        self._check_needs(("duration",), self.state, "a state")
+        if self.condition in CHANGES + TOTALS:
+            if self.limit < 0:
+                raise BadRequest(f"The threshold for {self.condition!r} is an amount, and cannot be negative")
+            if self.hysteresis > self.limit:
+                raise BadRequest("With a hysteresis over its threshold, the alert could never resolve")
         for action in self.actions:
             action.check()
+
+    def _check_needs(self, conditions: tuple[str, ...], given: object, what: str) -> None:
+        if (self.condition in conditions) == (given is None):
+            verb = "needs" if given is None else "does not take"
+            raise BadRequest(f"The condition {self.condition!r} {verb} {what}")
+
+    def selects(self, sensor: Sensor) -> bool:
+        return self.covers(sensor.id) and sensor.has_tags(self.tags)
+
+    def counts(self, state: Value) -> bool:
+        """Whether time in this state adds to its duration. Statistics spell each state as text."""
+        return _is_same(state, self.state) or (
+            isinstance(state, str) and _is_same(parse_value(state), self.state)
+        )
 
     def covers(self, sensor_id: str) -> bool:
         """A sensor's id may hold + or #, so a pattern that is no MQTT filter is taken as it stands."""
@@ -72,11 +122,10 @@ class Rule(Struct, frozen=True, rename="camel"):
     def is_met_by(self, value: Value) -> bool:
         threshold = self.threshold
         if self.condition == "equals":
-            # "ON" is stored as 1 when it comes over MQTT, and as text when it comes by a call.
-            return value == threshold or (isinstance(threshold, str) and value == parse_value(threshold))
+            return _is_same(value, threshold)
         if isinstance(value, str) or not isinstance(threshold, int | float):
             return False
-        return value > threshold if self.condition == "above" else value < threshold
+        return value < threshold if self.condition == "below" else value > threshold
 
     def is_cleared_by(self, value: Value) -> bool:
         if self.condition == "equals":
@@ -84,8 +133,13 @@ class Rule(Struct, frozen=True, rename="camel"):
         if isinstance(value, str):  # such as "error", which is no sign that all is well
             return False
         # In decimal, where 0.2 + 0.1 is not above 0.3.
-        margin = self.hysteresis if self.condition == "above" else -self.hysteresis
+        margin = -self.hysteresis if self.condition == "below" else self.hysteresis
         return not self.is_met_by(float(Decimal(str(value)) + Decimal(str(margin))) if margin else value)
+
+
+def _is_same(value: Value | None, wanted: Threshold | None) -> bool:
+    # "ON" is stored as 1 when it comes over MQTT, and as text when it comes by a call.
+    return value == wanted or (isinstance(wanted, str) and value is not None and value == parse_value(wanted))
 
 
 @lru_cache(maxsize=256)  # asked for each sensor

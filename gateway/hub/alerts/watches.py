@@ -78,8 +78,41 @@ class Watch(ABC):
     @abstractmethod
     def _forget(self, sensor_id: str) -> None: ...
 
+    @abstractmethod
+    def _carry_over(self, old_id: str, new_id: str) -> None:
+        """What it knew of a sensor that has been renamed, or merged into another."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadlines.seconds_left
+
+    def see_late(self, reading: Reading) -> None:  # noqa: B027
+        """One that is late, repeated or part of a backlog."""
+
     def applies_to(self, sensor_id: str) -> bool:
-        return not self.is_ending and self.rule.covers(sensor_id)
+        sensor = self._catalog.sensors.get(sensor_id)
+        return not self.is_ending and sensor is not None and self.rule.selects(sensor)
+
+    def can_judge(self, sensor_id: str) -> bool:
+        metric = self.rule.metric
+        return self.applies_to(sensor_id) and (
+            metric is None or metric in self._catalog.states[sensor_id]["metrics"]
+        )
+
+    def follow(self, sensor_id: str, reason: str) -> None:
+        """The sensor has changed, so the rule may now cover it, or no longer."""
+        if self.can_judge(sensor_id):
+            self.evaluate(sensor_id, self.rule)
+        else:
+            self.drop(sensor_id, reason)
+
+    def rename(self, old_id: str, new_id: str) -> None:
+        if self.applies_to(new_id):
+            if old_id in self._firing and new_id not in self._firing:
+                self._alerts.move(self.rule.name, old_id, new_id)
+            self._carry_over(old_id, new_id)
+        self.drop(old_id, f"the sensor is now {new_id}")
+        self.follow(new_id, "the sensor was merged with another")
 
     def drop(self, sensor_id: str, reason: str, fired_by: Rule | None = None) -> None:
         self._forget(sensor_id)
@@ -87,10 +120,8 @@ class Watch(ABC):
             self._alerts.resolve(fired_by or self.rule, sensor_id, reason)
 
     async def covered(self) -> AsyncIterator[str]:
-        metric, states = self.rule.metric, self._catalog.states
-        async for sensor_id in paced(list(states), self._hub.database.catch_up):
-            sensor = states.get(sensor_id)
-            if sensor and (metric is None or metric in sensor["metrics"]) and self.applies_to(sensor_id):
+        async for sensor_id in paced(list(self._catalog.states), self._hub.database.catch_up):
+            if self.can_judge(sensor_id):
                 yield sensor_id
 
     def _on_due(self, sensor_id: str) -> None:
@@ -98,8 +129,8 @@ class Watch(ABC):
             self._deadline_passed(sensor_id)
 
 
-class ValueWatch(Watch):
-    """Above, below or equals."""
+class ThresholdWatch(Watch):
+    """Fires once a value has met the rule for long enough."""
 
     def __init__(self, rule: Rule, hub: Agent, catalog: Catalog, alerts: FiringAlerts) -> None:
         super().__init__(rule, hub, catalog, alerts)
@@ -109,7 +140,12 @@ class ValueWatch(Watch):
     def tracked(self) -> list[str]:
         return [*self._firing, *self._holds]
 
-    def see(self, reading: Reading) -> None:
+    async def resume(self) -> None:
+        async for sensor_id in paced(list(self._holds)):
+            if hold := self._holds.get(sensor_id):
+                self._hold(sensor_id, hold)
+
+    def _judge(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
         if sensor_id in self._firing:
             if self.rule.is_cleared_by(reading.value):
@@ -118,7 +154,48 @@ class ValueWatch(Watch):
             if sensor_id not in self._holds:
                 self._begin(reading)
         elif sensor_id in self._holds:
-            self._forget(sensor_id)
+            self._end_hold(sensor_id)
+
+    def _begin(self, reading: Reading) -> None:
+        depth = self._alerts.publisher.depth
+        if self.rule.hold_seconds:
+            self._store_hold(reading.sensor_id, Hold(int(self._hub.steady_date.unmoved() * 1000), depth))
+        else:
+            self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
+
+    def _store_hold(self, sensor_id: str, hold: Hold) -> None:
+        self._hold(sensor_id, hold)
+        row = (self.rule.name, sensor_id, *hold)
+        self._hub.database.write("REPLACE INTO alert_holds VALUES (?, ?, ?, ?)", row)
+
+    def _hold(self, sensor_id: str, hold: Hold) -> None:
+        self._holds[sensor_id] = hold
+        self.deadlines.set(sensor_id, self._now() + self._seconds_to_hold(hold))
+
+    def _seconds_to_hold(self, hold: Hold) -> float:
+        return self.rule.hold_seconds - max(self._hub.steady_date.unmoved() - hold.since / 1000, 0)
+
+    def _end_hold(self, sensor_id: str) -> None:
+        if self._holds.pop(sensor_id, None):
+            self.deadlines.discard(sensor_id)
+            key = (self.rule.name, sensor_id)
+            self._hub.database.write("DELETE FROM alert_holds WHERE rule = ? AND sensor_id = ?", key)
+
+    def _forget(self, sensor_id: str) -> None:
+        self._end_hold(sensor_id)
+
+    def _carry_over(self, old_id: str, new_id: str) -> None:
+        if new_id in self._firing:
+            self._end_hold(new_id)
+        elif (hold := self._holds.get(old_id)) and new_id not in self._holds:
+            self._store_hold(new_id, hold)
+
+
+class ValueWatch(ThresholdWatch):
+    """Above, below or equals."""
+
+    def see(self, reading: Reading) -> None:
+        self._judge(reading)
 
     def quiet_range(self, seen: Reading) -> tuple[float, float]:
         """The numbers strictly between these two would change nothing, after the reading just `seen`."""
@@ -128,11 +205,6 @@ class ValueWatch(Watch):
         if value == threshold or self.rule.is_met_by(value) != (sensor_id in self._firing):
             return 0, 0
         return (threshold, math.inf) if value > threshold else (-math.inf, threshold)
-
-    async def resume(self) -> None:
-        async for sensor_id in paced(list(self._holds)):
-            if hold := self._holds.get(sensor_id):
-                self._hold(sensor_id, hold)
 
     def evaluate(self, sensor_id: str, earlier: Rule) -> None:
         reading = self._latest(sensor_id)
@@ -145,32 +217,11 @@ class ValueWatch(Watch):
             self._hold(sensor_id, hold)
         self.see(reading)
 
-    def _begin(self, reading: Reading) -> None:
-        depth = self._alerts.publisher.depth
-        if not self.rule.hold_seconds:
-            self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
-            return
-        hold = Hold(int(self._hub.steady_date.unmoved() * 1000), depth)
-        self._hold(reading.sensor_id, hold)
-        row = (self.rule.name, reading.sensor_id, *hold)
-        self._hub.database.write("REPLACE INTO alert_holds VALUES (?, ?, ?, ?)", row)
-
-    def _hold(self, sensor_id: str, hold: Hold) -> None:
-        self._holds[sensor_id] = hold
-        held = max(self._hub.steady_date.unmoved() - hold.since / 1000, 0)
-        self.deadlines.set(sensor_id, self._now() + self.rule.hold_seconds - held)
-
     def _deadline_passed(self, sensor_id: str) -> None:
         depth = self._holds[sensor_id].depth
         self._forget(sensor_id)
         if (reading := self._latest(sensor_id)) and self.rule.is_met_by(reading.value):
             self._alerts.fire(self.rule, sensor_id, reading, depth)
-
-    def _forget(self, sensor_id: str) -> None:
-        if self._holds.pop(sensor_id, None):
-            self.deadlines.discard(sensor_id)
-            key = (self.rule.name, sensor_id)
-            self._hub.database.write("DELETE FROM alert_holds WHERE rule = ? AND sensor_id = ?", key)
 
     def _latest(self, sensor_id: str) -> Reading | None:
         """None if retention has taken the whole series."""
@@ -194,9 +245,29 @@ class SilenceWatch(Watch):
     def tracked(self) -> list[str]:
         return [*self._firing, *self._heard]
 
-    def covered(self) -> AsyncIterator[str]:
-        sensors = self._catalog.sensors
-        return (sensor_id async for sensor_id in super().covered() if sensors[sensor_id].presence.is_live)
+    def can_judge(self, sensor_id: str) -> bool:
+        """A sensor that is only declared might have any metric."""
+        if not self.applies_to(sensor_id):
+            return False
+        presence = self._catalog.sensors[sensor_id].presence
+        return presence.expected_since is not None or (presence.is_live and super().can_judge(sensor_id))
+
+    def see_late(self, reading: Reading) -> None:
+        self.see(reading)  # it is a sign of life all the same
+
+    def _carry_over(self, old_id: str, new_id: str) -> None:
+        """Of two that are merged, the one that was heard last counts."""
+        if not self.can_judge(new_id):
+            return
+        times = (self._heard.get(each, -math.inf) for each in (old_id, new_id))
+        self._heard[new_id] = heard = max(self._now() - self._age(new_id), *times)
+        if new_id in self._stored:
+            self._delete_stored(new_id)
+        if old_id in self._stored and heard <= self._started:
+            self._heard[new_id] = self._heard.get(old_id, self._started - self._stored[old_id])
+            self._store_silence(new_id, self._stored[old_id])
+        if new_id in self._firing and self._now() - heard < self.rule.hold_seconds:
+            self._alerts.resolve(self.rule, new_id, "it was merged with a sensor that reports")
 
     def see(self, reading: Reading) -> None:
         sensor_id = reading.sensor_id
@@ -228,9 +299,8 @@ class SilenceWatch(Watch):
         since, now = self._silent_since(sensor_id), self._now()
         if since + self.rule.hold_seconds > now:
             if self._next_step(sensor_id) <= now:
-                self._heard[sensor_id], self._stored[sensor_id] = since, now - since
-                row = (self.rule.name, sensor_id, now - since)
-                self._hub.database.write("REPLACE INTO alert_silences VALUES (?, ?, ?)", row)
+                self._heard[sensor_id] = since
+                self._store_silence(sensor_id, now - since)
             self._set_deadline(sensor_id)
             return
         self.deadlines.discard(sensor_id)
@@ -256,6 +326,11 @@ class SilenceWatch(Watch):
         due = self._silent_since(sensor_id) + self.rule.hold_seconds
         self.deadlines.set(sensor_id, min(due, self._next_step(sensor_id)))
 
+    def _store_silence(self, sensor_id: str, seconds: float) -> None:
+        self._stored[sensor_id] = seconds
+        row = (self.rule.name, sensor_id, seconds)
+        self._hub.database.write("REPLACE INTO alert_silences VALUES (?, ?, ?)", row)
+
     def _delete_stored(self, sensor_id: str) -> None:
         del self._stored[sensor_id]
         key = (self.rule.name, sensor_id)
@@ -263,6 +338,8 @@ class SilenceWatch(Watch):
 
     def _age(self, sensor_id: str) -> float:
         """Seconds since its last reading. The sensor's own clock is trusted only for differences."""
+        if (declared_at := self._catalog.sensors[sensor_id].presence.expected_since) is not None:
+            return max(now_ms() - declared_at, 0) / 1000
         sensor = self._catalog.states[sensor_id]
         age = now_ms() - sensor["lastSeen"]
         if self.rule.metric:

@@ -1,7 +1,7 @@
 """What has been said about a series, such as its kind or its tariff. It goes when the series does."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -20,6 +20,7 @@ SCHEMA = Migrations("series_settings", (_TABLE,))
 
 class SeriesSettings:
     def __init__(self, database: Database) -> None:
+        self.on_change: list[Callable[[Series], None]] = []
         self._database = database
         self._by_name: defaultdict[str, dict[int, Any]] = defaultdict(dict)
         for row in database.sql("SELECT * FROM gateway_series_settings"):
@@ -31,14 +32,18 @@ class SeriesSettings:
 
     def set(self, series: Series, name: str, value: object) -> None:
         """None takes it away."""
+        before = self.get(series, name)
         if value is None:
             if self._by_name[name].pop(series.id, None) is not None:
                 query = "DELETE FROM gateway_series_settings WHERE series = ? AND name = ?"
                 self._database.write(query, (series.id, name))
-        elif (plain := msgspec.json.decode(json := as_json(value))) != self.get(series, name):
+        elif (plain := msgspec.json.decode(json := as_json(value))) != before:
             self._by_name[name][series.id] = plain
             row = (series.id, name, json)
             self._database.write("REPLACE INTO gateway_series_settings VALUES (?, ?, ?)", row, len(json))
+        if self.get(series, name) != before:
+            for tell in self.on_change:
+                tell(series)
 
     def forget(self, deleted: Iterable[Series]) -> None:
         for series in deleted:

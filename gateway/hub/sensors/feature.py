@@ -55,6 +55,7 @@ class Sensors(Feature):
         self.on_rename: list[Callable[[str, str], None]] = []
         # Each is told of a sensor that has been declared, and again as its first reading comes in.
         self.on_declared: list[Callable[[Sensor], None]] = []
+        self.on_import: list[Callable[[Series], None]] = []  # told of each that gains readings from a file
         self._agent = agent
         self._history = history
         self._database = agent.database
@@ -181,6 +182,8 @@ class Sensors(Feature):
             if series.latest is None or ts >= series.latest["ts"]:
                 series.latest = {"value": reading.value, "unit": reading.unit, "ts": ts}
                 state["metrics"][series.metric], series.latest_stored = series.latest, reading.stored
+            for tell in self.on_import:
+                tell(series)
 
     def announce(self, sensor_id: str, word: Announced, now: int) -> None:
         """An availability message or a will."""

@@ -57,6 +57,11 @@ def linear_conversion(source: str, target: str) -> Linear | None:
     return next(filter(None, starmap(_conversion, pairs)), otherwise)
 
 
+def unit_of_integral(unit: str | None) -> str | None:
+    """Of a gauge, over hours: Wh for W, and L for L/h."""
+    return unit and (unit.removesuffix("/h") if "/h" in unit else f"{unit}h")
+
+
 def _meanings(unit: str) -> list[str]:
     unit = unit.translate(_LOOKALIKES)
     return [

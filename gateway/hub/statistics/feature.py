@@ -49,6 +49,7 @@ class Statistics(Feature):
     schema = Migrations("statistics", (_ZONE,))
 
     def __init__(self, agent: Agent, history: History) -> None:
+        self.on_zone_change: list[Callable[[], None]] = []
         self._database = agent.database
         self._history = history
         self._settings = history.settings
@@ -169,6 +170,8 @@ class Statistics(Feature):
         self._database.write("DELETE FROM gateway_timezone")
         if self._zone:
             self._database.write("INSERT INTO gateway_timezone VALUES (1, ?)", (self._zone.key,))
+        for tell in self.on_zone_change:
+            tell()
 
     def _tariff_of(self, series: Series) -> Tariff | None:
         tariff: Tariff | None = msgspec.convert(self._settings.get(series, "tariff"), Tariff | None)

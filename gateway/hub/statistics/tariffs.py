@@ -16,7 +16,7 @@ from gateway.hub.history.charts import SeriesName
 from gateway.hub.history.timelines.steps import Steps
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.reports import Unit
-from gateway.hub.series.units import conversion
+from gateway.hub.series.units import conversion, unit_of_integral
 from gateway.hub.statistics.calendar import at, day_of
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -99,9 +99,7 @@ class Tariff(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 def _amount(unit: str | None, kind: Kind) -> str | None:
     """The unit of an increase or an integral."""
-    if kind == "counter" or not unit:
-        return unit
-    return unit.removesuffix("/h") if "/h" in unit else f"{unit}h"
+    return unit if kind == "counter" else unit_of_integral(unit)
 
 
 def _changes(rate: Rate, start: int, end: int, zone: ZoneInfo) -> Iterator[tuple[int, float]]:

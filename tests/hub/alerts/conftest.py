@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gateway.testing import eventually
-from gateway.testing.clock import use_fake_time
+from gateway.testing.clock import live_through, use_fake_time
 from tests.support.tasks import pass_time
 
 
@@ -26,12 +26,23 @@ class Hub:
         return self
 
     async def wait(self, seconds=0):
+        await self._settle()
         self.clock.advance(seconds)
         await self._settle()
         await pass_time(self.agent)
 
+    async def sleep(self, seconds):
+        """Only its own timers wake it meanwhile."""
+        end, timers = self.clock.now + seconds, self.clock.timers
+        while self.clock.now < end:
+            await self.gateway.hibernate()
+            due = min(timers[0][0], end) if timers else end
+            await live_through(self.gateway.core.registry, self.clock, max(due - self.clock.now, 0))
+            await self._settle()
+        self.agent = await self.gateway.agent()
+
     async def _settle(self):
-        await eventually(lambda: not self.agent._instance.hooks.is_busy)
+        await eventually(lambda: not any(i.hooks.is_busy for i in self.gateway.core.registry.instances))
 
     async def rule(self, name="hot", sensor="a", condition="above", threshold=30, **more):
         return await self.call(
@@ -46,6 +57,9 @@ class Hub:
 
     async def events(self):
         return [event["event"] for event in reversed(await self.call("getAlertHistory", limit=1_000))]
+
+    async def messages(self):
+        return [event["message"] for event in reversed(await self.call("getAlertHistory"))]
 
     async def refusal(self, method, **arguments):
         status, body = await self.gateway.post(method, arguments)

@@ -276,7 +276,7 @@ async def test_rules_and_their_alerts_are_limited(hub):
         ({"threshold": None}, "needs a threshold"),
         ({"threshold": "30"}, "must be a number"),
         ({"condition": "silent", "threshold": None}, "needs holdSeconds"),
-        ({"condition": "equals", "hysteresis": 1}, "Hysteresis goes only with"),
+        ({"condition": "equals", "hysteresis": 1}, "Hysteresis does not go with"),
         ({"holdSeconds": -1}, "$.holdSeconds"),
         ({"sensor": "shed#"}, "+ and # each fill a level"),
         ({"name": "two\nlines"}, "control characters"),

@@ -3,21 +3,12 @@ import { useState } from "preact/hooks";
 import type { ListedRule } from "../api/calls";
 import { useCall, useHub } from "../api/hub";
 import { FormDialog } from "../ui/Dialog";
-import { Checkbox, SelectField, TextField } from "../ui/Field";
+import { Checkbox, TextField } from "../ui/Field";
 import { FieldGroup } from "../ui/FieldGroup";
 import { ActionFields } from "./ActionFields";
-import { argumentsOf, draftOf, hasLimit, readNumber, SECONDS_IN, type Draft, type TimeUnit } from "./draft";
-import { describeRecovery } from "./rules";
+import { ConditionFields } from "./ConditionFields";
+import { argumentsOf, draftOf, type Bind } from "./draft";
 import { SensorFields } from "./SensorFields";
-
-const CONDITIONS = [
-  ["above", "goes above"],
-  ["below", "goes below"],
-  ["equals", "is exactly"],
-  ["silent", "stops reporting"],
-] as const;
-
-const UNITS = (Object.keys(SECONDS_IN) as TimeUnit[]).reverse().map((unit) => [unit, unit] as const);
 
 interface Props {
   /** Absent for a new rule. */
@@ -29,16 +20,9 @@ interface Props {
 export function RuleForm({ rule, onSaved, onClose }: Props) {
   const { client } = useHub();
   const [draft, setDraft] = useState(() => draftOf(rule));
-  const bind = <Key extends keyof Draft>(key: Key) => ({
+  const bind: Bind = (key) => ({
     value: draft[key],
-    onChange: (value: Draft[Key]) => setDraft((before) => ({ ...before, [key]: value })),
-  });
-  const { condition } = draft;
-  const isSilence = condition === "silent";
-  const recovery = describeRecovery({
-    condition,
-    threshold: readNumber(draft.threshold) || 0,
-    hysteresis: readNumber(draft.hysteresis),
+    onChange: (value) => setDraft((before) => ({ ...before, [key]: value })),
   });
 
   async function save() {
@@ -61,36 +45,13 @@ export function RuleForm({ rule, onSaved, onClose }: Props) {
       {!rule && (
         <TextField label="Name" placeholder="Freezer too warm" required maxLength={100} {...bind("name")} />
       )}
-      <SensorFields sensor={bind("sensor")} metric={bind("metric")} isSilence={isSilence} />
-      <div class="fields">
-        <SelectField label="Alert when it" options={CONDITIONS} {...bind("condition")} />
-        {hasLimit(condition) && <TextField label="Limit" required {...bind("threshold")} />}
-        {condition === "equals" && (
-          <TextField label="Value" placeholder="on, open or 3" required {...bind("threshold")} />
-        )}
-      </div>
-      <div class="fields">
-        <TextField
-          label="For at least"
-          hint={!isSilence && "Leave empty to alert at once."}
-          inputMode="decimal"
-          required={isSilence}
-          {...bind("hold")}
-        />
-        <SelectField label="Unit of time" options={UNITS} {...bind("holdUnit")} />
-      </div>
-      {hasLimit(condition) && (
-        <TextField
-          label="Margin before it resolves"
-          hint={
-            recovery
-              ? `${recovery}.`
-              : "Optional. Keeps a value that hovers at the limit from alerting again and again."
-          }
-          inputMode="decimal"
-          {...bind("hysteresis")}
-        />
-      )}
+      <SensorFields
+        sensor={bind("sensor")}
+        tags={bind("tags")}
+        metric={bind("metric")}
+        isSilence={draft.condition === "silent"}
+      />
+      <ConditionFields draft={draft} bind={bind} />
       <NotifyFields {...bind("notify")} />
       <FieldGroup label="Take action">
         <div class="rule-actions stack">

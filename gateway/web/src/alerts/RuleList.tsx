@@ -11,7 +11,7 @@ import { Section } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 import { MuteForm } from "./MuteForm";
 import { RuleForm } from "./RuleForm";
-import { describeCondition, describeRecovery, describeUntil } from "./rules";
+import { describeCondition, describeRecovery, describeSensors, describeUntil } from "./rules";
 
 export function RuleList({ rules, onChanged }: { rules: ListedRule[]; onChanged: () => void }) {
   const { client, isAdmin } = useHub();
@@ -43,7 +43,7 @@ export function RuleList({ rules, onChanged }: { rules: ListedRule[]; onChanged:
         title="Rules"
         empty={
           rules.length === 0 &&
-          "No rules yet. A rule raises an alert when a value passes a limit, or a sensor goes quiet."
+          "No rules yet. A rule raises an alert when a value passes a limit or changes fast, too much is used, or a sensor goes quiet."
         }
       >
         <ErrorNotice error={error} />
@@ -53,7 +53,7 @@ export function RuleList({ rules, onChanged }: { rules: ListedRule[]; onChanged:
           rowKey={({ name }) => name}
           columns={[
             { title: "Name", cell: ({ name }) => <b>{name}</b> },
-            { title: "Sensor", cell: ({ sensor }) => (sensor === "#" ? "All sensors" : sensor) },
+            { title: "Sensor", cell: describeSensors },
             {
               title: "Fires when",
               cell: (rule) => (

@@ -3,26 +3,28 @@ import { metricOf, type Sensor } from "../api/state";
 import { formatCount, formatValue } from "../format";
 import { covers } from "../tokens/filters";
 import { TextField } from "../ui/Field";
+import type { Bound } from "./draft";
+import { TagFilter } from "./TagFilter";
 
 const MOST_SUGGESTIONS = 100;
-
-interface Bound {
-  value: string;
-  onChange: (value: string) => void;
-}
 
 /** What a rule watches. Says what that matches now, as a slip would give a rule that never fires. */
 export function SensorFields({
   sensor,
+  tags,
   metric,
   isSilence,
 }: {
-  sensor: Bound;
-  metric: Bound;
+  sensor: Bound<string>;
+  tags: Bound<Record<string, string>>;
+  metric: Bound<string>;
   isSilence: boolean;
 }) {
   const sensors = [...useLive((hub) => hub.sensors).values()];
-  const watched = sensors.filter(({ id }) => id === sensor.value || covers(sensor.value, id));
+  const wanted = Object.entries(tags.value);
+  const watched = sensors
+    .filter(({ id }) => id === sensor.value || covers(sensor.value, id))
+    .filter((each) => wanted.every(([name, value]) => each.source.tags?.[name] === value));
   const similar = sensors.filter(({ id }) => id.toLowerCase().includes(sensor.value.toLowerCase()));
   const metrics = new Set(watched.flatMap(({ metrics }) => metrics.map(({ name }) => name)));
   const matches = watched.length
@@ -36,6 +38,14 @@ export function SensorFields({
         hint={`${sensor.value && matches} Use # for all sensors, or greenhouse/# for a group.`}
         required
         suggestions={similar.slice(0, MOST_SUGGESTIONS).map(({ id }) => id)}
+      />
+      <TagFilter
+        sensors={sensors}
+        value={tags.value}
+        onChange={(chosen) => {
+          tags.onChange(chosen);
+          if (!sensor.value) sensor.onChange("#");
+        }}
       />
       <TextField
         {...metric}

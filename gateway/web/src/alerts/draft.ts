@@ -2,10 +2,15 @@
 
 import type { Action, ListedRule } from "../api/calls";
 import type { Arguments } from "../api/client";
-import type { Condition, Publish } from "./rules";
+import { describeState, isChange, isTotal, type Condition, type Period, type Publish } from "./rules";
 
 export const SECONDS_IN = { days: 86_400, hours: 3600, minutes: 60, seconds: 1 };
 export type TimeUnit = keyof typeof SECONDS_IN;
+
+export interface TimeDraft {
+  count: string;
+  unit: TimeUnit;
+}
 
 export interface CallDraft {
   server: string;
@@ -18,31 +23,42 @@ export type ActionDraft = Publish | CallDraft | null;
 export interface Draft {
   name: string;
   sensor: string;
+  tags: Record<string, string>;
   metric: string;
   condition: Condition;
   threshold: string;
-  hold: string;
-  holdUnit: TimeUnit;
+  within: TimeDraft;
+  period: Period;
+  state: string;
+  duration: TimeDraft;
+  hold: TimeDraft;
   hysteresis: string;
   notify: string[];
   onFire: ActionDraft;
   onResolve: ActionDraft;
 }
 
+export interface Bound<Value> {
+  value: Value;
+  onChange: (value: Value) => void;
+}
+
+export type Bind = <Key extends keyof Draft>(key: Key) => Bound<Draft[Key]>;
+
 export function draftOf(rule?: ListedRule): Draft {
-  const seconds = rule?.holdSeconds ?? 0;
-  const units = Object.keys(SECONDS_IN) as TimeUnit[];
-  const holdUnit = seconds
-    ? (units.find((unit) => seconds % SECONDS_IN[unit] === 0) ?? "seconds")
-    : "minutes";
+  const isDuration = rule?.condition === "duration";
   return {
     name: rule?.name ?? "",
     sensor: rule?.sensor ?? "",
+    tags: rule?.tags ?? {},
     metric: rule?.metric ?? "",
     condition: rule?.condition ?? "above",
-    threshold: String(rule?.threshold ?? ""),
-    hold: seconds ? String(seconds / SECONDS_IN[holdUnit]) : "",
-    holdUnit,
+    threshold: isDuration ? "" : String(rule?.threshold ?? ""),
+    within: timeDraftOf(rule?.withinSeconds, "minutes"),
+    period: rule?.period ?? "day",
+    state: describeState(rule?.state ?? 1),
+    duration: timeDraftOf(isDuration ? Number(rule.threshold) : null, "hours"),
+    hold: timeDraftOf(rule?.holdSeconds || null, "minutes"),
     hysteresis: rule?.hysteresis ? String(rule.hysteresis) : "",
     notify: rule?.notify ?? [],
     onFire: actionDraftOf(rule?.onFire),
@@ -50,8 +66,8 @@ export function draftOf(rule?: ListedRule): Draft {
   };
 }
 
-export function hasLimit(condition: Condition): boolean {
-  return condition === "above" || condition === "below";
+export function hasMargin(condition: Condition): boolean {
+  return condition === "above" || condition === "below" || isChange(condition);
 }
 
 /** Takes a decimal comma too, but not in 1,000, which could mean either. Empty is 0. */
@@ -62,9 +78,14 @@ export function readNumber(text: string): number {
 /** The arguments of `setAlertRule`. Throws what the user should put right. */
 export function argumentsOf(draft: Draft, original?: ListedRule): Arguments<"setAlertRule"> {
   const { condition } = draft;
-  const holdSeconds = amount(draft.hold, "The time") * SECONDS_IN[draft.holdUnit];
+  const holdSeconds = secondsOf(draft.hold);
+  const withinSeconds = isChange(condition) ? secondsOf(draft.within) : null;
   if (condition === "silent" && !holdSeconds) throw new Error("Say how long the sensor may be silent.");
   if (holdSeconds > 365 * SECONDS_IN.days) throw new Error("The time can be a year at most.");
+  if (withinSeconds !== null && (withinSeconds < 1 || withinSeconds > 31 * SECONDS_IN.days))
+    throw new Error("The time for the change must be from 1 second to 31 days.");
+  // The form has no margin for a total, and must not lose one that was set by a call.
+  const keptMargin = original?.condition === condition ? original.hysteresis : 0;
   return [
     original?.name ?? draft.name.trim(),
     draft.sensor,
@@ -72,11 +93,33 @@ export function argumentsOf(draft: Draft, original?: ListedRule): Arguments<"set
     thresholdOf(draft, original),
     draft.metric || null,
     holdSeconds,
-    hasLimit(condition) ? amount(draft.hysteresis, "The margin") : 0,
+    hasMargin(condition) ? amount(draft.hysteresis, "The margin") : keptMargin,
     draft.notify,
     actionOf(draft.onFire),
     actionOf(draft.onResolve),
+    draft.tags,
+    withinSeconds,
+    isTotal(condition) ? draft.period : null,
+    condition === "duration" ? stateOf(draft.state.trim(), original) : null,
   ];
+}
+
+function timeDraftOf(seconds: number | null | undefined, usual: TimeUnit): TimeDraft {
+  if (!seconds) return { count: seconds === 0 ? "0" : "", unit: usual };
+  const unit =
+    (Object.keys(SECONDS_IN) as TimeUnit[]).find((each) => seconds % SECONDS_IN[each] === 0) ?? "seconds";
+  return { count: String(seconds / SECONDS_IN[unit]), unit };
+}
+
+function secondsOf({ count, unit }: TimeDraft): number {
+  return amount(count, "The time") * SECONDS_IN[unit];
+}
+
+/** One left alone keeps its type, or the hub would take the rule for another. */
+function stateOf(text: string, original?: ListedRule): ListedRule["state"] {
+  return original && original.state !== null && text === describeState(original.state)
+    ? original.state
+    : text;
 }
 
 function actionDraftOf(action: Action | null = null): ActionDraft {
@@ -101,8 +144,13 @@ function readObject(json: string): Record<string, unknown> {
   throw new Error('The arguments must be a JSON object, with straight quotes, such as {"level": "{value}"}.');
 }
 
-function thresholdOf({ condition, threshold }: Draft, original?: ListedRule): ListedRule["threshold"] {
+function thresholdOf(
+  { condition, threshold, duration }: Draft,
+  original?: ListedRule,
+): ListedRule["threshold"] {
   if (condition === "silent") return null;
+  if (condition === "duration") return secondsOf(duration);
+  if (isChange(condition) || isTotal(condition)) return amount(threshold, "The amount");
   // As text it matches both the text and the number that it spells. One left alone keeps its type.
   if (condition === "equals")
     return threshold === String(original?.threshold) ? (original?.threshold ?? threshold) : threshold;

@@ -14,11 +14,44 @@ export interface Publish {
   retain?: boolean;
 }
 
+export type Period = NonNullable<ListedRule["period"]>;
+
+export function isChange(condition: Condition): boolean {
+  return condition === "rises" || condition === "falls";
+}
+
+export function isTotal(condition: Condition): boolean {
+  return condition === "total" || condition === "cost" || condition === "duration";
+}
+
+/** As in "All sensors with room: Kitchen". */
+export function describeSensors({ sensor, tags }: ListedRule): string {
+  const wanted = Object.entries(tags).map(([name, value]) => `${name}: ${value}`);
+  return `${sensor === "#" ? "All sensors" : sensor}${wanted.length ? ` with ${wanted.join(", ")}` : ""}`;
+}
+
+export function describeState(state: ListedRule["state"]): string {
+  return state === 1 || state === true ? "on" : state === 0 || state === false ? "off" : String(state);
+}
+
 /** As in "temperature is above 30 for 5 min". */
-export function describeCondition({ condition, metric, threshold, holdSeconds }: ListedRule): string {
+export function describeCondition(rule: ListedRule): string {
+  const { condition, metric, threshold, holdSeconds } = rule;
   const hold = holdSeconds ? ` for ${formatDuration(holdSeconds * 1000)}` : "";
   if (condition === "silent") return `no ${metric ?? "reading"}${hold}`;
+  if (isChange(condition) || isTotal(condition))
+    return `${metric} ${describeAmount(rule)}${hold && `,${hold}`}`;
   return `${metric ?? "value"} is ${condition === "equals" ? "" : `${condition} `}${String(threshold)}${hold}`;
+}
+
+function describeAmount({ condition, threshold, withinSeconds, period, state }: ListedRule): string {
+  const limit = Number(threshold);
+  if (withinSeconds)
+    return `${condition} by more than ${limit} within ${formatDuration(withinSeconds * 1000)}`;
+  const when = period === "hour" ? "in an hour" : `in a ${period}`;
+  if (condition === "duration")
+    return `is ${describeState(state)} for more than ${formatDuration(limit * 1000)} ${when}`;
+  return `${condition === "cost" ? "costs" : "totals"} more than ${limit} ${when}`;
 }
 
 /** Only for a rule that does not resolve at its threshold. */
@@ -27,9 +60,9 @@ export function describeRecovery({
   threshold,
   hysteresis,
 }: Pick<ListedRule, "condition" | "threshold" | "hysteresis">) {
-  if (!hysteresis || typeof threshold !== "number") return null;
+  if (!hysteresis || typeof threshold !== "number" || condition === "duration") return null;
   const [level, side] =
-    condition === "above" ? [threshold - hysteresis, "less"] : [threshold + hysteresis, "more"];
+    condition === "below" ? [threshold + hysteresis, "more"] : [threshold - hysteresis, "less"];
   return `Resolves at ${Number(level.toPrecision(12))} or ${side}`;
 }
 

@@ -158,9 +158,13 @@ export interface Methods {
     reportReadings: { required: [Report[]]; optional: []; result: Accepted };
     /** (name) */
     revokeToken: { required: [string]; optional: []; result: null };
-    /** (name, sensor, condition, threshold, metric, holdSeconds, hysteresis, notify, onFire, onResolve) */
+    /** (name, sensor, condition, threshold, metric, holdSeconds, hysteresis, notify, onFire, onResolve, tags, withinSeconds, period, state) */
     setAlertRule: {
-      required: [string, string, "above" | "below" | "equals" | "silent"];
+      required: [
+        string,
+        string,
+        "above" | "below" | "cost" | "duration" | "equals" | "falls" | "rises" | "silent" | "total",
+      ];
       optional: [
         boolean | number | string | null,
         string | null,
@@ -169,6 +173,10 @@ export interface Methods {
         string[],
         Action | null,
         Action | null,
+        { [k: string]: string } | null,
+        number | null,
+        ("day" | "hour" | "month" | "week" | "year") | null,
+        boolean | number | string | null,
       ];
       result: ListedRule;
     };
@@ -416,7 +424,7 @@ export interface Imported {
   expired: number;
 }
 export interface ListedRule {
-  condition: "above" | "below" | "equals" | "silent";
+  condition: "above" | "below" | "cost" | "duration" | "equals" | "falls" | "rises" | "silent" | "total";
   firing: number;
   holdSeconds: number;
   hysteresis: number;
@@ -426,8 +434,12 @@ export interface ListedRule {
   notify?: string[];
   onFire?: Action | null;
   onResolve?: Action | null;
+  period: ("day" | "hour" | "month" | "week" | "year") | null;
   sensor: string;
+  state: boolean | number | string | null;
+  tags: { [k: string]: string };
   threshold: boolean | number | string | null;
+  withinSeconds: number | null;
 }
 export interface Mute {
   rule: string;

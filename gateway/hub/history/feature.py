@@ -10,6 +10,7 @@ from msgspec import Meta
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.history import ageing, masking, outages, salvaging, schema, series_settings
+from gateway.hub.history.arrays import np
 from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.layout import Span
@@ -87,7 +88,8 @@ class History(Feature):
         def read(file: sqlite3.Connection) -> T:
             file.execute("BEGIN")
             tails = unpacked.beside(file)
-            return use([Timeline(file, subject, tails, now) for subject in subjects])
+            with np.errstate(all="ignore"):  # a sum of the largest floats is infinite, and is given as null
+                return use([Timeline(file, subject, tails, now) for subject in subjects])
 
         return await self._database.read(read, _CHART_READERS)
 

@@ -19,7 +19,7 @@ from gateway.hub.history.rewriting import Rewrite
 from gateway.hub.history.rollups import add_to, summarise_for_sealing
 from gateway.hub.history.scans import Rows
 from gateway.hub.history.views import chunks_between
-from gateway.hub.settings import Retention
+from gateway.hub.settings import Retention, RetentionRule
 from gateway.storage import Database, Statement, StorageError
 from gateway.storage.statements import as_json
 from gateway.times import now_ms
@@ -59,6 +59,7 @@ class Janitor:
         self._wanted = asyncio.Event()
         self._working = asyncio.Lock()
         self._is_tidying = True
+        self._unused_rules: list[RetentionRule] = []
         self._packed_sealed_on = 0  # the day
 
     @property
@@ -84,14 +85,17 @@ class Janitor:
             self._wanted.clear()
             self._is_tidying = True
             try:
-                await self.tidy()
+                if await self.tidy():
+                    for rule in self._unused_rules:  # it may be a typo, in a rule that was to keep something
+                        log.warning("retention_rule_unused", sensor=rule.sensor, metric=rule.metric)
             except (StorageError, sqlite3.Error) as error:
                 log.error("tidying_failed", error=str(error))
             self._is_tidying = False
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)
 
-    async def tidy(self) -> None:
+    async def tidy(self) -> bool:
+        """Says whether it removed anything."""
         async with self._working:
             await self._database.flush()
             removed = await self._remove_deleted_series()
@@ -103,6 +107,7 @@ class Janitor:
             if removed or upgraded:
                 await self._packer.give_space_back()
                 await self._database.checkpoint()
+            return removed
 
     async def _apply_retention(self) -> bool:
         removed, today = False, now_ms() // DAY
@@ -120,9 +125,12 @@ class Janitor:
         return removed
 
     def _by_retention(self, file: sqlite3.Connection) -> dict[tuple[float | None, float | None], list[int]]:
-        groups = defaultdict(list)
+        groups, used = defaultdict(list), set()
         for series, sensor_id, metric in file.execute("SELECT id, sensor_id, metric FROM series"):
-            groups[self._retention.days_for(sensor_id, metric)].append(series)
+            periods = self._retention.periods_for(sensor_id, metric)
+            groups[periods.raw_days, periods.rollup_days].append(series)
+            used.add(periods)
+        self._unused_rules = [rule for rule in self._retention.rules if rule not in used]
         return groups
 
     async def seal(self, series: list[int], since: int, before: int) -> bool:

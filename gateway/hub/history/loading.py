@@ -13,6 +13,7 @@ from gateway.hub.history.layout import FINEST
 from gateway.hub.history.views import chunks_between
 from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import CLOCK_SLACK_MS, Catalog, Sensor, Series, Value
+from gateway.hub.series.units import conversion
 from gateway.storage import Database
 from gateway.times import now_ms
 
@@ -38,6 +39,12 @@ _LAST_SEALED = f"""max(
 _SERIES = (
     f"SELECT id, sensor_id, metric, unit, common_unit, user_unit, calibration, {_LAST_SEALED} FROM series"
 )
+_LAST_UNITS = """
+    SELECT unit FROM (
+        SELECT * FROM (SELECT ts, unit FROM points WHERE series = ?1 ORDER BY ts DESC LIMIT 9)
+        UNION ALL SELECT ts, unit FROM journal WHERE series = ?1
+    ) ORDER BY ts DESC LIMIT 9
+"""
 
 
 def load_catalog(database: Database) -> tuple[Catalog, dict[Series, list[Value]]]:
@@ -100,7 +107,16 @@ def _load(
     for sensor, sealed_at in last_sealed.items():
         if not sensor.state["metrics"]:  # retention has left it no reading
             sensor.state["lastSeen"] = sealed_at
-    return catalog, ties, units
+    return catalog, ties, {series: _unless_stray(file, series, unit) for series, unit in units.items()}
+
+
+def _unless_stray(file: sqlite3.Connection, series: Series, latest_unit: str | None) -> str | None:
+    """One last reading of another quantity must not take the series from its history and its rules."""
+    if not latest_unit or series.first_unit in (None, latest_unit):
+        return latest_unit
+    units = [unit or series.first_unit for (unit,) in file.execute(_LAST_UNITS, (series.id,)) if unit != ""]
+    usual = max(units, key=units.count, default=None)
+    return usual if usual and not conversion(latest_unit, usual) else latest_unit
 
 
 def _newest_last(file: sqlite3.Connection, soon: int) -> Iterable[tuple[Any, ...]]:

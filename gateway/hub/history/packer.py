@@ -25,7 +25,7 @@ from gateway.hub.history.journal import Journal, Tails
 from gateway.hub.history.layout import DAY, END_OF_TIME, HOUR, Span
 from gateway.hub.history.rewriting import Rewrite, insert_chunks
 from gateway.hub.history.rollups import add_to, summarise
-from gateway.hub.history.schema import FIRST_JOURNAL_ID
+from gateway.hub.history.schema import FIRST_JOURNAL_ID, MAX_SERIAL
 from gateway.hub.history.views import chunks_between
 from gateway.limits import MIB
 from gateway.storage import Database, Readers, Statement, StorageError
@@ -235,7 +235,8 @@ class Packer:
 
 
 def _insert_points(readings: Columns, ties: Array) -> list[Statement]:
-    serials = np.where(readings.serial, readings.serial, -ties)  # it is part of the key, and `tie` is not
+    # It is part of the key, and `tie` is not.
+    serials = np.where(readings.serial, readings.serial, np.where(ties, MAX_SERIAL + ties, 0))
     units = [NULL if unit is None else unit for unit in readings.unit]
     numbers = (array.tolist() for array in (readings.group, readings.ts, serials))
     columns = (*numbers, readings.stored_values(), units, ties.tolist(), readings.converted.tolist())

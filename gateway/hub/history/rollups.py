@@ -135,7 +135,9 @@ def summarise_for_sealing(readings: Columns) -> list[Bucket]:
             durations: Counter[Value] = Counter()
             for value, gap in zip(values[run], gaps[run], strict=True):
                 durations[value] += gap
-            buckets[index] = buckets[index]._replace(durations=as_json(durations.most_common(_MAX_STATES)))
+            # Text first: a gauge must know for how long it had no number.
+            kept = sorted(durations.most_common(), key=lambda pair: not isinstance(pair[0], str))
+            buckets[index] = buckets[index]._replace(durations=as_json(kept[:_MAX_STATES]))
     return buckets
 
 

@@ -15,7 +15,7 @@ from gateway.hub.history.views import chunks_between
 PAGE_READINGS = 50_000
 _SPANS_PER_PAGE = 200
 
-POINT_COLUMNS = f"ts, p.value, unit, converted, iif(serial BETWEEN 0 AND {MAX_SERIAL - 1}, serial, 0)"
+POINT_COLUMNS = f"ts, p.value, unit, converted, iif(serial < {MAX_SERIAL}, serial, 0)"
 # These take a span as ?1, ?2 and ?3, and the number of its group as ?4.
 IN_SPAN = "series = ?1 AND ts >= ?2 AND ts < ?3"
 CHUNKS_IN_SPAN = f"chunks c WHERE series = ?1 AND {chunks_between('?1', '?2', '?3')}"

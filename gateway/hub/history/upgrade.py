@@ -11,6 +11,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from structlog.typing import FilteringBoundLogger
@@ -24,10 +25,11 @@ from gateway.hub.history.packer import READERS, Packer
 from gateway.hub.history.rewriting import Rewrite
 from gateway.hub.history.rollups import Bucket
 from gateway.hub.series.readings import Reading
-from gateway.hub.series.units import Conversion, conversion
+from gateway.hub.series.units import conversion
 from gateway.storage import Database, Statement
 
 _REPORT_SECONDS = 5
+_FAR = 10  # times as far from the known values
 
 _WAITING = f"""
     SELECT id, ifnull(done_to, {-END_OF_TIME}), (
@@ -35,13 +37,11 @@ _WAITING = f"""
     ), (SELECT total(count) FROM buckets WHERE series = id AND width = {DAY})
     FROM gateway_series_to_upgrade ORDER BY id
 """
-# Retention has taken the readings of a sealed bucket, and their units with them. They are taken to have had
-# the series' first unit if the oldest reading that is left still has it.
 _SERIES = """
-    SELECT sensor_id, metric, s.unit, common_unit, user_unit, sealed_too AND (
-        done_to NOTNULL OR s.unit = (SELECT ifnull(unit, s.unit) FROM points WHERE series = s.id ORDER BY ts)
-    ) FROM gateway_series_to_upgrade JOIN series s USING (id) WHERE id = ?
+    SELECT sensor_id, metric, unit, common_unit, user_unit, sealed_too
+    FROM gateway_series_to_upgrade JOIN series USING (id) WHERE id = ?
 """
+_OLDEST = "SELECT unit, value FROM points WHERE series = ? AND typeof(value) != 'text' ORDER BY ts LIMIT 1000"
 _DELETE_UNSEALED = f"DELETE FROM buckets WHERE {scans.IN_SPAN} AND width = {FINEST} AND NOT sealed"
 
 
@@ -51,7 +51,7 @@ class _Series(NamedTuple):
     first_unit: str | None = None
     unit: str | None = None
     user_unit: str | None = None
-    sealed_in_first_unit: bool | None = False
+    sealed_too: bool = False
 
     def is_foreign(self, unit: str | None) -> bool:
         return bool(self.unit and unit) and unit not in (self.unit, self.user_unit)
@@ -100,7 +100,10 @@ class Upgrade:
             step = await database.read(partial(_plan, spans, True), READERS)
             try:
                 if step.strays:
+                    names = {(each.sensor_id, each.metric, each.unit) for each in step.strays}
                     self.store_anew(step.strays)
+                    for sensor_id, metric, unit in names:
+                        self._log.warning("series_split", sensor=sensor_id, metric=metric, unit=unit)
             except OverLimit as error:
                 self._log.warning("units_left_mixed", reason=str(error))
                 step = await database.read(partial(_plan, spans, False), READERS)
@@ -122,11 +125,9 @@ def _plan(spans: list[Span], may_move: bool, file: sqlite3.Connection) -> _Step:
         if left and may_move:
             is_kept[left] = False
             strays += _as_readings(readings[np.array(left)], series)
-        convert = None
-        if series.sealed_in_first_unit and series.is_foreign(series.first_unit):
-            convert = conversion(series.first_unit, series.unit)
+        convert = _for_sealed(file, span.series, series)
         if convert or converted or (left and may_move):
-            hours[group], changes[group] = span.widened_to(HOUR), partial(_convert_bucket, convert)
+            hours[group], changes[group] = span.widened_to(HOUR), convert or (lambda bucket: bucket)
         else:  # an hour that goes on in the next page is summed with that
             hours[group] = span.widened_to(HOUR)._replace(end=span.end // HOUR * HOUR)
 
@@ -168,10 +169,31 @@ def _as_readings(strays: Columns, series: _Series) -> list[Reading]:
     return readings
 
 
-def _convert_bucket(convert: Conversion | None, bucket: Bucket) -> Bucket:
-    if not convert or bucket.min is None or bucket.max is None:
-        return bucket
-    mean = convert(bucket.total / bucket.count * SCALE)
-    return bucket._replace(
-        min=convert(bucket.min), max=convert(bucket.max), total=mean / SCALE * bucket.count
-    )
+def _for_sealed(file: sqlite3.Connection, id: int, series: _Series) -> Callable[[Bucket], Bucket] | None:
+    """Retention has taken a sealed bucket's readings, and their units with them.
+
+    They are taken to have had the series' first unit, if the oldest that are left start in that and do not
+    go back to it, and unless the bucket is plainly in the later unit already.
+    """
+    if not (series.sealed_too and series.is_foreign(series.first_unit)):
+        return None
+    convert, oldest = conversion(series.first_unit, series.unit), file.execute(_OLDEST, (id,)).fetchall()
+    in_first_unit = [is_first for is_first, _ in groupby(unit is None for unit, _ in oldest)]
+    if not convert or in_first_unit not in ([True], [True, False]):
+        return None
+    known = [convert(value) for unit, value in oldest if unit is None]
+    low, high = min(known), max(known)
+
+    def strangeness(value: float) -> float:
+        return max(low - value, value - high, 0)
+
+    def change(bucket: Bucket) -> Bucket:
+        if bucket.min is None or bucket.max is None:
+            return bucket
+        mean = bucket.total / bucket.count * SCALE
+        if strangeness(convert(mean)) > _FAR * (strangeness(mean) + high - low):
+            return bucket
+        total = convert(mean) / SCALE * bucket.count
+        return bucket._replace(min=convert(bucket.min), max=convert(bucket.max), total=total)
+
+    return change

@@ -119,6 +119,12 @@ async def test_no_value_can_make_a_rollup_or_a_chart_fail(tmp_path, extreme):
                 assert point.mean == pytest.approx(extreme)
 
 
+async def test_points_with_one_time_are_in_order_in_sql_too(tmp_path):
+    await store_packed(tmp_path / "hub.db", [(START, value, None) for value in (2, 3, 1)])
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as file:
+        assert file.execute("SELECT value FROM readings ORDER BY ts").fetchall() == [(2,), (3,), (1,)]
+
+
 async def test_the_extremes_of_integers_that_one_float_stands_for_are_exact(tmp_path):
     await store_packed(tmp_path / "hub.db", [(START, 2**62 + n, None) for n in (2, 3, 0, 1)])
     with closing(sqlite3.connect(tmp_path / "hub.db")) as file:

@@ -1,11 +1,12 @@
 import math
+import re
 
 import pytest
 
 from gateway.hub.history import History, janitor, scans
 from gateway.hub.history.layout import FINEST
 from gateway.hub.series.readings import DAY_MS
-from gateway.hub.settings import Retention
+from gateway.hub.settings import Retention, RetentionRule
 from gateway.settings import load_settings
 from gateway.testing.waiting import eventually
 from gateway.times import now_ms
@@ -161,3 +162,17 @@ async def test_the_first_rule_that_covers_a_hub_and_series_decides(start_gateway
         ("barn", "reading"): [3, 3, 1, 0],
         ("barn", "rollups"): [3, 3, 2, 3],
     }
+
+
+@pytest.mark.parametrize(
+    "rule", [{"metric": "#"}, {"sensor": "e#"}, {"sensor": "a/+/t*"}, {"sensor": "a/#/b"}, {"hub": "Barn x"}]
+)
+def test_a_rule_that_could_cover_nothing_is_refused(rule):
+    with pytest.raises(ValueError, match=re.escape(repr(*rule.values()))):
+        RetentionRule(**rule)
+
+
+@pytest.mark.parametrize("hub", ["*", "Default", "def*"])
+def test_a_rule_names_hubs_by_pattern_in_any_case(hub):
+    retention = Retention(raw_days=5, rules=(RetentionRule(hub=hub),))
+    assert retention.for_hub("default").periods_for("a", "b").raw_days is None

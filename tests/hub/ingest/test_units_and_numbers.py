@@ -134,6 +134,34 @@ async def test_units_that_format_1_mixed_are_put_right(start_gateway, tmp_path):
     assert (await gateway.call("listSensors"))[0]["metrics"].keys() == {"power", "power (A)"}
 
 
+async def test_an_upgrade_is_not_misled_by_a_stray_unit_or_one_that_went_back_and_forth(
+    start_gateway, tmp_path
+):
+    path = DataFolder(tmp_path / "data").instance_file("sensor-hub", "default")
+    open_file(path, Migrations("history", schema.SCHEMA.steps[:1])).close()
+    freezer, room = [(-18, None)] * 5 + [(3, "%")], [(20, None)] * 3 + [(68, "°F")] * 3
+    with closing(sqlite3.connect(path)) as file, file:
+        for series, (name, sent) in enumerate({"freezer": freezer, "room": room}.items(), 1):
+            file.execute("INSERT INTO series VALUES (?, ?, 't', '°C', NULL)", (series, name))
+            rows = [(series, THEN + n * 60_000, value, unit) for n, (value, unit) in enumerate(sent)]
+            file.executemany("INSERT INTO recent_points VALUES (?, ?, 0, ?, ?, 0)", rows)
+        sealed = [(n * 86_400_000, value) for n, value in enumerate([20, 68], 19_000)]
+        file.executemany(
+            "INSERT INTO buckets VALUES (2, 300000, ?1, 1, ?2, ?2, ?2 / 4294967296.0, NULL, NULL, 1)", sealed
+        )
+
+    gateway = await start_gateway()
+    await gateway.agent()
+    await eventually(lambda: gateway.rows("SELECT * FROM gateway_series_to_upgrade") == [])
+    extremes = "SELECT sensor_id, metric, min(min), max(max) FROM rollups GROUP BY 1, 2"
+    assert gateway.rows(extremes) == [
+        ("freezer", "t", -18, -18),
+        ("freezer", "t (%)", 3, 3),
+        ("room", "t", 68, 68),
+    ]
+    assert (await gateway.call("getHistory", {"sensorId": "freezer", "metric": "t"}))[0]["unit"] == "°C"
+
+
 async def test_a_reading_with_no_unit_leaves_the_chart_its_unit(hub):
     plug = await hub.device()
     for payload in ("850 W", "1.5 kW", "900"):

@@ -168,6 +168,15 @@ async def test_the_hub_judges_a_kind_and_the_owner_overrules_it(gateway, report,
         assert answer["kind"] == (chosen or kind)
 
 
+async def test_retention_leaves_the_time_in_which_a_gauge_gave_no_number(gateway, report):
+    await report(hourly([1000, "error", "error", 0, 0] * 48, step=MINUTE), "W")
+    await gateway.call("setKind", "meter", "value", "gauge")
+    before = await points(gateway, MONDAY, MONDAY + 3 * HOUR)
+    await (await gateway.agent()).get_feature(History).janitor.seal([1], 0, MONDAY + DAY)
+    assert await points(gateway, MONDAY, MONDAY + 3 * HOUR) == before and not gateway.readings()
+    assert (before[0]["integral"], before[0]["coverage"]) == (600, 0.6)
+
+
 async def test_minutes_outside_a_range(gateway, report):
     await report(hourly([4] * 100 + [9] * 7 + [8] * 20 + [1] * 3 + [4] * 50, step=MINUTE), "°C")
     (point,) = await points(gateway, MONDAY, MONDAY + DAY, low=2, high=8)

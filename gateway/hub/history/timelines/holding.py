@@ -23,7 +23,7 @@ def held(segments: Segments, now: int, lasts: "Array | None" = None) -> Steps:
     next_start = np.append(segments.start[1:], now)[: len(segments)]
     end = np.minimum(segments.end, next_start).clip(segments.start)
     until = next_start if lasts is None else np.minimum(next_start, end + lasts)
-    columns = (segments.start, end), (end, until), (segments.mean, segments.last)
+    columns = (segments.start, end), (end - segments.in_text, until), (segments.mean, segments.last)
     return Steps(*(np.stack(pair, axis=1).ravel() for pair in columns)).known()
 
 

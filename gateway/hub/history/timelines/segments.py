@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from gateway.errors import OverLimit
 from gateway.hub.history import scans, sealed
 from gateway.hub.history.arrays import Array, Runs, np, transformed
@@ -37,6 +39,7 @@ class Segments:
     longest_gap: Array
     falls: Array
     has_text: Array
+    in_text: Array  # for how long, where a sealed one also has numbers
     is_on_or_off: Array  # known to have only 0 and 1
     durations: Array  # as in `Bucket`
 
@@ -56,6 +59,7 @@ class Segments:
             nothing,
             nothing,
             np.isnan(value),
+            nothing,
             (value == 0) | (value == 1),
             np.empty(len(ts), object),
         )
@@ -71,15 +75,15 @@ class Segments:
         first, last = (cls.of_readings(Columns.of(ts, b.ts, values)) for values in (b.first, b.last))  # type: ignore[arg-type]
         has_text = np.not_equal(np.array(b.text_order, object), np.array(None))
         is_on_or_off = np.array(b.is_whole, bool) & (low >= 0) & (high <= 1)
-        is_weighted = (last_at > first_at) & ~has_text
+        durations, in_text = np.array(b.durations, object), np.zeros(len(ts), np.int64)
+        for place in np.flatnonzero(has_text & (count > 0)).tolist():
+            pairs = msgspec.json.decode(durations[place] or "[]")
+            in_text[place] = sum(ms for value, ms in pairs if isinstance(value, str))
+        length = last_at - first_at - in_text
         with np.errstate(all="ignore"):
-            mean = np.clip(
-                np.where(is_weighted, area / (last_at - first_at), total / count) * SCALE, low, high
-            )
+            mean = np.clip(np.where(length > 0, area / length, total / count) * SCALE, low, high)
         ends = ts + first_at, ts + last_at, first.last, last.last, last.text
-        return cls(
-            *ends, low, high, mean, longest_gap, falls, has_text, is_on_or_off, np.array(b.durations, object)
-        )
+        return cls(*ends, low, high, mean, longest_gap, falls, has_text, in_text, is_on_or_off, durations)
 
     @classmethod
     def in_order(cls, *parts: "Segments") -> "Segments":
@@ -142,6 +146,7 @@ class Segments:
             gap,
             runs.sum(self.falls + falls),
             runs.max(self.has_text),
+            runs.sum(self.in_text),
             runs.min(self.is_on_or_off),
             self.durations[lasts],
         )

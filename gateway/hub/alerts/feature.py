@@ -29,11 +29,13 @@ from gateway.hub.alerts.rules import (
     Window,
     is_filter,
 )
+from gateway.hub.calibration import Calibrations
 from gateway.hub.decoders.redaction import Mask
 from gateway.hub.history import History
 from gateway.hub.ingest import Ingest
 from gateway.hub.sensors import Sensors
-from gateway.hub.series.reports import Name
+from gateway.hub.series.readings import standard_unit
+from gateway.hub.series.reports import Name, Unit
 from gateway.hub.series.tags import Tags
 from gateway.hub.statistics import Statistics
 from gateway.hub.tags import SensorTags
@@ -68,6 +70,7 @@ class ListedRule(TypedDict):
     withinSeconds: float | None
     period: RulePeriod | None
     state: Threshold | None
+    unit: str | None
     notify: NotRequired[tuple[str, ...]]
     onFire: NotRequired[Action | None]
     onResolve: NotRequired[Action | None]
@@ -90,6 +93,7 @@ class Alerts(Feature):
         self,
         agent: Agent,
         history: History,
+        calibrations: Calibrations,
         sensors: Sensors,
         tags: SensorTags,
         statistics: Statistics,
@@ -112,7 +116,8 @@ class Alerts(Feature):
         sensors.on_rename.append(rules.rename)
         sensors.on_import.append(rules.doubt)
         tags.on_change.append(rules.follow_tags)
-        history.on_edit.append(lambda series, start, end: rules.doubt(series))
+        history.on_edit.append(rules.follow_edit)
+        calibrations.on_change.append(rules.follow_calibration)
         history.settings.on_change.append(rules.doubt)
         statistics.on_zone_change.append(rules.doubt_all)
         agent.steady_date.on_jump.append(rules.doubt_all)
@@ -148,6 +153,7 @@ class Alerts(Feature):
         within_seconds: Window | None = None,
         period: RulePeriod | None = None,
         state: Threshold | None = None,
+        unit: Unit | None = None,
     ) -> ListedRule:
         """Add a rule, or replace the one of this name, and judge the current values by it.
 
@@ -160,6 +166,7 @@ class Alerts(Feature):
         "rises" and "falls" fire on a change of more than `threshold` in `withinSeconds`. Three fire on more
         than `threshold` in the current `period`, as getStatistics counts it: "total", a counter's increase
         or a gauge's integral (Wh for W); "cost"; and "duration", the seconds in `state`, by default on.
+        With a `unit`, such as °C or W, the threshold is converted for a series that is shown in another.
         """
         metric = metric or (None if condition == "silent" else "value")
         notify = tuple(dict.fromkeys(notify))
@@ -179,6 +186,7 @@ class Alerts(Feature):
             within_seconds,
             period,
             state,
+            standard_unit(unit),
         )
         rule.check()
         await self._measures.check_suits(rule, now_ms())

@@ -42,6 +42,7 @@ class Outlook(Struct):
     """The last check of a series, and its readings since. Numbers are negated for a rule on falls."""
 
     checked_at: int
+    limit: float  # the rule's threshold, in the series' unit
     first: float  # the latest value at the check
     last: float
     least: float
@@ -153,13 +154,14 @@ class MeasuredWatch(ThresholdWatch):
         self._checks.add(self._check, sensor_id)
 
     async def _check(self, sensor_id: str) -> None:
-        rule = self.rule
-        series = self._catalog.find(sensor_id, rule.metric or "")
+        series = self._catalog.find(sensor_id, self.rule.metric or "")
         if not (series and series.latest and self.applies_to(sensor_id)):
             return
         earlier, now, value = self._outlooks.get(sensor_id), now_ms(), self._number(series.latest["value"])
         first = value or 0
-        outlook = Outlook(now, first, first, first, first, since=now, is_text=value is None)
+        outlook = Outlook(
+            now, self._rule_for(sensor_id).limit, first, first, first, first, since=now, is_text=value is None
+        )
         self._outlooks[sensor_id] = outlook
         self._next_checks.discard(sensor_id)
         try:
@@ -168,7 +170,7 @@ class MeasuredWatch(ThresholdWatch):
             if self._outlooks.get(sensor_id) is outlook:
                 self._failed(sensor_id, error)
             return
-        if self._outlooks.get(sensor_id) is not outlook or self.rule is not rule or self.is_ending:
+        if self._outlooks.get(sensor_id) is not outlook or not self.applies_to(sensor_id):
             return  # whatever changed meanwhile has asked for another check
         self._judge_measures(series, measures, outlook, earlier.depth if earlier else 0)
         outlook.measure = measures[-1]
@@ -196,7 +198,7 @@ class MeasuredWatch(ThresholdWatch):
                 self._hold(sensor_id, hold)
             elif hold:
                 self._end_hold(sensor_id)
-                self._alerts.fire(self.rule, sensor_id, reading, hold.depth)
+                self._alerts.fire(self._rule_for(sensor_id), sensor_id, reading, hold.depth)
         finally:
             self._alerts.publisher.depth = 0
 
@@ -248,7 +250,7 @@ class TotalWatch(MeasuredWatch):
         super()._judge_measures(series, measures, outlook, depth)
 
     def _could_change_at(self, outlook: Outlook, measure: Measure) -> float:
-        checked_at, room = outlook.checked_at, self.rule.limit - measure.amount
+        checked_at, room = outlook.checked_at, outlook.limit - measure.amount
         if self.rule.condition == "cost" and not measure.problem:
             # Any reading may be the one, and a series of prices changes with no reading of this one.
             if room >= 0 and outlook.has_readings:
@@ -286,18 +288,18 @@ class ChangeWatch(MeasuredWatch):
         ends = [(max(now, latest["ts"]), outlook.first * rule.direction)]
         peak = earlier.peak if earlier and not earlier.is_text else None
         most = earlier.most_change(peak) if earlier and peak else 0
-        if peak and most > rule.limit and peak.ts > now - BACKLOG_MS:
+        if peak and most > outlook.limit and peak.ts > now - BACKLOG_MS:
             ends.insert(0, (peak.ts, peak.value * rule.direction))
         *spikes, current = await self._measures.changes(rule, series, ends)
         if outlook.is_text:
             current = current._replace(amount=0)
         # History cannot tell which readings of the peak's own millisecond came after it.
         spikes = [spike._replace(amount=min(spike.amount, most)) for spike in spikes]
-        return [*(spike for spike in spikes if spike.amount > max(rule.limit, current.amount)), current]
+        return [*(spike for spike in spikes if spike.amount > max(outlook.limit, current.amount)), current]
 
     def _could_change_at(self, outlook: Outlook, measure: Measure) -> float:
         if outlook.is_met:
             window_ms = (self.rule.within_seconds or 0) * 1000
             step = min(window_ms / _CHECKS_PER_WINDOW, LONGEST_GAP_MS)
             return 0 if outlook.has_readings else outlook.checked_at + step
-        return 0 if outlook.peak and outlook.most_change(outlook.peak) > self.rule.limit else math.inf
+        return 0 if outlook.peak and outlook.most_change(outlook.peak) > outlook.limit else math.inf

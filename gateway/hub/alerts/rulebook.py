@@ -21,6 +21,7 @@ from gateway.hub.alerts.measures import Measures
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.alerts.watches import RULE_CHANGED, LastHeard, SilenceWatch, ValueWatch, Watch
 from gateway.hub.ingest import Observer
+from gateway.hub.series.calibration import UNCHANGED, Linear
 from gateway.hub.series.catalog import Catalog, Sensor, Series
 from gateway.hub.series.readings import Reading
 from gateway.pacing import paced
@@ -112,6 +113,34 @@ class Rulebook:
         if self._outlooks:
             self._hub.run_in_background(self._doubt_all)
 
+    def follow_edit(self, series: Series, start: int, end: int) -> None:
+        """Its latest value may have gone, or been corrected."""
+        self.doubt(series)
+        if series.latest and end > series.latest["ts"]:
+            for watch in self._watching(series):
+                if isinstance(watch, ValueWatch):
+                    watch.evaluate(series.sensor.id, watch.rule)
+            series.watchers = None
+
+    def follow_calibration(self, series: Series, earlier_unit: str | None, conversion: Linear) -> None:
+        """A rule for it alone is converted with it. One that covers others notes the unit that it meant."""
+        for watch in self._watching(series):
+            rule = watch.rule
+            if conversion != UNCHANGED and rule.depends_on_unit and not rule.unit:
+                self._amend(
+                    watch, replace(rule, unit=earlier_unit) if rule.is_pattern else rule.converted(conversion)
+                )
+            if isinstance(watch, MeasuredWatch):
+                watch.evaluate(series.sensor.id, watch.rule)
+        self.release_series()
+
+    def _watching(self, series: Series) -> list[Watch]:
+        return [
+            w
+            for w in self._watches.values()
+            if w.rule.metric == series.metric and w.can_judge(series.sensor.id)
+        ]
+
     def follow_tags(self, sensor: Sensor) -> None:
         self._release_sensor(sensor.id)
         for watch in self._watches.values():
@@ -137,10 +166,7 @@ class Rulebook:
         self._alerts.mutes.rename(old_id, new_id)
         for watch in self._watches.values():
             if watch.rule.sensor == old_id and not watch.rule.is_pattern:
-                watch.rule = replace(watch.rule, sensor=new_id)
-                json = msgspec.json.encode(watch.rule).decode()
-                query = "UPDATE alert_rules SET json = ? WHERE name = ?"
-                self._hub.database.write(query, (json, watch.rule.name), len(json))
+                self._amend(watch, replace(watch.rule, sensor=new_id))
             watch.rename(old_id, new_id)
         self._alerts.announce_anew(new_id)
         self._alerts.events.rename(old_id, new_id)
@@ -249,6 +275,13 @@ class Rulebook:
         json = msgspec.json.encode(rule).decode()
         row = (rule.name, json, is_changing)
         self._hub.database.write("REPLACE INTO alert_rules VALUES (?, ?, ?)", row, len(json))
+
+    def _amend(self, watch: Watch, rule: Rule) -> None:
+        """With a rule that means the same."""
+        watch.rule, json = rule, msgspec.json.encode(rule).decode()
+        self._hub.database.write(
+            "UPDATE alert_rules SET json = ? WHERE name = ?", (json, rule.name), len(json)
+        )
 
     def _look_up(self, series: Series) -> _SeriesWatches:
         watches = [

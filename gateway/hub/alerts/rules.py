@@ -5,10 +5,12 @@ from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from gateway.errors import BadRequest
 from gateway.hub.alerts.actions import Action
 from gateway.hub.decoders.values import parse_value
+from gateway.hub.series.calibration import Linear
 from gateway.hub.series.catalog import Sensor
 from gateway.hub.series.readings import MAX_TEXT_BYTES, Value
 from gateway.limits import DAY
@@ -42,6 +44,7 @@ class Rule(Struct, frozen=True, rename="camel"):
     within_seconds: float | None = None
     period: RulePeriod | None = None
     state: Threshold | None = None  # whose duration counts
+    unit: str | None = None  # of the series that its numbers were meant for; None is each one's own
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -73,6 +76,16 @@ class Rule(Struct, frozen=True, rename="camel"):
             return False
         return on.topic == off.topic and "{sensorId}" not in on.topic
 
+    @property
+    def depends_on_unit(self) -> bool:
+        return type(self.threshold) in (int, float) and self.condition not in ("cost", "duration")
+
+    def converted(self, conversion: Linear) -> "Rule":
+        """The same rule in another unit. A change or a total has no offset: 5 °C more is 9 °F more."""
+        of_amount = Linear(conversion.scale)
+        threshold = (of_amount if self.condition in CHANGES + TOTALS else conversion)(self.limit)
+        return replace(self, threshold=threshold, hysteresis=of_amount(self.hysteresis), unit=None)
+
     def check(self) -> None:
         if not self.name.isprintable():
             raise BadRequest("A rule's name cannot hold control characters")
@@ -95,6 +108,8 @@ class Rule(Struct, frozen=True, rename="camel"):
                 raise BadRequest(f"The threshold for {self.condition!r} is an amount, and cannot be negative")
             if self.hysteresis > self.limit:
                 raise BadRequest("With a hysteresis over its threshold, the alert could never resolve")
+        if self.unit and not self.depends_on_unit:
+            raise BadRequest("A unit goes only with a threshold that is a value, a change or a total")
         for action in self.actions:
             action.check()
 

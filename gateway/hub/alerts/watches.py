@@ -14,6 +14,7 @@ from gateway.hub.alerts.firing import FiringAlerts
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.series.catalog import Catalog
 from gateway.hub.series.readings import Reading
+from gateway.hub.series.units import linear_conversion
 from gateway.pacing import paced
 from gateway.times import now_ms
 
@@ -145,12 +146,21 @@ class ThresholdWatch(Watch):
             if hold := self._holds.get(sensor_id):
                 self._hold(sensor_id, hold)
 
+    def _rule_for(self, sensor_id: str) -> Rule:
+        """In the unit that this sensor's series is shown in."""
+        rule = self.rule
+        series = self._catalog.find(sensor_id, rule.metric or "") if rule.unit else None
+        if rule.unit and series and (unit := series.shown_unit) and unit != rule.unit:
+            conversion = linear_conversion(rule.unit, unit)
+            return rule.converted(conversion) if conversion else rule
+        return rule
+
     def _judge(self, reading: Reading) -> None:
-        sensor_id = reading.sensor_id
+        sensor_id, rule = reading.sensor_id, self._rule_for(reading.sensor_id)
         if sensor_id in self._firing:
-            if self.rule.is_cleared_by(reading.value):
-                self._alerts.resolve(self.rule, sensor_id, reading)
-        elif self.rule.is_met_by(reading.value):
+            if rule.is_cleared_by(reading.value):
+                self._alerts.resolve(rule, sensor_id, reading)
+        elif rule.is_met_by(reading.value):
             if sensor_id not in self._holds:
                 self._begin(reading)
         elif sensor_id in self._holds:
@@ -161,7 +171,7 @@ class ThresholdWatch(Watch):
         if self.rule.hold_seconds:
             self._store_hold(reading.sensor_id, Hold(int(self._hub.steady_date.unmoved() * 1000), depth))
         else:
-            self._alerts.fire(self.rule, reading.sensor_id, reading, depth)
+            self._alerts.fire(self._rule_for(reading.sensor_id), reading.sensor_id, reading, depth)
 
     def _store_hold(self, sensor_id: str, hold: Hold) -> None:
         self._hold(sensor_id, hold)
@@ -199,10 +209,11 @@ class ValueWatch(ThresholdWatch):
 
     def quiet_range(self, seen: Reading) -> tuple[float, float]:
         """The numbers strictly between these two would change nothing, after the reading just `seen`."""
-        threshold, value, sensor_id = self.rule.threshold, seen.value, seen.sensor_id
+        rule = self._rule_for(seen.sensor_id)
+        threshold, value, sensor_id = rule.threshold, seen.value, seen.sensor_id
         if sensor_id in self._holds or isinstance(value, str) or not isinstance(threshold, int | float):
             return 0, 0
-        if value == threshold or self.rule.is_met_by(value) != (sensor_id in self._firing):
+        if value == threshold or rule.is_met_by(value) != (sensor_id in self._firing):
             return 0, 0
         return (threshold, math.inf) if value > threshold else (-math.inf, threshold)
 
@@ -211,17 +222,17 @@ class ValueWatch(ThresholdWatch):
         assert reading
         if earlier.threshold != self.rule.threshold:  # the time held and the hysteresis applied to that
             self._forget(sensor_id)
-            if not self.rule.is_met_by(reading.value):
+            if not self._rule_for(sensor_id).is_met_by(reading.value):
                 self.drop(sensor_id, RULE_CHANGED)
         elif hold := self._holds.get(sensor_id):
             self._hold(sensor_id, hold)
         self.see(reading)
 
     def _deadline_passed(self, sensor_id: str) -> None:
-        depth = self._holds[sensor_id].depth
+        depth, rule = self._holds[sensor_id].depth, self._rule_for(sensor_id)
         self._forget(sensor_id)
-        if (reading := self._latest(sensor_id)) and self.rule.is_met_by(reading.value):
-            self._alerts.fire(self.rule, sensor_id, reading, depth)
+        if (reading := self._latest(sensor_id)) and rule.is_met_by(reading.value):
+            self._alerts.fire(rule, sensor_id, reading, depth)
 
     def _latest(self, sensor_id: str) -> Reading | None:
         """None if retention has taken the whole series."""

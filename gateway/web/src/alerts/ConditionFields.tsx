@@ -38,15 +38,18 @@ const UNITS = (Object.keys(SECONDS_IN) as TimeUnit[]).reverse().map((unit) => [u
 interface Props {
   draft: Draft;
   bind: Bind;
+  /** Null if the numbers are in each sensor's own unit. */
+  ruleUnit: string | null;
 }
 
-export function ConditionFields({ draft, bind }: Props) {
+export function ConditionFields({ draft, bind, ruleUnit }: Props) {
   const { condition } = draft;
   const isSilence = condition === "silent";
-  const unit = useLive((hub) => {
+  const ownUnit = useLive((hub) => {
     const sensor = hub.sensors.get(draft.sensor);
     return sensor && metricOf(sensor, draft.metric)?.unit;
   });
+  const unit = ruleUnit ?? ownUnit;
   const recovery = describeRecovery({
     condition,
     threshold: readNumber(draft.threshold) || 0,
@@ -57,14 +60,15 @@ export function ConditionFields({ draft, bind }: Props) {
       <div class="fields">
         <SelectField label="Alert when it" options={CONDITIONS} {...bind("condition")} />
         {(condition === "above" || condition === "below") && (
-          <TextField label="Limit" required {...bind("threshold")} />
+          <TextField label="Limit" hint={unit && `In ${unit}.`} required {...bind("threshold")} />
         )}
         {condition === "equals" && (
           <TextField label="Value" placeholder="on, open or 3" required {...bind("threshold")} />
         )}
         {isChange(condition) && (
           <TextField
-            label={`By more than${unit ? ` (${unit})` : ""}`}
+            label="By more than"
+            hint={unit && `In ${unit}.`}
             inputMode="decimal"
             required
             {...bind("threshold")}
@@ -75,7 +79,7 @@ export function ConditionFields({ draft, bind }: Props) {
       {isChange(condition) && (
         <TimeFields label="Within" unitLabel="Unit of that time" required {...bind("within")} />
       )}
-      {isTotal(condition) && <TotalFields draft={draft} bind={bind} />}
+      {isTotal(condition) && <TotalFields draft={draft} bind={bind} ruleUnit={ruleUnit} />}
       <TimeFields
         label={isChange(condition) || isTotal(condition) ? "Wait before alerting" : "For at least"}
         unitLabel="Unit of time"
@@ -99,7 +103,7 @@ export function ConditionFields({ draft, bind }: Props) {
   );
 }
 
-function TotalFields({ draft: { condition, period }, bind }: Props) {
+function TotalFields({ draft: { condition, period }, bind, ruleUnit }: Props) {
   const { data: zone } = useCall("getTimezone", []);
   const ends = `Resolves when the next ${period} begins${zone ? `, in the zone ${zone}` : ""}.`;
   if (condition === "duration") {
@@ -118,7 +122,7 @@ function TotalFields({ draft: { condition, period }, bind }: Props) {
   const units =
     condition === "cost"
       ? "In the currency of its tariff."
-      : "In a meter’s own unit. For power it is the energy: Wh for W, and kWh for kW.";
+      : `In ${ruleUnit ?? "a meter’s own unit"}. For power it is the energy: Wh for W, and kWh for kW.`;
   return (
     <TextField
       label="More than"

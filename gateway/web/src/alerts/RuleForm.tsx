@@ -7,7 +7,7 @@ import { Checkbox, TextField } from "../ui/Field";
 import { FieldGroup } from "../ui/FieldGroup";
 import { ActionFields } from "./ActionFields";
 import { ConditionFields } from "./ConditionFields";
-import { argumentsOf, draftOf, type Bind } from "./draft";
+import { argumentsOf, draftOf, keptUnit, type Bind } from "./draft";
 import { SensorFields } from "./SensorFields";
 
 interface Props {
@@ -51,7 +51,7 @@ export function RuleForm({ rule, onSaved, onClose }: Props) {
         metric={bind("metric")}
         isSilence={draft.condition === "silent"}
       />
-      <ConditionFields draft={draft} bind={bind} />
+      <ConditionFields draft={draft} bind={bind} ruleUnit={keptUnit(draft, rule)} />
       <NotifyFields {...bind("notify")} />
       <FieldGroup label="Take action">
         <div class="rule-actions stack">

@@ -24,7 +24,7 @@ export function SensorFields({
   const wanted = Object.entries(tags.value);
   const watched = sensors
     .filter(({ id }) => id === sensor.value || covers(sensor.value, id))
-    .filter((each) => wanted.every(([name, value]) => each.source.tags?.[name] === value));
+    .filter((each) => wanted.every(([name, value]) => each.tags.get(name) === value));
   const similar = sensors.filter(({ id }) => id.toLowerCase().includes(sensor.value.toLowerCase()));
   const metrics = new Set(watched.flatMap(({ metrics }) => metrics.map(({ name }) => name)));
   const matches = watched.length

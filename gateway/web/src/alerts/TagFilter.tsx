@@ -11,14 +11,13 @@ export function TagFilter({
   onChange,
 }: Bound<Record<string, string>> & { sensors: Sensor[] }) {
   const [startsOpen] = useState(Object.keys(value).length > 0);
+  const chosen = new Map(Object.entries(value));
   const known = new Map<string, Set<string>>();
-  for (const tags of [value, ...sensors.map((sensor) => sensor.source.tags ?? {})]) {
-    for (const [name, text] of Object.entries(tags))
-      known.set(name, (known.get(name) ?? new Set()).add(text));
+  for (const tags of [chosen, ...sensors.map((sensor) => sensor.tags)]) {
+    for (const [name, text] of tags) known.set(name, (known.get(name) ?? new Set()).add(text));
   }
   if (known.size === 0) return null;
 
-  const chosen = new Map(Object.entries(value));
   const choose = (name: string, text: string) =>
     onChange(Object.fromEntries([...new Map(chosen).set(name, text)].filter(([, each]) => each)));
   return (

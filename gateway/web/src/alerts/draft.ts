@@ -101,7 +101,15 @@ export function argumentsOf(draft: Draft, original?: ListedRule): Arguments<"set
     withinSeconds,
     isTotal(condition) ? draft.period : null,
     condition === "duration" ? stateOf(draft.state.trim(), original) : null,
+    keptUnit(draft, original),
   ];
+}
+
+/** The unit that a rule's numbers are in stays for as long as they are about the same thing. */
+export function keptUnit({ condition, metric, threshold }: Draft, original?: ListedRule): string | null {
+  const isAboutValues = hasMargin(condition) || condition === "total";
+  const isUntouched = condition === original?.condition && threshold === String(original.threshold);
+  return original?.metric === metric && (isAboutValues || isUntouched) ? original.unit : null;
 }
 
 function timeDraftOf(seconds: number | null | undefined, usual: TimeUnit): TimeDraft {

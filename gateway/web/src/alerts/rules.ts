@@ -41,17 +41,17 @@ export function describeCondition(rule: ListedRule): string {
   if (condition === "silent") return `no ${metric ?? "reading"}${hold}`;
   if (isChange(condition) || isTotal(condition))
     return `${metric} ${describeAmount(rule)}${hold && `,${hold}`}`;
-  return `${metric ?? "value"} is ${condition === "equals" ? "" : `${condition} `}${String(threshold)}${hold}`;
+  return `${metric ?? "value"} is ${condition === "equals" ? "" : `${condition} `}${String(threshold)}${rule.unit ? ` ${rule.unit}` : ""}${hold}`;
 }
 
-function describeAmount({ condition, threshold, withinSeconds, period, state }: ListedRule): string {
+function describeAmount({ condition, threshold, withinSeconds, period, state, unit }: ListedRule): string {
   const limit = Number(threshold);
   if (withinSeconds)
-    return `${condition} by more than ${limit} within ${formatDuration(withinSeconds * 1000)}`;
+    return `${condition} by more than ${limit}${unit ? ` ${unit}` : ""} within ${formatDuration(withinSeconds * 1000)}`;
   const when = period === "hour" ? "in an hour" : `in a ${period}`;
   if (condition === "duration")
     return `is ${describeState(state)} for more than ${formatDuration(limit * 1000)} ${when}`;
-  return `${condition === "cost" ? "costs" : "totals"} more than ${limit} ${when}`;
+  return `${condition === "cost" ? "costs" : "totals"} more than ${limit} ${when}${unit ? `, for a series in ${unit}` : ""}`;
 }
 
 /** Only for a rule that does not resolve at its threshold. */

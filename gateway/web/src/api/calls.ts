@@ -158,7 +158,7 @@ export interface Methods {
     reportReadings: { required: [Report[]]; optional: []; result: Accepted };
     /** (name) */
     revokeToken: { required: [string]; optional: []; result: null };
-    /** (name, sensor, condition, threshold, metric, holdSeconds, hysteresis, notify, onFire, onResolve, tags, withinSeconds, period, state) */
+    /** (name, sensor, condition, threshold, metric, holdSeconds, hysteresis, notify, onFire, onResolve, tags, withinSeconds, period, state, unit) */
     setAlertRule: {
       required: [
         string,
@@ -177,6 +177,7 @@ export interface Methods {
         number | null,
         ("day" | "hour" | "month" | "week" | "year") | null,
         boolean | number | string | null,
+        string | null,
       ];
       result: ListedRule;
     };
@@ -439,6 +440,7 @@ export interface ListedRule {
   state: boolean | number | string | null;
   tags: { [k: string]: string };
   threshold: boolean | number | string | null;
+  unit: string | null;
   withinSeconds: number | null;
 }
 export interface Mute {

@@ -4,11 +4,13 @@ A fault in it makes the message unreadable, where its author will see it. The me
 """
 
 from functools import partial
+from typing import cast
 
 import msgspec
 
 from gateway.errors import ANY_FAILURE
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
+from gateway.hub.decoders.kinds import KINDS
 from gateway.hub.decoders.numerals import Numeral
 from gateway.hub.decoders.redaction import redact, redact_text
 from gateway.hub.decoders.results import (
@@ -25,6 +27,7 @@ from gateway.hub.decoders.results import (
 )
 from gateway.hub.decoders.secret_names import has_hint, is_secret
 from gateway.hub.decoders.values import parse_value
+from gateway.hub.series.catalog import Kind
 from gateway.hub.series.tags import Tags
 
 _MAX_REASON_CHARACTERS = 2048
@@ -43,6 +46,15 @@ class OwnDecoder:
         except ANY_FAILURE as error:
             raise Unreadable(self._failure(error)) from error
         return None if reader is None else partial(self._read, topic.name, reader)
+
+    def kind_of(self, topic: Topic, metric: str) -> Kind | None:
+        try:
+            kind = self._decoder.kind_of(topic, metric) if hasattr(self._decoder, "kind_of") else None
+            if kind is not None and kind not in KINDS:
+                raise ValueError(f"kind_of gives one of {', '.join(KINDS)}, or None")
+        except ANY_FAILURE as error:
+            raise Unreadable(self._failure(error)) from error
+        return cast(Kind | None, kind)
 
     def _read(self, topic: str, reader: Reader, payload: bytes, context: Context) -> list[Result] | None:
         try:

@@ -5,6 +5,7 @@ from math import isfinite
 
 from msgspec import Struct, field
 
+from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import (
     MAX_NAME_CHARACTERS,
     MAX_UNIT_CHARACTERS,
@@ -88,7 +89,14 @@ class Skipped(Struct):
     reason: str
 
 
-Result = Sample | Availability | Tagged | Fact | Skipped
+class Declaration(Struct):
+    """The kind of a reading's series. A route adds these, from its decoders' `kind_of`."""
+
+    reading: Reading
+    kind: Kind
+
+
+Result = Sample | Availability | Tagged | Fact | Skipped | Declaration
 
 
 def exact_value(number: int | float) -> Value | None:

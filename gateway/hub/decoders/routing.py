@@ -1,6 +1,7 @@
 """Which decoders get a topic's messages, and in what order."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -10,14 +11,37 @@ from gateway.hub.decoders.formats.home_assistant import DeclaredReader, has_decl
 from gateway.hub.decoders.interface import Context, Decoder, Reader, Topic
 from gateway.hub.decoders.numerals import Numeral, settle
 from gateway.hub.decoders.own import OwnDecoder
-from gateway.hub.decoders.results import Result, Sample, Skipped
+from gateway.hub.decoders.results import Declaration, Fact, Result, Sample, Skipped, Unreadable
 from gateway.hub.decoders.review import Review
 from gateway.hub.decoders.rules import TopicSettings
+from gateway.hub.series.catalog import Kind
+from gateway.hub.series.readings import Reading
 
 MAX_ROUTES = 50_000
 MAX_ROUTE_BYTES = 64 * 1024 * 1024
 MAX_NAME_BYTES = 32 * 1024 * 1024  # that all routes have learnt
 _BYTES_PER_NAME = 100
+
+
+class _Kinds(Struct):
+    """Who is asked for the kinds of a topic's metrics: the user's decoders, then discovery, then formats."""
+
+    topic: Topic
+    own: list[Decoder]
+    discovery: DeclaredReader
+    built_in: list[Decoder]
+
+    def declare(self, readings: list[Reading], payload: bytes, context: Context) -> list[Declaration]:
+        found = []
+        for reading, said in zip(readings, self.discovery.kinds_of(readings, payload, context), strict=True):
+            metric = reading.metric
+            if kind := self._ask(self.own, metric) or said or self._ask(self.built_in, metric):
+                found.append(Declaration(reading, kind))
+        return found
+
+    def _ask(self, decoders: list[Decoder], metric: str) -> Kind | None:
+        answers = (each.kind_of(self.topic, metric) for each in decoders if hasattr(each, "kind_of"))
+        return next(filter(None, answers), None)
 
 
 class Route(Struct):
@@ -32,6 +56,7 @@ class Route(Struct):
     ordinary_names: set[str] = set()
     # What anyone who may publish on it may write: sensors, or a sensor and one metric. The hub fills it in.
     writable: set[str | tuple[str, str]] = set()
+    kinds: _Kinds | None = None
 
     def decode(self, payload: bytes, context: Context) -> list[Result]:
         """Raises nothing but Unreadable."""
@@ -57,11 +82,21 @@ class Route(Struct):
         if not is_known:
             review = Review(self.topic, payload, context)
             results = review.apply(results)
+            if review.learnt and self.kinds:
+                results[:0] = self.kinds.declare(_named_in(review.learnt, results), payload, context)
             known |= review.learnt
             self.on_learning(sum(_BYTES_PER_NAME + len(name) for name in review.learnt))
         if has_numerals:
             settle(results, context.latest)
         return results
+
+    def rediscover(self, context: Context) -> list[Declaration]:
+        """Once discovery has changed what it says of the topic. A door may not report again for days."""
+        self.ordinary_names.clear()  # where its payloads name the sensor, only the next one can tell
+        if not (kinds := self.kinds):
+            return []
+        messages = kinds.discovery.imagined_readings(context)
+        return [each for readings, payload in messages for each in kinds.declare(readings, payload, context)]
 
 
 class Routes(dict[str, Route]):
@@ -75,10 +110,13 @@ class Routes(dict[str, Route]):
     def __missing__(self, name: str) -> Route:
         topic, route = Topic.parse(name), Route(name, [], "", [], self._count_names)
         if topic.levels and not self._rules.ignores(name):
-            users, built_in = _readers(self._users, topic), _readers(BUILT_IN, topic)
+            own, users = _readers(self._users, topic)
+            formats, built_in = _readers(BUILT_IN, topic)
+            discovery = DeclaredReader(topic, built_in)
             # What the user has set up is final: discovery applies only to the built-in formats.
             route.readers = users + built_in
-            route.once_declared = [*users, DeclaredReader(topic, built_in).read]
+            route.once_declared = [*users, discovery.read]
+            route.kinds = _Kinds(topic, own, discovery, formats)
             route.discovery_key = topic_key(name)
         # A route holds a few copies of its topic, at up to four bytes a character.
         size = 1500 + 20 * len(name) + 60 * len(topic.levels)
@@ -87,6 +125,13 @@ class Routes(dict[str, Route]):
         self[name] = route
         self._bytes += size
         return route
+
+    def rediscover(self, fact: Fact, context: Context) -> list[Declaration]:
+        """The kinds that follow from a fact that has just been learnt."""
+        if (topic := fact.key.removeprefix(topic_key(""))) != fact.key and fact.value:
+            with suppress(Unreadable):
+                return self[topic].rediscover(context)
+        return []
 
     def clear(self) -> None:
         super().clear()
@@ -105,5 +150,15 @@ def carries_secret(topic: str, facts: Mapping[str, Any]) -> bool:
     return has_declared_secret(facts.get(topic_key(topic), {}))
 
 
-def _readers(decoders: Sequence[Decoder], topic: Topic) -> list[Reader]:
-    return [reader for decoder in decoders if (reader := decoder.reader_for(topic)) is not None]
+def _readers(decoders: Sequence[Decoder], topic: Topic) -> tuple[list[Decoder], list[Reader]]:
+    """The decoders that take a topic, and their readers."""
+    pairs = [(decoder, reader) for decoder in decoders if (reader := decoder.reader_for(topic)) is not None]
+    return [decoder for decoder, _ in pairs], [reader for _, reader in pairs]
+
+
+def _named_in(names: set[str], results: list[Result]) -> list[Reading]:
+    """One reading of each series that has one of these as its sensor or metric."""
+    readings = (reading for result in results if type(result) is Sample for reading in result.readings)
+    return [
+        *{(r.sensor_id, r.metric): r for r in readings if r.metric in names or r.sensor_id in names}.values()
+    ]

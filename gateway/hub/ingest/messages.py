@@ -19,7 +19,9 @@ from gateway.hub.decoders import (
     TooLarge,
     Unreadable,
 )
+from gateway.hub.decoders.results import Declaration
 from gateway.hub.decoders.routing import Route, Routes, carries_secret
+from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import device_times, facts, unreadable
 from gateway.hub.ingest.admission import Refusal
@@ -29,6 +31,7 @@ from gateway.hub.ingest.pipeline import Ingest
 from gateway.hub.ingest.source import Source
 from gateway.hub.ingest.unreadable import UnreadableMessage, keep_unreadable, read_payload, read_unreadable
 from gateway.hub.sensors import Sensors
+from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS, Reading
 from gateway.hub.tags import SensorTags
 from gateway.logs import Throttle
@@ -52,10 +55,13 @@ _Note = Result | _Claim | _Clock  # what is left to do once a message's readings
 class Messages(Feature):
     schema = (device_times.SCHEMA, facts.SCHEMA, unreadable.SCHEMA)
 
-    def __init__(self, agent: HubHooks, sensors: Sensors, tags: SensorTags, ingest: Ingest) -> None:
+    def __init__(
+        self, agent: HubHooks, history: History, sensors: Sensors, tags: SensorTags, ingest: Ingest
+    ) -> None:
         self.observers: list[Callable[[Message], None]] = []  # get every message, whatever became of it
         self._agent = agent
         self._database = agent.database
+        self._settings = history.settings
         self._sensors = sensors
         self._tags = tags
         self._states = sensors.catalog.states
@@ -154,6 +160,11 @@ class Messages(Feature):
             elif isinstance(note, Tagged):
                 if sensor_id := self._ownership.sensor_for(note.sensor_id, self._grant_of(message)):
                     self._tags.discover(sensor_id, note.tags)
+            elif isinstance(note, Declaration):
+                self._declare(note, message)
+            elif isinstance(note, Fact):
+                for declaration in self._routes.rediscover(note, self._context):
+                    self._declare(declaration, message)
             elif isinstance(note, Skipped):
                 reasons.append(note.reason)
         if refused:
@@ -162,6 +173,16 @@ class Messages(Feature):
             reasons, source = [_describe(refused), *reasons], f"{pattern.sensor} {pattern.metric}"
         if reasons:
             self._keep_unreadable(message, "; ".join(reasons), now, source=source)
+
+    def _declare(self, declared: Declaration, message: Message) -> None:
+        reading = declared.reading
+        if (series := reading.series) is NO_SERIES:  # it is replayed or imagined, and so was not stored
+            sensor_id = self._ownership.sensor_for(reading.sensor_id, self._grant_of(message))
+            series = self._sensors.catalog.find(sensor_id or "", reading.metric) or NO_SERIES
+        if series is not NO_SERIES:
+            self._settings.set(series, "declared_kind", declared.kind)
+        elif message.replayed:  # so that it is declared again with the reading that makes its series
+            self._routes[message.topic].ordinary_names.discard(reading.metric)
 
     def _authorize(self, sample: Sample, route: Route, message: Message) -> str:
         """Gives the sensor that it goes to. Where the topic alone decides that, the route remembers."""

@@ -6,6 +6,7 @@ from gateway.hub.decoders.interface import Context, Reader, Topic, skip
 from gateway.hub.decoders.plain import PRESENCE_WORDS, Plain
 from gateway.hub.decoders.results import Result, Sample
 from gateway.hub.decoders.values import clean_text, opens_with
+from gateway.hub.series.catalog import Kind
 
 _KINDS = {"sensor", "binary_sensor", "switch", "number", "select"}
 
@@ -15,6 +16,10 @@ def reader_for(topic: Topic) -> Reader | None:
         return skip
     sensor_id = sensor_of(topic)
     return partial(_read, Plain(sensor_id, topic.levels[-2])) if sensor_id else None
+
+
+def kind_of(topic: Topic, metric: str) -> Kind | None:
+    return "state" if sensor_of(topic) and topic.levels[-3] in ("binary_sensor", "switch", "select") else None
 
 
 def sensor_of(topic: Topic) -> str | None:

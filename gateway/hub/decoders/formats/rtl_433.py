@@ -8,6 +8,7 @@ import re
 from functools import lru_cache, partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.kinds import by_name
 from gateway.hub.decoders.objects import NEVER_METRICS, parse_object, read_object
 from gateway.hub.decoders.plain import Plain, parse_presence
 from gateway.hub.decoders.results import Availability, Fact, Result
@@ -16,6 +17,8 @@ _NAMING_KEYS = ("type", "model", "subtype", "channel", "id")
 _NOT_METRICS = {*_NAMING_KEYS, "mic", "mod", "protocol"}
 _UNIT_SUFFIXES = {"_C": "°C", "_F": "°F", "_hPa": "hPa", "_mm": "mm", "_m_s": "m/s", "_km_h": "km/h"}
 _REPLACED_IN_TOPICS = re.compile(r"[^-./A-Za-z0-9]")
+
+kind_of = by_name(counter=r"rain_(mm|in)|strike_count")
 
 
 def reader_for(topic: Topic) -> Reader | None:

@@ -4,9 +4,16 @@ import re
 from functools import partial
 
 from gateway.hub.decoders.interface import Reader, Topic, skip
+from gateway.hub.decoders.kinds import by_name
 from gateway.hub.decoders.plain import Plain, presence_reader
 
 _RELAY_ENERGY = re.compile(r"relay\.[0-9]+\.energy")
+
+kind_of = by_name(
+    counter=r"(relay|roller|light|white|color)\.(\d+\.)?energy|emeter\.\d+\.total(_returned)?|.*\.event_cnt",
+    gauge=r"emeter\.\d+\.(returned_)?energy",  # of the last minute
+    state=r"(relay|input|light|roller)\.\d+|sensor\.(state|motion|flood|vibration)",
+)
 
 
 def reader_for(topic: Topic) -> Reader | None:

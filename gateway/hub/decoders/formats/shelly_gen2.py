@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from gateway.hub.decoders.interface import Context, Reader, Topic
+from gateway.hub.decoders.kinds import by_name
 from gateway.hub.decoders.objects import as_object, flatten, parse_object
 from gateway.hub.decoders.results import Result, Sample
 from gateway.hub.decoders.values import opens_with
@@ -13,6 +14,11 @@ _COMPONENT = re.compile(r"[a-z][a-z0-9_]*:[0-9]+")
 _HOUSEKEEPING = {"sys", "wifi", "cloud", "mqtt", "ble", "ws", "eth", "bthome", "knx", "matter", "modbus"}
 _SKIPPED_KEYS = {"source", "by_minute", "minute_ts"}
 _UNITS = {"apower": "W", "voltage": "V", "current": "A", "tC": "°C", "tF": "°F", "rh": "%"}
+
+kind_of = by_name(
+    counter=r".*\.((ret_)?aenergy|counts)\.x?total|em1?data:\d+\.(\w_)?total_act\w*",
+    state=r"\w+:\d+\.(output|state)",
+)
 
 
 def reader_for(topic: Topic) -> Reader | None:

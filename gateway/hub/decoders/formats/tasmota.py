@@ -4,6 +4,7 @@ import re
 from functools import lru_cache, partial
 
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.kinds import by_name
 from gateway.hub.decoders.plain import Plain, presence_reader
 from gateway.hub.decoders.results import Result, Sample, parse_unit
 from gateway.hub.series.readings import Reading
@@ -14,6 +15,12 @@ _ENERGY_UNITS = {"Power": "W", "Voltage": "V", "Current": "A"}
 _ENERGY_UNITS |= dict.fromkeys(("Total", "Today", "Yesterday"), "kWh")
 # Names and hexadecimal, which are sometimes all digits.
 _TEXT_KEYS = {"Color", "SSId", "BSSId", "Hostname", "Address", "UID", "Data", "Name"}
+
+kind_of = by_name(
+    counter=r"ENERGY\.(Total|TotalTariff|Today|(Import|Export)Active|ExportTariff)(\.\d+)?|COUNTER\.C\d+|UptimeSec",
+    gauge=r"ENERGY\.(Period|Yesterday)(\.\d+)?",  # amounts of a time that is over
+    state=r"(POWER|Switch)\d*",
+)
 
 
 def reader_for(topic: Topic) -> Reader | None:

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from gateway.hub.decoders.formats import generic
 from gateway.hub.decoders.interface import Context, Reader, Topic, skip
+from gateway.hub.decoders.kinds import by_name
 from gateway.hub.decoders.plain import parse_presence
 from gateway.hub.decoders.results import Availability, Fact, Result, Sample, TooLarge, Unreadable, parse_unit
 from gateway.hub.decoders.values import clean_text
@@ -16,6 +17,11 @@ from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 # A large network's list is megabytes of descriptions, so it has bounds of its own.
 MAX_DEVICES = 20_000
 MAX_OBJECTS = 250_000
+
+kind_of = by_name(
+    counter=r"(produced_)?energy(_l\d)?",
+    state=r"state(_l\d)?|contact|occupancy|presence|water_leak|smoke|tamper|vibration",
+)
 
 
 class _Expose(Struct):

@@ -12,13 +12,23 @@ _RISES_TO_BE_SURE = 24  # longer than any day warms up
 _AMOUNT = re.compile(
     r"[kMGm]?(Wh|VAh|varh|VArh|J|Ah)|Wmin|Ws|m³|m3|ft³|[mk]?[Ll]|gal|CCF|therm|[kMGT]i?B|B|pulses"
 )
-_COUNTS = re.compile(r"energy|kwh|total|count|pulses|consum|rain|meter|import|export|deliver|uptime|today")
+# These are searched for in a name's words, in lower case and with spaces between them.
+_COUNTS = re.compile(
+    r"energy|kwh|total|pulses|consum|uptime|today|\b(count(s|er)?|meter|wh|lit(re|er)s|gallons)\b"
+    r"|\b(rain|import|export|deliver)"
+)
+_IS_LEVEL = re.compile(
+    r"\b(rate|level|tank|free|available|remaining|capacity|memory|heap|price|average|avg|yesterday)\b"
+    r"|\blast (\d+ )?(min|h|day|week|month|year)"
+)
+_MEASURES = re.compile(r"\b(power|voltage|current|factor|pf|frequency|temp(erature)?|humidity|rssi)( \d+)?$")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _CHOOSES = re.compile(r"(state|status|mode|tariff)$")
 
 
 def judge(metric: str, unit: str | None, hours: Segments) -> Kind:
     """From its latest hours."""
-    name, is_text = metric.lower(), np.isnan(hours.max)
+    name, is_text = " ".join(_WORD.findall(metric)).lower(), np.isnan(hours.max)
     if is_text.sum() * 2 > len(hours):
         return "state"
     hours = hours[~is_text]
@@ -30,6 +40,8 @@ def judge(metric: str, unit: str | None, hours: Segments) -> Kind:
         is_choice = _CHOOSES.search(name) and (seen == np.rint(seen)).all()
         if is_choice or np.isin(seen, (0, 1)).all():
             return "state"
+    if _IS_LEVEL.search(name) or (_MEASURES.search(name) and not is_amount):
+        return "gauge"
 
     # A tank's level has a counter's unit, but sinks. A fall to next to nothing may be a reset.
     steps = np.diff(ends)

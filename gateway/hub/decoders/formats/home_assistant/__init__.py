@@ -1,7 +1,7 @@
 """Home Assistant discovery. A config makes claims about other topics, which annotate and never rename.
 
 `configs` finds the claims, `claims` keeps them, and `declared` applies them to later messages.
-`devices` makes tags of them.
+`devices` makes tags of them, and `kinds` says what kind of series each entity is.
 """
 
 from functools import partial

@@ -26,7 +26,7 @@ class Claim(NamedTuple):
 
 
 def value_slot(key: str) -> str:
-    """The slot for a JSON key's unit, words and perhaps kind. The key of a bare value is empty."""
+    """The slot for a JSON key's unit, words, type and kind. The key of a bare value is empty."""
     return f"value {key}"
 
 

@@ -17,6 +17,7 @@ from gateway.hub.decoders.formats.home_assistant.claims import (
     value_slot,
 )
 from gateway.hub.decoders.formats.home_assistant.devices import device_details
+from gateway.hub.decoders.formats.home_assistant.kinds import series_kind
 from gateway.hub.decoders.interface import Topic
 from gateway.hub.decoders.objects import as_list, as_object
 from gateway.hub.decoders.redaction import redact_text
@@ -88,8 +89,11 @@ def _entity_claims(entity: dict[str, Any], may_speak_for: Callable[[str], bool])
         unit = parse_unit(entity.get("unit_of_measurement"))
         if (key := _picked_key(template)) is not None:
             on, off = (_unless_secret(word, topic, key) for word in (on, off))
-            if not unit and (kind := _kind(entity)):
-                yield Claim(topic, value_slot(key), (unit, on, off, kind))
+            value_type = None if unit else _value_type(entity)
+            if kind := series_kind(entity, unit):
+                yield Claim(topic, value_slot(key), (unit, on, off, value_type, kind))
+            elif value_type:
+                yield Claim(topic, value_slot(key), (unit, on, off, value_type))
             elif unit or on or off:
                 yield Claim(topic, value_slot(key), (unit, on, off))
         is_json = "value_json" in _short_text(template) or entity.get("schema") == "json"
@@ -115,7 +119,7 @@ def _availability_claims(entity: dict[str, Any], sensor_id: str | None) -> Itera
             yield Claim(topic, AVAILABILITY, (key, up, down, sensor_id, len(sources) <= 1))
 
 
-def _kind(entity: dict[str, Any]) -> str | None:
+def _value_type(entity: dict[str, Any]) -> str | None:
     platform, device_class = entity.get("platform"), entity.get("device_class")
     if platform == "text":
         return SECRET if entity.get("mode") == "password" else TEXT

@@ -1,7 +1,7 @@
 """Reading a message with what discovery has said about its topic."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +24,7 @@ from gateway.hub.decoders.objects import as_object, parse_object
 from gateway.hub.decoders.results import Availability, Result, Sample, Tagged
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.decoders.values import clean_text, opens_with, parse_value
+from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import Reading, Value
 
 # A template starts from the top of the message. Shelly's and the LoRaWAN metrics start inside these.
@@ -33,7 +34,7 @@ _MAX_CLAIMS_PER_VALUE = 4
 
 def has_declared_secret(declared: Declared) -> bool:
     values = (claims for slot, claims in declared.items() if slot.startswith(value_slot("")))
-    return any(SECRET in _kinds(claims) for claims in values)
+    return any(SECRET in _types(claims) for claims in values)
 
 
 class _Annotation(Struct):
@@ -41,7 +42,8 @@ class _Annotation(Struct):
 
     unit: str | None
     words: dict[Value | None, int]  # for off and on
-    kinds: list[str]
+    types: list[str]
+    kind: Kind | None
 
     @classmethod
     def of(cls, claims: list[list[Any]]) -> "_Annotation":
@@ -51,14 +53,18 @@ class _Annotation(Struct):
         if len(pairs) == 1:  # entities that each watch for another word leave the text as it is
             [(on, off)] = pairs
             words = {parse_value(off): 0, parse_value(on): 1}
-        return cls(next((unit for unit, *_ in claims if unit), None), words, _kinds(claims))
+        # A binary sensor may watch the value that a sensor measures.
+        kinds = {claim[4] for claim in claims if len(claim) > 4}
+        kind = next((each for each in ("counter", "gauge", "state") if each in kinds), None)
+        unit = next((unit for unit, *_ in claims if unit), None)
+        return cls(unit, words, _types(claims), cast(Kind | None, kind))
 
     def settle(self, numeral: Numeral) -> Reading:
         """A number or text, if the claims tell which."""
         is_word = self.words.get(numeral.value, numeral.value) is not numeral.value
-        if is_word or self.unit or NUMBER in self.kinds:
+        if is_word or self.unit or NUMBER in self.types:
             return Reading(numeral.sensor_id, numeral.metric, numeral.value, numeral.unit)
-        return Reading(numeral.sensor_id, numeral.metric, numeral.text) if TEXT in self.kinds else numeral
+        return Reading(numeral.sensor_id, numeral.metric, numeral.text) if TEXT in self.types else numeral
 
 
 class DeclaredReader:
@@ -87,9 +93,9 @@ class DeclaredReader:
         if STATE not in declared:  # a topic that is both for commands and for state has readings
             return _no_samples(self._read_as_usual(payload, context)) if AVAILABILITY in declared else []
         bare = self._annotations.get("")
-        if bare and TEXT in bare.kinds and not is_json and payload[:1].isdigit():
+        if bare and TEXT in bare.types and not is_json and payload[:1].isdigit():
             payload = msgspec.json.encode(clean_text(payload))  # in quotes, it keeps its spelling
-        by_key = is_json and not (bare and SECRET in bare.kinds)
+        by_key = is_json and not (bare and SECRET in bare.types)
         results += self._read_as_usual(payload, context)
         for result in results:
             if type(result) is Sample:
@@ -97,6 +103,35 @@ class DeclaredReader:
         if self._tags:
             results += self._tag_sensor(results, context)
         return results
+
+    def kinds_of(self, readings: Sequence[Reading], payload: bytes, context: Context) -> list[Kind | None]:
+        """Of readings that are new to its route."""
+        if (declared := context.facts.get(self._fact, {})) is not self._declared:
+            self._prepare(declared)
+        found, is_json = self._annotations, opens_with(payload, "{[")
+        metrics = {reading.metric for reading in readings}
+        said = (
+            found.get(r.metric) or self._by_other_key(r.metric, metrics) if is_json else found.get("")
+            for r in readings
+        )
+        return [each.kind if each else None for each in said]
+
+    def imagined_readings(self, context: Context) -> Iterator[tuple[list[Reading], bytes]]:
+        """What messages with its declared values would give. Only the topic's format knows their names."""
+        self._prepare(context.facts.get(self._fact, {}))
+        keys = [key for key, said in self._annotations.items() if said.kind]
+        nested: dict[str, Any] = {}
+        for key in filter(None, keys):
+            *path, name = key.split(".")
+            place = nested
+            for step in path:
+                place[step] = as_object(place.get(step))
+                place = place[step]
+            place[name] = 1
+        payloads = [b"1"] * ("" in keys) + [msgspec.json.encode(nested)] * bool(nested)
+        for payload in payloads:
+            samples = (result for result in self._read_as_usual(payload, context) if type(result) is Sample)
+            yield [reading for sample in samples for reading in sample.readings], payload
 
     def _prepare(self, declared: Declared) -> None:
         self._declared, start = declared, value_slot("")
@@ -134,7 +169,7 @@ class DeclaredReader:
                 metrics = metrics or {reading.metric for reading in sample.readings}
                 said = self._by_other_key(metric, metrics)
             if said is not None:
-                if SECRET in said.kinds and context.withholds(sample.sensor_id, metric, Secrecy.CERTAIN):
+                if SECRET in said.types and context.withholds(sample.sensor_id, metric, Secrecy.CERTAIN):
                     continue
                 if type(reading) is Numeral:
                     reading = said.settle(reading)
@@ -174,5 +209,5 @@ def _presence(claims: list[list[Any]], payload: bytes) -> tuple[bool | None, lis
     return online, results
 
 
-def _kinds(claims: Sequence[list[Any]]) -> list[str]:
-    return [claim[3] for claim in claims[:_MAX_CLAIMS_PER_VALUE] if len(claim) > 3]
+def _types(claims: Sequence[list[Any]]) -> list[str]:
+    return [claim[3] for claim in claims[:_MAX_CLAIMS_PER_VALUE] if len(claim) > 3 and claim[3]]

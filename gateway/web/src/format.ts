@@ -34,7 +34,7 @@ export function formatShare(share: number): string {
   const percent = 100 * share;
   if (percent > 0 && percent < 0.1) return "<0.1%";
   if (percent > 99.9 && percent < 100 - 1e-6) return ">99.9%";
-  return `${formatValue(Number(percent.toFixed(percent < 10 || percent > 99 ? 1 : 0)))}%`;
+  return `${formatValue(Number(percent.toFixed(percent < 10 || (percent > 99 && percent < 100) ? 1 : 0)))}%`;
 }
 
 /** Seconds go in fives, or a wall of cards would flicker. */

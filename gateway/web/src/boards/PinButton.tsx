@@ -8,7 +8,7 @@ import { FormDialog } from "../ui/Dialog";
 import { SelectField, TextField } from "../ui/Field";
 import { Icon, IconButton } from "../ui/Icon";
 import { Segmented } from "../ui/Segmented";
-import { newId, newTile } from "./model";
+import { KIND_NAMES, newId, newTile, type Tile } from "./model";
 import { useBoards } from "./useBoards";
 
 interface Props {
@@ -30,19 +30,32 @@ export function PinButton({ series, range, compact }: Props) {
           <Icon name="pin" /> Pin to a board
         </button>
       )}
-      {isOpen && <PinDialog series={series} range={range} onClose={() => setOpen(false)} />}
+      {isOpen && (
+        <PinDialog
+          tile={{ series, ...(isPreset(range) && { range }) }}
+          kinds={series.length === 1 ? ["chart", "value"] : ["chart"]}
+          onClose={() => setOpen(false)}
+        />
+      )}
     </>
   );
 }
 
-function PinDialog({ series, range, onClose }: Props & { onClose: () => void }) {
+interface DialogProps {
+  tile: Partial<Tile>;
+  /** What it can be pinned as. */
+  kinds: [Tile["kind"], ...Tile["kind"][]];
+  onClose: () => void;
+}
+
+export function PinDialog({ tile: fields, kinds, onClose }: DialogProps) {
   const { boards, change, changeTiles } = useBoards();
   const [boardId, setBoardId] = useState(boards[0]?.id ?? "");
   const [name, setName] = useState("");
-  const [kind, setKind] = useState<"chart" | "value">("chart");
+  const [kind, setKind] = useState(kinds[0]);
 
   function pin() {
-    const tile = newTile({ kind, series, ...(isPreset(range) && { range }) });
+    const tile = newTile({ ...fields, kind });
     const id = boardId || newId();
     if (boardId) changeTiles(id, (tiles) => [...tiles, tile]);
     else change((all) => [...all, { id, name, tiles: [tile] }]);
@@ -63,15 +76,12 @@ function PinDialog({ series, range, onClose }: Props & { onClose: () => void }) 
       {!boardId && (
         <TextField label="Name of the new board" required maxLength={60} value={name} onChange={setName} />
       )}
-      {series.length === 1 && (
+      {kinds.length > 1 && (
         <Segmented
           label="Pin as"
           value={kind}
           onChange={setKind}
-          options={[
-            ["chart", "Chart"],
-            ["value", "Value"],
-          ]}
+          options={kinds.map((kind) => [kind, KIND_NAMES[kind]])}
         />
       )}
     </FormDialog>

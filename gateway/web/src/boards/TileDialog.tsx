@@ -5,7 +5,8 @@ import { SeriesPicker } from "../charts/SeriesPicker";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, SelectField, TextField } from "../ui/Field";
 import { Segmented } from "../ui/Segmented";
-import { isControl, KINDS, newTile, problemOf, type Tile } from "./model";
+import { isControl, isStatistic, KIND_NAMES, KINDS, newTile, problemOf, type Tile } from "./model";
+import { ExtentField, MeasureField } from "./StatisticFields";
 
 interface Props {
   /** Absent for a new one. */
@@ -13,8 +14,6 @@ interface Props {
   onSave: (tile: Tile) => void;
   onClose: () => void;
 }
-
-const KIND_NAMES = { value: "Value", chart: "Chart", switch: "Switch", button: "Button" };
 
 export function TileDialog({ tile: existing, onSave, onClose }: Props) {
   const [tile, setTile] = useState(() => existing ?? newTile({}));
@@ -51,6 +50,7 @@ export function TileDialog({ tile: existing, onSave, onClose }: Props) {
             {...bind("range")}
           />
         )}
+        {isStatistic(tile) && <ExtentField {...bind("extent")} />}
       </div>
       {isControl(tile) ? (
         <>
@@ -64,6 +64,7 @@ export function TileDialog({ tile: existing, onSave, onClose }: Props) {
       ) : (
         picker
       )}
+      {isStatistic(tile) && series[0] && <MeasureField series={series[0]} {...bind("measure")} />}
       {kind === "switch" && (
         <details class="feedback" open={Boolean(existing?.series.length)}>
           <summary>Show the position that the device reports</summary>

@@ -3,9 +3,10 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { useLive } from "../api/hub";
 import { placeOfSeries, titleOf } from "../charts/history";
 import { PRESETS } from "../charts/range";
+import { EXTENTS } from "../statistics/calendar";
 import { IconButton } from "../ui/Icon";
 import { Link } from "../ui/Link";
-import { isControl, shifted, without, type Tile } from "./model";
+import { isControl, isStatistic, shifted, without, type Tile } from "./model";
 import { BODIES, useSeries } from "./tiles";
 
 interface Props {
@@ -35,7 +36,7 @@ export function TileGrid({ tiles, ...rest }: Props) {
 }
 
 function TileFrame({ tile, isEditing, onChange, onEdit }: Omit<Props, "tiles"> & { tile: Tile }) {
-  const { id, kind, series, range } = tile;
+  const { id, kind, series, range, extent, measure } = tile;
   const title = useLive(({ sensors }) => {
     if (tile.title || isControl(tile)) return tile.title || tile.topic;
     return series.length === 1 && series[0]
@@ -43,20 +44,20 @@ function TileFrame({ tile, isEditing, onChange, onEdit }: Omit<Props, "tiles"> &
       : [...new Set(series.map((s) => s.metric))].join(", ");
   });
   const { presence } = useSeries(series[0]);
-  const isStale = kind !== "chart" && series.length > 0 && presence !== "online";
+  const isStale = kind !== "chart" && !isStatistic(tile) && series.length > 0 && presence !== "online";
+  const place = isStatistic(tile)
+    ? { view: "statistics", period: extent, show: measure }
+    : { view: "charts", range };
   const Body = BODIES[kind];
   const onSwitched = (isOn: boolean) => onChange((all) => all.map((t) => (t.id === id ? { ...t, isOn } : t)));
   return (
     <article class={`tile panel tile-${kind} ${isStale ? "stale" : ""}`} aria-label={title}>
       <header>
         <h2 title={title}>
-          {isControl(tile) ? (
-            title
-          ) : (
-            <Link to={{ view: "charts", ...placeOfSeries(series), range }}>{title}</Link>
-          )}
+          {isControl(tile) ? title : <Link to={{ ...place, ...placeOfSeries(series) }}>{title}</Link>}
         </h2>
         {kind === "chart" && <span class="muted">Last {PRESETS[range].title}</span>}
+        {isStatistic(tile) && <span class="muted">{EXTENTS[extent].current}</span>}
       </header>
       <Body {...{ tile, title, onSwitched }} />
       {isEditing && (

@@ -2,8 +2,18 @@
 
 import { distinct, type SeriesName } from "../charts/history";
 import { isPreset, type Preset } from "../charts/range";
+import { EXTENT_NAMES, type Extent } from "../statistics/calendar";
+import { MEASURE_NAMES, type Measure } from "../statistics/measures";
 
-export const KINDS = ["value", "chart", "switch", "button"] as const;
+export const KINDS = ["value", "chart", "bars", "total", "switch", "button"] as const;
+export const KIND_NAMES = {
+  value: "Value",
+  chart: "Chart",
+  bars: "Bars",
+  total: "Total",
+  switch: "Switch",
+  button: "Button",
+};
 
 /** One shape for every kind, so that changing a tile's kind loses nothing. */
 export interface Tile {
@@ -11,9 +21,13 @@ export interface Tile {
   kind: (typeof KINDS)[number];
   /** Empty for a title made from its series or topic. */
   title: string;
-  /** What a value or chart shows, or what reports a switch's position. */
+  /** What it shows, or what reports a switch's position. */
   series: SeriesName[];
   range: Preset;
+  /** Of bars or a total: the current day, week and so on. */
+  extent: Extent;
+  /** Null for the series' usual one. */
+  measure: Measure | null;
   topic: string;
   /** A button's, or the one that turns a switch on. */
   payload: string;
@@ -52,7 +66,7 @@ export function newTile(fields: Partial<Tile>): Tile {
     retain: false,
     isOn: false,
   };
-  return { id: newId(), kind: "value", range: "24h", ...blank, ...fields };
+  return { id: newId(), kind: "value", range: "24h", extent: "month", measure: null, ...blank, ...fields };
 }
 
 /** Not `crypto.randomUUID`, which a page on plain HTTP lacks. */
@@ -62,6 +76,10 @@ export function newId(): string {
 
 export function isControl({ kind }: Tile): boolean {
   return kind === "switch" || kind === "button";
+}
+
+export function isStatistic({ kind }: Tile): boolean {
+  return kind === "bars" || kind === "total";
 }
 
 export function problemOf(tile: Tile): string | null {
@@ -99,6 +117,8 @@ function readTile(fields: Fields & { id: string }): Tile | null {
     title: text(fields.title),
     series: distinct(series.filter(({ sensorId, metric }) => sensorId && metric)),
     range: isPreset(fields.range) ? fields.range : "24h",
+    extent: EXTENT_NAMES.find((name) => name === fields.extent) ?? "month",
+    measure: MEASURE_NAMES.find((name) => name === fields.measure) ?? null,
     topic: text(fields.topic),
     payload: text(fields.payload),
     offPayload: text(fields.offPayload),

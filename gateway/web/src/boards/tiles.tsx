@@ -7,9 +7,10 @@ import { metricOf } from "../api/state";
 import { Chart } from "../charts/Chart";
 import type { SeriesName } from "../charts/history";
 import { gatewayNow } from "../clock";
-import { PresenceLabel, Reading } from "../overview/Reading";
+import { PresenceLabel, Reading, Today } from "../overview/Reading";
 import { Sparkline, useSparks } from "../overview/Sparkline";
 import { ErrorNotice } from "../ui/ErrorNotice";
+import { onDemand } from "../ui/onDemand";
 import { Age } from "../ui/Time";
 import { useAction } from "../ui/useAction";
 import type { Tile } from "./model";
@@ -20,7 +21,16 @@ interface Props {
   onSwitched: (isOn: boolean) => void;
 }
 
-export const BODIES = { value: ValueBody, chart: ChartBody, switch: SwitchBody, button: ButtonBody };
+const StatisticsTile = onDemand(async () => (await import("../statistics/StatisticsTile")).StatisticsTile);
+
+export const BODIES = {
+  value: ValueBody,
+  chart: ChartBody,
+  bars: StatisticsBody,
+  total: StatisticsBody,
+  switch: SwitchBody,
+  button: ButtonBody,
+};
 
 export function useSeries(name: SeriesName | undefined) {
   const sensor = useLive((hub) => name && hub.sensors.get(name.sensorId));
@@ -38,7 +48,8 @@ function ValueBody({ tile: { series } }: Props) {
   return (
     <>
       <Reading metric={metric} />
-      <Sparkline samples={sparks?.get(metric.name)} latest={metric} />
+      <Today text={sparks?.get(metric.name)?.today} />
+      <Sparkline samples={sparks?.get(metric.name)?.samples} latest={metric} />
       <footer>
         <PresenceLabel presence={presence} />
         <Age ts={metric.ts} />
@@ -49,6 +60,10 @@ function ValueBody({ tile: { series } }: Props) {
 
 function ChartBody({ tile: { series, range } }: Props) {
   return <Chart series={series} range={range} height={210} legend="names" />;
+}
+
+function StatisticsBody({ tile }: Props) {
+  return tile.series[0] ? <StatisticsTile tile={tile} series={tile.series[0]} /> : null;
 }
 
 function SwitchBody({ tile, title, onSwitched }: Props) {

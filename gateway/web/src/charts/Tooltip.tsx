@@ -1,3 +1,5 @@
+import type { ComponentChildren } from "preact";
+
 import { formatDuration, formatTime, formatValue } from "../format";
 import { keyOf, type Sample } from "./history";
 import type { Cursor } from "./Plot";
@@ -11,14 +13,8 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
   const found = traces.map((trace) => ({ trace, sample: sampleAt(trace, ts) }));
   const only = found.length === 1 && !traces[0]?.isTimeline ? found[0]?.sample : undefined;
   const step = Math.max(...traces.map((trace) => (trace.per ? 0 : trace.step)));
-  // On the side of the pointer that has more room.
-  const { clientWidth, clientHeight } = document.documentElement;
-  const style = {
-    ...(x < clientWidth / 2 ? { left: `${x + OFFSET}px` } : { right: `${clientWidth - x + OFFSET}px` }),
-    ...(y < clientHeight / 2 ? { top: `${y + OFFSET}px` } : { bottom: `${clientHeight - y + OFFSET}px` }),
-  };
   return (
-    <div class="tooltip panel" role="tooltip" style={style}>
+    <Popup x={x} y={y}>
       <p class="muted">
         {formatTime(only?.ts ?? ts)}
         {step >= 1000 && ` · steps of ${formatDuration(step)}`}
@@ -40,6 +36,20 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
             )}
         </p>
       ))}
+    </Popup>
+  );
+}
+
+/** On the side of the pointer that has more room. */
+export function Popup({ x, y, children }: { x: number; y: number; children: ComponentChildren }) {
+  const { clientWidth, clientHeight } = document.documentElement;
+  const style = {
+    ...(x < clientWidth / 2 ? { left: `${x + OFFSET}px` } : { right: `${clientWidth - x + OFFSET}px` }),
+    ...(y < clientHeight / 2 ? { top: `${y + OFFSET}px` } : { bottom: `${clientHeight - y + OFFSET}px` }),
+  };
+  return (
+    <div class="tooltip panel" role="tooltip" style={style}>
+      {children}
     </div>
   );
 }

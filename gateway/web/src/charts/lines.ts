@@ -13,6 +13,10 @@ const ON_THE_RIGHT: object = { side: 1, grid: { show: false } }; // uPlot's enum
 const plain = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 8 });
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 5 });
 
+export function formatTick(tick: number): string {
+  return (Math.abs(tick) < 1e5 ? plain : compact).format(tick || 0);
+}
+
 export function unitsOf(traces: Trace[]): (string | null)[] {
   return [...new Set(traces.map((trace) => trace.unit))];
 }
@@ -39,8 +43,7 @@ export function drawLines(traces: Trace[], height: number): Drawing {
           scale: scaleOf(unit),
           size: AXIS_WIDTH,
           space: 28,
-          values: (_plot, ticks) =>
-            ticks.map((tick) => (Math.abs(tick) < 1e5 ? plain : compact).format(tick || 0)),
+          values: (_plot, ticks) => ticks.map(formatTick),
         })),
       ],
       series: [
@@ -73,6 +76,7 @@ function paintBars(plot: uPlot, trace: Trace, scale: string, place: number, plac
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
+  ctx.globalCompositeOperation = "destination-over"; // behind the lines
   ctx.fillStyle = themed(colorVariable(trace.color));
   for (const { ts, end = ts, value, isPartial } of trace.samples) {
     const [left, top] = [plot.valToPos(ts, "x", true), plot.valToPos(Number(value), scale, true)];

@@ -14,6 +14,10 @@ export function Reading({ metric: { value, unit, decimals } }: { metric: Metric 
   );
 }
 
+export function Today({ text }: { text: string | undefined }) {
+  return text ? <small class="today clipped">{text}</small> : null;
+}
+
 export function PresenceLabel({ presence }: { presence: Presence }) {
   return <span class={`presence ${presence}`}>{PRESENCE_LABELS[presence]}</span>;
 }

@@ -1,13 +1,12 @@
 import { memo } from "preact/compat";
 
 import type { Metric, Sensor } from "../api/state";
-import type { Sample } from "../charts/history";
 import { gatewayNow } from "../clock";
 import { formatAge, formatCount, formatTime } from "../format";
 import { Link } from "../ui/Link";
-import { ClockWarning, PresenceLabel, Reading } from "./Reading";
+import { ClockWarning, PresenceLabel, Reading, Today } from "./Reading";
 import { Sparkline, useSparks } from "./Sparkline";
-import { SPARK_MS } from "./sparks";
+import { SPARK_MS, type Spark } from "./sparks";
 
 interface Props {
   sensor: Sensor;
@@ -57,7 +56,7 @@ export const SensorCard = memo(function SensorCard({
           <MetricRow
             key={metric.name}
             metric={metric}
-            samples={sparks?.get(metric.name)}
+            spark={sparks?.get(metric.name)}
             isLeftBehind={sensor.lastSeen - metric.ts > SPARK_MS}
           />
         ))}
@@ -83,22 +82,23 @@ function fitting(metrics: Metric[]): Metric[] {
 
 interface RowProps {
   metric: Metric;
-  samples?: Sample[];
+  spark?: Spark;
   /** The sensor has gone on reporting without it. */
   isLeftBehind: boolean;
 }
 
-function MetricRow({ metric, samples, isLeftBehind }: RowProps) {
+function MetricRow({ metric, spark, isLeftBehind }: RowProps) {
   return (
     <div class={isLeftBehind ? "metric stale" : "metric"}>
       <dt class="clipped" title={metric.name}>
         {metric.name}
+        <Today text={spark?.today} />
       </dt>
       <dd>
         {isLeftBehind ? (
           <small>{formatAge(gatewayNow() - metric.ts)}</small>
         ) : (
-          <Sparkline samples={samples} latest={metric} />
+          <Sparkline samples={spark?.samples} latest={metric} />
         )}
         <Reading metric={metric} />
       </dd>

@@ -27,7 +27,10 @@ export function Sparkline({ samples = [], latest }: { samples?: Sample[]; latest
   if (start === latest.ts || !hasSpark(latest)) return null;
   const values = points.map(({ value }) => value);
   const [min, max] = [Math.min(...values), Math.max(...values)];
-  const path = points.map(({ ts, value }) => {
+  // On and off have nothing in between.
+  const isSwitch = !latest.unit && min >= 0 && max <= 1 && Number.isInteger(latest.value);
+  const held = points.flatMap((point, i) => [{ ...point, value: values[i - 1] ?? point.value }, point]);
+  const path = (isSwitch ? held : points).map(({ ts, value }) => {
     const height = max > min ? (value - min) / (max - min) : 0.5;
     return `${((100 * (ts - start)) / (latest.ts - start)).toFixed(1)},${(19 - 18 * height).toFixed(1)}`;
   });

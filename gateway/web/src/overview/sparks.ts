@@ -1,13 +1,21 @@
-/** The last hour of the sensors that are on screen, loaded for all of them in one call. */
+/** The last hour and today's totals of the sensors that are on screen, loaded for all of them at once. */
 
 import type { HubClient } from "../api/client";
 import type { Metric, Sensor } from "../api/state";
-import { getHistory, type Sample } from "../charts/history";
+import { getHistory, keyOf, type History, type Sample } from "../charts/history";
 import { HOUR } from "../charts/range";
 import { gatewayNow } from "../clock";
+import { loadToday } from "../statistics/today";
+
+export interface Spark {
+  /** None for a counter, whose readings are only ever a ramp. */
+  samples: Sample[];
+  today?: string;
+  isYoung: boolean;
+}
 
 /** By metric. */
-export type Sparks = ReadonlyMap<string, Sample[]>;
+export type Sparks = ReadonlyMap<string, Spark>;
 
 interface Entry {
   sparks: Sparks;
@@ -74,7 +82,7 @@ export class SparkLoader {
     const entry = this.cache.get(sensorId);
     if (metrics.length === 0) return false;
     if (entry?.revision !== revision || metrics.some((name) => !entry.sparks.has(name))) return true;
-    const isYoung = [...entry.sparks.values()].every((samples) => samples.length < YOUNG_POINTS);
+    const isYoung = [...entry.sparks.values()].every((spark) => spark.isYoung);
     const isChanging = isYoung && entry.sensor !== sensors.get(sensorId);
     return Date.now() - entry.at > (isChanging ? YOUNG_REFRESH_MS : REFRESH_MS);
   }
@@ -88,9 +96,16 @@ export class SparkLoader {
       end,
       points: SPARK_MS / STEP_MS,
     });
+    // Sparklines are worth showing without totals.
+    const totals = await loadToday(this.client, histories).catch(() => undefined);
+    const toSpark = (history: History): Spark => ({
+      samples: history.kind === "counter" ? [] : history.samples,
+      today: totals?.get(keyOf(history)),
+      isYoung: history.samples.length < YOUNG_POINTS,
+    });
     for (const { sensorId, metrics, show } of batch) {
       const sparks = new Map(
-        histories.splice(0, metrics.length).map(({ metric, samples }) => [metric, samples]),
+        histories.splice(0, metrics.length).map((history) => [history.metric, toSpark(history)]),
       );
       const sensor = sensors.get(sensorId);
       if (sensor) this.cache.set(sensorId, { sparks, at: Date.now(), revision, sensor });

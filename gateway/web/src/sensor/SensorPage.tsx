@@ -127,6 +127,14 @@ function MetricPanel({ sensorId, metric, range, isStale }: PanelProps) {
           </Link>
         </h2>
         <Reading metric={metric} />
+        <Link
+          class="button icon-only"
+          to={{ view: "statistics", ...placeOfSeries(series) }}
+          aria-label="Statistics"
+          title="Statistics, kind and tariff"
+        >
+          <Icon name="bars" />
+        </Link>
         <PinButton series={series} range={range} compact />
       </header>
       <Chart series={series} range={range} height={180} legend="summary" onZoom={showRange} />

@@ -11,6 +11,7 @@ import { McpServers } from "../mcp/McpServers";
 import { Overview } from "../overview/Overview";
 import { SensorPage } from "../sensor/SensorPage";
 import { Tokens } from "../tokens/Tokens";
+import { onDemand } from "../ui/onDemand";
 
 export interface View {
   id: string;
@@ -25,6 +26,11 @@ export const VIEWS: View[] = [
   { id: "overview", title: "Overview", Page: Overview },
   { id: "sensor", title: "Sensor", Page: SensorPage, under: "overview" },
   { id: "charts", title: "Charts", Page: Charts },
+  {
+    id: "statistics",
+    title: "Statistics",
+    Page: onDemand(async () => (await import("../statistics/Statistics")).Statistics),
+  },
   { id: "boards", title: "Boards", Page: Boards },
   { id: "alerts", title: "Alerts", Page: Alerts },
   { id: "add-device", title: "Add a device", Page: AddDevice, adminOnly: true },

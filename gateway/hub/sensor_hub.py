@@ -9,6 +9,7 @@ from gateway.hub.calibration import Calibrations
 from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
+from gateway.hub.repair import Deletions, Renames
 from gateway.hub.sensors import SensorList, Sensors
 from gateway.hub.statistics import Statistics
 from gateway.hub.tags import BulkEdits, Declarations, SensorTags
@@ -27,6 +28,8 @@ FEATURES = (
     Messages,
     Calls,
     Transfer,
+    Deletions,  # that can be undone
+    Renames,
     Destinations,
     Alerts,
     Unwanted,

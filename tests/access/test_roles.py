@@ -76,10 +76,21 @@ METHODS = {
     "allowSeries": (["crane", "pin"], None),
     "listAllowedSeries": ([], None),
     "stopAllowingSeries": (["crane", "pin"], None),
+    "deleteReadings": (["a", "value", 0, 1, True], None),
+    "deleteMetric": (["a", "value", True], None),
+    "listDeletions": ([], None),
+    "undoDeletion": ([0], None),
+    "forgetDeletion": ([0], None),
+    "renameSensor": (["a", "b", True], None),
+    "listFormerIds": ([], "viewer"),
+    "forgetFormerId": (["b"], None),
     "deleteSensor": (["a"], None),
 }
 # These need a server or a message, so getting as far as this error shows that the call was let in.
 ERRORS = {
+    "undoDeletion": "The deletion 0 has been undone, or is final. listDeletions gives the others.",
+    "forgetDeletion": "The deletion 0 has been undone, or is final. listDeletions gives the others.",
+    "forgetFormerId": "No sensor has been renamed from 'b'",
     "addMcpServer": "An MCP server's url is written like https://example.com/mcp, or with http",
     "callMcpTool": "There is no MCP server 'box'",
     "getUnreadablePayload": "No unreadable message has the id 1: only the newest are kept",

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 
 from gateway.counters import Counters
 from gateway.hub.history import History
+from gateway.hub.history.editor import Editor
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.loading import load_catalog
 from gateway.hub.history.outages import Outages
@@ -25,6 +26,7 @@ class BareHistory:
         self.outages = Outages(database)
         self.packer = Packer(database, self.store.journal)
         self.janitor = Janitor(database, self.packer, Retention(), None, None)
+        self.editor = Editor(database, self.catalog, self.store, self.packer, self.janitor)
 
     def add(self, readings, now=0):
         for reading in readings:

@@ -15,6 +15,7 @@ from gateway.hub.history.charts import SeriesName
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.runaways import RunawayNames
 from gateway.hub.ingest.unreadable import redact_unreadable
+from gateway.hub.repair import Deletions
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.catalog import Series
 from gateway.hub.series.patterns import SeriesPattern
@@ -45,7 +46,13 @@ class Secrets(Struct):
 
 class Unwanted(Feature):
     def __init__(
-        self, agent: Agent, history: History, sensors: Sensors, ingest: Ingest, alerts: Alerts
+        self,
+        agent: Agent,
+        history: History,
+        sensors: Sensors,
+        ingest: Ingest,
+        alerts: Alerts,
+        deletions: Deletions,
     ) -> None:
         self._database = agent.database
         self._history = history
@@ -54,6 +61,7 @@ class Unwanted(Feature):
         self._ignored = ingest.ignored
         self._secrets = ingest.secrets
         self._alerts = alerts
+        self._deletions = deletions
 
     @rpc(access="read")
     def list_runaway_names(self) -> list[RunawayNames]:
@@ -82,8 +90,10 @@ class Unwanted(Feature):
         """Delete the series that hold only PINs, passwords or keys, and mask those wherever else they are.
 
         `dryRun` only says what would go. The series in `spare` are left as they are.
-        The hub's file is then written anew, and commits wait meanwhile.
+        The hub's file is then written anew, and commits wait meanwhile. No earlier deletion can be undone.
         """
+        if not dry_run:
+            await self._deletions.forget_all()
         catalog, is_allowed = self._sensors.catalog, self._secrets.allowed.includes
         every = [series for sensor in catalog.sensors.values() for series in sensor.series.values()]
         findings = {(f.series.sensor.id, f.series.metric): f for f in await self._history.find_secrets(every)}

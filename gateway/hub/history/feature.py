@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import ageing, masking, outages, salvaging, schema, series_settings
+from gateway.hub.history import ageing, editor, masking, outages, salvaging, schema, series_settings
 from gateway.hub.history.arrays import np
 from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.janitor import Janitor
@@ -21,6 +21,7 @@ from gateway.hub.history.repeats import find_new
 from gateway.hub.history.selection import MAX_SERIES, SeriesChoice, select_series
 from gateway.hub.history.store import ReadingStore
 from gateway.hub.history.timelines import Subject, Timeline
+from gateway.hub.history.timelines.replacements import Replacement
 from gateway.hub.history.upgrade import Upgrade
 from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import DAY_MS, Reading
@@ -41,15 +42,20 @@ _IMPORT_READERS = Readers("imports", threads=1)
 
 
 class History(Feature):
-    schema = (schema.SCHEMA, ageing.SCHEMA, outages.SCHEMA, series_settings.SCHEMA, salvaging.SALVAGING)
+    schema = (
+        schema.SCHEMA,
+        ageing.SCHEMA,
+        outages.SCHEMA,
+        editor.SCHEMA,
+        series_settings.SCHEMA,
+        salvaging.SALVAGING,
+    )
     last_date_in = staticmethod(ageing.newest_reading)
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._database = database = agent.database
         self.catalog, self.tied_at_start = agent.keep("history/catalog", lambda: load_catalog(database))
-        # Each is told of a series, a start and an end, once its past readings there have been changed.
-        self.on_edit: list[Callable[[Series, int, int], None]] = []
         self.settings = series_settings.SeriesSettings(database)
         self.outages = outages.Outages(database)
         self.store = ReadingStore(database, self.catalog, agent.get_counters())
@@ -58,6 +64,9 @@ class History(Feature):
         self.upgrade = Upgrade(database, self.packer, agent.log)
         retention = agent.settings.retention.for_hub(agent.name)
         self.janitor = Janitor(database, self.packer, retention, agent.steady_date, self.upgrade.run)
+        self.editor = editor.Editor(database, self.catalog, self.store, self.packer, self.janitor)
+        # Each is told of a series, a start and an end, once its past readings there have been changed.
+        self.on_edit = self.editor.on_edit
 
     def start_upkeep(self, store_anew: Callable[[list[Reading]], object]) -> None:
         """An upgrade hands `store_anew` the readings that belong in another series."""
@@ -68,8 +77,14 @@ class History(Feature):
     def wake_after(self) -> float:
         return self.janitor.seconds_to_next_round
 
-    def delete(self, series: Collection[Series]) -> None:
-        self.store.delete(series)
+    def delete(self, series: Collection[Series], *, is_hidden: bool = False) -> None:
+        """The readings of series that the editor has hidden stay."""
+        if is_hidden:
+            for each in series:
+                self.catalog.remove(each)
+        else:
+            self.editor.forget(series)
+            self.store.delete(series)
         self.settings.forget(series)
         self.janitor.wake()
 
@@ -178,4 +193,7 @@ class History(Feature):
             else (),
             measured_unit=series.measured_unit,
             calibration=series.calibration,
+            replacements=tuple(
+                Replacement(*each) for each in self.settings.get(series, "replacements") or ()
+            ),
         )

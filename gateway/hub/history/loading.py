@@ -56,6 +56,25 @@ def load_catalog(database: Database) -> tuple[Catalog, dict[Series, list[Value]]
     return catalog, ties
 
 
+def reload_latest(database: Database, series: Series) -> None:
+    """After its history has been changed."""
+    now = now_ms()
+    where = {"series": series.id, "soon": now + CLOCK_SLACK_MS}
+    query = f"SELECT {_COLUMNS} FROM ({{}}) WHERE series = :series ORDER BY place"
+    rows = [row for source in _NEWEST for row in database.sql(query.format(source), where)]
+    (last_sealed,) = database.sql(f"SELECT {_LAST_SEALED} AS ts FROM series WHERE id = ?", (series.id,))
+    sealed_to = min(last_sealed["ts"] + FINEST - 1, now) if last_sealed["ts"] >= 0 else -1
+    series.newest_ts = max([sealed_to, *(row["ts"] for row in rows)])
+    metrics, before = series.sensor.state["metrics"], series.latest
+    if last := max(reversed(rows), key=lambda row: (row["ts"] <= where["soon"], row["ts"]), default=None):
+        series.set_latest(in_series_unit(last["value"], last["converted"]), last["unit"], last["ts"])
+    else:
+        series.latest = None
+        metrics.pop(series.metric, None)
+    if series.latest != before:
+        series.ahead_since = None
+
+
 def set_unit(database: Database, series: Series, unit: str) -> None:
     series.unit = unit
     database.write("UPDATE series SET common_unit = ? WHERE id = ?", (unit, series.id))

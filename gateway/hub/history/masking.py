@@ -124,7 +124,7 @@ def _mask_page(waiting: deque[Span], mask: _Mask, file: sqlite3.Connection) -> l
     indexes = list(masked)
     readings.word[indexes], readings.is_int[indexes] = np.array(list(masked.values()), object), False
     readings.sent[indexes] = readings.converted[indexes] = np.nan
-    hours, changes = {0: span.widened_to(HOUR)}, {0: partial(_mask_bucket, mask)}
+    hours, changes = {0: span.widened_to(HOUR)}, {0: partial(map, partial(_mask_bucket, mask))}
     return rewrite.repack(readings) + rewrite.sum_again(readings, hours, changes)
 
 

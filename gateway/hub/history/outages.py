@@ -32,8 +32,20 @@ class Outages:
         )
         self._database.write(f"DELETE FROM gateway_outages WHERE {_OPEN}", where)
 
-    def forget(self, sensor_id: str) -> None:
-        self._database.write("DELETE FROM gateway_outages WHERE sensor_id = ?", (sensor_id,))
+    def copy(self, source: tuple[str, str], target: tuple[str, str], until: int | None = None) -> None:
+        """Each is a sensor id and a metric. By default one that goes on lasts until the next reading."""
+        statement = """INSERT OR IGNORE INTO gateway_outages SELECT ?3, ?4, min(end, ?5), start
+            FROM gateway_outages WHERE sensor_id = ?1 AND metric = ?2 AND start < ?5"""
+        self._database.write(statement, (*source, *target, until or END_OF_TIME - 1))
+
+    def rename(self, sensor_id: str, new_id: str) -> None:
+        statement = "UPDATE OR REPLACE gateway_outages SET sensor_id = ? WHERE sensor_id = ?"
+        self._database.write(statement, (new_id, sensor_id))
+
+    def forget(self, sensor_id: str, metric: str | None = None) -> None:
+        """With no metric, all of the sensor's."""
+        statement = "DELETE FROM gateway_outages WHERE sensor_id = ? AND metric = ifnull(?, metric)"
+        self._database.write(statement, (sensor_id, metric))
 
 
 def read(

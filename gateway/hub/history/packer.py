@@ -10,8 +10,8 @@ import shutil
 import sqlite3
 import sys
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 
@@ -152,14 +152,22 @@ class Packer:
     async def pack_journal(self, *, only_if_due: bool = False) -> None:
         """All that it holds now."""
         async with self.lock:
-            if only_if_due and not (self.is_due or self._journal.frozen):
-                return
-            await self._database.flush()
-            if self._journal.frozen:  # a round that has failed
-                await self._finish_round(self._journal.frozen)
-            frozen = self._journal.freeze()
-            self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
-            await self._finish_round(frozen)
+            if self.is_due or self._journal.frozen or not only_if_due:
+                await self._pack_journal()
+
+    @asynccontextmanager
+    async def with_journal_packed(self) -> AsyncIterator[None]:
+        """Holds the lock. The tails then have only what came during the round."""
+        async with self.lock:
+            await self._pack_journal()
+            yield
+
+    def store_tail(self, series: int) -> None:
+        """Of a series that is being hidden, which makes its rows in the journal dead."""
+        if tail := self._journal.tails.pop(series, None):
+            readings = Columns.of_tails([tail], [series])
+            ties = self._journal.last_id - len(readings) + np.arange(len(readings))
+            write_all(self._database, _insert_points(readings, ties))
 
     async def join_loose(self) -> None:
         """Of the series that have enough. The journal comes first."""
@@ -182,6 +190,14 @@ class Packer:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS if self._has_freed_pages else None)
         return not self._wanted.is_set()
+
+    async def _pack_journal(self) -> None:
+        await self._database.flush()
+        if self._journal.frozen:  # a round that has failed
+            await self._finish_round(self._journal.frozen)
+        frozen = self._journal.freeze()
+        self._unpacked, self._last_id = sorted(frozen.by_series, reverse=True), frozen.last_id
+        await self._finish_round(frozen)
 
     async def _finish_round(self, frozen: Tails) -> None:
         while self._unpacked:

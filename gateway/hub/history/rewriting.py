@@ -5,7 +5,7 @@ This works on a reader's thread, and gives statements for one commit, as `Packer
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gateway.hub.history import chunks, scans, sealed
 from gateway.hub.history.columns import Columns
@@ -33,6 +33,8 @@ _SUM_DAYS = f"""
         FROM {_HOURS} GROUP BY day
     ) WHERE count >= ifnull((SELECT count FROM buckets WHERE series = ?1 AND width = {DAY} AND ts = day), 0)
 """
+
+Change = Callable[[Sequence[Bucket]], Iterable[Bucket]]  # of the sealed buckets in a span
 
 
 def insert_chunks(readings: Columns, *, is_loose: bool = False) -> list[Statement]:
@@ -67,6 +69,13 @@ class Rewrite:
             *insert_chunks(scans.with_series(Columns.in_order(self._outside, readings), self.spans)),
         ]
 
+    def replace(self, readings: Columns, buckets: Sequence[Bucket]) -> list[Statement]:
+        """Of its only span: these become its readings and sealed buckets, and its rollups follow."""
+        (span,) = self.spans
+        return self.repack(readings) + self.sum_again(
+            readings, {0: span.widened_to(HOUR)}, {0: lambda _: buckets}
+        )
+
     def mend_hours(self) -> list[Statement]:
         """Those that late readings have left without an account of how their values went."""
         hours = [span.widened_to(HOUR) for span in self.spans]
@@ -77,7 +86,7 @@ class Rewrite:
         self,
         readings: Columns,
         hours: dict[int, Span],
-        changes: Mapping[int, Callable[[Bucket], Bucket]] | None = None,
+        changes: Mapping[int, Change] | None = None,
     ) -> list[Statement]:
         """Some whole hours of each of these groups. One that has changed says how its sealed buckets do.
 
@@ -92,8 +101,11 @@ class Rewrite:
         for group, whole in hours.items():
             span, change = self.spans[group], changes.get(group) if changes else None
             old = parts = sealed.read(self._file, days := whole.widened_to(DAY))
-            if change and (parts := [change(b) if span.start <= b.ts < span.end else b for b in old]) != old:
-                before += sealed.replace(days, parts)
+            if change:
+                parts = [b for b in old if not span.start <= b.ts < span.end]
+                parts += change([b for b in old if span.start <= b.ts < span.end])
+                if (parts := sorted(parts, key=_first_time)) != old:
+                    before += sealed.replace(days, parts)
             parts = [*parts, *self._read(whole._replace(end=span.start)), *inside[group]]
             parts += self._read(whole._replace(start=span.end))
             parts = [
@@ -107,7 +119,7 @@ class Rewrite:
                 replaced = as_json({part.ts // HOUR * HOUR for part in parts})
                 query = f"DELETE FROM {_HOURS} AND ts IN (SELECT value FROM json_each(?4))"
                 before.append((query, (*whole, replaced)))
-            buckets += sorted(parts, key=lambda part: part.ts + (part.first_at or 0))
+            buckets += sorted(parts, key=_first_time)
         return (
             before + add_to([HOUR], buckets) + [(_SUM_DAYS, span.widened_to(DAY)) for span in hours.values()]
         )
@@ -120,3 +132,7 @@ class Rewrite:
         for part in parts:
             missing[part.ts // HOUR * HOUR] -= part.count
         return [part for part in parts if missing[part.ts // HOUR * HOUR] <= 0]
+
+
+def _first_time(bucket: Bucket) -> int:
+    return bucket.ts + (bucket.first_at or 0)

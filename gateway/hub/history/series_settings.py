@@ -30,6 +30,13 @@ class SeriesSettings:
         """As plain JSON, or None."""
         return self._by_name[name].get(series.id)
 
+    def all_of(self, series: Series) -> dict[str, Any]:
+        return {name: values[series.id] for name, values in self._by_name.items() if series.id in values}
+
+    def add_missing(self, series: Series, settings: dict[str, Any]) -> None:
+        for name, value in (settings | self.all_of(series)).items():
+            self.set(series, name, value)
+
     def set(self, series: Series, name: str, value: object) -> None:
         """None takes it away."""
         before = self.get(series, name)

@@ -41,6 +41,26 @@ class ReadingStore:
         self._database.write(_NEW_SERIES, row)
         return self._catalog.add(*row[:4])
 
+    def reserve_id(self) -> int:
+        """For a hidden series."""
+        self._last_series_id += 1
+        self._database.write(
+            "UPDATE sqlite_sequence SET seq = ? WHERE name = 'series'", (self._last_series_id,)
+        )
+        return self._last_series_id
+
+    def set_unit(self, series: Series, unit: str) -> None:
+        set_unit(self._database, series, unit)
+
+    def save_name(self, series: Series) -> None:
+        row = series.sensor.id, series.metric, series.id
+        self._database.write("UPDATE series SET sensor_id = ?, metric = ? WHERE id = ?", row)
+
+    def write_now(self) -> None:
+        """What would otherwise reach the journal only as the commit begins."""
+        if self._is_due:
+            self._write()
+
     def add(self, readings: Sequence[Reading], now: int, *, may_repeat: bool = True) -> None:
         """Put readings into the next commit. Each is left with its value and unit as they are shown."""
         if not self._is_due:

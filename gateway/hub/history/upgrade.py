@@ -22,7 +22,7 @@ from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, END_OF_TIME, FINEST, HOUR, SCALE, Span
 from gateway.hub.history.packer import READERS, Packer
-from gateway.hub.history.rewriting import Rewrite
+from gateway.hub.history.rewriting import Change, Rewrite
 from gateway.hub.history.rollups import Bucket
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.units import conversion
@@ -117,7 +117,7 @@ def _plan(spans: list[Span], may_move: bool, file: sqlite3.Connection) -> _Step:
     is_kept = np.ones(len(readings), bool)
     bounds = np.searchsorted(readings.group, np.arange(len(spans) + 1)).tolist()
     hours: dict[int, Span] = {}
-    changes: dict[int, Callable[[Bucket], Bucket]] = {}
+    changes: dict[int, Change] = {}
     statements: list[Statement] = []
     for group, span in enumerate(spans):
         series = _Series(*file.execute(_SERIES, (span.series,)).fetchone() or ())
@@ -127,7 +127,7 @@ def _plan(spans: list[Span], may_move: bool, file: sqlite3.Connection) -> _Step:
             strays += _as_readings(readings[np.array(left)], series)
         convert = _for_sealed(file, span.series, series)
         if convert or converted or (left and may_move):
-            hours[group], changes[group] = span.widened_to(HOUR), convert or (lambda bucket: bucket)
+            hours[group], changes[group] = span.widened_to(HOUR), partial(map, convert) if convert else list
         else:  # an hour that goes on in the next page is summed with that
             hours[group] = span.widened_to(HOUR)._replace(end=span.end // HOUR * HOUR)
 

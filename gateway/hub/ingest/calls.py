@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from gateway.agents import Feature, get_current_agent, rpc
 from gateway.errors import Forbidden
+from gateway.hub.history import History
 from gateway.hub.ingest.pipeline import Ingest
 from gateway.hub.ingest.source import Source
 from gateway.hub.series.readings import Reading
@@ -16,7 +17,8 @@ class Accepted(TypedDict):
 
 
 class Calls(Feature):
-    def __init__(self, ingest: Ingest) -> None:
+    def __init__(self, history: History, ingest: Ingest) -> None:
+        self._renamed = history.catalog.renamed
         self._ingest = ingest
 
     @rpc(access="report")
@@ -49,10 +51,13 @@ class Calls(Feature):
             return {"accepted": len(readings)}
 
         ownership = self._ingest.ownership
-        for sensor_id in dict.fromkeys(reading.sensor_id for reading in readings):
+        sensor_ids = dict.fromkeys(reading.sensor_id for reading in readings)  # as sent, if one is renamed
+        for sensor_id in sensor_ids:
             if not (grant.covers(sensor_id) and ownership.may_write(sensor_id, grant)):
                 raise Forbidden(f"This token may not report for {sensor_id!r}")
         self._ingest.take(readings, source, now)
-        for sensor_id in {reading.sensor_id for reading in readings}:
-            ownership.claim(sensor_id, sensor_id, grant)
+        stored = {reading.sensor_id for reading in readings}
+        for sensor_id in sensor_ids:
+            if sensor_id in stored or sensor_id in self._renamed:
+                ownership.claim(sensor_id, sensor_id, grant)
         return {"accepted": len(readings)}

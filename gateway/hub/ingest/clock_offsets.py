@@ -102,6 +102,11 @@ class ClockOffsets:
     def is_off(self, sensor_id: str) -> bool:
         return sensor_id in self._offsets or sensor_id in self._stopped_at
 
+    def copy(self, sensor_id: str, new_id: str) -> None:
+        if offset := self._offsets.get(sensor_id):
+            self._offsets[new_id] = offset
+            self._database.write("REPLACE INTO gateway_clock_offsets VALUES (?, ?, ?, ?)", (new_id, *offset))
+
     def forget(self, sensor_id: str) -> None:
         for remembered in (self._stopped_at, self._runs, self._backlog_seen):
             remembered.pop(sensor_id, None)

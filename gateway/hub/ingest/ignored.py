@@ -1,5 +1,8 @@
 """The owner's lists of series: those to ignore, and those to store though they look like secrets."""
 
+import glob
+from contextlib import suppress
+
 from gateway.errors import OverLimit
 from gateway.hub.series.patterns import SeriesPattern
 from gateway.storage import Database, Migrations
@@ -28,6 +31,14 @@ class PatternList:
             raise OverLimit(f"A hub has at most {MAX_PATTERNS} patterns of {self._name} series")
         self.patterns.append(pattern)
         self._write(f"INSERT INTO gateway_{self._name}_series VALUES (?, ?)", pattern)
+
+    def follow_rename(self, old_id: str, new_id: str) -> None:
+        """As far as there is room."""
+        for pattern in [
+            p for p in self.patterns if p.matches_sensor(old_id) and not p.matches_sensor(new_id)
+        ]:
+            with suppress(OverLimit):
+                self.add(SeriesPattern(glob.escape(new_id), pattern.metric))
 
     def remove(self, pattern: SeriesPattern) -> bool:
         if pattern not in self.patterns:

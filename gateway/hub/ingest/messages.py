@@ -1,6 +1,7 @@
 """From MQTT messages to the pipeline: decoding, ownership, device times, and what could not be read."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -64,6 +65,7 @@ class Messages(Feature):
         self._settings = history.settings
         self._sensors = sensors
         self._tags = tags
+        self._catalog = sensors.catalog
         self._states = sensors.catalog.states
         self._ingest = ingest
         self._ownership = ingest.ownership
@@ -77,6 +79,7 @@ class Messages(Feature):
             "", _is_covered_by_token, 0, self._facts.known, *lookups
         )  # used for every message
         sensors.on_delete.append(lambda *_: self._routes.clear())
+        sensors.on_rename.append(lambda *_: self._routes.clear())
 
     def on_publish(self, message: Message) -> None:
         context = self._context
@@ -115,9 +118,10 @@ class Messages(Feature):
         self._sensors.catalog.get_sensor(sensor_id)
         if topic is not None and (not topic or "#" in topic or "+" in topic):
             raise BadRequest("Give a topic on which the sensor's device publishes, with no wildcard")
-        self._ownership.forget(sensor_id)
-        if topic:
-            self._ownership.claim(sensor_id, topic, None)
+        for each_id in (sensor_id, *self._catalog.former_ids(sensor_id)):
+            self._ownership.forget(each_id)
+            if topic:
+                self._ownership.claim(each_id, topic, None)
         self._routes.clear()
 
     def _apply(self, results: list[Result], route: Route, message: Message, now: int) -> None:
@@ -153,7 +157,7 @@ class Messages(Feature):
             if isinstance(note, _Clock):
                 is_off = note.is_far_off or self._ingest.offsets.is_off(note.sensor_id)
                 self._sensors.set_clock_off(note.sensor_id, is_off)
-            elif isinstance(note, _Claim) and note.sensor_id in self._sensors.catalog.sensors:
+            elif isinstance(note, _Claim) and self._catalog.current_id(note.sensor_id) in self._states:
                 self._ownership.claim(note.sensor_id, message.topic, self._grant_of(message))
             elif isinstance(note, Availability):
                 self._announce(note, self._grant_of(message), now)
@@ -185,7 +189,7 @@ class Messages(Feature):
             self._routes[message.topic].ordinary_names.discard(reading.metric)
 
     def _authorize(self, sample: Sample, route: Route, message: Message) -> str:
-        """Gives the sensor that it goes to. Where the topic alone decides that, the route remembers."""
+        """Gives the id that it may use. Where the topic alone decides that, the route remembers."""
         sensor_id, metric = sample.sensor_id, sample.readings[0].metric
         if self._ownership.is_sensors_topic(sensor_id, route.topic):
             route.writable.add(sensor_id)
@@ -193,7 +197,11 @@ class Messages(Feature):
             route.writable.add((sensor_id, metric))
         elif (own_id := self._ownership.sensor_for(sensor_id, self._grant_of(message))) != sensor_id:
             self._divert(sample, own_id, message)
-        return sample.sensor_id
+        allowed_id = sample.sensor_id
+        if allowed_id in self._catalog.renamed:  # each such message must come this way, to get the new id
+            route.writable -= {sensor_id, (sensor_id, metric)}
+            sample.sensor_id = self._catalog.renamed[allowed_id]
+        return allowed_id
 
     def _divert(self, sample: Sample, own_id: str | None, message: Message) -> None:
         if own_id is None:
@@ -202,7 +210,7 @@ class Messages(Feature):
             )
         if len(own_id) > MAX_NAME_CHARACTERS:
             raise Unreadable(f"the sensor's id would have more than {MAX_NAME_CHARACTERS} characters")
-        if own_id not in self._sensors.catalog.sensors:
+        if self._catalog.current_id(own_id) not in self._states:
             self._agent.log.warning("sensor_id_taken", sensor=sample.sensor_id, stored_as=own_id)
             topic = self._ownership.topic_of(sample.sensor_id)
             reason = (
@@ -219,7 +227,7 @@ class Messages(Feature):
             self._sensors.announce(sensor_id, "online" if news.online else "offline", now)
         if news.with_children:
             prefix = f"{news.sensor_id}/"
-            for child in self._sensors.catalog.sensors:
+            for child in chain(self._states, self._catalog.renamed):
                 if child.startswith(prefix) and self._ownership.may_write(child, grant):
                     self._sensors.announce(child, "online" if news.online else "cut off", now)
 
@@ -243,11 +251,11 @@ class Messages(Feature):
             self._agent.log.warning("message_unreadable", topic=message.topic, reason=reason)
 
     def _latest_value(self, sensor_id: str, metric: str) -> object:
-        series = self._sensors.catalog.find(sensor_id, metric)
+        series = self._catalog.find(self._catalog.renamed.get(sensor_id, sensor_id), metric)
         return series.uncalibrated if series else None
 
     def _unit_of(self, sensor_id: str, metric: str) -> str | None:
-        series = self._sensors.catalog.find(sensor_id, metric)
+        series = self._catalog.find(self._catalog.renamed.get(sensor_id, sensor_id), metric)
         return series.unit if series else None
 
 

@@ -4,6 +4,8 @@ Decoders bring many topics to one sensor id, and a token covers only some of the
 the topic on which it was first heard, and whoever does not cover that topic gets a sensor of their own.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from gateway.access import Grant
@@ -57,10 +59,21 @@ class Ownership:
         if sensor_id not in self._claims:
             shorter, longer = sorted((f"{sensor_id}/", f"{topic}/"), key=len)
             was_granted = grant is not None and "#" not in grant.topics and grant.covers(sensor_id)
-            claim = self._claims[sensor_id] = _Claim(topic, was_granted or longer.startswith(shorter))
-            self._database.write(
-                "REPLACE INTO gateway_sensor_topics VALUES (?, ?, ?)", (sensor_id, *claim), len(topic)
-            )
+            self._save(sensor_id, _Claim(topic, was_granted or longer.startswith(shorter)))
+
+    def rename(self, old_id: str, new_id: str, *, keeps_claim: bool) -> None:
+        """The old id keeps its claim, which judges whoever still uses it. The new id gives nobody a right."""
+        if not keeps_claim:
+            self.forget(new_id)
+        if (claim := self._claims.get(old_id)) and new_id not in self._claims:
+            self._save(new_id, _Claim(claim.topic, id_is_topic=False))
+
+    @contextmanager
+    def keeping(self, sensor_id: str) -> Iterator[None]:
+        claim = self._claims.get(sensor_id)
+        yield
+        if claim and sensor_id not in self._claims:
+            self._save(sensor_id, claim)
 
     def topic_of(self, sensor_id: str) -> str | None:
         return claim.topic if (claim := self._claims.get(sensor_id)) else None
@@ -68,3 +81,8 @@ class Ownership:
     def forget(self, sensor_id: str) -> None:
         if self._claims.pop(sensor_id, None):
             self._database.write("DELETE FROM gateway_sensor_topics WHERE sensor_id = ?", (sensor_id,))
+
+    def _save(self, sensor_id: str, claim: _Claim) -> None:
+        self._claims[sensor_id] = claim
+        row = sensor_id, *claim
+        self._database.write("REPLACE INTO gateway_sensor_topics VALUES (?, ?, ?)", row, len(claim.topic))

@@ -40,6 +40,7 @@ class Ingest(Feature):
         self.runaways = agent.keep("ingest/runaways", lambda: Runaways(catalog, agent.log))
         self._agent = agent
         self._sensors = sensors
+        self._catalog = catalog
         self._known = catalog.sensors
         self._store = history.store
         self._repeats = agent.keep("ingest/repeats", lambda: Repeats(history.tied_at_start))
@@ -49,6 +50,7 @@ class Ingest(Feature):
         if type(agent).on_readings is not HubHooks.on_readings:
             self.observers.append(self._call_on_readings)
         sensors.on_delete.append(self._forget)
+        history.on_edit.append(lambda series, *_: self._repeats.forget(series.sensor, [series]))
         history.start_upkeep(lambda readings: self.take(readings, IMPORT, now_ms()))
 
     def take(self, readings: list[Reading], source: Source, now: int) -> Sequence[Refusal]:
@@ -63,7 +65,9 @@ class Ingest(Feature):
             try:
                 series = reading.series = self._known[reading.sensor_id].series[reading.metric]
             except KeyError:
-                series, is_placed = NO_SERIES, False
+                reading.sensor_id = self._catalog.current_id(reading.sensor_id)
+                series = reading.series = self._catalog.find(reading.sensor_id, reading.metric) or NO_SERIES
+                is_placed = is_placed and series is not NO_SERIES
             if reading.unit and reading.unit != series.unit:
                 is_placed = False
             if (ts := reading.ts) is not None:
@@ -86,6 +90,18 @@ class Ingest(Feature):
             for observe in self.observers:
                 observe(readings, fresh, now)
         return refused
+
+    def rename(self, sensor: Sensor, new_id: str, *, is_merge: bool) -> None:
+        """Call just before the catalog changes."""
+        is_renamed_back = self._catalog.renamed.get(new_id) == sensor.id
+        self.ownership.rename(sensor.id, new_id, keeps_claim=is_merge or is_renamed_back)
+        self.ignored.follow_rename(sensor.id, new_id)
+        self.secrets.allowed.follow_rename(sensor.id, new_id)
+        if is_merge:
+            self._repeats.forget(sensor, sensor.series.values())
+        else:
+            self.offsets.copy(sensor.id, new_id)
+        self.offsets.forget(sensor.id)
 
     def check_count(self, readings: Sequence[object]) -> None:
         if len(readings) > (limit := self._agent.limits.readings_per_message):

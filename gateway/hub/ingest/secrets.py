@@ -36,7 +36,7 @@ class SecretFilter:
     def withholds(self, sensor_id: str, metric: str, secrecy: Secrecy) -> bool:
         if self.allowed.includes(sensor_id, metric):
             return False
-        series = self._catalog.find(sensor_id, metric)
+        series = self._catalog.find(self._catalog.current_id(sensor_id), metric)
         if series and secrecy is Secrecy.DOUBTFUL and self._is_measurement(series):
             return False
         if (name := SeriesPattern(sensor_id, _LEVEL_WITH_DIGITS.sub("*", metric))) not in self.withheld:

@@ -5,7 +5,7 @@ Latest values are rebuilt from the readings at each start. Only what cannot be i
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -29,6 +29,7 @@ CREATE TABLE IF NOT EXISTS sensor_details (
     is_live INTEGER  -- it has been heard, not only imported
 ) WITHOUT ROWID
 """
+_FORMER_IDS = "CREATE TABLE gateway_former_ids (id TEXT PRIMARY KEY, current_id TEXT NOT NULL) WITHOUT ROWID"
 _ADD_IS_DECLARED = "ALTER TABLE sensor_details ADD COLUMN is_declared INTEGER"
 
 Label = Annotated[str, Meta(max_length=200)]
@@ -44,7 +45,7 @@ class _SinceStart(Struct):
 
 
 class Sensors(Feature):
-    schema = Migrations("sensors", (_DETAILS, _ADD_IS_DECLARED))
+    schema = Migrations("sensors", (_DETAILS, _ADD_IS_DECLARED, _FORMER_IDS))
 
     def __init__(self, agent: Agent, history: History) -> None:
         self.catalog = history.catalog
@@ -64,6 +65,7 @@ class Sensors(Feature):
         # When each was last heard, of those that have changed since the state was last read.
         self._noted: dict[Sensor, int] = {}
         self._clock_checked = now_ms()
+        history.on_edit.append(self._show_edit)
         self._memory = agent.keep("sensors", self._load)
         self.check_silence(now_ms())
         agent.run_in_background(self._watch_for_silence, keeps_awake=False)
@@ -107,8 +109,8 @@ class Sensors(Feature):
         sensor = self.catalog.get_sensor(sensor_id)
         self.delete_series(sensor, list(sensor.series.values()))
 
-    def delete_series(self, sensor: Sensor, series: Collection[Series]) -> None:
-        self._history.delete(series)
+    def delete_series(self, sensor: Sensor, series: Collection[Series], *, is_hidden: bool = False) -> None:
+        self._history.delete(series, is_hidden=is_hidden)
         self._changed(sensor.id)
         if not sensor.series:
             self.catalog.remove_sensor(sensor)  # one that was only declared had no series to go with
@@ -118,8 +120,40 @@ class Sensors(Feature):
         for tell in self.on_delete:
             tell(sensor, series)
 
+    def rename(self, sensor: Sensor, new_id: str, metrics: Mapping[str, str]) -> None:
+        """As `Catalog.rename`. In a merge, presence is that of the one heard last."""
+        old_id, old = sensor.id, sensor.state
+        target = self.catalog.rename(sensor, new_id, metrics)
+        if not target.is_heard_after(sensor) and "declared" not in target.state:
+            target.presence = sensor.presence
+        state = target.state
+        state["lastSeen"] = max(state["lastSeen"], old["lastSeen"])
+        _describe(
+            target, state.get("label") or old.get("label"), state.get("silentAfter") or old.get("silentAfter")
+        )
+        for metric in metrics.values():
+            self._history.store.save_name(target.series[metric])
+        self._history.outages.rename(old_id, new_id)
+        self._database.write("DELETE FROM sensor_details WHERE sensor_id = ?", (old_id,))
+        self._noted.pop(sensor, None)
+        self._changed(old_id)
+        self._save(target)
+        self.check_silence(now_ms(), [target])
+
+        for former_id in (old_id, *self.catalog.former_ids(old_id)):
+            self.catalog.renamed[former_id] = new_id
+            self._database.write("REPLACE INTO gateway_former_ids VALUES (?, ?)", (former_id, new_id))
+        self.stop_following(new_id)
+        for tell in self.on_rename:
+            tell(old_id, new_id)
+
+    def stop_following(self, former_id: str) -> None:
+        if self.catalog.renamed.pop(former_id, None):
+            self._database.write("DELETE FROM gateway_former_ids WHERE id = ?", (former_id,))
+
     def declare(self, sensor_id: str) -> Sensor:
         """From now on its silence counts, though it has never been heard."""
+        self.stop_following(sensor_id)
         sensor, now = self.catalog.add_sensor(sensor_id), now_ms()
         if not sensor.presence.is_live and sensor.presence.expected_since is None:
             self._follow_clock(now)
@@ -187,6 +221,7 @@ class Sensors(Feature):
 
     def announce(self, sensor_id: str, word: Announced, now: int) -> None:
         """An availability message or a will."""
+        sensor_id = self.catalog.current_id(sensor_id)
         if (sensor := self.catalog.sensors.get(sensor_id)) is None:
             if word == "online" and len(self._memory.early) < _MAX_EARLY_ANNOUNCEMENTS:
                 self._memory.early.add(sensor_id)
@@ -214,7 +249,15 @@ class Sensors(Feature):
                 state["presence"] = status
                 self._changed(sensor.id)
 
+    def _show_edit(self, series: Series, start: int, end: int) -> None:
+        state = series.sensor.state
+        if series.latest and not state["lastSeen"]:  # an undo has brought the sensor back
+            state["lastSeen"] = min(series.latest["ts"], now_ms())
+        self._changed(series.sensor.id)
+
     def _load(self) -> _SinceStart:
+        former_ids = self._database.sql("SELECT * FROM gateway_former_ids")
+        self.catalog.renamed.update((row["id"], row["current_id"]) for row in former_ids)
         for row in self._database.sql("SELECT * FROM sensor_details"):
             if row["is_declared"]:
                 self.catalog.add_sensor(row["sensor_id"])

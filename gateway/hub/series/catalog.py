@@ -52,6 +52,9 @@ class Sensor:
         else:
             self.state.pop("tags", None)
 
+    def is_heard_after(self, other: "Sensor") -> bool:
+        return self.state["lastSeen"] >= other.state["lastSeen"]
+
     def has_tags(self, wanted: Mapping[str, str]) -> bool:
         """All of them, spelt exactly so."""
         return wanted.items() <= self.tags.items()
@@ -142,6 +145,13 @@ class Catalog:
         self.sensors: dict[str, Sensor] = {}
         self.states: dict[str, SensorState] = {}  # the `sensors` key of the hub's state
         self.series_count = 0
+        self.renamed: dict[str, str] = {}  # each former id, and the id that it has come to
+
+    def current_id(self, sensor_id: str) -> str:
+        return self.renamed.get(sensor_id, sensor_id)
+
+    def former_ids(self, sensor_id: str) -> list[str]:
+        return [former for former, current in self.renamed.items() if current == sensor_id]
 
     def find(self, sensor_id: str, metric: str) -> Series | None:
         sensor = self.sensors.get(sensor_id)
@@ -153,12 +163,12 @@ class Catalog:
 
     def get_sensor(self, sensor_id: str) -> Sensor:
         if sensor_id not in self.sensors:
-            raise NotFound(f"There is no sensor {sensor_id!r}")
+            raise NotFound(f"There is no sensor {sensor_id!r}{self._where_now(sensor_id)}")
         return self.sensors[sensor_id]
 
     def get_series(self, sensor_id: str, metric: str) -> Series:
         if (series := self.find(sensor_id, metric)) is None:
-            raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}")
+            raise NotFound(f"The sensor {sensor_id!r} has no metric {metric!r}{self._where_now(sensor_id)}")
         return series
 
     def add_sensor(self, sensor_id: str) -> Sensor:
@@ -186,3 +196,20 @@ class Catalog:
     def remove_sensor(self, sensor: Sensor) -> None:
         if self.sensors.get(sensor.id) is sensor:
             del self.sensors[sensor.id], self.states[sensor.id]
+
+    def rename(self, sensor: Sensor, new_id: str, metrics: Mapping[str, str]) -> Sensor:
+        """Gives the sensor that stays. Into one that exists go only these metrics, under their new names."""
+        self.remove_sensor(sensor)
+        if (target := self.sensors.get(new_id)) is None:
+            sensor.id, self.sensors[new_id], self.states[new_id] = new_id, sensor, sensor.state
+            return sensor
+        self.series_count -= len(sensor.series) - len(metrics)
+        for metric, new_metric in metrics.items():
+            series = target.series[new_metric] = sensor.series[metric]
+            series.sensor, series.metric = target, new_metric
+            if series.latest:
+                target.state["metrics"][new_metric] = series.latest
+        return target
+
+    def _where_now(self, sensor_id: str) -> str:
+        return f", since it was renamed to {self.renamed[sensor_id]!r}" if sensor_id in self.renamed else ""

@@ -16,7 +16,9 @@ from gateway.hub.history.charts import SeriesName
 from gateway.hub.history.feature import MAX_POINTS, SeriesNames
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.steps import Steps
+from gateway.hub.sensors import Sensors
 from gateway.hub.series.catalog import Kind, Series
+from gateway.hub.series.references import with_sensor_renamed
 from gateway.hub.series.reports import Time, parse_range_end
 from gateway.hub.statistics.calendar import Minutes, Period, find_zone, minute_starts, period_starts
 from gateway.hub.statistics.points import PeriodPoint, Pricing, summarise
@@ -48,13 +50,14 @@ class SeriesDetails(Struct, rename="camel"):
 class Statistics(Feature):
     schema = Migrations("statistics", (_ZONE,))
 
-    def __init__(self, agent: Agent, history: History) -> None:
+    def __init__(self, agent: Agent, history: History, sensors: Sensors) -> None:
         self.on_zone_change: list[Callable[[], None]] = []
         self._database = agent.database
         self._history = history
         self._settings = history.settings
         rows = agent.database.sql("SELECT zone FROM gateway_timezone")
         self._zone = ZoneInfo(rows[0]["zone"]) if rows else None
+        sensors.on_rename.append(self._follow_rename)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -172,6 +175,12 @@ class Statistics(Feature):
             self._database.write("INSERT INTO gateway_timezone VALUES (1, ?)", (self._zone.key,))
         for tell in self.on_zone_change:
             tell()
+
+    def _follow_rename(self, old_id: str, new_id: str) -> None:
+        for sensor in self._history.catalog.sensors.values():
+            for series in sensor.series.values():
+                if tariff := self._settings.get(series, "tariff"):
+                    self._settings.set(series, "tariff", with_sensor_renamed(tariff, old_id, new_id))
 
     def _tariff_of(self, series: Series) -> Tariff | None:
         tariff: Tariff | None = msgspec.convert(self._settings.get(series, "tariff"), Tariff | None)

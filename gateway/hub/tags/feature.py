@@ -65,7 +65,7 @@ class SensorTags(Feature):
 
     def discover(self, sensor_id: str, tags: Mapping[str, str]) -> None:
         """Those that are not named stay, since each of a device's configs may tell only a part."""
-        if sensor := self._catalog.sensors.get(sensor_id):
+        if sensor := self._catalog.sensors.get(self._catalog.current_id(sensor_id)):
             sources = self._sources_of(sensor)
             self._save(sensor, TagSources(sources.own, _joined(sources.discovered, tags)))
 

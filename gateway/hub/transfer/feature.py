@@ -79,6 +79,8 @@ class Transfer(Feature):
         self._ingest.check_count(readings)
         checked = check_records(readings, now_ms(), "readings[{}]".format).readings()
         async with self._importing:
+            for reading in checked if (renamed := self._history.catalog.renamed) else ():
+                reading.sensor_id = renamed.get(reading.sensor_id, reading.sensor_id)
             new, outcome = await self._history.find_new(checked)
             if new:
                 self._ingest.take(new, IMPORT, now_ms())

@@ -1,11 +1,12 @@
 """All that can be read of a history, against the same worked out here from a plain list of its readings."""
 
 import asyncio
+import copy
 import json
 import sqlite3
 import tempfile
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -20,6 +21,7 @@ from gateway.hub.history.chunks import rows
 from gateway.hub.history.exports import Pages
 from gateway.hub.history.layout import DAY, FINEST, HOUR, SCALE, WIDTHS, Span
 from gateway.hub.history.rollups import FIELDS, Bucket
+from gateway.hub.series.calibration import UNCHANGED
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
 from tests.support.history import BareHistory, open_history
@@ -38,7 +40,10 @@ values = st.sampled_from([0, 1, -3, 2.5, 0.1, 1e6, "on hold", "idle"])
 readings = st.tuples(st.sampled_from("aab"), times, values, st.sampled_from([True, True, False]))
 steps = st.lists(
     st.lists(readings, min_size=1, max_size=15)
-    | st.sampled_from(["pack", "pack", "join", "restart"])
+    | st.sampled_from(["pack", "pack", "join", "restart", "undo", "merge"])
+    | st.tuples(
+        st.sampled_from("aab"), times | st.just(START), times | st.just(END), st.booleans()
+    )  # a deletion
     | times.map(lambda ts: ts // FINEST * FINEST),  # retention takes what is older
     max_size=14,
 )
@@ -60,6 +65,7 @@ class Model:
     def __init__(self):
         self.all = []  # in order of arrival
         self.expired = set()  # indexes
+        self.deleted = []  # for each deletion, its sensor and what `take` gave
 
     def add(self, sensor, ts, value, has_own_time):
         is_sealed = any((sensor, ts // FINEST) == (s, t // FINEST) for s, t, _ in self.of(self.expired))
@@ -68,6 +74,41 @@ class Model:
 
     def expire(self, before):
         self.expired |= {index for index, (_, ts, _) in enumerate(self.all) if ts < before}
+
+    def take(self, sensor, start=START, end=END):
+        """Gives each time, value, and whether it has expired. A sealed rollup goes whole, or stays."""
+        rows = [(*reading, index in self.expired) for index, reading in enumerate(self.all)]
+        cut = {
+            ts // FINEST for s, ts, _, expired in rows if s == sensor and expired and not start <= ts < end
+        }
+
+        def goes(name, ts, _, expired):
+            return name == sensor and start <= ts < end and not (expired and ts // FINEST in cut)
+
+        self._set([row for row in rows if not goes(*row)])
+        return [row[1:] for row in rows if goes(*row)]
+
+    def put(self, sensor, taken):
+        """Before the others of their millisecond, and without those that are there already."""
+        rows = [(*reading, index in self.expired) for index, reading in enumerate(self.all)]
+        unmatched, new = Counter(row[1:] for row in rows if row[0] == sensor), []
+        for row in taken:
+            if unmatched[row] <= 0:
+                new.append((sensor, *row))
+            unmatched[row] -= 1
+        self._set(new + rows)
+
+    def would_mix_rollups(self, sensor, taken):
+        """Then the order within one is lost, and a repeat can be told only if all of it is the same."""
+        own = [(ts // FINEST, i in self.expired) for i, (s, ts, _) in enumerate(self.all) if s == sensor]
+        return any(
+            (ts // FINEST, True) in own or (expired and (ts // FINEST, False) in own)
+            for ts, _, expired in taken
+        )
+
+    def _set(self, rows):
+        self.all = [row[:3] for row in rows]
+        self.expired = {index for index, row in enumerate(rows) if row[3]}
 
     def of(self, indexes):
         return sorted((self.all[index] for index in sorted(indexes)), key=lambda reading: reading[:2])
@@ -83,6 +124,40 @@ class Model:
         return groups
 
 
+async def delete(history, model, sensor, start, end, crashes):
+    if not (series := history.catalog.find(sensor, "m")) or start >= end:
+        return history
+    amount, taken = await history.editor.count(series, start, end), model.take(sensor, start, end)
+    sealed_rollups = {ts // FINEST for ts, _, expired in taken if expired}
+    assert amount == (sum(not expired for *_, expired in taken), len(sealed_rollups))
+    with suppress(InterruptedError):
+        async with history.editor.editing():
+            model.deleted.append((sensor, history.editor.take_out(series, start, end), taken))
+            if crashes:
+                raise InterruptedError
+    await history.database.flush()
+    history = BareHistory(history.database) if crashes else history
+    await history.editor.finish()
+    return history
+
+
+async def undo(history, model):
+    sensor, hidden, taken = model.deleted.pop()
+    if (series := history.catalog.find(sensor, "m")) and not model.would_mix_rollups(sensor, taken):
+        model.put(sensor, taken)
+        async with history.editor.editing():
+            history.editor.put_in(hidden, series, UNCHANGED)
+
+
+async def merge(history, model):
+    old, new = (history.catalog.find(sensor, "m") for sensor in "ba")
+    if old and new and not model.would_mix_rollups("a", copy.deepcopy(model).take("b")):
+        model.put("a", model.take("b"))
+        async with history.editor.editing():
+            history.editor.put_in(history.editor.hide(old), new, UNCHANGED)
+            history.catalog.remove(old)
+
+
 async def take_steps(path, steps, model):
     async with open_history(path) as history:
         for step in steps:
@@ -92,8 +167,17 @@ async def take_steps(path, steps, model):
                 await history.packer.join_loose()
             elif step == "restart":
                 history = BareHistory(history.database)
+            elif step == "merge":
+                await merge(history, model)
+            elif step == "undo":
+                if model.deleted:
+                    await undo(history, model)
+            elif isinstance(step, tuple):
+                history = await delete(history, model, *step)
             elif isinstance(step, int):
-                await history.janitor.seal([1, 2], 0, step)
+                await history.janitor.seal(
+                    [s.series["m"].id for s in history.catalog.sensors.values()], 0, step
+                )
                 model.expire(step)
             else:
                 for sensor, ts, value, has_own_time in step:
@@ -203,7 +287,9 @@ def check(steps, ranges):
 
 @settings(max_examples=150)
 @given(steps, st.lists(ranges, min_size=1, max_size=4), st.booleans())
-def test_late_repeated_and_expired_readings_are_read_as_the_model_says(steps, ranges, ends_packed):
+def test_late_repeated_expired_deleted_and_merged_readings_are_read_as_the_model_says(
+    steps, ranges, ends_packed
+):
     check([*steps, "pack"] if ends_packed else steps, ranges)
 
 

@@ -4,9 +4,13 @@ It grows evenly from one reading to the next. What a fall or a leap means depend
 grows in an hour, around that time.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.layout import HOUR
 from gateway.hub.history.timelines.holding import HOURS_AROUND, where_it_changes
+from gateway.hub.history.timelines.replacements import Replacement
 from gateway.hub.history.timelines.segments import SegmentReader, Segments, upper_quartiles
 from gateway.hub.history.timelines.steps import Steps
 
@@ -18,7 +22,7 @@ _LIKELY = 10
 _POSSIBLE = 1_000
 
 
-def growth(reader: SegmentReader, cuts: Array) -> Steps:
+def growth(reader: SegmentReader, cuts: Array, replacements: Sequence[Replacement] = ()) -> Steps:
     """Each step's value is the growth in each of its milliseconds."""
     hours = reader.by_hour()
     if not (hours := hours[~np.isnan(hours.max)]):
@@ -37,10 +41,32 @@ def growth(reader: SegmentReader, cuts: Array) -> Steps:
         reader.refine(cuts, hours.hour[is_near_fall], _around_falls)
         reader.refine(cuts, hours.hour[spread > _LIKELY * usual], where_it_changes)
 
-        ts, values = _readings(reader.segments)
+        ts, values = _readings_that_count(reader, cuts, replacements)
         usual = usual[np.searchsorted(hours.hour, ts // HOUR).clip(max=len(hours) - 1)]
-        is_true = _without_glitches(ts, values, usual)
-        return _spread_out(ts[is_true], _increases(ts[is_true], values[is_true], usual[is_true]))
+        meter = np.searchsorted(sorted(each.start for each in replacements), ts, "right")
+        meters = Runs.of_equal(meter).slices()
+        is_true = np.concatenate([_without_glitches(ts[run], values[run], usual[run]) for run in meters])
+        ts, values, usual, meter = (array[is_true] for array in (ts, values, usual, meter))
+        return _spread_out(ts, _increases(ts, values, usual, np.diff(meter) > 0))
+
+
+def _readings_that_count(
+    reader: SegmentReader, cuts: Array, replacements: Sequence[Replacement]
+) -> tuple[Array, Array]:
+    """While an old meter and its replacement both reported, those of the replacement."""
+    for each in replacements:
+        hours = reader.segments.hour
+        shared = hours[(hours >= each.start // HOUR) & (hours <= max(each.start, each.end) // HOUR)]
+        reader.refine(cuts, shared, partial(_between_meters, each))
+    ts, values = _readings(reader.segments)
+    for each in replacements:
+        if not (is_old := each.is_of_old_meter(ts, values)).all():
+            ts, values = ts[~is_old], values[~is_old]
+    return ts, values
+
+
+def _between_meters(replacement: Replacement, raw: Segments) -> Array:
+    return np.diff(raw.start >= replacement.start) | np.diff(replacement.is_of_old_meter(raw.start, raw.last))
 
 
 def _around_falls(raw: Segments) -> Array:
@@ -99,10 +125,13 @@ def _without_glitches(ts: Array, values: Array, usual: Array) -> Array:
     return is_true
 
 
-def _increases(ts: Array, values: Array, usual: Array) -> Array:
-    """From each reading to the next."""
+def _increases(ts: Array, values: Array, usual: Array, is_replaced: Array) -> Array:
+    """From each reading to the next. A replacement that goes on from the same level is the same meter."""
     expected = usual[1:] * _in_hours(np.diff(ts))
     has_fallen, has_leapt = _large_falls(values, usual), np.diff(values) > _POSSIBLE * expected
+    steps, most = np.diff(values), np.fmax(_SMALL_SHARE * abs(values[:-1]), 2 * usual[1:])
+    is_replaced = is_replaced & ~((steps >= 0) & (steps <= np.minimum(_LIKELY * expected, most)))
+    has_fallen, has_leapt = has_fallen & ~is_replaced, has_leapt | is_replaced
     highest = values.copy()  # so far, so that making up for a small step back adds nothing
     for run in Runs.split_after(has_fallen | has_leapt).slices():
         np.maximum.accumulate(values[run], out=highest[run])

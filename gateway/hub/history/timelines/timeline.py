@@ -13,9 +13,10 @@ from gateway.hub.history.arrays import Array, np, transformed
 from gateway.hub.history.columns import Tail
 from gateway.hub.history.layout import END_OF_TIME, Span
 from gateway.hub.history.timelines import counters, holding, kinds
+from gateway.hub.history.timelines.replacements import Replacement
 from gateway.hub.history.timelines.segments import SegmentReader, Segments
 from gateway.hub.history.timelines.steps import Steps
-from gateway.hub.series.calibration import UNCALIBRATED, Calibration
+from gateway.hub.series.calibration import UNCALIBRATED, Calibration, Linear
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.readings import Value
 
@@ -33,6 +34,7 @@ class Subject(NamedTuple):
     siblings: tuple[int, ...]  # with `silent_after`, its sensor's other series
     measured_unit: str | None = None
     calibration: Calibration = UNCALIBRATED
+    replacements: tuple[Replacement, ...] = ()
 
 
 class Timeline:
@@ -66,6 +68,10 @@ class Timeline:
     def first_time(self) -> int | None:
         reader = self._reader(self.subject.id, -END_OF_TIME, -END_OF_TIME, 1)
         return int(hours.start[0]) if (hours := reader.by_hour()) else None
+
+    def stored_hours(self, start: int, end: int) -> Segments:
+        """Uncalibrated, and with one more on either side."""
+        return self._reader(self.subject.id, start, end, 1).by_hour()
 
     def last_time(self) -> int:
         """Nothing is known of any later."""
@@ -132,7 +138,9 @@ class Timeline:
         reader.is_counter = True
         cuts = np.unique(np.concatenate([edges, edges if cuts is None else cuts]))
         reader.refine(cuts)
-        steps = counters.growth(reader, cuts).cut_at(edges, cuts)
+        sign = Linear(-1 if self._counts_down else 1)
+        replacements = [each.transformed(sign) for each in self.subject.replacements]
+        steps = counters.growth(reader, cuts, replacements).cut_at(edges, cuts)
         if by := self.transform:
             return steps._replace(value=steps.value * (-by.scale if self._counts_down else by.scale))
         return steps

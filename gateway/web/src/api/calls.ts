@@ -38,6 +38,14 @@ export interface Methods {
     deleteAlertRule: { required: [string]; optional: []; result: boolean };
     /** (name) */
     deleteDestination: { required: [string]; optional: []; result: boolean };
+    /** (sensorId, metric, dryRun) */
+    deleteMetric: { required: [string, string]; optional: [boolean]; result: Deletion };
+    /** (sensorId, metric, start, end, dryRun) */
+    deleteReadings: {
+      required: [string, string, number | string, number | string];
+      optional: [boolean];
+      result: Deletion;
+    };
     /** (dryRun, spare) */
     deleteSecrets: { required: []; optional: [boolean, SeriesName[] | null]; result: Secrets };
     /** (sensorId) */
@@ -56,6 +64,10 @@ export interface Methods {
     };
     /** (token, clientId, absentOnly) */
     endSessions: { required: []; optional: [string | null, string | null, boolean]; result: number };
+    /** (id) */
+    forgetDeletion: { required: [number]; optional: []; result: null };
+    /** (sensorId) */
+    forgetFormerId: { required: [string]; optional: []; result: null };
     /** (rule, sensorId, before, limit) */
     getAlertHistory: {
       required: [];
@@ -113,10 +125,14 @@ export interface Methods {
     listClients: { required: []; optional: []; result: ClientList };
     /** (unit) */
     listConversions: { required: [string]; optional: []; result: UnitChoice[] };
+    /** () */
+    listDeletions: { required: []; optional: []; result: Deletion[] };
     /** (destination, before, limit) */
     listDeliveries: { required: []; optional: [string | null, number | null, number]; result: Delivery[] };
     /** () */
     listDestinations: { required: []; optional: []; result: Destination[] };
+    /** () */
+    listFormerIds: { required: []; optional: []; result: { [k: string]: string } };
     /** () */
     listIgnoredSeries: { required: []; optional: []; result: SeriesPattern[] };
     /** () */
@@ -148,6 +164,8 @@ export interface Methods {
     query: { required: [string]; optional: []; result: { [k: string]: unknown }[] };
     /** (server) */
     removeMcpServer: { required: [string]; optional: []; result: boolean };
+    /** (sensorId, newSensorId, dryRun) */
+    renameSensor: { required: [string, string]; optional: [boolean]; result: Renamed };
     /** (sensorId, value, metric, ts, unit) */
     reportReading: {
       required: [string, boolean | number | string];
@@ -213,6 +231,8 @@ export interface Methods {
     stopIgnoringSeries: { required: [string]; optional: [string]; result: boolean };
     /** (name, url) */
     testDestination: { required: []; optional: [string | null, string | null]; result: TestOutcome };
+    /** (id) */
+    undoDeletion: { required: [number]; optional: []; result: null };
     /** (rule, sensorId) */
     unmuteAlert: { required: [string]; optional: [string | null]; result: Unmuted };
   };
@@ -239,6 +259,16 @@ export interface ToolResult {
 export interface NewToken {
   name: string;
   token: string;
+}
+export interface Deletion {
+  sensorId: string;
+  metric: string;
+  start: number | null;
+  end: number | null;
+  readings: number;
+  rollups: number;
+  id: number | null;
+  undoUntil: number | null;
 }
 export interface SeriesName {
   sensorId: string;
@@ -570,6 +600,18 @@ export interface UnreadableMessage {
   size: number;
   payload: string;
   isWhole: boolean;
+}
+export interface Renamed {
+  isMerge: boolean;
+  metrics: MovedMetric[];
+  warnings: string[];
+}
+export interface MovedMetric {
+  metric: string;
+  newMetric: string;
+  isMerged: boolean;
+  unit: string | null;
+  newUnit: string | null;
 }
 export interface Accepted {
   accepted: number;

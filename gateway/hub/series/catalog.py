@@ -120,8 +120,8 @@ class Series:
     def set_latest(self, stored: Value, unit: str | None, ts: int) -> None:
         """From a reading as it is stored."""
         value, self.latest_stored = stored, None
-        if not isinstance(stored, str):
-            unit = self.calibration.unit or unit
+        if self.is_adjusted and not isinstance(stored, str):
+            unit = self.shown_unit
             if self.transform:
                 value, self.latest_stored = self.transform(stored), stored
         self.latest = self.sensor.state["metrics"][self.metric] = {"value": value, "unit": unit, "ts": ts}

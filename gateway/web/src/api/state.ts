@@ -75,5 +75,6 @@ function readSensor(id: string, source: SensorState, before?: Sensor): Sensor {
 function readMetric(name: string, latest: Latest, before?: Metric): Metric {
   if (before?.ts === latest.ts && before.value === latest.value && before.unit === latest.unit) return before;
   const decimals = typeof latest.value === "number" ? decimalsOf(latest.value) : 0;
-  return { ...latest, name, decimals: Math.max(decimals, before?.decimals ?? 0) };
+  const earlier = before?.unit === latest.unit ? before.decimals : 0;
+  return { ...latest, name, decimals: Math.max(decimals, earlier) };
 }

@@ -38,6 +38,10 @@ export function followHistory(client: HubClient, request: Request, show: (feed: 
     const [now, then, age] = [client.snapshot, loaded.snapshot, Math.abs(Date.now() - loaded.at)];
     if (now.revision !== then.revision || age > IDLE_RELOAD_MS) return true;
     if (series.some((name) => exists(name, now.sensors) !== exists(name, then.sensors))) return true;
+    const unitIn = ({ sensors }: typeof now, { sensorId, metric }: (typeof series)[number]) =>
+      metricOf(sensors.get(sensorId), metric)?.unit;
+    if (series.some((name) => new Set([unitIn(now, name), unitIn(then, name)].filter(Boolean)).size > 1))
+      return true;
     const hasReported = series.some(
       ({ sensorId }) => now.sensors.get(sensorId) !== then.sensors.get(sensorId),
     );

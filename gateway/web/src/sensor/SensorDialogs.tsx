@@ -23,10 +23,13 @@ export function EditSensor({ sensor, metrics, onClose }: Props & { metrics: Metr
     if (seconds !== undefined && !(seconds > 0)) throw new Error("The silence must be a number of seconds.");
     if (label !== (sensor.label ?? "")) await client.call("setLabel", sensor.id, label.trim() || null);
     if (seconds !== sensor.silentAfter) await client.call("setSilentAfter", sensor.id, seconds ?? null);
-    for (const [metric, unit] of units) await client.call("setUnit", sensor.id, metric, unit.trim() || null);
+    for (const [metric, unit] of units)
+      await client.call("setUnit", sensor.id, metric, unit.trim() || null, false);
   }
 
-  const numeric = metrics.filter(({ value }) => typeof value === "number");
+  const unitless = metrics.filter(
+    ({ name, value, unit }) => typeof value === "number" && (!unit || units.has(name)),
+  );
   return (
     <FormDialog title={`Edit ${sensor.id}`} action="Save" onSubmit={save} onClose={onClose}>
       <TextField label="Label" hint="Shown in place of the id." value={label} onChange={setLabel} />
@@ -38,18 +41,18 @@ export function EditSensor({ sensor, metrics, onClose }: Props & { metrics: Metr
         onChange={setSilence}
       />
       <div class="fields">
-        {numeric.map(({ name, unit }) => (
+        {unitless.map(({ name }) => (
           <TextField
             key={name}
             label={`Unit of ${name}`}
             maxLength={32}
-            value={units.get(name) ?? unit ?? ""}
+            value={units.get(name) ?? ""}
             onChange={(typed) => setUnits(new Map(units).set(name, typed))}
           />
         ))}
       </div>
-      {numeric.length > 0 && (
-        <small class="muted">A unit converts nothing. Empty it to use the device’s own.</small>
+      {unitless.length > 0 && (
+        <small class="muted">To convert or correct a unit, use the button above its chart.</small>
       )}
     </FormDialog>
   );

@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { useHub, useLive } from "../api/hub";
 import type { Metric, Sensor } from "../api/state";
 import { PinButton } from "../boards/PinButton";
+import { CalibrateButton } from "../calibration/CalibrateButton";
 import { Chart } from "../charts/Chart";
 import { placeOfSeries } from "../charts/history";
 import { placeOfRange, readRange, type Range } from "../charts/range";
@@ -135,6 +136,7 @@ function MetricPanel({ sensorId, metric, range, isStale }: PanelProps) {
         >
           <Icon name="bars" />
         </Link>
+        <CalibrateButton sensorId={sensorId} metric={metric} />
         <PinButton series={series} range={range} compact />
       </header>
       <Chart series={series} range={range} height={180} legend="summary" onZoom={showRange} />

@@ -112,7 +112,7 @@ class Alerts(Feature):
         )
         sensors.on_delete.append(rules.forget)
         sensors.on_declared.append(rules.follow_declared)
-        sensors.on_rename.insert(0, rules.expect_rename)
+        sensors.before_rename.append(rules.prepare_rename)
         sensors.on_rename.append(rules.rename)
         sensors.on_import.append(rules.doubt)
         tags.on_change.append(rules.follow_tags)

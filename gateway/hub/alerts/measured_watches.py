@@ -157,6 +157,8 @@ class MeasuredWatch(ThresholdWatch):
         series = self._catalog.find(sensor_id, self.rule.metric or "")
         if not (series and series.latest and self.applies_to(sensor_id)):
             return
+        if self._waits_for_edit(series):
+            return
         earlier, now, value = self._outlooks.get(sensor_id), now_ms(), self._number(series.latest["value"])
         first = value or 0
         outlook = Outlook(
@@ -172,6 +174,8 @@ class MeasuredWatch(ThresholdWatch):
             return
         if self._outlooks.get(sensor_id) is not outlook or not self.applies_to(sensor_id):
             return  # whatever changed meanwhile has asked for another check
+        if self._waits_for_edit(series):
+            return
         self._judge_measures(series, measures, outlook, earlier.depth if earlier else 0)
         outlook.measure = measures[-1]
         outlook.is_met = sensor_id in self._firing or sensor_id in self._holds
@@ -180,6 +184,12 @@ class MeasuredWatch(ThresholdWatch):
             if not (outlook.is_met or earlier.has_readings or outlook.has_readings or outlook.is_doubtful):
                 outlook.gap = min(earlier.gap * 2, LONGEST_GAP_MS)
         self._plan(sensor_id, outlook)
+
+    def _waits_for_edit(self, series: Series) -> bool:
+        """Half of a merged history would resolve an alert wrongly. The edit's end asks for a check."""
+        if is_waiting := self._measures.is_being_edited(series):
+            self._outlooks.pop(series.sensor.id, None)
+        return is_waiting
 
     def _failed(self, sensor_id: str, error: Exception) -> None:
         if self._throttle.allows(self.rule.name):

@@ -28,6 +28,7 @@ class Measures:
     def __init__(self, history: History, statistics: Statistics) -> None:
         self._history = history
         self._statistics = statistics
+        self.is_being_edited = history.editor.is_changing
 
     def period_at(self, rule: Rule, now: int) -> tuple[int, int]:
         """Its start and its end."""

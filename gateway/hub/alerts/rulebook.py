@@ -6,7 +6,7 @@ take turns. A rule is marked in the file until its change is complete, and a res
 
 import asyncio
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -116,16 +116,18 @@ class Rulebook:
     def follow_edit(self, series: Series, start: int, end: int) -> None:
         """Its latest value may have gone, or been corrected."""
         self.doubt(series)
-        if series.latest and end > series.latest["ts"]:
-            for watch in self._watching(series):
-                if isinstance(watch, ValueWatch):
-                    watch.evaluate(series.sensor.id, watch.rule)
-            series.watchers = None
+        if series.latest and end <= series.latest["ts"]:
+            return
+        for watch in self._watches.values():
+            if watch.rule.metric == series.metric and (isinstance(watch, ValueWatch) or not series.latest):
+                watch.follow(series.sensor.id, "its readings were changed")
+        series.watchers = None
 
     def follow_calibration(self, series: Series, earlier_unit: str | None, conversion: Linear) -> None:
         """A rule for it alone is converted with it. One that covers others notes the unit that it meant."""
-        for watch in self._watching(series):
-            rule = watch.rule
+        for watch in self._watches.values():
+            if (rule := watch.rule).metric != series.metric or not watch.can_judge(series.sensor.id):
+                continue
             if conversion != UNCHANGED and rule.depends_on_unit and not rule.unit:
                 self._amend(
                     watch, replace(rule, unit=earlier_unit) if rule.is_pattern else rule.converted(conversion)
@@ -133,13 +135,6 @@ class Rulebook:
             if isinstance(watch, MeasuredWatch):
                 watch.evaluate(series.sensor.id, watch.rule)
         self.release_series()
-
-    def _watching(self, series: Series) -> list[Watch]:
-        return [
-            w
-            for w in self._watches.values()
-            if w.rule.metric == series.metric and w.can_judge(series.sensor.id)
-        ]
 
     def follow_tags(self, sensor: Sensor) -> None:
         self._release_sensor(sensor.id)
@@ -155,9 +150,20 @@ class Rulebook:
             elif isinstance(watch, SilenceWatch) and watch.can_judge(sensor.id):
                 watch.evaluate(sensor.id, watch.rule)
 
-    def expect_rename(self, old_id: str, new_id: str) -> None:
-        """The tags move ahead of the alerts, which must not fire a second time in between."""
-        self._is_renaming = True
+    def prepare_rename(self, sensor: Sensor, new_id: str, metrics: Mapping[str, str]) -> None:
+        """A rule that names the sensor takes its new id, and keeps to the same series and unit."""
+        self._is_renaming = True  # its tags move first, and must not fire an alert that is about to move
+        for watch in self._watches.values():
+            if (rule := watch.rule).sensor != sensor.id or rule.is_pattern:
+                continue
+            rule = replace(rule, sensor=new_id, metric=rule.metric and metrics.get(rule.metric, rule.metric))
+            old, new = (
+                sensor.series.get(watch.rule.metric or ""),
+                self._catalog.find(new_id, rule.metric or ""),
+            )
+            if old and new and rule.depends_on_unit and old.shown_unit != new.shown_unit:
+                rule = replace(rule, unit=rule.unit or old.shown_unit)
+            self._amend(watch, rule)
 
     def rename(self, old_id: str, new_id: str) -> None:
         self._is_renaming = False
@@ -165,9 +171,11 @@ class Rulebook:
         self._release_sensor(new_id)
         self._alerts.mutes.rename(old_id, new_id)
         for watch in self._watches.values():
-            if watch.rule.sensor == old_id and not watch.rule.is_pattern:
-                self._amend(watch, replace(watch.rule, sensor=new_id))
             watch.rename(old_id, new_id)
+            series = self._catalog.find(new_id, watch.rule.metric or "")
+            # Which reading of a merged series is the latest shows only once its readings have been moved.
+            if not (isinstance(watch, ValueWatch) and series and self._measures.is_being_edited(series)):
+                watch.follow(new_id, "the sensor was merged with another")
         self._alerts.announce_anew(new_id)
         self._alerts.events.rename(old_id, new_id)
 

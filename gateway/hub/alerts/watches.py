@@ -113,7 +113,6 @@ class Watch(ABC):
                 self._alerts.move(self.rule.name, old_id, new_id)
             self._carry_over(old_id, new_id)
         self.drop(old_id, f"the sensor is now {new_id}")
-        self.follow(new_id, "the sensor was merged with another")
 
     def drop(self, sensor_id: str, reason: str, fired_by: Rule | None = None) -> None:
         self._forget(sensor_id)

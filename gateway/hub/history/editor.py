@@ -47,6 +47,10 @@ class Editor:
     def is_busy(self) -> bool:
         return bool(self._moves)
 
+    def is_changing(self, series: Series) -> bool:
+        """Its history is then incomplete, until `on_edit` is told."""
+        return any((m.sensor_id, m.metric) == (series.sensor.id, series.metric) for m in self._moves.values())
+
     @asynccontextmanager
     async def turn(self, *, is_needed: bool = True) -> AsyncIterator[None]:
         """One change at a time, each on a history that no earlier change is still at work on."""

@@ -56,6 +56,8 @@ class Sensors(Feature):
         self.on_rename: list[Callable[[str, str], None]] = []
         # Each is told of a sensor that has been declared, and again as its first reading comes in.
         self.on_declared: list[Callable[[Sensor], None]] = []
+        # Each gets the arguments of `rename`, while the catalog is still as it was.
+        self.before_rename: list[Callable[[Sensor, str, Mapping[str, str]], None]] = []
         self.on_import: list[Callable[[Series], None]] = []  # told of each that gains readings from a file
         self._agent = agent
         self._history = history
@@ -122,6 +124,8 @@ class Sensors(Feature):
 
     def rename(self, sensor: Sensor, new_id: str, metrics: Mapping[str, str]) -> None:
         """As `Catalog.rename`. In a merge, presence is that of the one heard last."""
+        for prepare in self.before_rename:
+            prepare(sensor, new_id, metrics)
         old_id, old = sensor.id, sensor.state
         target = self.catalog.rename(sensor, new_id, metrics)
         if not target.is_heard_after(sensor) and "declared" not in target.state:

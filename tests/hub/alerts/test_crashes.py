@@ -61,3 +61,16 @@ def test_a_shared_switch_stays_on_for_an_alert_from_before_kill_9(serve):
         call("reportReading", sensor_id, value)
     wait_until(lambda: not server.rows("SELECT * FROM agent_tasks"))
     assert sorted(value for sensor_id, _, value in server.readings() if sensor_id == "fan") == [0, 3, 3]
+
+
+def test_a_total_that_is_crossed_just_before_kill_9_fires_once(serve):
+    server = serve()
+    call = partial(server.call, server.token())
+    call("setAlertRule", name="much", sensor="a", condition="total", threshold=10, period="year")
+    for value in (100, 105, 111):
+        call("reportReadings", [{"sensorId": "a", "value": value, "unit": "kWh"}])
+    for _ in range(2):
+        server.kill()
+        server.start()
+        wait_until(lambda: call("listAlerts"))
+    assert [(event["event"], event["value"]) for event in call("getAlertHistory")] == [("fired", 11)]

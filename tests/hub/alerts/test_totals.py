@@ -192,3 +192,14 @@ async def test_it_fires_exactly_while_the_statistics_are_over(hub, seed, unit, f
 async def test_a_rule_that_could_not_work_is_refused(hub, rule, cause):
     await meter(hub, 1)
     assert cause in await hub.refusal("setAlertRule", **{"name": "x", "sensor": "a", "threshold": 1} | rule)
+
+
+@pytest.mark.parametrize("rule", [{}, {"condition": "above", "period": None}])
+@pytest.mark.parametrize("seconds", [60, HOUR])
+async def test_deleting_a_spike_or_every_reading_resolves_its_alert(hub, rule, seconds):
+    await total(hub, **rule)
+    await meter(hub, 1, 2, 50)
+    now = int(hub.clock.now * 1000)
+    await hub.call("deleteReadings", "a", "value", now - seconds * 1000, now)
+    await hub.wait(1)
+    assert await hub.events() == ["fired", "resolved"]

@@ -10,7 +10,7 @@ from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.tags import WantedTags, describe_tags
 
 MAX_SERIES = 1_000
-MAX_CHOICES_BY_TAGS = 50  # each looks at every sensor
+MAX_CHOICES_BY_TAGS = 50  # each may match every sensor
 
 
 class SeriesChoice(Struct, rename="camel", forbid_unknown_fields=True):
@@ -41,7 +41,7 @@ def select_series(catalog: Catalog, choices: Sequence[SeriesChoice | SeriesName]
 
 
 def _tagged(catalog: Catalog, tags: dict[str, str], metric: str) -> list[Series]:
-    ids = [id for id, sensor in catalog.sensors.items() if metric in sensor.series and sensor.has_tags(tags)]
+    ids = [id for id in catalog.tagged.find(tags) if metric in catalog.sensors[id].series]
     if not ids:
         raise NotFound(f"No sensor with {describe_tags(tags)} has the metric {metric!r}")
     return [catalog.get_series(id, metric) for id in sorted(ids)[: MAX_SERIES + 1]]

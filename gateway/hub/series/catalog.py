@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from gateway.errors import NotFound
 from gateway.hub.series.calibration import UNCALIBRATED, Calibration, Linear
 from gateway.hub.series.presence import Presence
+from gateway.hub.series.tags import TagIndex
 
 Value = int | float | str
 Kind = Literal["gauge", "counter", "state"]
@@ -145,6 +146,7 @@ class Catalog:
         self.sensors: dict[str, Sensor] = {}
         self.states: dict[str, SensorState] = {}  # the `sensors` key of the hub's state
         self.series_count = 0
+        self.tagged = TagIndex()
         self.renamed: dict[str, str] = {}  # each former id, and the id that it has come to
 
     def current_id(self, sensor_id: str) -> str:

@@ -68,4 +68,4 @@ class BulkEdits(Feature):
     async def _find(self, sensors: Chosen) -> list[Sensor]:
         if isinstance(sensors, list):
             return [self._sensors.catalog.get_sensor(id) async for id in paced(dict.fromkeys(sensors))]
-        return [sensor async for sensor in paced(list(self._known.values())) if sensor.has_tags(sensors)]
+        return [self._known[id] for id in self._sensors.catalog.tagged.find(sensors)]

@@ -73,11 +73,12 @@ class SensorTags(Feature):
         return self._sources.get(sensor.id, _NO_TAGS)
 
     def _save(self, sensor: Sensor, sources: TagSources) -> None:
-        if sources == self._sources_of(sensor):
+        if sources == (before := self._sources_of(sensor)):
             return
+        self._catalog.tagged.change(sensor.id, before.merged(), tags := sources.merged())
         self._sources[sensor.id], json = sources, as_json(sources)
         self._database.write("REPLACE INTO gateway_sensor_tags VALUES (?, ?)", (sensor.id, json), len(json))
-        if (tags := sources.merged()) != sensor.tags:
+        if tags != sensor.tags:
             sensor.tags = tags
             self._changed(sensor.id)
             for tell in self.on_change:
@@ -89,6 +90,7 @@ class SensorTags(Feature):
             if sensor := self._catalog.sensors.get(row["sensor_id"]):
                 sources = by_sensor[sensor.id] = msgspec.json.decode(row["json"], type=TagSources)
                 sensor.tags = sources.merged()
+                self._catalog.tagged.change(sensor.id, {}, sensor.tags)
         return by_sensor
 
     def _follow_rename(self, old_id: str, new_id: str) -> None:
@@ -103,6 +105,7 @@ class SensorTags(Feature):
 
     def _remove(self, sensor_id: str) -> TagSources:
         if sensor_id in self._sources:
+            self._catalog.tagged.change(sensor_id, self._sources[sensor_id].merged(), {})
             self._database.write("DELETE FROM gateway_sensor_tags WHERE sensor_id = ?", (sensor_id,))
         return self._sources.pop(sensor_id, _NO_TAGS)
 

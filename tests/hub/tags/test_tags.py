@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from gateway import SensorHub
+from gateway.hub.decoders import Sample, Tagged
 from gateway.hub.tags import SensorTags
+from tests.hub.decoders.harness import Always
 
 KITCHEN = {"room": "Kitchen"}
 CONFIG = "homeassistant/sensor/plug/power/config"
@@ -158,3 +161,48 @@ async def test_devices_that_share_a_topic_get_only_the_tags_that_they_agree_on(g
     await configure(device, "shared", "homeassistant/sensor/other/config", sa="Hall", mf="Acme")
     await device.publish("shared", '{"power": 5}')
     assert await tags_of(gateway) == {"shared": {"manufacturer": "Acme"}}
+
+
+async def test_a_device_cannot_tag_a_sensor_that_is_not_its_own(gateway):
+    await (await gateway.mqtt()).publish("tele/plug/SENSOR", '{"power": 5}')
+    other = await gateway.mqtt(token=gateway.token("device", topics=["homeassistant/#", "tasmota/#"]))
+    await configure(other, "tasmota/plug", sa="Elsewhere")
+    await other.publish("tasmota/plug", '{"power": 5}')
+    assert (await tags_of(gateway))["tasmota/plug"] is None
+
+
+async def test_a_users_decoder_gives_tags_and_hears_of_bad_ones(start_gateway):
+    def read(payload, context):
+        sample = Sample("probe")
+        sample.add("depth", 1)
+        return [sample, Tagged("probe", json.loads(payload))]
+
+    gateway = await start_gateway(type("SensorHub", (SensorHub,), {"decoders": (Always(read),)}))
+    device = await gateway.mqtt()
+    await device.publish("well", '{"site": "Farm"}')
+    await device.publish("well", '{"site": 7}')
+    assert await tags_of(gateway) == {"probe": {"site": "Farm"}}
+    assert "Expected `str`" in (await gateway.call("listUnreadable"))[0]["reason"]
+
+
+async def test_tags_follow_a_rename_and_the_replacements_win_a_merge(house, start_gateway):
+    await house.call("renameSensor", "oven", "cooker")
+    await house.call("setTags", "shed", {"room": "Garden"})
+    await house.call("renameSensor", "lamp", "shed")
+    home = {"site": "Home"}
+    expected = {"cooker": KITCHEN | home, "fridge": KITCHEN | home, "shed": {"room": "Garden"} | home}
+    assert await tags_of(house) == expected
+    assert await house.call("editSensors", {"room": "Hall"}, {}) == 0
+    found = await house.call("getHistory", {"tags": home, "metric": "power"})
+    assert [series["sensorId"] for series in found] == list(expected)
+    house = await start_gateway()
+    assert await tags_of(house) == expected
+    assert await house.call("editSensors", home, {}) == 3
+
+
+async def test_discovery_follows_a_rename(gateway):
+    device = await gateway.mqtt()
+    await device.publish("zigbee2mqtt/plug", '{"power": 5}')
+    await gateway.call("renameSensor", *await tags_of(gateway), "kettle")
+    await configure(device, sa="Kitchen")
+    assert await tags_of(gateway) == {"kettle": KITCHEN}

@@ -2,17 +2,17 @@
 
 import "./tags.css";
 
-import { lazy, Suspense } from "preact/compat";
 import { useState } from "preact/hooks";
 
 import { useHub } from "../api/hub";
 import type { Sensor } from "../api/state";
 import { formatNumber } from "../format";
 import { Link } from "../ui/Link";
+import { onDemand } from "../ui/onDemand";
 
-const EditSensors = lazy(async () => (await import("./dialogs")).EditSensors);
-const DeleteSensors = lazy(async () => (await import("./dialogs")).DeleteSensors);
-const DeclareSensor = lazy(async () => (await import("./dialogs")).DeclareSensor);
+const EditSensors = onDemand(async () => (await import("./dialogs")).EditSensors);
+const DeleteSensors = onDemand(async () => (await import("./dialogs")).DeleteSensors);
+const DeclareSensor = onDemand(async () => (await import("./dialogs")).DeclareSensor);
 
 /** Each leads to the sensors that share it. */
 export function TagList({ sensor }: { sensor: Sensor }) {
@@ -31,9 +31,8 @@ export function TagList({ sensor }: { sensor: Sensor }) {
           {sensor.tags.size > 0 ? "Change tags" : "Give it a room or other tags"}
         </button>
       )}
-      <Suspense fallback={null}>
-        {isOpen && <EditSensors sensors={[sensor]} tagsOnly onClose={() => setOpen(false)} />}
-      </Suspense>
+
+      {isOpen && <EditSensors sensors={[sensor]} tagsOnly onClose={() => setOpen(false)} />}
     </div>
   );
 }
@@ -43,7 +42,7 @@ export function DeclareButton() {
   return (
     <>
       <button onClick={() => setOpen(true)}>Declare a sensor</button>
-      <Suspense fallback={null}>{isOpen && <DeclareSensor onClose={() => setOpen(false)} />}</Suspense>
+      {isOpen && <DeclareSensor onClose={() => setOpen(false)} />}
     </>
   );
 }
@@ -72,10 +71,9 @@ export function SelectionBar({ sensors, onSelectAll, onDone }: BarProps) {
         </button>
         <button onClick={onDone}>Done</button>
       </div>
-      <Suspense fallback={null}>
-        {dialog === "edit" && <EditSensors sensors={sensors} onClose={close} />}
-        {dialog === "delete" && <DeleteSensors sensors={sensors} onClose={close} />}
-      </Suspense>
+
+      {dialog === "edit" && <EditSensors sensors={sensors} onClose={close} />}
+      {dialog === "delete" && <DeleteSensors sensors={sensors} onClose={close} />}
     </section>
   );
 }

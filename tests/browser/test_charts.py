@@ -158,6 +158,7 @@ async def test_a_meter_is_drawn_by_its_increase_until_its_readings_are_asked_for
     await point_at(page, 0.495)
     await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("2 kWh per hour")
     await page.get_by_role("button", name="Show the readings").click()
+    await expect(page.locator(".units")).to_have_text("kWh")
     await point_at(page, 0.495)
     await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("5,798 kWh")
 

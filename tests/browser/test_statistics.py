@@ -230,3 +230,18 @@ async def test_cards_have_todays_totals_and_only_those_near_the_screen_ask(serve
     await expect(page.get_by_role("article", name="a-room")).not_to_contain_text("oday")
     asked = [frame["args"][0] for frame in sent if frame.get("method") == "getStatistics"]
     assert 0 < len({series["sensorId"] for batch in asked for series in batch}) < 50
+
+
+async def test_a_total_is_of_calibrated_values_and_follows_a_rename(call, store, show, today):
+    call("setTimezone", str(today.tzinfo))
+    store("meter", [(today, 1000), (today + HOUR, 4000), (datetime.now(UTC), 4000)], "Wh")
+    call("setCalibration", "meter", "value", 2)
+    call("setUnit", "meter", "value", "kWh")
+    call("setTariff", "meter", "value", {"currency": "$", "rates": [{"price": 0.25}]})
+    page = await show("statistics", sensor="meter", period="day", show="cost")
+    await click(page, "Pin to a board", "Total")
+    await page.get_by_label("Name of the new board").fill("Energy")
+    await click(page, "Pin")
+    await expect_total(page.get_by_role("article", name="meter · value"), "$1.50 for 6 kWh")
+    call("renameSensor", "meter", "mains")
+    await expect_total(page.get_by_role("article", name="mains · value"), "$1.50 for 6 kWh")

@@ -13,6 +13,7 @@ export interface Drawing {
   height: number;
   data: uPlot.AlignedData;
   options: () => Pick<uPlot.Options, "series" | "axes" | "bands">;
+  /** Over the grid, and under the lines. */
   paint?: (plot: uPlot) => void;
 }
 
@@ -95,7 +96,7 @@ function createPlot(box: HTMLElement, props: () => Props): uPlot {
     hooks: {
       setCursor: [setCursor],
       setSelect: [setSelect],
-      draw: [(plot) => props().drawing.paint?.(plot)],
+      drawAxes: [(plot) => props().drawing.paint?.(plot)],
     },
   };
   const plot = new uPlot(options, drawing.data, box);

@@ -76,7 +76,6 @@ function paintBars(plot: uPlot, trace: Trace, scale: string, place: number, plac
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  ctx.globalCompositeOperation = "destination-over"; // behind the lines
   ctx.fillStyle = themed(colorVariable(trace.color));
   for (const { ts, end = ts, value, isPartial } of trace.samples) {
     const [left, top] = [plot.valToPos(ts, "x", true), plot.valToPos(Number(value), scale, true)];

@@ -11,15 +11,13 @@ const KINDS = [
   ["state", "State", "One of a few values, as a door or a mode is. It has a time in each."],
 ] as const;
 
-export function KindDialog({
-  series,
-  title,
-  onClose,
-}: {
+export interface SeriesDialogProps {
   series: SeriesDetails;
   title: string;
   onClose: () => void;
-}) {
+}
+
+export function KindDialog({ series, title, onClose }: SeriesDialogProps) {
   const { client } = useHub();
   const [chosen, setChosen] = useState(series.chosenKind);
   async function save() {

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 
-import type { SeriesDetails } from "../api/calls";
 import { useHub } from "../api/hub";
 import { SeriesPicker } from "../charts/SeriesPicker";
 import { FormDialog } from "../ui/Dialog";
 import { Checkbox, Field, TextField } from "../ui/Field";
 import { Icon, IconButton } from "../ui/Icon";
+import type { SeriesDialogProps } from "./KindDialog";
 import { amountUnit } from "./measures";
 import {
   NEW_RATE,
@@ -17,15 +17,7 @@ import {
   type WindowDraft,
 } from "./tariffDraft";
 
-export function TariffDialog({
-  series,
-  title,
-  onClose,
-}: {
-  series: SeriesDetails;
-  title: string;
-  onClose: () => void;
-}) {
+export function TariffDialog({ series, title, onClose }: SeriesDialogProps) {
   const { client } = useHub();
   const { tariff } = series;
   const [currency, setCurrency] = useState(tariff?.currency ?? "");

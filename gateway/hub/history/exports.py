@@ -48,7 +48,7 @@ class Run(NamedTuple):
     unit: str | None
     repeat: int
     part: slice  # of their page
-    shown: Shown | None
+    shown: Shown | None = None
 
 
 class Page(NamedTuple):

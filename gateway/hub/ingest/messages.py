@@ -182,7 +182,9 @@ class Messages(Feature):
         reading = declared.reading
         if (series := reading.series) is NO_SERIES:  # it is replayed or imagined, and so was not stored
             sensor_id = self._ownership.sensor_for(reading.sensor_id, self._grant_of(message))
-            series = self._sensors.catalog.find(sensor_id or "", reading.metric) or NO_SERIES
+            series = (
+                self._catalog.find(self._catalog.current_id(sensor_id or ""), reading.metric) or NO_SERIES
+            )
         if series is not NO_SERIES:
             self._settings.set(series, "declared_kind", declared.kind)
         elif message.replayed:  # so that it is declared again with the reading that makes its series

@@ -1,15 +1,20 @@
 """Every way of reading a series gives the same calibrated numbers, and what the device sent is kept."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway import SensorHub
+from gateway.hub.history import schema
 from gateway.hub.history.arrays import transformed
 from gateway.hub.series.calibration import Linear
 from gateway.hub.series.units import linear_conversion
+from gateway.storage import DataFolder, Migrations, open_file
 from gateway.times import now_ms
 
 HOUR = 3_600_000
@@ -163,3 +168,33 @@ async def test_another_unit_changes_no_cost(gateway):
         assert (await total(gateway, 2))["cost"] == 8
         await gateway.call("setUnit", "a", "t", unit)
         assert (await total(gateway, 2))["cost"] == 8
+
+
+async def test_watchers_and_hooks_get_what_is_shown(start_gateway):
+    hooked = []
+
+    class Hub(SensorHub):
+        def on_readings(self, readings, now):
+            hooked.extend((reading.value, reading.unit) for reading in readings)
+
+    gateway = await start_gateway(Hub)
+    await store(gateway, [900], "W")
+    await gateway.call("setUnit", "a", "t", "kW")
+    watcher = await gateway.web(protocol="false")
+    await watcher.result("watchReadings")
+    await gateway.call("reportReading", "a", 1500, "t")
+    (record,) = (await watcher.receive())["result"]
+    assert hooked == [(record["value"], record["unit"])] == [(1.5, "kW")]
+    assert (await gateway.call("importReadings", [record]))["known"] == 1
+
+
+async def test_a_unit_that_format_1_stored_converts_nothing_and_can_be_converted(start_gateway, tmp_path):
+    path = DataFolder(tmp_path / "data").instance_file("sensor-hub", "default")
+    open_file(path, Migrations("history", schema.SCHEMA.steps[:1])).close()
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute("INSERT INTO series VALUES (1, 'a', 't', '°C', '°F')")
+        file.execute("INSERT INTO recent_points VALUES (1, ?, 0, 68, NULL, 0)", (THEN,))
+    gateway = await start_gateway()
+    assert await latest(gateway) == (68, "°F")
+    await gateway.call("setUnit", "a", "t", "°C")
+    assert await charted(gateway) == ([20], "°C")

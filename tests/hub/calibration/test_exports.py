@@ -27,6 +27,8 @@ def test_a_round_trip_doubles_nothing_and_calibrates_nothing_twice(serve, tmp_pa
     hub.call("setUnit", "a", "t", "°F")
     assert run_gateway("export", "--data", hub.server.data, "--output", file).returncode == 0
     assert line in file.read_text() and "79.43" in file.read_text()
+    hub.crash()
+    assert hub.latest("a", "t") == 79.43
     for target in ("default", "copy"):
         result = run_gateway("import", file, "--data", hub.server.data, "--hub", target)
         assert result.returncode == 0, result.stderr

@@ -106,3 +106,13 @@ def test_a_users_decoder_declares_kinds():
     assert [declared(hub.send("a", name)) for name in ("turns", "speed")] == [{"turns": "counter"}, {}]
     with pytest.raises(Unreadable, match="kind_of gives one of gauge, counter, state"):
         hub.send("a", "odd")
+
+
+async def test_a_kind_is_declared_for_a_sensor_that_has_been_renamed(gateway):
+    device = await gateway.mqtt()
+    await device.publish("old/x", "7")
+    await gateway.call("renameSensor", "old", "new")
+    await device.publish(
+        "homeassistant/sensor/x/config", json.dumps({"stat_t": "old/x", "stat_cla": "total"})
+    )
+    assert await kinds(gateway) == {"x": "counter"}

@@ -88,7 +88,7 @@ export function DeleteSecrets({ secrets: { found, more }, onClose }: Props & { s
       )}
       <p>
         Secrets stay in backups, exports, damaged files that were set aside, and sensor ids. So change the
-        codes too.
+        codes too. Earlier deletions can no longer be undone.
       </p>
     </FormDialog>
   );

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import type { SeriesPattern } from "../api/calls";
 import { POLL_MS, useCall, useHub } from "../api/hub";
 import { formatNumber } from "../format";
+import { RecentDeletions } from "../repair/controls";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Section } from "../ui/Section";
 import { Table, type Column } from "../ui/Table";
@@ -105,6 +106,7 @@ export function Unwanted() {
           {patterns("Not secrets", allowed.data, "Withhold again", "stopAllowingSeries")}
         </Section>
       )}
+      <RecentDeletions />
       <BrokerUse />
       {deleting === "secrets" && secrets.data && <DeleteSecrets secrets={secrets.data} onClose={close} />}
       {deleting && deleting !== "secrets" && <DeleteByPattern initial={deleting} onClose={close} />}

@@ -6,6 +6,7 @@ from gateway.agents import Connection, ConnectionContext
 from gateway.hub.admin import Clients, McpServers, Tokens, Topics, Unwanted
 from gateway.hub.alerts import Alerts, Destinations
 from gateway.hub.calibration import Calibrations
+from gateway.hub.formulas import Formulas
 from gateway.hub.history import History
 from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
@@ -30,6 +31,7 @@ FEATURES = (
     Transfer,
     Deletions,  # that can be undone
     Renames,
+    Formulas,
     Destinations,
     Alerts,
     Unwanted,

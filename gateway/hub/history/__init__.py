@@ -9,6 +9,7 @@ charts, queries, exports   getHistory, users' SQL, and downloads
 loading                    the latest values, at a start
 rewriting                  changing what is packed
 editor, moves              deleting a range, restoring it, and merging two series
+replacing                  putting a formula's results in place of a span
 janitor, ageing, sealed    deleting, which readings are old, and the rollups that outlast them
 upgrade, salvaging         putting right a file of format 1, and a damaged one
 masking                    taking secrets out of stored values

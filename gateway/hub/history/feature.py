@@ -9,13 +9,13 @@ from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import ageing, editor, masking, outages, salvaging, schema, series_settings
+from gateway.hub.history import ageing, editor, masking, outages, replacing, salvaging, schema, series_settings
 from gateway.hub.history.arrays import np
 from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.janitor import Janitor
 from gateway.hub.history.layout import Span
 from gateway.hub.history.loading import load_catalog
-from gateway.hub.history.packer import Packer
+from gateway.hub.history.packer import READERS, Packer
 from gateway.hub.history.queries import Query
 from gateway.hub.history.repeats import find_new
 from gateway.hub.history.selection import MAX_SERIES, SeriesChoice, select_series
@@ -108,6 +108,34 @@ class History(Feature):
 
         return await self._database.read(read, _CHART_READERS)
 
+    async def replace_readings(
+        self, series: Series, inputs: list[Series], start: int, end: int, compute: replacing.Compute
+    ) -> replacing.Replaced | None:
+        """Put what `compute` makes of the inputs in place of a series' readings, for one step from `start`.
+
+        It sees just the readings whose live results are replaced, so none is lost or doubled.
+        Gives None, and does nothing, if the series is deleted or renamed meanwhile.
+        """
+        async with self.packer.lock:
+            own, subjects = self._as_subject(series), [self._as_subject(each) for each in inputs]
+            unpacked = await self.packer.pack_tail(
+                own.id, {id for s in subjects for id in (s.id, *s.siblings)}
+            )
+            now = max(now_ms(), *(each.newest_ts for each in inputs)) + 1
+
+            def plan(file: sqlite3.Connection) -> replacing.Replaced:
+                file.execute("BEGIN")
+                tails = unpacked.beside(file)
+                timelines = [Timeline(file, subject, tails, now) for subject in (own, *subjects)]
+                return replacing.plan(timelines, series.first_unit, start, end, now, compute)
+
+            replaced = await self._database.read(plan, READERS)
+            if self.catalog.find(own.sensor_id, own.metric) is not series:
+                return None
+            series.newest_ts = max(series.newest_ts, replaced.last[0] if replaced.last else -1)
+            await self.packer.commit(replaced.statements)
+        return replaced
+
     async def find_new(self, readings: list[Reading]) -> tuple[list[Reading], Imported]:
         """Those of an import that the hub does not hold yet."""
         await self.packer.keep_up()  # an import could outrun it, and under a command nothing else runs it
@@ -179,7 +207,10 @@ class History(Feature):
         return await self._database.run_read(partial(Query, sql, self._agent.limits), _QUERY_READERS)
 
     def _as_subject(self, series: Series) -> Subject:
-        sensor, seconds = series.sensor, series.sensor.state.get("silentAfter")
+        sensor, seconds = (
+            series.sensor,
+            None if series.is_computed else series.sensor.state.get("silentAfter"),
+        )
         return Subject(
             series.id,
             sensor.id,
@@ -188,7 +219,9 @@ class History(Feature):
             kind=self.settings.get(series, "kind") or self.settings.get(series, "declared_kind"),
             newest_ts=series.newest_ts,
             silent_after=round(seconds * 1000) if seconds else None,
-            siblings=tuple(each.id for each in sensor.series.values() if each is not series)
+            siblings=tuple(
+                each.id for each in sensor.series.values() if each is not series and not each.is_computed
+            )
             if seconds
             else (),
             measured_unit=series.measured_unit,
@@ -196,4 +229,5 @@ class History(Feature):
             replacements=tuple(
                 Replacement(*each) for each in self.settings.get(series, "replacements") or ()
             ),
+            is_computed=series.is_computed,
         )

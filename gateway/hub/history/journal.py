@@ -57,6 +57,7 @@ class Journal:
         self.tails: defaultdict[int, Tail] = defaultdict(list)
         self.has_notes = False
         self.frozen: Tails | None = None  # the earlier tails, while they are being packed
+        self.taken: Tails | None = None  # the same of one series, which is packed out of turn
         self.count = 0  # of the rows written since then
         self.deleted_to, self.last_id = database.peek(self._load)
 
@@ -75,7 +76,7 @@ class Journal:
         self._counters.readings += rows
 
     def snapshot(self, series: Collection[int]) -> Snapshot:
-        parts = [self.frozen] if self.frozen else []
+        parts = [part for part in (self.frozen, self.taken) if part]
         parts.append(Tails(self.last_id + len(self.cells) // 4, self.tails))
         return Snapshot([Tails(last, {id: all[id][:] for id in series if id in all}) for last, all in parts])
 

@@ -1,9 +1,11 @@
 """When each sensor was said to be offline. Silence is not noted, since the readings show it."""
 
 import sqlite3
+from collections.abc import Callable, Sequence
 
 from gateway.hub.history.layout import END_OF_TIME
-from gateway.storage import Database, Migrations
+from gateway.storage import Database, Migrations, Statement
+from gateway.storage.statements import with_rows
 
 _TABLE = """
 CREATE TABLE gateway_outages (
@@ -19,11 +21,15 @@ _OPEN = f"sensor_id = :sensor AND metric = :metric AND end = {END_OF_TIME}"
 class Outages:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.on_change: list[
+            Callable[[str], None]
+        ] = []  # each is told of a whole sensor that goes or returns
 
     def begin(self, sensor_id: str, now: int, metric: str = "") -> None:
         """One that has begun goes on."""
         statement = f"INSERT OR IGNORE INTO gateway_outages VALUES (?, ?, {END_OF_TIME}, ?)"
         self._database.write(statement, (sensor_id, metric, now))
+        self._tell(sensor_id, metric)
 
     def end(self, sensor_id: str, now: int, metric: str = "") -> None:
         where = {"sensor": sensor_id, "metric": metric, "now": now}
@@ -31,6 +37,7 @@ class Outages:
             f"UPDATE OR IGNORE gateway_outages SET end = :now WHERE {_OPEN} AND start < :now", where
         )
         self._database.write(f"DELETE FROM gateway_outages WHERE {_OPEN}", where)
+        self._tell(sensor_id, metric)
 
     def copy(self, source: tuple[str, str], target: tuple[str, str], until: int | None = None) -> None:
         """Each is a sensor id and a metric. By default one that goes on lasts until the next reading."""
@@ -47,10 +54,40 @@ class Outages:
         statement = "DELETE FROM gateway_outages WHERE sensor_id = ? AND metric = ifnull(?, metric)"
         self._database.write(statement, (sensor_id, metric))
 
+    def ongoing(self) -> set[tuple[str, str]]:
+        """Their sensors and metrics."""
+        rows = self._database.sql(f"SELECT sensor_id, metric FROM gateway_outages WHERE end = {END_OF_TIME}")
+        return {(row["sensor_id"], row["metric"]) for row in rows}
+
+    def _tell(self, sensor_id: str, metric: str) -> None:
+        for tell in () if metric else self.on_change:
+            tell(sensor_id)
+
 
 def read(
-    file: sqlite3.Connection, sensor_id: str, metric: str, start: int, end: int
+    file: sqlite3.Connection, sensor_id: str, metric: str, start: int, end: int, *, only_own: bool = False
 ) -> list[tuple[int, int]]:
+    """Those of a metric, and unless `only_own`, those of its whole sensor."""
     query = """SELECT start, end FROM gateway_outages
-        WHERE sensor_id = ? AND metric IN ('', ?) AND end > ? AND start < ?"""
-    return file.execute(query, (sensor_id, metric, start, end)).fetchall()
+        WHERE sensor_id = ? AND metric IN (?, ?) AND end > ? AND start < ?"""
+    return file.execute(query, (sensor_id, metric, metric if only_own else "", start, end)).fetchall()
+
+
+def replace(
+    file: sqlite3.Connection,
+    sensor_id: str,
+    metric: str,
+    start: int,
+    end: int,
+    new: Sequence[tuple[int, int]],
+) -> list[Statement]:
+    """A metric's own, from `start` up to `end`."""
+    old = read(file, sensor_id, metric, start, end, only_own=True)
+    kept = [(first, start) for first, _ in old if first < start]
+    kept += [(end, last) for _, last in old if last > end]
+    deletion = "DELETE FROM gateway_outages WHERE sensor_id = ? AND metric = ? AND end > ? AND start < ?"
+    rows = [(sensor_id, metric, last, first) for first, last in (*kept, *new)]
+    return [
+        (deletion, (sensor_id, metric, start, end)),
+        *with_rows("INSERT OR IGNORE INTO gateway_outages VALUES {rows}", rows),
+    ]

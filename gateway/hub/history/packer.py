@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -21,7 +21,7 @@ from structlog.typing import FilteringBoundLogger
 from gateway.hub.history import scans
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
-from gateway.hub.history.journal import Journal, Tails
+from gateway.hub.history.journal import Journal, Snapshot, Tails
 from gateway.hub.history.layout import DAY, END_OF_TIME, HOUR, Span
 from gateway.hub.history.rewriting import Rewrite, insert_chunks
 from gateway.hub.history.rollups import add_to, summarise
@@ -168,6 +168,25 @@ class Packer:
             readings = Columns.of_tails([tail], [series])
             ties = self._journal.last_id - len(readings) + np.arange(len(readings))
             write_all(self._database, _insert_points(readings, ties))
+
+    async def pack_tail(self, series: int, others: Collection[int]) -> Snapshot:
+        """Of one series. Gives the tails of `others` as they were when it was taken. Hold the lock."""
+        journal = self._journal
+        await self._database.flush()
+        if journal.frozen:  # a round that has failed
+            await self._finish_round(journal.frozen)
+        snapshot = journal.snapshot(others)
+        if tail := journal.tails.pop(series, None):
+            journal.write()
+            journal.taken = Tails(journal.last_id, {series: tail})
+            try:
+                await self._pack_tails(journal.taken, [series])
+            except BaseException:
+                journal.tails[series][:0], journal.taken = tail, None
+                raise
+        await self._database.flush()
+        journal.taken = None
+        return snapshot
 
     async def join_loose(self) -> None:
         """Of the series that have enough. The journal comes first."""

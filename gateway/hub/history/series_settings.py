@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gateway.hub.series.catalog import Series
+from gateway.hub.series.catalog import Catalog, Series
 from gateway.storage import Database, Migrations
 from gateway.storage.statements import as_json
 
@@ -36,6 +36,12 @@ class SeriesSettings:
     def add_missing(self, series: Series, settings: dict[str, Any]) -> None:
         for name, value in (settings | self.all_of(series)).items():
             self.set(series, name, value)
+
+    def of_all(self, name: str, catalog: Catalog) -> list[tuple[Series, Any]]:
+        """Each series that has this setting, with its value."""
+        values = self._by_name[name]
+        sensors = catalog.sensors.values() if values else ()
+        return [(s, values[s.id]) for sensor in sensors for s in sensor.series.values() if s.id in values]
 
     def set(self, series: Series, name: str, value: object) -> None:
         """None takes it away."""

@@ -96,6 +96,15 @@ class ReadingStore:
                 _show(reading)
         self._database.changed(_BYTES_PER_READING * len(readings))
 
+    def set_own_unit(self, series: Series, unit: str | None) -> None:
+        """For a series whose readings are all about to be replaced. A conversion of the old unit goes."""
+        if unit != series.unit:
+            series.unit = series.first_unit = unit
+            self._database.write(
+                "UPDATE series SET unit = ?1, common_unit = ?1 WHERE id = ?2", (unit, series.id)
+            )
+            self.calibrate(series, None, Calibration(series.calibration.correction))
+
     def calibrate(self, series: Series, user_unit: str | None, calibration: Calibration) -> None:
         series.adjust(user_unit, calibration)
         row = (user_unit, None if calibration == UNCALIBRATED else as_json(calibration), series.id)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from gateway.errors import OverLimit
+from gateway.errors import BadRequest, OverLimit
 from gateway.hub.decoders.secret_names import secrecy
 from gateway.hub.history import History
 from gateway.hub.ingest.ignored import PatternList
@@ -55,6 +55,12 @@ class Admission:
         new_metrics: Counter[str] = Counter()
         units: dict[_Key, str] = {}  # of the series that have had none until now
         for reading in readings:
+            if reading.series.is_computed:
+                reason = f"The metric {reading.metric!r} of {reading.sensor_id!r} is a formula's"
+                if not source.message:
+                    raise BadRequest(f"{reason}, so nothing else can write it")
+                refused.append(Refusal(reading, reason))
+                continue
             if reading.unit:
                 self._fit_unit(reading, units)
             if reading.series is NO_SERIES and (key := (reading.sensor_id, reading.metric)) not in new:

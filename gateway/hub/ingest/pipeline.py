@@ -33,6 +33,9 @@ class Ingest(Feature):
     def __init__(self, agent: HubHooks, history: History, sensors: Sensors) -> None:
         database, catalog = agent.database, history.catalog
         self.observers: list[Observer] = []
+        self.on_import: list[Callable[[Sequence[Reading], int], None]] = []
+        # The formulas, while there are any. It stores and gives the results of some live readings.
+        self.compute: Callable[[Sequence[Reading], int], list[Reading]] | None = None
         self.ownership = agent.keep("ingest/ownership", lambda: Ownership(database))
         self.offsets = agent.keep("ingest/clock_offsets", lambda: ClockOffsets(database))
         self.ignored = PatternList(database, "ignored")
@@ -68,7 +71,7 @@ class Ingest(Feature):
                 reading.sensor_id = self._catalog.current_id(reading.sensor_id)
                 series = reading.series = self._catalog.find(reading.sensor_id, reading.metric) or NO_SERIES
                 is_placed = is_placed and series is not NO_SERIES
-            if reading.unit and reading.unit != series.unit:
+            if series.is_computed or (reading.unit and reading.unit != series.unit):
                 is_placed = False
             if (ts := reading.ts) is not None:
                 timed.add(reading.sensor_id)
@@ -82,9 +85,13 @@ class Ingest(Feature):
         self._store.add(readings, now)
         if source.is_import:
             self._sensors.add_past(readings, now)
+            for tell in self.on_import:
+                tell(readings, now)
             return refused
 
         fresh = self._sensors.add_live(readings, now)
+        if self.compute and (results := self.compute(readings, now)) and self.observers:
+            readings, fresh = readings + results, fresh + results
         if self.observers:
             fresh = _without_backlog(fresh, now) if timed else fresh
             for observe in self.observers:

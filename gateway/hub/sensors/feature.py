@@ -15,7 +15,7 @@ from gateway.agents.clock.steady_date import SteadyDate
 from gateway.hub.history import History
 from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.presence import Announced, Presence
-from gateway.hub.series.readings import Reading
+from gateway.hub.series.readings import Reading, Value
 from gateway.pacing import paced_slices
 from gateway.storage import Migrations
 from gateway.times import NOTICEABLE_JUMP_SECONDS, now_ms
@@ -206,6 +206,43 @@ class Sensors(Feature):
             series.latest_stored = reading.stored
             fresh.append(reading)
         return fresh
+
+    def add_computed(self, results: Iterable[Reading], now: int) -> None:
+        """A formula's results say nothing of whether a device is there."""
+        for result in results:
+            series = result.series
+            sensor, ts = series.sensor, result.ts or now
+            state = sensor.state
+            series.latest = state["metrics"][series.metric] = {
+                "value": result.value,
+                "unit": result.unit,
+                "ts": ts,
+            }
+            series.latest_stored = result.stored
+            if not sensor.presence.is_live:
+                state["lastSeen"] = now
+            if sensor not in self._noted:
+                self._noted[sensor] = 0
+                self._changed(sensor.id)
+
+    def restate_latest(self, series: Series, last: tuple[int, Value] | None) -> None:
+        """Its readings have been replaced, and this is now the time and stored value of the last."""
+        state = series.sensor.state
+        if last:
+            ts, value = last
+            series.set_latest(value, None if isinstance(value, str) else series.measured_unit, ts)
+            if not series.sensor.presence.is_live:
+                state["lastSeen"] = max(state["lastSeen"], min(ts, now_ms()))
+        else:
+            series.latest = None
+            state["metrics"].pop(series.metric, None)
+        self._changed(series.sensor.id)
+
+    def show_presence(self, sensor: Sensor, *, is_online: bool) -> None:
+        """Of one that has only formulas."""
+        word: Announced = "online" if is_online else "offline"
+        if sensor.presence.announced != word:
+            self.announce(sensor.id, word, now_ms())
 
     def add_past(self, readings: Iterable[Reading], now: int) -> None:
         """Readings from a file say nothing of whether a sensor is there now."""

@@ -70,6 +70,7 @@ class Series:
         "first_unit",
         "id",
         "is_adjusted",
+        "is_computed",
         "latest",
         "latest_stored",
         "metric",
@@ -92,6 +93,7 @@ class Series:
         self.calibration = UNCALIBRATED
         self.transform: Linear | None = None  # from a stored number to the one that is shown
         self.is_adjusted = False  # the owner has set any of these three
+        self.is_computed = False  # by a formula, which alone may write it
         self.latest: Latest | None = None  # as shown
         self.latest_stored: float | None = None  # its number before the transform, if there is one
         self.ahead_since: int | None = None  # when the latest reading came, if it is dated in the future

@@ -9,6 +9,6 @@ replacements  where a merge has one meter take over from another
 steps       what both come to: a value from one time to another
 """
 
-from gateway.hub.history.timelines.timeline import Subject, Timeline
+from gateway.hub.history.timelines.timeline import Held, Subject, Timeline
 
-__all__ = ["Subject", "Timeline"]
+__all__ = ["Held", "Subject", "Timeline"]

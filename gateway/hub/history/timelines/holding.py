@@ -27,14 +27,19 @@ def held(segments: Segments, now: int, lasts: "Array | None" = None) -> Steps:
     return Steps(*(np.stack(pair, axis=1).ravel() for pair in columns)).known()
 
 
+def usual_and_longest_gaps(hours: Segments, allowed_gap: int) -> tuple[Array, Array]:
+    """Around each hour. A longer gap is an outage."""
+    before = np.append(np.nan, hours.gaps)
+    gaps = np.where(hours.end - hours.start >= _BURST_MS, hours.longest_gap, before)
+    usual = np.nan_to_num(upper_quartiles(gaps, HOURS_AROUND, round_up=False), nan=_BURST_MS)
+    return usual, np.maximum(usual * USUAL_GAPS_IN_AN_OUTAGE, max(LEAST_OUTAGE_MS, allowed_gap))
+
+
 def held_by_gauge(reader: SegmentReader, cuts: Array, now: int, allowed_gap: int) -> Steps:
     """Before an outage, its value holds for as long as the next reading was then likely to take."""
     if not (hours := reader.by_hour()):
         return held(hours, now)
-    before = np.append(np.nan, hours.gaps)
-    gaps = np.where(hours.end - hours.start >= _BURST_MS, hours.longest_gap, before)
-    usual = np.nan_to_num(upper_quartiles(gaps, HOURS_AROUND, round_up=False), nan=_BURST_MS)
-    longest = np.maximum(usual * USUAL_GAPS_IN_AN_OUTAGE, max(LEAST_OUTAGE_MS, allowed_gap))
+    usual, longest = usual_and_longest_gaps(hours, allowed_gap)
     has_outage = np.maximum(hours.longest_gap, np.append(hours.gaps, now - hours.end[-1])) > longest
     is_needed = (np.append(hours.start[1:], now) > cuts[0]) & (hours.start < cuts[-1])
     reader.refine(cuts, hours.hour[has_outage & is_needed], _around_long_gaps)

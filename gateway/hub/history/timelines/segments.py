@@ -124,6 +124,14 @@ class Segments:
             falls = np.where(self.has_text, falls, (first > low) | (last < high))
         return replace(self, first=first, last=last, min=low, max=high, mean=mean, falls=falls)
 
+    def as_readings(self, *, by_mean: bool) -> tuple[Array, Array]:
+        """Times and values. One of several readings stands as its first or its mean, and then its last."""
+        ends = np.stack([self.mean if by_mean else self.first, self.last], axis=1)
+        ends = np.where(np.isnan(ends), self.last[:, None], ends)
+        values = np.where(np.isnan(ends), self.text[:, None], ends)
+        is_kept = np.stack([self.start < self.end, np.ones(len(self), bool)], axis=1)
+        return np.stack([self.start, self.end], axis=1)[is_kept], values[is_kept]
+
     def joined(self, apart: Array) -> "Segments":
         """Neighbours become one, unless they are `apart`."""
         if apart.all():

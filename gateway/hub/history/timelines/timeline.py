@@ -35,6 +35,16 @@ class Subject(NamedTuple):
     measured_unit: str | None = None
     calibration: Calibration = UNCALIBRATED
     replacements: tuple[Replacement, ...] = ()
+    is_computed: bool = False  # then its own outages are all of its gaps, and exact
+
+
+class Held(NamedTuple):
+    """A series' readings in a span, after the last one before it."""
+
+    ts: Array
+    values: list[Value]
+    known: Steps  # when it has a value
+    holds_for: int | None  # the longest that its last value would, or None for ever
 
 
 class Timeline:
@@ -90,7 +100,7 @@ class Timeline:
         A step may stand for many readings by their average. None then reaches across an edge, a cut or one of
         the two `levels`, and with `exactly`, each has one value.
         """
-        is_gauge = self.kind == "gauge"
+        is_gauge = self._has_gaps
         reader = self._reader(
             self.subject.id, edges[0], edges[-1], holding.HOURS_AROUND + 2 if is_gauge else 1
         )
@@ -109,7 +119,10 @@ class Timeline:
             steps = holding.held_by_gauge(reader, cuts, self._now, self.subject.silent_after or 0)
         else:
             steps = holding.held(reader.segments, self._now)
-        steps, segments = _while_there(steps, reader.segments, edges, cuts, said, silences), reader.segments
+        steps, segments = (
+            self._while_there(steps, reader.segments, edges, cuts, said, silences),
+            reader.segments,
+        )
         if by := self.transform:
             return steps._replace(value=transformed(steps.value, by)), segments.transformed(by)
         return steps, segments
@@ -130,7 +143,7 @@ class Timeline:
         steps, states = holding.held_by_state(segments[is_needed[: len(segments)]], self._now)
         if by := self.transform:
             states = [state if isinstance(state, str) else by(state) for state in states]
-        return _while_there(steps, segments, edges, edges, said, silences), states
+        return self._while_there(steps, segments, edges, edges, said, silences), states
 
     def growth(self, edges: Array, cuts: "Array | None" = None) -> Steps:
         """Of a counter, in each millisecond. An offset adds nothing to that, and does not hide a reset."""
@@ -145,6 +158,56 @@ class Timeline:
             return steps._replace(value=steps.value * (-by.scale if self._counts_down else by.scale))
         return steps
 
+    def held(self, start: int, end: int) -> Held:
+        """Whatever its kind. Where retention has taken the readings, each five minutes stand as two."""
+        edges, allowed = np.array([start - 1, end]), self.subject.silent_after or 0
+        reader = self._reader(
+            self.subject.id, start - 1, end, holding.HOURS_AROUND + 2 if self._has_gaps else 1
+        )
+        said, silences = self._said_offline(edges), self._silences(edges)
+        hours = reader.by_hour()
+        inside = hours.hour[(hours.end >= edges[0]) & (hours.start < end)]
+        reader.refine(edges, inside, lambda raw: (raw.start[1:] >= edges[0]) & (raw.start[:-1] < end))
+        if self._has_gaps and hours:
+            steps = holding.held_by_gauge(reader, edges, self._now, allowed)
+            holds_for = int(holding.usual_and_longest_gaps(hours, allowed)[1][-1])
+        else:
+            first = reader.segments.start[:1]
+            steps, holds_for = Steps.of_times(first, first * 0 + self._now), None
+        segments = reader.segments
+        steps = self._while_there(steps, segments, edges, edges, said, silences)
+
+        segments = segments.transformed(self.transform) if self.transform else segments
+        ts, values = segments.as_readings(by_mean=self.kind == "gauge")
+        chosen = slice(max(np.searchsorted(ts, start) - 1, 0), np.searchsorted(ts, end))
+        sure = ts[:0] if self.subject.is_computed else ts[chosen]  # a device is there as it reports
+        known = Steps.of_times(np.append(steps.start, sure), np.append(steps.end, sure + 1))
+        return Held(ts[chosen], values[chosen].tolist(), known, holds_for)
+
+    def last_before(self, ts: int) -> tuple[int, Value] | None:
+        """A reading's time, and its value as it is stored."""
+        times, values = self._around(ts).as_readings(by_mean=False)
+        index = np.searchsorted(times, ts) - 1
+        return (int(times[index]), values[index]) if index >= 0 else None
+
+    def reach(self, start: int, end: int) -> tuple[int, int]:
+        """The span in which `held` may differ, once the readings in this one have changed."""
+        later = self._around(end).start
+        end = int(np.append(later, END_OF_TIME)[np.searchsorted(later, end)]) + 1
+        if self._has_gaps:  # whether a gap is an outage depends on both of its ends, and on the one before
+            start, end = (self.last_before(start) or (start,))[0], end + holding.LEAST_OUTAGE_MS
+        return start, min(end, END_OF_TIME)
+
+    @property
+    def _has_gaps(self) -> bool:
+        """Whether a long time with no reading is an outage."""
+        return not self.subject.is_computed and self.kind == "gauge"
+
+    def _around(self, ts: int) -> Segments:
+        reader = self._reader(self.subject.id, ts, ts, 1)
+        reader.refine(np.array([ts]))
+        return reader.segments
+
     def _last_hours(self, is_negated: bool) -> Segments:
         reader = self._reader(self.subject.id, END_OF_TIME, END_OF_TIME, kinds.HOURS_OF_EVIDENCE, is_negated)
         return reader.by_hour()
@@ -156,9 +219,9 @@ class Timeline:
         return SegmentReader(self.file, span, self._tails.get(series, []), context, is_negated)
 
     def _said_offline(self, edges: Array) -> Steps:
-        found = outages.read(
-            self.file, self.subject.sensor_id, self.subject.metric, int(edges[0]), int(edges[-1])
-        )
+        _, sensor_id, metric, *_ = self.subject
+        span = int(edges[0]), int(edges[-1])
+        found = outages.read(self.file, sensor_id, metric, *span, only_own=self.subject.is_computed)
         return Steps.of_times(*np.array(found, np.int64).reshape(-1, 2).T)
 
     def _silences(self, edges: Array) -> Steps:
@@ -178,15 +241,13 @@ class Timeline:
             start, end = int(silences.start[0]), int(silences.end[-1])
         return silences
 
-
-def _while_there(
-    steps: Steps, segments: Segments, edges: Array, cuts: Array, said: Steps, silences: Steps
-) -> Steps:
-    # A device that kept its readings while it was cut off has since filled that time in.
-    next_reading = np.append(segments.start, END_OF_TIME)[
-        np.searchsorted(segments.start, said.start, "right")
-    ]
-    ends = np.concatenate([np.minimum(said.end, next_reading), silences.end])
-    offline = Steps.of_times(np.concatenate([said.start, silences.start]), ends)
-    steps = steps.cut_at(edges, cuts, offline.edges)
-    return steps.where(np.isnan(offline.at(steps.start)))
+    def _while_there(
+        self, steps: Steps, segments: Segments, edges: Array, cuts: Array, said: Steps, silences: Steps
+    ) -> Steps:
+        # A device that kept its readings while it was cut off has since filled that time in.
+        filled = segments.start[:0] if self.subject.is_computed else segments.start
+        next_reading = np.append(filled, END_OF_TIME)[np.searchsorted(filled, said.start, "right")]
+        ends = np.concatenate([np.minimum(said.end, next_reading), silences.end])
+        offline = Steps.of_times(np.concatenate([said.start, silences.start]), ends)
+        steps = steps.cut_at(edges, cuts, offline.edges)
+        return steps.where(np.isnan(offline.at(steps.start)))

@@ -29,9 +29,9 @@ FEATURES = (
     Messages,
     Calls,
     Transfer,
+    Formulas,
     Deletions,  # that can be undone
     Renames,
-    Formulas,
     Destinations,
     Alerts,
     Unwanted,

@@ -14,7 +14,7 @@ from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.calibration import Calibrations
 from gateway.hub.formulas.expressions import MAX_CHARACTERS, after_conversion, compile_expression
-from gateway.hub.formulas.formula import Definition, Formula
+from gateway.hub.formulas.formula import Definition, Formula, Input
 from gateway.hub.formulas.preview import FormulaPreview, preview
 from gateway.hub.formulas.recomputing import Recomputer
 from gateway.hub.history import History
@@ -26,6 +26,7 @@ from gateway.hub.series.calibration import UNCHANGED, Linear
 from gateway.hub.series.catalog import Sensor, Series
 from gateway.hub.series.readings import standard_unit
 from gateway.hub.series.reports import Name, Unit
+from gateway.hub.series.units import linear_conversion
 from gateway.pacing import paced
 from gateway.times import now_ms
 
@@ -143,6 +144,13 @@ class Formulas(Feature):
         series = self._history.find_series(list(inputs.values()))
         return await self._history.read_timelines(series, lambda timelines: preview(function, timelines))
 
+    def restore(self, series: Series) -> None:
+        """A deleted series is back, with its settings. It may be a formula's."""
+        if (stored := self._settings.get(series, "formula")) and series not in self._live.formulas:
+            formula = Formula(series, msgspec.convert(stored, Definition))
+            self._link([*self._live.formulas.values(), formula])
+            self._recomputer.mark(formula, "", 0, END_OF_TIME)
+
     def _load(self) -> None:
         formulas = [
             Formula(series, msgspec.convert(stored, Definition))
@@ -168,7 +176,7 @@ class Formulas(Feature):
         self._ingest.compute = self._live.compute if formulas else None
         if not self._is_started:
             self._is_started = True
-            self._history.on_edit.append(self._live.note_edit)
+            self._history.on_edit.append(self._recomputer.follow_edit)
             self._history.outages.on_change.append(self._follow_presence)
             self._ingest.on_import.append(self._live.note_past)
             self._sensors.on_delete.append(self._follow_deletion)
@@ -255,17 +263,29 @@ class Formulas(Feature):
                 self._live.review(formula, now_ms())
 
     def _follow_conversion(self, series: Series, earlier_unit: str | None, conversion: Linear) -> None:
-        """An input is now shown in another unit, and its formulas keep their meaning."""
-        for each in self._live.uses.get(series, ()) if conversion != UNCHANGED else ():
-            formula, definition = each.formula, each.formula.definition
-            definition.expression = after_conversion(definition.expression, each.name, conversion)
-            formula.function = compile_expression(definition.expression, list(definition.inputs))
+        for each in self._live.uses.get(series, ()):
+            self._convert(each, conversion)
+
+    def _convert(self, changed: Input, conversion: Linear) -> None:
+        """An input is now in another unit, and its formula keeps its meaning."""
+        if conversion != UNCHANGED:
+            formula, definition = changed.formula, changed.formula.definition
+            expression = after_conversion(definition.expression, changed.name, conversion)
+            formula.function = compile_expression(expression, list(definition.inputs))
+            definition.expression = expression
             self._settings.set(formula.series, "formula", definition)
 
     def _follow_rename(self, old_id: str, new_id: str) -> None:
-        for series, formula in self._live.formulas.items():
-            for name in formula.definition.inputs.values():
-                if name.sensor_id == old_id:
-                    name.sensor_id = new_id
-                    self._settings.set(series, "formula", formula.definition)
-        self._link(list(self._live.formulas.values()))
+        formulas = list(self._live.formulas.values())
+        before = {each: each.series for formula in formulas for each in formula.inputs}
+        for each, series in before.items():
+            formula = each.formula
+            if (name := formula.definition.inputs[each.name]).sensor_id == old_id:
+                name.sensor_id, name.metric = new_id, series.metric or name.metric
+                self._settings.set(formula.series, "formula", formula.definition)
+        self._link(formulas)
+        for each, series in before.items():
+            if each.series is not series:  # merged into another
+                units = series.shown_unit or "", each.series.shown_unit or ""
+                self._convert(each, (all(units) and linear_conversion(*units)) or UNCHANGED)
+                self._recomputer.mark(each.formula, "", 0, END_OF_TIME)

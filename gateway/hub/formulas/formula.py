@@ -1,6 +1,8 @@
 """One formula, and the latest value of each of its inputs."""
 
 import math
+from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from msgspec import Struct
@@ -104,3 +106,19 @@ class Formula:
                 series = self.definition.inputs[each.name]
                 return f"The input {each.name} ({series.sensor_id} {series.metric}) {reason}"
         return None
+
+
+def in_order_of_use(formulas: Collection[Formula]) -> list[Formula]:
+    """Also sets their depths."""
+    sources = {formula: [each.source for each in formula.inputs if each.source] for formula in formulas}
+    try:
+        ordered = list(TopologicalSorter(sources).static_order())
+    except CycleError as error:  # a rename or an undo has given a formula the name of a deleted input
+        source, user, *_ = error.args[1]
+        for each in user.inputs:
+            if each.source is source:
+                each.series, each.source = NO_SERIES, None
+        return in_order_of_use(formulas)
+    for formula in ordered:
+        formula.depth = max((source.depth + 1 for source in sources[formula]), default=0)
+    return ordered

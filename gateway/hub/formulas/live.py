@@ -7,10 +7,9 @@ result that it can, and marks the span as dirty, so that it is worked out again 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from graphlib import TopologicalSorter
 
 from gateway.hub.formulas.expressions import FAILURES, Text, describe_failure, to_value
-from gateway.hub.formulas.formula import Formula, Input
+from gateway.hub.formulas.formula import Formula, Input, in_order_of_use
 from gateway.hub.history import History
 from gateway.hub.history.layout import END_OF_TIME
 from gateway.hub.sensors import Sensors
@@ -40,18 +39,20 @@ class LiveResults:
     def link(self, formulas: Iterable[Formula]) -> None:
         """Find each input's series by its name. Call it whenever formulas or names change."""
         by_series = {formula.series: formula for formula in formulas}
-        uses: defaultdict[Series, list[Input]] = defaultdict(list)
+        before = {formula: [each.series for each in formula.inputs] for formula in by_series.values()}
         for formula in by_series.values():
-            before = [each.series for each in formula.inputs]
             for each, name in zip(formula.inputs, formula.definition.inputs.values(), strict=True):
                 each.series = self._catalog.find(name.sensor_id, name.metric) or NO_SERIES
                 each.source = by_series.get(each.series)
+        self.formulas = {formula.series: formula for formula in in_order_of_use(by_series.values())}
+        uses: defaultdict[Series, list[Input]] = defaultdict(list)
+        for formula in self.formulas.values():
+            for each in formula.inputs:
                 uses[each.series].append(each)
-            if before != [each.series for each in formula.inputs]:
+            if before[formula] != [each.series for each in formula.inputs]:
                 formula.hold_latest()
         self._awaited, self._series_count = uses.pop(NO_SERIES, []), self._catalog.series_count
         self.uses = dict(uses)
-        self.formulas = {formula.series: formula for formula in in_order_of_use(by_series.values())}
         self._is_chained = any(formula.depth for formula in by_series.values())
         self._most_uses = len(by_series) if self._is_chained else max(map(len, uses.values()), default=1)
 
@@ -103,6 +104,7 @@ class LiveResults:
             self.note_edit(series, min(its_times), max(its_times) + 1)
 
     def note_edit(self, series: Series, start: int, end: int) -> None:
+        self.find_awaited()
         for each in self.uses.get(series, ()):
             each.formula.hold_latest()
             self._mark(each.formula, each.name, start, end)
@@ -216,12 +218,3 @@ class LiveResults:
             self._mark(formula, "", min([ts, *expired]), END_OF_TIME)
         for each in self.uses.get(formula.series, ()) if gap else ():
             self._has_inputs(each.formula, ts)
-
-
-def in_order_of_use(formulas: Iterable[Formula]) -> list[Formula]:
-    """Also sets their depths. They must have no cycle."""
-    sources = {formula: [each.source for each in formula.inputs if each.source] for formula in formulas}
-    ordered = list(TopologicalSorter(sources).static_order())
-    for formula in ordered:
-        formula.depth = max((source.depth + 1 for source in sources[formula]), default=0)
-    return ordered

@@ -17,7 +17,7 @@ from gateway.hub.history.layout import DAY, END_OF_TIME, FINEST, Span
 from gateway.hub.history.replacing import Replaced, Replacement
 from gateway.hub.history.timelines import Held
 from gateway.hub.sensors import Sensors
-from gateway.hub.series.catalog import NO_SERIES
+from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.times import now_ms
 
 # Between two rounds, so that a device whose readings are always late gathers some.
@@ -41,13 +41,18 @@ class Recomputer:
     def mark(self, formula: Formula, source: str, start: int, end: int) -> None:
         """What is older than all that is kept of an input cannot be worked out again, and stays."""
         for each in formula.inputs if self._retention.deletes else ():
-            if days := self._retention.days_for(each.series.sensor.id, each.series.metric)[1]:
+            if days := self._retention.periods_for(each.series.sensor.id, each.series.metric).rollup_days:
                 start = max(start, int(now_ms() - days * DAY))
         if start < end:
             self._add(formula, {source: _whole_buckets(start, end)})
 
     def mark_all(self, formula: Formula) -> None:
         self._add(formula, {"": (0, END_OF_TIME)})
+
+    def follow_edit(self, series: Series, start: int, end: int) -> None:
+        self.live.note_edit(series, start, end)
+        if formula := self.live.formulas.get(series):  # an undo has brought back results that may be stale
+            self.mark(formula, "", start, end)
 
     def load(self, formula: Formula) -> None:
         stored = self._history.settings.get(formula.series, "dirty") or {}
@@ -104,7 +109,7 @@ class Recomputer:
                 ongoing.append(failures[max(failures)] if is_known and failures else None)
             return results
 
-        inputs = [each.series for each in formula.inputs]
+        inputs, live_ts = [each.series for each in formula.inputs], formula.ts
         done = await self._history.replace_readings(formula.series, inputs, start, end, compute)
         if not done or not self._is_current(formula):
             return
@@ -112,12 +117,16 @@ class Recomputer:
         self._show_latest(formula, done)
         if done.end == END_OF_TIME:
             self._learn(formula, held)
-            if not formula.dirty:  # or the live results know better
+            if not formula.dirty and formula.ts == live_ts:
                 missing = formula.missing_input(max(now_ms(), formula.ts)) or "An input is offline"
                 gap = (ongoing[0] or missing) if ongoing else None
                 self.live.show_gap(formula, gap, is_offline=ongoing == [None])
+            elif bool(ongoing) != bool(formula.gap):  # what has come meanwhile may tell otherwise
+                self.mark(formula, "", live_ts, END_OF_TIME)
+        self.live.note_edit(formula.series, start, done.end)
         for tell in self._history.on_edit:
-            tell(formula.series, start, done.end)
+            if tell != self.follow_edit:
+                tell(formula.series, start, done.end)
 
     async def _settle(self, formula: Formula) -> tuple[int, int]:
         """One span that covers all that is in hand. A changed reading matters until the next."""

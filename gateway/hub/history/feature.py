@@ -9,7 +9,16 @@ from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import ageing, editor, masking, outages, replacing, salvaging, schema, series_settings
+from gateway.hub.history import (
+    ageing,
+    editor,
+    masking,
+    outages,
+    replacing,
+    salvaging,
+    schema,
+    series_settings,
+)
 from gateway.hub.history.arrays import np
 from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.janitor import Janitor

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
+from gateway.hub.formulas import Formulas
 from gateway.hub.history import History
 from gateway.hub.history.moves import Hidden, Units
 from gateway.hub.ingest import Ingest
@@ -75,6 +76,7 @@ class Deletions(Feature):
         tags: SensorTags,
         statistics: Statistics,
         ingest: Ingest,
+        formulas: Formulas,
     ) -> None:
         self._agent = agent
         self._database = agent.database
@@ -85,6 +87,7 @@ class Deletions(Feature):
         self._tags = tags
         self._statistics = statistics
         self._ownership = ingest.ownership
+        self._formulas = formulas
         self._is_hiding = False
         rows = agent.database.sql("SELECT * FROM gateway_deletions")
         kept = {row["id"]: msgspec.json.decode(row["json"], type=_Kept) for row in rows}
@@ -111,6 +114,10 @@ class Deletions(Feature):
         if first >= last:
             raise BadRequest("start must be before end, which is not included")
         series = self._catalog.get_series(sensor_id, metric)
+        if series.is_computed:
+            raise BadRequest(
+                f"The metric {metric!r} is a formula's. Delete its inputs' readings, and it follows."
+            )
         # If a crash delays the work, what has come since must not go too.
         until = min(last, max(now_ms(), series.newest_ts) + 1)
         deletion = Deletion(sensor_id, metric, first, last, 0, 0)
@@ -155,6 +162,7 @@ class Deletions(Feature):
             self._restore_details(series.sensor, kept)
             convert = UNCHANGED if series.id == kept.series_id else units.conversion_to(Units.of(series))
             self._editor.put_in(kept.hidden, series, convert or UNCHANGED, deletion.start, deletion.end)
+            self._formulas.restore(series)
             self._remove(kept)
 
     @rpc
@@ -195,6 +203,8 @@ class Deletions(Feature):
         series, limit = self._catalog.find(sensor_id, metric), self._agent.limits.series
         if (is_new := series is None) and self._catalog.series_count >= limit:
             raise OverLimit(f"The hub has reached its limit of {limit} series")
+        if series and (series.is_computed or "formula" in kept.settings):
+            raise BadRequest(f"{sensor_id!r} has a new {metric!r}, and a formula's series holds nothing else")
         series = series or store.create_series(sensor_id, metric, units.first)
         has_returned = kept.deletion.start is None and series.unit == units.own and not series.is_adjusted
         if is_new or has_returned:

@@ -99,6 +99,10 @@ class Renames(Feature):
         for series in sensor.series.values():
             name = metric_for(series.metric, Units.of(series), target, taken=sensor.series)
             other = target.series.get(name) if target else None
+            if other and (series.is_computed or other.is_computed):
+                raise BadRequest(
+                    f"Both sensors have {name!r}, and a formula cannot be merged: delete it first"
+                )
             units = series.shown_unit, (other and other.shown_unit) or series.shown_unit
             metrics.append(MovedMetric(series.metric, name, other is not None, *units))
         limit = self._agent.limits.metrics_per_sensor

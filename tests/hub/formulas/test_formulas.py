@@ -178,6 +178,33 @@ async def test_it_keeps_its_history_while_an_input_is_deleted(gateway, live):
     assert (await values(gateway))[-1] == 22
 
 
+async def test_it_follows_a_deleted_range_and_its_undo(gateway, past):
+    spike = await gateway.call("deleteReadings", "b", "value", START + 10 * MINUTE, START + 11 * MINUTE)
+    assert await values(gateway) == [11, 12, 13, 33]
+    await gateway.call("undoDeletion", spike["id"])
+    assert await values(gateway) == [11, 22, 23, 33]
+    assert "is a formula's" in await refusal(gateway, "deleteReadings", "total", "value", 0, START + DAY)
+
+
+async def test_a_deleted_formula_comes_back_with_an_undo(gateway, past):
+    deletion = await gateway.call("deleteMetric", "total", "value")
+    assert await gateway.call("listFormulas") == []
+    await bring(gateway, "a", [(22, 4)])
+    await gateway.call("undoDeletion", deletion["id"])
+    assert await values(gateway) == [11, 22, 23, 24, 34]
+
+
+async def test_it_follows_renames_and_merges(gateway, past):
+    await gateway.call("renameSensor", "a", "attic")
+    await gateway.call("renameSensor", "total", "house")
+    await bring(gateway, "new", [(30, 0.04)], "kW")
+    await gateway.call("renameSensor", "b", "new")
+    await gateway.hibernate()
+    await bring(gateway, "a", [(31, 5)])
+    assert await values(gateway, "house") == [11, 22, 23, 33, 43, 45]
+    assert "cannot be merged" in await refusal(gateway, "renameSensor", "house", "attic")
+
+
 async def test_it_uses_the_rollups_of_what_retention_has_taken(gateway):
     await bring(gateway, "a", [(minute, minute % 5) for minute in range(61)])
     await bring(gateway, "b", [(minute, 10) for minute in range(61)])

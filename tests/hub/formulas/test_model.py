@@ -6,11 +6,14 @@ import shutil
 import sqlite3
 from contextlib import closing
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 
 from gateway.hub.history import History, scans
 from gateway.hub.history.layout import DAY, HOUR
+from gateway.testing import fixtures
+from gateway.testing.fixtures import open_gateway
 from gateway.times import now_ms
 from tests.hub.formulas.test_formulas import settle
 
@@ -61,14 +64,18 @@ def model(readings):
 async def crash(gateway, start_gateway, spare):
     """Start again from what was on disk at this moment, with nothing that a clean stop would add."""
     file = gateway.file()
-    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as source:
-        with closing(sqlite3.connect(spare)) as copy:
-            source.backup(copy)
-    gateway = await start_gateway()  # which opens no hub until it is used
-    for leftover in file.parent.glob(f"{file.name}*"):
-        leftover.unlink()
-    shutil.move(spare, file)
-    return gateway
+    source = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)
+    with closing(source), closing(sqlite3.connect(spare)) as copy:
+        source.backup(copy)
+
+    def open_the_copy(*arguments):
+        for leftover in file.parent.glob(f"{file.name}*"):
+            leftover.unlink()
+        shutil.move(spare, file)
+        return open_gateway(*arguments)
+
+    with patch.object(fixtures, "open_gateway", open_the_copy):
+        return await start_gateway()
 
 
 @pytest.mark.parametrize("seed", range(6))

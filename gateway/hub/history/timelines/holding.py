@@ -55,6 +55,20 @@ def held_by_gauge(reader: SegmentReader, cuts: Array, now: int, allowed_gap: int
     )
 
 
+def known_of_gauge(reader: SegmentReader, cuts: Array, now: int, allowed_gap: int) -> tuple[Steps, int]:
+    """When it has a value for a formula, and the longest that its last one would hold.
+
+    Each holds for at least a usual gap, so that inputs which stop together give their last result.
+    """
+    hours, steps = reader.by_hour(), held_by_gauge(reader, cuts, now, allowed_gap)
+    usual, longest = usual_and_longest_gaps(hours, allowed_gap)
+    has_one_report = hours.end[-1] - hours.start[0] < _BURST_MS
+    ends = reader.segments.end
+    hour = np.searchsorted(hours.hour, reader.segments.hour).clip(max=len(hours) - 1)
+    until = np.minimum(ends + (longest if has_one_report else usual)[hour].astype(np.int64), now)
+    return Steps.of_times(np.append(steps.start, ends), np.append(steps.end, until)), int(longest[-1])
+
+
 def _around_long_gaps(raw: Segments) -> Array:
     """The last reading before each stands alone, so that its own gap is known."""
     is_last = np.append((raw.gaps > LEAST_OUTAGE_MS) | (np.diff(raw.hour) != 0), True)

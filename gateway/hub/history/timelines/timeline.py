@@ -169,8 +169,7 @@ class Timeline:
         inside = hours.hour[(hours.end >= edges[0]) & (hours.start < end)]
         reader.refine(edges, inside, lambda raw: (raw.start[1:] >= edges[0]) & (raw.start[:-1] < end))
         if self._has_gaps and hours:
-            steps = holding.held_by_gauge(reader, edges, self._now, allowed)
-            holds_for = int(holding.usual_and_longest_gaps(hours, allowed)[1][-1])
+            steps, holds_for = holding.known_of_gauge(reader, edges, self._now, allowed)
         else:
             first = reader.segments.start[:1]
             steps, holds_for = Steps.of_times(first, first * 0 + self._now), None

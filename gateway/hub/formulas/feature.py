@@ -167,6 +167,7 @@ class Formulas(Feature):
                 formula.gap, formula.is_offline = missing or formula.failure() or "No value", bool(missing)
             if any(each.ts < 0 <= each.series.newest_ts for each in formula.inputs):
                 self._recomputer.mark(formula, "", now, END_OF_TIME)  # only the rollups have its value
+        for formula in self._live.formulas.values():  # once all are loaded, as one may mark another
             self._review(formula)
 
     def _link(self, formulas: Collection[Formula]) -> None:

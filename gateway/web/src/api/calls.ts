@@ -38,6 +38,8 @@ export interface Methods {
     deleteAlertRule: { required: [string]; optional: []; result: boolean };
     /** (name) */
     deleteDestination: { required: [string]; optional: []; result: boolean };
+    /** (sensorId, metric) */
+    deleteFormula: { required: [string, string]; optional: []; result: null };
     /** (sensorId, metric, dryRun) */
     deleteMetric: { required: [string, string]; optional: [boolean]; result: Deletion };
     /** (sensorId, metric, start, end, dryRun) */
@@ -134,6 +136,8 @@ export interface Methods {
     /** () */
     listFormerIds: { required: []; optional: []; result: { [k: string]: string } };
     /** () */
+    listFormulas: { required: []; optional: []; result: ListedFormula[] };
+    /** () */
     listIgnoredSeries: { required: []; optional: []; result: SeriesPattern[] };
     /** () */
     listRunawayNames: { required: []; optional: []; result: RunawayNames[] };
@@ -158,6 +162,8 @@ export interface Methods {
     listWithheldSecrets: { required: []; optional: []; result: SeriesPattern[] };
     /** (rule, sensorId, seconds) */
     muteAlert: { required: [string]; optional: [string | null, number | null]; result: Mute };
+    /** (expression, inputs) */
+    previewFormula: { required: [string, { [k: string]: SeriesName }]; optional: []; result: FormulaPreview };
     /** (topic, payload, qos, retain) */
     publishMessage: { required: [string, string]; optional: [0 | 1 | 2, boolean]; result: null };
     /** (sql) */
@@ -203,6 +209,12 @@ export interface Methods {
     setCalibration: { required: [string, string]; optional: [number, number]; result: null };
     /** (name, url) */
     setDestination: { required: [string, string]; optional: []; result: SavedDestination };
+    /** (sensorId, metric, expression, inputs, unit) */
+    setFormula: {
+      required: [string, string, string, { [k: string]: SeriesName }];
+      optional: [string | null];
+      result: null;
+    };
     /** (sensorId, metric, kind) */
     setKind: {
       required: [string, string, ("counter" | "gauge" | "state") | null];
@@ -559,6 +571,15 @@ export interface Destination {
   url: string;
   waiting: number;
 }
+export interface ListedFormula {
+  sensorId: string;
+  metric: string;
+  expression: string;
+  inputs: { [k: string]: SeriesName };
+  unit: string | null;
+  problem: string | null;
+  recomputing: boolean;
+}
 export interface RunawayNames {
   sensor: string;
   metric: string;
@@ -600,6 +621,12 @@ export interface UnreadableMessage {
   size: number;
   payload: string;
   isWhole: boolean;
+}
+export interface FormulaPreview {
+  points: Point[];
+  gaps: [number, number][];
+  count: number;
+  failures: { [k: string]: number };
 }
 export interface Renamed {
   isMerge: boolean;

@@ -33,6 +33,11 @@ export const VIEWS: View[] = [
   },
   { id: "boards", title: "Boards", Page: Boards },
   { id: "alerts", title: "Alerts", Page: Alerts },
+  {
+    id: "formulas",
+    title: "Formulas",
+    Page: onDemand(async () => (await import("../formulas/Formulas")).Formulas),
+  },
   { id: "add-device", title: "Add a device", Page: AddDevice, adminOnly: true },
   { id: "diagnostics", title: "Diagnostics", Page: Diagnostics },
   { id: "tokens", title: "Tokens", Page: Tokens, adminOnly: true },

@@ -8,6 +8,7 @@ import pytest
 from gateway.hub.alerts.measures import Measures
 from gateway.testing.clock import use_fake_time
 from tests.hub.alerts.conftest import Hub
+from tests.hub.formulas.test_formulas import settle
 
 HOUR = 3_600
 TARIFF = {"currency": "€", "rates": [{"price": 0.5}]}
@@ -203,3 +204,19 @@ async def test_deleting_a_spike_or_every_reading_resolves_its_alert(hub, rule, s
     await hub.call("deleteReadings", "a", "value", now - seconds * 1000, now)
     await hub.wait(1)
     assert await hub.events() == ["fired", "resolved"]
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_a_formula_has_a_total_too(hub, is_late):
+    await meter(hub, 100, 101)
+    await hub.call("setFormula", "house", "value", "2 * x", {"x": {"sensorId": "a"}}, "kWh")
+    await settle(hub.gateway)
+    await total(hub, sensor="house")
+    assert await hub.firing() == []
+    if is_late:
+        await hub.report(95, unit="kWh", ts=int(hub.clock.now - HOUR) * 1000)
+    else:
+        await meter(hub, 106)
+    await settle(hub.gateway)
+    await hub.wait(1)
+    assert [alert["value"] for alert in await hub.call("listAlerts")] == [12]

@@ -1,6 +1,6 @@
 """The `gateway` command.
 
-serve, status, token, backup, export, import_, mcp   the subcommands of those names, and `restore`
+serve, status, stats, token, backup, export, import_, mcp   the subcommands of those names, and `restore`
 readings          `sensors`, `tail` and `query`
 devices           `simulate` and `report-host`
 target, clients   which gateway a command means, and talking to it
@@ -14,7 +14,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import backup, devices, export, import_, mcp, readings, serve, status, token
+from gateway.cli import backup, devices, export, import_, mcp, readings, serve, stats, status, token
 from gateway.cli.options import refuse_repeated_options
 from gateway.errors import GatewayError
 
@@ -30,6 +30,7 @@ app.command()(status.status)
 app.command()(readings.sensors)
 app.command()(readings.tail)
 app.command()(readings.query)
+app.command()(stats.stats)
 app.command()(export.export)
 app.command("import")(import_.import_)
 app.command()(backup.backup)

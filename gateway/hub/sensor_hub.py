@@ -12,7 +12,7 @@ from gateway.hub.hooks import HubHooks
 from gateway.hub.ingest import Calls, Ingest, Messages
 from gateway.hub.repair import Deletions, Renames
 from gateway.hub.sensors import SensorList, Sensors
-from gateway.hub.statistics import Statistics
+from gateway.hub.statistics import Reports, Statistics
 from gateway.hub.tags import BulkEdits, Declarations, SensorTags
 from gateway.hub.transfer import Transfer
 
@@ -25,6 +25,7 @@ FEATURES = (
     BulkEdits,
     Declarations,  # of sensors that have yet to report
     Statistics,  # by calendar period, and what it cost
+    Reports,
     Ingest,  # the one way in, for these three:
     Messages,
     Calls,

@@ -32,6 +32,7 @@ METHODS = {
     "getHistory": ([{"sensorId": "a"}], "viewer"),
     "query": (["SELECT 1"], "viewer"),
     "getStatistics": ([{"sensorId": "a"}, 0, None, "all"], "viewer"),
+    "getReport": (["a"], "viewer"),
     "describeSeries": ([{"sensorId": "a"}], "viewer"),
     "getTimezone": ([], "viewer"),
     "setTimezone": (["UTC"], None),

@@ -79,7 +79,8 @@ class Statistics(Feature):
     ) -> list[SeriesStatistics]:
         """How much each series used or cost, its average, or how long it was on, by calendar period.
 
-        Use this for any total or average over time. It allows for meter resets, uneven reports and outages.
+        It allows for meter resets, uneven reports and outages. To answer a person, prefer `getReport`, which
+        takes a sensor's name and words such as "last month", and gives local dates and totals.
         A series is a `sensorId` and a `metric`, as `listSensors` spells them. `tags` in place of the id,
         such as {"room": "Kitchen"}, stands for every sensor that has them. A time is Unix milliseconds,
         a date with a zone, or a plain date such as 2026-01-31, which is midnight in the hub's time zone or in

@@ -90,6 +90,23 @@ export interface Methods {
     getMcpServers: { required: []; optional: []; result: McpListing };
     /** () */
     getOverview: { required: []; optional: []; result: Overview };
+    /** (sensor, during, period, metric, tags, start, end, timezone, low, high) */
+    getReport: {
+      required: [];
+      optional: [
+        string | null,
+        string | null,
+        "all" | "day" | "hour" | "month" | "week" | "year",
+        string | null,
+        { [k: string]: string } | null,
+        number | string | null,
+        number | string | null,
+        string | null,
+        number | null,
+        number | null,
+      ];
+      result: SeriesReport[];
+    };
     /** (series, start, end, period, timezone, low, high, minutes) */
     getStatistics: {
       required: [SeriesChoice[] | SeriesChoice, number | string];
@@ -424,6 +441,33 @@ export interface Overview {
   groups: number;
   byGroup: { [k: string]: number };
   byTag: { [k: string]: { [k: string]: number } };
+}
+export interface SeriesReport {
+  sensorId: string;
+  label?: string | null;
+  metric: string;
+  kind: "counter" | "gauge" | "state";
+  unit?: string | null;
+  amountUnit?: string | null;
+  currency?: string | null;
+  start: string;
+  end: string;
+  timezone: string;
+  total: ReportRow;
+  periods?: ReportRow[];
+}
+export interface ReportRow {
+  period: string;
+  coverage: number;
+  amount?: number | null;
+  cost?: number | null;
+  unpriced?: number | null;
+  min?: number | null;
+  average?: number | null;
+  max?: number | null;
+  minutesBelow?: number | null;
+  minutesAbove?: number | null;
+  hours?: { [k: string]: number } | null;
 }
 export interface SeriesStatistics {
   sensorId: string;

@@ -87,6 +87,7 @@ class Formulas(Feature):
         comparisons, and, or, not, `x if condition else y`, and functions such as min, max, abs, round, sqrt,
         log and exp. Each input holds its last value, and while one is offline there is no result.
         """
+        sensor_id = self._catalog.current_id(sensor_id)
         definition = Definition(expression, inputs, standard_unit(unit))
         compile_expression(expression, list(inputs))
         self._check_use(sensor_id, metric, inputs)

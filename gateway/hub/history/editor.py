@@ -6,7 +6,7 @@ The commit that decides on a change also notes its `Move`. The steps follow, and
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import msgspec
@@ -40,6 +40,7 @@ class Editor:
         self._packer = packer
         self._janitor = janitor
         self._lock = asyncio.Lock()
+        self._noted = asyncio.Event()
         rows = database.sql("SELECT * FROM gateway_moves")
         self._moves = {row["hidden"]: msgspec.json.decode(row["json"], type=Move) for row in rows}
 
@@ -79,6 +80,12 @@ class Editor:
         """What a crash, sleep or a failing disk has cut short."""
         async with self._lock:
             await self._finish_moves()
+
+    async def wait_for_move(self, seconds: float) -> None:
+        """Until one is noted, since whoever asked for it may not stay to finish it."""
+        self._noted.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._noted.wait(), seconds)
 
     async def count(self, series: Series, start: int = -END_OF_TIME, end: int = END_OF_TIME) -> Amount:
         await self._database.catch_up()
@@ -174,6 +181,7 @@ class Editor:
 
     def _note(self, move: Move) -> None:
         self._moves[move.hidden.id] = move
+        self._noted.set()
         self._database.write("REPLACE INTO gateway_moves VALUES (?, ?)", (move.hidden.id, as_json(move)))
 
     def _drop(self, move: Move) -> None:

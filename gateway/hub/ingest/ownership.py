@@ -4,7 +4,7 @@ Decoders bring many topics to one sensor id, and a token covers only some of the
 the topic on which it was first heard, and whoever does not cover that topic gets a sensor of their own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -27,8 +27,9 @@ class _Claim(NamedTuple):
 class Ownership:
     """A grant of None is the gateway itself, or a bridge."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, renamed: Mapping[str, str]) -> None:
         self._database = database
+        self._renamed = renamed
         rows = database.sql("SELECT * FROM gateway_sensor_topics")
         self._claims = {row["sensor_id"]: _Claim(row["topic"], bool(row["id_is_topic"])) for row in rows}
 
@@ -43,8 +44,10 @@ class Ownership:
         return claim is not None and claim.id_is_topic and topic == f"{sensor_id}/{metric}"
 
     def may_write(self, sensor_id: str, grant: Grant | None) -> bool:
-        if grant is None or (claim := self._claims.get(sensor_id)) is None:
+        if grant is None:
             return True
+        if (claim := self._claims.get(sensor_id)) is None:  # a former id must not be a way around a claim
+            return sensor_id not in self._renamed or self.may_write(self._renamed[sensor_id], grant)
         return grant.covers(claim.topic) or (claim.id_is_topic and grant.covers(sensor_id))
 
     def sensor_for(self, sensor_id: str, grant: Grant | None) -> str | None:
@@ -60,6 +63,8 @@ class Ownership:
             shorter, longer = sorted((f"{sensor_id}/", f"{topic}/"), key=len)
             was_granted = grant is not None and "#" not in grant.topics and grant.covers(sensor_id)
             self._save(sensor_id, _Claim(topic, was_granted or longer.startswith(shorter)))
+            if sensor_id in self._renamed:
+                self.rename(sensor_id, self._renamed[sensor_id], keeps_claim=True)
 
     def rename(self, old_id: str, new_id: str, *, keeps_claim: bool) -> None:
         """The old id keeps its claim, which judges whoever still uses it. The new id gives nobody a right."""

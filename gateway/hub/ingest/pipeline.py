@@ -36,7 +36,7 @@ class Ingest(Feature):
         self.on_import: list[Callable[[Sequence[Reading], int], None]] = []
         # The formulas, while there are any. It stores and gives the results of some live readings.
         self.compute: Callable[[Sequence[Reading], int], list[Reading]] | None = None
-        self.ownership = agent.keep("ingest/ownership", lambda: Ownership(database))
+        self.ownership = agent.keep("ingest/ownership", lambda: Ownership(database, catalog.renamed))
         self.offsets = agent.keep("ingest/clock_offsets", lambda: ClockOffsets(database))
         self.ignored = PatternList(database, "ignored")
         self.secrets = SecretFilter(agent, history)

@@ -1,6 +1,5 @@
 """`deleteReadings` and `deleteMetric`. What they delete is kept for a while as a hidden series, for undo."""
 
-import asyncio
 import math
 import sqlite3
 from collections.abc import Collection
@@ -266,13 +265,10 @@ class Deletions(Feature):
         self._release(sensor.id)
 
     def _follow_rename(self, old_id: str, new_id: str) -> None:
-        for kept in self._kept.values():
-            settings = with_sensor_renamed(kept.settings, old_id, new_id)
-            if kept.deletion.sensor_id == old_id or settings != kept.settings:
-                if kept.deletion.sensor_id == old_id:
-                    kept.deletion.sensor_id = new_id
-                kept.settings = settings
-                self._save(kept)
+        for kept in list(self._kept.values()):
+            before = msgspec.json.decode(as_json(kept))
+            if (renamed := with_sensor_renamed(before, old_id, new_id)) != before:
+                self._save(msgspec.convert(renamed, _Kept))
 
     def _seconds_left(self, kept: _Kept) -> float:
         return kept.deadline - self._agent.steady_date.unmoved()
@@ -285,4 +281,4 @@ class Deletions(Feature):
                 await self._editor.finish()
             except (StorageError, sqlite3.Error) as error:
                 self._agent.log.error("repair_failed", error=str(error))
-            await asyncio.sleep(_CHECK_SECONDS)
+            await self._editor.wait_for_move(_CHECK_SECONDS)

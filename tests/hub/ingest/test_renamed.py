@@ -30,6 +30,15 @@ async def test_messages_and_availability_follow_and_no_token_gains_a_right(hub):
         hub.server.call(own.token, "reportReading", "shed/probe", 5, "t")
 
 
+async def test_a_former_id_that_nobody_owned_is_no_way_into_an_owned_sensor(hub):
+    own, other = await hub.device("house/#"), await hub.device("imported/#", name="other")
+    await own.report("house/attic", {"t": 2})
+    hub.call("importReadings", [{"sensorId": "imported", "metric": "t", "ts": 1, "value": 1}])
+    hub.call("renameSensor", "imported", "house/attic")
+    await other.report("imported", {"t": 99})
+    assert (hub.latest("house/attic", "t"), hub.latest("imported@other", "t")) == (2, 99)
+
+
 async def test_an_ignored_metric_stays_ignored(hub):
     device = await hub.device("#")
     await device.report("plug", {"power": 1, "junk": 1})

@@ -128,3 +128,10 @@ async def test_a_declared_sensor_can_take_over_a_history(owner):
     assert await owner.values("new") == [1]
     with pytest.raises(Exception, match="same as the old"):
         await owner.call("renameSensor", "new", "new")
+
+
+async def test_a_formula_that_is_set_under_a_former_id_goes_to_the_new_one(owner):
+    await owner.call("reportReading", "old", 1)
+    await owner.call("renameSensor", "old", "new")
+    await owner.call("setFormula", "old", "twice", "2 * a", {"a": {"sensorId": "new"}})
+    assert (list(await owner.sensors()), await owner.values("new", "twice")) == (["new"], [2])

@@ -10,6 +10,7 @@ import { formatValue } from "../format";
 import { FormDialog } from "../ui/Dialog";
 import { ErrorNotice } from "../ui/ErrorNotice";
 import { Field } from "../ui/Field";
+import { IconButton } from "../ui/Icon";
 import { amountOf, UNDO_HINT } from "./wording";
 
 interface Props {
@@ -36,8 +37,8 @@ export function DeletionBar({ series, range, selected, onSelect, onDeleted, onCa
       <div class="row">
         <button onClick={() => onSelect(spanOf(range, gatewayNow()))}>Choose times</button>
         <button onClick={() => setWhole(true)}>Whole metric</button>
-        <button onClick={onCancel}>Cancel</button>
       </div>
+      <IconButton icon="close" label="Cancel" onClick={onCancel} />
       {selected && <DeleteReadings {...{ series, selected, onDeleted }} onClose={() => onSelect(null)} />}
       {isWhole && <DeleteMetric {...{ series, onDeleted }} onClose={() => setWhole(false)} />}
     </div>

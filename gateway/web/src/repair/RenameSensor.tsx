@@ -35,6 +35,7 @@ export function RenameSensor({ sensor, onClose }: { sensor: Sensor; onClose: () 
       onSubmit={rename}
       onClose={onClose}
     >
+      <FormerIds sensorId={sensor.id} />
       <TextField
         label="New id"
         hint="To merge this sensor into its replacement, give that one’s id."
@@ -53,7 +54,6 @@ export function RenameSensor({ sensor, onClose }: { sensor: Sensor; onClose: () 
           onChange={(isOn) => setConfirmed(isOn ? newId : null)}
         />
       )}
-      <FormerIds sensorId={sensor.id} />
     </FormDialog>
   );
 }

@@ -108,7 +108,13 @@ class Renames(Feature):
         limit = self._agent.limits.metrics_per_sensor
         if target and len(target.series) + sum(not each.is_merged for each in metrics) > limit:
             raise OverLimit(f"{new_id!r} would have more than the limit of {limit} metrics")
-        return Renamed(target is not None, metrics, self._warnings(sensor, new_id))
+        plan = Renamed(target is not None, metrics, self._warnings(sensor, new_id))
+        for pair in self._pairs(sensor_id, new_id, plan):
+            old, new = (self._history.settings.get(series, "tariff") for series in pair)
+            if old and new and old != new:
+                metric = pair.new.metric
+                plan.warnings.append(f"The tariff of {new_id!r} will price all of the history of {metric!r}.")
+        return plan
 
     def _warnings(self, sensor: Sensor, new_id: str) -> list[str]:
         warnings, periods_for = [], self._agent.settings.retention.for_hub(self._agent.name).periods_for

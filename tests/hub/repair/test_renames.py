@@ -1,5 +1,7 @@
 """Renaming a sensor, and merging one into another."""
 
+import asyncio
+
 import pytest
 
 from gateway.hub.history.layout import DAY, HOUR
@@ -135,3 +137,36 @@ async def test_a_formula_that_is_set_under_a_former_id_goes_to_the_new_one(owner
     await owner.call("renameSensor", "old", "new")
     await owner.call("setFormula", "old", "twice", "2 * a", {"a": {"sensorId": "new"}})
     assert (list(await owner.sensors()), await owner.values("new", "twice")) == (["new"], [2])
+
+
+async def test_no_reading_is_lost_that_comes_during_a_merge_or_a_deletion_that_is_undone(owner):
+    agent = await owner.gateway.agent()
+    sent = 0
+
+    async def keep_reporting():
+        nonlocal sent
+        while True:
+            agent.report_reading("old", sent)
+            sent += 1
+            await asyncio.sleep(0.0005)
+
+    await owner.store("new", hourly(0, [-1]))
+    device = asyncio.create_task(keep_reporting())
+    await owner.call("renameSensor", "old", "new")
+    deletion = await owner.call("deleteMetric", "new", "value")
+    await owner.call("undoDeletion", deletion["id"])
+    device.cancel()
+    assert (await owner.sensors())["new"]["metrics"]["value"]["value"] == sent - 1
+    await owner.restart()
+    rows = await owner.call("query", "SELECT value FROM readings ORDER BY value")
+    assert [row["value"] for row in rows] == list(range(-1, sent))
+    counts = await owner.call("query", f"SELECT sum(count) AS n FROM rollups WHERE width = {DAY}")
+    assert counts == [{"n": sent + 1}]
+
+
+async def test_a_merge_warns_of_a_tariff_that_would_give_way(owner):
+    for sensor, price in (("old", 0.2), ("new", 0.3)):
+        await owner.store(sensor, hourly(0, [1, 2]), "kWh")
+        await owner.call("setTariff", sensor, "value", {"rates": [{"price": price}]})
+    (warning,) = (await owner.call("renameSensor", "old", "new", True))["warnings"]
+    assert warning == "The tariff of 'new' will price all of the history of 'value'."

@@ -17,6 +17,17 @@ def on_gateway(bench, mode, **shape):
         return checked_load(bench, server, mode, **shape)
 
 
+def with_formulas(bench, mode, **shape):
+    """Each adds up two devices, so every message gives a result."""
+    with bench.gateway() as server:
+        admin = server.token()
+        series = [{"sensorId": f"load/d{device}", "metric": "temperature"} for device in range(DEVICES)]
+        server.call(admin, "reportReadings", [{**each, "value": 20} for each in series])
+        for number, (a, b) in enumerate(zip(series[::2], series[1::2], strict=True)):
+            server.call(admin, "setFormula", f"pair/{number}", "temperature", "a + b", {"a": a, "b": b})
+        return checked_load(bench, server, mode, **shape)
+
+
 def run(bench):
     crowd = bench.size(10_000, quick=500)
     allow_open_files(crowd + 1_000)
@@ -25,8 +36,9 @@ def run(bench):
     if name := peers.installed(peers.mosquitto_name):
         mosquitto = {f"{name}, storing nothing": peers.mosquitto}
         others = {"Mosquitto and the script": peers.mosquitto_with_script} | others
+    formulas = {f"Gateway, with {DEVICES // 2} formulas": with_formulas}
     yield compare(bench, mosquitto | others, conns=DEVICES, inflight=1)
-    yield compare(bench, mosquitto | others, conns=DEVICES, inflight=16)
+    yield compare(bench, formulas | mosquitto | others, conns=DEVICES, inflight=16)
     yield compare(bench, mosquitto, conns=crowd, inflight=1)
 
     calls = bench.medians({GATEWAY: partial(on_gateway, bench, "rpc", conns=DEVICES)})[GATEWAY]

@@ -23,7 +23,13 @@ def run_quickly(folder, *sections):
 
 def test_a_quick_ingest_section_measures_the_gateway_and_every_peer(tmp_path):
     lines = run_quickly(tmp_path, "ingest").splitlines()
-    for name, tables in [("**Gateway**", 4), ("Mosquitto 2", 3), ("Mosquitto and", 2), ("amqtt", 2)]:
+    for name, tables in [
+        ("**Gateway**", 4),
+        ("Mosquitto 2", 3),
+        ("Mosquitto and", 2),
+        ("amqtt", 2),
+        ("Gateway, with", 1),
+    ]:
         rows = [line.split(" | ") for line in lines if line.startswith(f"| {name}")]
         assert len(rows) == tables and all(int(row[1].replace(",", "")) > 0 for row in rows)
     assert list(tmp_path.iterdir()) == []

@@ -90,12 +90,12 @@ class Formulas(Feature):
         sensor_id = self._catalog.current_id(sensor_id)
         definition = Definition(expression, inputs, standard_unit(unit))
         compile_expression(expression, list(inputs))
+        if (series := self._catalog.find(sensor_id, metric)) and not series.is_computed:
+            raise BadRequest(f"{sensor_id!r} already reports {metric!r}: give the formula another name")
         self._check_use(sensor_id, metric, inputs)
-        if (series := self._catalog.find(sensor_id, metric)) is None:
+        if series is None:
             self._check_room(sensor_id)
             series = self._history.store.create_series(sensor_id, metric, definition.unit)
-        elif not series.is_computed:
-            raise BadRequest(f"{sensor_id!r} already reports {metric!r}: give the formula another name")
 
         formula = self._live.formulas.get(series)
         if formula is None or formula.definition != definition:

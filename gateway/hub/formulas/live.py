@@ -4,9 +4,10 @@ That is exact while readings come in order and every input is there. In any othe
 result that it can, and marks the span as dirty, so that it is worked out again from the history.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from math import isfinite
 
 from gateway.hub.formulas.expressions import FAILURES, Text, describe_failure, to_value
 from gateway.hub.formulas.formula import Formula, Input, in_order_of_use
@@ -17,7 +18,7 @@ from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import Reading
 from gateway.times import now_ms
 
-MAX_RESULTS_AT_ONCE = 20_000  # for one message. Those of its earlier readings follow in steps.
+MAX_RESULTS_AT_ONCE = 20_000  # for one message. Of more, it gets only the last, and the rest follow in steps.
 
 Mark = Callable[[Formula, str, int, int], None]
 
@@ -74,24 +75,7 @@ class LiveResults:
                 used.append(reading)
         if not used:
             return used
-        if len(used) > 1:
-            used.sort(key=lambda reading: reading.ts or now)
-            if len(used) * self._most_uses > MAX_RESULTS_AT_ONCE:
-                used = self._without_backlog(used, now)
-
-        results: list[Reading] = []
-        due: dict[Formula, None] = {}
-        seen: list[Series] = []  # readings of different series at one time give one result
-        ts = now
-        for reading in used:
-            if due and ((reading.ts or now) != ts or reading.series in seen):
-                self._evaluate(due, now, results)
-                seen.clear()
-            ts = reading.ts or now
-            seen.append(reading.series)
-            self._hold(reading, ts, due)
-        self._evaluate(due, now, results)
-        return results
+        return self._compute_moment(used, now) if len(used) == 1 else self._compute_in_order(used, now)
 
     def note_past(self, readings: Iterable[Reading], now: int) -> None:
         """These get their results later."""
@@ -132,28 +116,52 @@ class LiveResults:
         if all(own):  # a device's sensor keeps its own presence
             self._sensors.show_presence(sensor, is_online=not all(each and each.is_offline for each in own))
 
-    def _without_backlog(self, readings: list[Reading], now: int) -> list[Reading]:
-        count = MAX_RESULTS_AT_ONCE // self._most_uses
-        earlier = readings[:-count]
-        self.note_past(earlier, now)  # which holds the latest values, so only those get a result now
-        return list({reading.series: reading for reading in readings[-count:]}.values())
+    def _compute_in_order(self, readings: list[Reading], now: int) -> list[Reading]:
+        if len(readings) * self._most_uses > MAX_RESULTS_AT_ONCE:
+            self.note_past(readings, now)
+            readings = list({each.series: each for each in sorted(readings, key=_time_or(now))}.values())
+        return [result for moment in _moments(readings, now) for result in self._compute_moment(moment, now)]
 
-    def _hold(self, reading: Reading, ts: int, due: dict[Formula, None]) -> None:
-        value = reading.value
-        for each in self.uses[reading.series]:
-            formula = each.formula
-            if ts >= formula.sure_until:
-                self._check_expiries(formula, ts)
-            if ts > formula.ts:
-                formula.ts = ts
-            elif ts < formula.ts or (reading.ts and formula not in due and len(formula.inputs) > 1):
-                self._mark(formula, each.name, ts, ts + 1)
-                if (latest := each.series.latest) is None or latest["ts"] != ts:
-                    continue
-                formula.hold_latest()
-            each.ts = ts
-            formula.operands[each.index] = Text(value) if type(value) is str else value
-            due[formula] = None
+    def _compute_moment(self, readings: list[Reading], now: int) -> list[Reading]:
+        """They have one time, so each formula that they reach gives one result."""
+        results: list[Reading] = []
+        due: dict[Formula, None] = {}
+        while True:
+            for reading in readings:
+                ts, value = reading.ts or now, reading.value
+                for each in self.uses[reading.series]:
+                    formula = each.formula
+                    if ts >= formula.sure_until:
+                        self._check_expiries(formula, ts)
+                    if ts > formula.ts:
+                        formula.ts = ts
+                    elif (ts < formula.ts or (reading.ts and formula not in due)) and not self._is_usable(
+                        each, ts
+                    ):
+                        continue
+                    each.ts = ts
+                    formula.operands[each.index] = Text(value) if type(value) is str else value
+                    due[formula] = None
+            if not self._is_chained:
+                return self._evaluate(due, now)
+            if not due:
+                return results
+            results += (new := self._evaluate(_take_shallowest(due), now))
+            readings = self._those_used(new)
+
+    def _those_used(self, results: list[Reading]) -> list[Reading]:
+        return [result for result in results if result.series in self.uses]
+
+    def _is_usable(self, changed: Input, ts: int) -> bool:
+        """Whether a reading that is no newer than the last result is still the latest of its input."""
+        formula, latest = changed.formula, changed.series.latest
+        if ts == formula.ts and len(formula.inputs) == 1:
+            return True
+        self._mark(formula, changed.name, ts, ts + 1)
+        if latest is None or latest["ts"] != ts:
+            return False
+        formula.hold_latest()
+        return True
 
     def _check_expiries(self, formula: Formula, ts: int) -> None:
         formula.sure_until = -1
@@ -164,38 +172,29 @@ class LiveResults:
                 self._mark(formula, "", each.ts, END_OF_TIME)
             each.hear_sensor()
 
-    def _evaluate(self, due: dict[Formula, None], now: int, results: list[Reading]) -> None:
-        """And then the formulas that use them. It leaves none due."""
-        while due:
-            if self._is_chained:
-                depth = min(formula.depth for formula in due)
-                ready = [formula for formula in due if formula.depth == depth]
-            else:
-                ready = [*due]
-            new = []
-            for formula in ready:
-                del due[formula]
-                ts, series = formula.ts, formula.series
-                if ts >= formula.sure_until and not self._has_inputs(formula, ts):
-                    continue
-                try:
-                    value = formula.function(*formula.operands)
-                    if type(value) is not float or not math.isfinite(value):
-                        value = to_value(value)
-                except FAILURES as error:
-                    self._set_gap(formula, describe_failure(error), ts, is_offline=False)
-                    continue
-                if formula.gap:
-                    self._set_gap(formula, None, ts, is_offline=False)
-                unit, own_ts = None if type(value) is str else series.unit, None if ts == now else ts
-                new.append(Reading(series.sensor.id, series.metric, value, unit, own_ts, series=series))
-            self._store.add(new, now, may_repeat=False)
-            self._sensors.add_computed(new, now)
-            results += new
-            if self._is_chained:
-                for result in new:
-                    if result.series in self.uses:
-                        self._hold(result, result.ts or now, due)
+    def _evaluate(self, formulas: Iterable[Formula], now: int) -> list[Reading]:
+        results = []
+        for formula in formulas:
+            ts, series = formula.ts, formula.series
+            if ts >= formula.sure_until and not self._has_inputs(formula, ts):
+                continue
+            unit = series.unit
+            try:
+                value = formula.function(*formula.operands)
+                if type(value) is not float or not isfinite(value):
+                    value = to_value(value)
+                    unit = None if type(value) is str else unit
+            except FAILURES as error:
+                self._set_gap(formula, describe_failure(error), ts, is_offline=False)
+                continue
+            if formula.gap:
+                self._set_gap(formula, None, ts, is_offline=False)
+            result = Reading(series.sensor.id, series.metric, value, unit, None if ts == now else ts)
+            result.series = series
+            results.append(result)
+        self._store.add(results, now, False)
+        self._sensors.add_computed(results, now)
+        return results
 
     def _has_inputs(self, formula: Formula, ts: int) -> bool:
         if missing := formula.missing_input(ts):
@@ -218,3 +217,28 @@ class LiveResults:
             self._mark(formula, "", min([ts, *expired]), END_OF_TIME)
         for each in self.uses.get(formula.series, ()) if gap else ():
             self._has_inputs(each.formula, ts)
+
+
+def _take_shallowest(due: dict[Formula, None]) -> list[Formula]:
+    """Those that no other one that is due can feed."""
+    depth = min(formula.depth for formula in due)
+    ready = [formula for formula in due if formula.depth == depth]
+    for formula in ready:
+        del due[formula]
+    return ready
+
+
+def _moments(readings: list[Reading], now: int) -> Iterator[list[Reading]]:
+    """In order of time. In each, the readings have one time and different series."""
+    for _, at_one_time in groupby(sorted(readings, key=_time_or(now)), _time_or(now)):
+        moment: dict[Series, Reading] = {}
+        for reading in at_one_time:
+            if reading.series in moment:
+                yield list(moment.values())
+                moment = {}
+            moment[reading.series] = reading
+        yield list(moment.values())
+
+
+def _time_or(now: int) -> Callable[[Reading], int]:
+    return lambda reading: reading.ts or now

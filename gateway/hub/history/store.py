@@ -61,7 +61,7 @@ class ReadingStore:
         if self._is_due:
             self._write()
 
-    def add(self, readings: Sequence[Reading], now: int, *, may_repeat: bool = True) -> None:
+    def add(self, readings: Sequence[Reading], now: int, may_repeat: bool = True) -> None:
         """Put readings into the next commit. Each is left with its value and unit as they are shown."""
         if not self._is_due:
             if not readings:

@@ -210,17 +210,12 @@ class Sensors(Feature):
     def add_computed(self, results: Iterable[Reading], now: int) -> None:
         """A formula's results say nothing of whether a device is there."""
         for result in results:
-            series = result.series
-            sensor, ts = series.sensor, result.ts or now
-            state = sensor.state
-            series.latest = state["metrics"][series.metric] = {
-                "value": result.value,
-                "unit": result.unit,
-                "ts": ts,
-            }
-            series.latest_stored = result.stored
+            series, ts = result.series, result.ts or now
+            sensor, series.latest_stored = series.sensor, result.stored
+            series.latest = {"value": result.value, "unit": result.unit, "ts": ts}
+            sensor.state["metrics"][series.metric] = series.latest
             if not sensor.presence.is_live:
-                state["lastSeen"] = now
+                sensor.state["lastSeen"] = now
             if sensor not in self._noted:
                 self._noted[sensor] = 0
                 self._changed(sensor.id)

@@ -110,6 +110,13 @@ async def test_one_message_gives_one_result_which_alerts_and_other_formulas_see(
     assert len(await gateway.call("listAlerts")) == 1
 
 
+async def test_a_long_backlog_gets_its_results_in_steps(gateway, past, monkeypatch):
+    monkeypatch.setattr("gateway.hub.formulas.live.MAX_RESULTS_AT_ONCE", 2)
+    backlog = [{**A, "value": minute, "ts": START + minute * MINUTE} for minute in range(26, 30)]
+    await gateway.call("reportReadings", backlog)
+    assert await values(gateway) == [11, 22, 23, 33, 56, 57, 58, 59]
+
+
 async def test_an_input_that_is_offline_gives_a_gap(gateway, live):
     device = await gateway.mqtt()
     await device.publish("b/status", "offline", qos=1)

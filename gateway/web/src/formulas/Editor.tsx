@@ -91,7 +91,7 @@ export function Editor({ saved, all, onSaved }: Props) {
                   onInput={(event) => rename(input, event.currentTarget.value)}
                 />
                 <span>
-                  {title} {units[index] && <span class="muted">in {units[index]}</span>}
+                  {title} {units[index] && <span class="muted">in&nbsp;{units[index]}</span>}
                 </span>
                 <IconButton
                   icon="close"
@@ -114,8 +114,15 @@ export function Editor({ saved, all, onSaved }: Props) {
           />
           {inputs.length > 1 && (
             <div class="row" role="group" aria-label="Examples">
-              {examplesFor(inputs).map(([title, example]) => (
-                <button key={title} type="button" onClick={() => setExpression(example)}>
+              {examplesFor(inputs).map(([title, example, itsUnit]) => (
+                <button
+                  key={title}
+                  type="button"
+                  onClick={() => {
+                    setExpression(example);
+                    setUnit(itsUnit);
+                  }}
+                >
                   {title}
                 </button>
               ))}

@@ -7,6 +7,9 @@ export interface Input {
   series: SeriesName;
 }
 
+/** With no unit of its own, it has that of its inputs. */
+type Example = [title: string, expression: string, unit?: string];
+
 const LETTERS = "a b c d f g h i j k l m n o p q r s t u v w x y z".split(" "); // e is a number
 
 export function inputsOf(formula: ListedFormula): Input[] {
@@ -32,23 +35,23 @@ export function total(inputs: Input[]): string {
 }
 
 /** Expressions to start from, of those that suit these inputs. */
-export function examplesFor(inputs: Input[]): [title: string, expression: string][] {
+export function examplesFor(inputs: Input[]): Example[] {
   const [first, second] = inputs;
   if (!first || !second) return [];
-  const examples: [string, string][] = [
+  const examples: Example[] = [
     ["Total", total(inputs)],
     ["Average", `(${total(inputs)}) / ${inputs.length}`],
   ];
   if (inputs.length > 2) return examples;
   const [a, b] = [first.name, second.name];
-  examples.push(["Difference", `${a} - ${b}`], ["Percentage", `100 * ${a} / ${b} if ${b} else 0`]);
+  examples.push(["Difference", `${a} - ${b}`], ["Percentage", `100 * ${a} / ${b} if ${b} else 0`, "%"]);
   const [t, rh] = [/temp/i, /hum/i].map(
     (word) => inputs.find(({ series }) => word.test(series.metric))?.name,
   );
   if (t && rh) {
     // Magnus's formula
     const gamma = `(log(${rh} / 100) + 17.62 * ${t} / (243.12 + ${t}))`;
-    examples.push(["Dew point from °C", `round(243.12 * ${gamma} / (17.62 - ${gamma}), 1)`]);
+    examples.push(["Dew point from °C", `round(243.12 * ${gamma} / (17.62 - ${gamma}), 1)`, "°C"]);
   }
   return examples;
 }

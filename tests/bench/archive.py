@@ -19,8 +19,12 @@ from tests.bench.ingest import DEVICES
 YEAR_MS = 365 * DAY
 PERIOD_MS = 10_000
 CHARTED = {"sensorId": "greenhouse", "metric": "temperature"}
+COUNTER = {"sensorId": "heat-pump", "metric": "energy"}
+STATE = {"sensorId": "heat-pump", "metric": "running"}
 CHARTED_SHARE = 16  # at 50 million readings, one every 10 s
 LOADED = [(f"load/d{device}", metric) for device in range(DEVICES) for metric in ("temperature", "seq")]
+KWH_A_DAY = 12
+SHARE_ON = 0.25
 _IN_JOURNAL = 60  # of each series, as on an average day
 
 
@@ -50,7 +54,7 @@ def last_hour(server):
 
 
 def _generate(path, readings):
-    """One series spans a year. The rest are those of `mqttload ingest`, with a reading every 10 s."""
+    """Three series span a year. The rest are those of `mqttload ingest`, with a reading every 10 s."""
     open_file(path, SCHEMA).close()
     packed_until, charted = now_ms() - _IN_JOURNAL * PERIOD_MS, readings // CHARTED_SHARE
     ids = range(2, len(LOADED) + 2)
@@ -58,8 +62,12 @@ def _generate(path, readings):
         file.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         names = [tuple(CHARTED.values()), *LOADED]
         file.executemany("INSERT INTO series (sensor_id, metric) VALUES (?, ?)", names)
-        _pack(file, 1, charted, YEAR_MS // charted, packed_until)
-        _pack(file, ids[0], (readings - charted) // len(ids) - _IN_JOURNAL, PERIOD_MS, packed_until)
+        add_series = "INSERT INTO series (sensor_id, metric, unit) VALUES (:sensorId, :metric, :unit)"
+        file.executemany(add_series, [COUNTER | {"unit": "kWh"}, STATE | {"unit": None}])
+        for series, values_of in ((1, _gauge), (ids.stop, _counter), (ids.stop + 1, _state)):
+            _pack(file, series, charted, YEAR_MS // charted, packed_until, values_of)
+        each = (readings - 3 * charted) // len(ids) - _IN_JOURNAL
+        _pack(file, ids[0], each, PERIOD_MS, packed_until, _gauge)
         for table in ("chunks", "buckets"):
             _copy_series(file, table, ids[0], ids[1:])
         newest = ((id, packed_until + n * PERIOD_MS) for n in range(_IN_JOURNAL) for id in ids)
@@ -68,9 +76,23 @@ def _generate(path, readings):
     open_file(path, SCHEMA).close()  # back to the gateway's settings
 
 
-def _pack(file, series, count, step, end):
+def _gauge(numbers, _step):
+    return (1500 + numbers * 7 % 1000) / 100
+
+
+def _counter(numbers, step):
+    """It is reset every 100 days."""
+    return np.round(numbers * step % (100 * DAY) / DAY * KWH_A_DAY, 3)
+
+
+def _state(numbers, step):
+    """It is switched on every 80 minutes."""
+    return (numbers * step / (80 * 60_000) % 1 < SHARE_ON).astype(float)
+
+
+def _pack(file, series, count, step, end, values_of):
     numbers = np.arange(count)
-    ts, values = end - (count - numbers) * step + numbers * 13 % 60, (1500 + numbers * 7 % 1000) / 100
+    ts, values = end - (count - numbers) * step + numbers * 13 % 60, values_of(numbers, step)
     is_int, words = np.zeros(count, bool), np.empty(count, object)
     readings = Columns.with_no_notes(np.full(count, series), ts, values, is_int, words)
     for statement in (*insert_chunks(readings), *add_to([HOUR, DAY], summarise(readings, HOUR))):

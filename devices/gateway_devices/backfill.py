@@ -12,10 +12,17 @@ STEP_SECONDS = 5 * MINUTE
 _STEPS_PER_CALL = 24  # few enough not to hold up the event loop, which may be the gateway's own
 
 
-async def backfill(endpoint: Endpoint, token: str, devices: Sequence[Device], days: float, seed: int) -> None:
+async def backfill(
+    endpoint: Endpoint,
+    token: str,
+    devices: Sequence[Device],
+    days: float,
+    seed: int,
+    step: int = STEP_SECONDS,
+) -> None:
     """Newest first. The times lie on a fixed grid, so doing it again only fills what is missing."""
-    newest = int(time.time()) // STEP_SECONDS * STEP_SECONDS - STEP_SECONDS
-    times = range(newest, newest - int(days * DAY), -STEP_SECONDS)
+    now = int(time.time())
+    times = range(now // step * step - step, now - int(days * DAY), -step)
     async with open_rpc(endpoint, token) as link:
         for first in range(0, len(times), _STEPS_PER_CALL):
             moments = [

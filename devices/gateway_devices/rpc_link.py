@@ -50,9 +50,14 @@ async def open_rpc(endpoint: Endpoint, token: str) -> AsyncIterator[RpcLink]:
 
 async def check_may_report(endpoint: Endpoint, token: str) -> None:
     """Report nothing over HTTP, where a refusal comes with its reason."""
+    await call_over_http(endpoint, token, "reportReadings", [[]])
+
+
+async def call_over_http(endpoint: Endpoint, token: str, method: str, arguments: object) -> None:
+    """`arguments` is a list, or an object that names them."""
     async with (
         _session(endpoint, token) as session,
-        session.post(f"{endpoint.url('http')}/rpc/reportReadings", json=[[]]) as response,
+        session.post(f"{endpoint.url('http')}/rpc/{method}", json=arguments) as response,
     ):
         body = await response.json()
     match body:
@@ -60,6 +65,8 @@ async def check_may_report(endpoint: Endpoint, token: str) -> None:
             return
         case {"error": reason} if response.status in _REFUSALS:
             raise TokenRefused(f"the gateway refused the token: {reason}")
+        case {"error": reason} if response.status == HTTPStatus.BAD_REQUEST:
+            raise endpoint.unreachable(reason)
     raise endpoint.unreachable(f"it answered {response.status} {response.reason}")
 
 

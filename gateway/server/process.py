@@ -1,4 +1,4 @@
-"""The gateway as a process: its event loop, its signals, its demo, and what it prints on starting."""
+"""The gateway as a process: its event loop, its signals, and what it prints on starting."""
 
 import asyncio
 import gc
@@ -6,12 +6,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 import structlog
 
-from gateway.access import HUB_AGENT, Address, Grant, Role
 from gateway.access.sessions import LINK_SECONDS
 from gateway.agents import Agent
 from gateway.agents.runtime.loading import load_agent_classes
@@ -32,7 +31,6 @@ else:
 
 Opener = Callable[[Settings, list[type[Agent]]], AbstractAsyncContextManager[Gateway]]
 
-DEMO_HUB = Address(HUB_AGENT, "demo")
 DEADLINE_SECONDS = 4.5  # for stopping in good order, after which the process exits regardless
 
 log = structlog.get_logger()
@@ -62,9 +60,11 @@ async def _serve(settings: Settings, opening: Callable[[], AbstractAsyncContextM
         gateway = await open_when_free(stack, DataFolder(settings.data), opening)
         addresses = await stack.enter_async_context(listening(gateway))
         stack.enter_context(offering_local_access(gateway, addresses))
-        demo_query = (
-            await stack.enter_async_context(_running_demo(gateway, addresses)) if settings.demo else None
-        )
+        demo_query = None
+        if settings.demo:
+            from gateway.server.demo import running_demo  # its MQTT client is slow to import
+
+            demo_query = await stack.enter_async_context(running_demo(gateway, addresses))
         _tune_interpreter()
         gateway.folder.fill_reserve()
         with suppress(OSError):  # it may go to a file on a full disk
@@ -97,23 +97,6 @@ def _tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(5_000, 3, 3)
     gc.callbacks += [SpacedCollections(), ShortCollections()]
-
-
-@asynccontextmanager
-async def _running_demo(gateway: Gateway, addresses: Addresses) -> AsyncIterator[str]:
-    """Runs the simulated fleet on a hub of its own. Gives the query of a link that can watch only that."""
-    from gateway_devices.fleet import run_fleet
-
-    await gateway.registry.get(DEMO_HUB)
-    device = gateway.tokens.create_temporary(Grant("demo fleet", Role.DEVICE, DEMO_HUB))
-    viewer = gateway.tokens.create_temporary(Grant("demo", Role.VIEWER, DEMO_HUB))
-    url = f"ws://{addresses.http}/agents/{DEMO_HUB.agent}/{DEMO_HUB.instance}"
-    fleet = asyncio.create_task(run_fleet(url, device, history_days=7))
-    try:
-        yield f"token={viewer}&hub={DEMO_HUB.instance}"
-    finally:
-        fleet.cancel()
-        await asyncio.wait([fleet], timeout=1)
 
 
 def _cancel_on_signals() -> None:

@@ -97,6 +97,41 @@ def test_the_demo_runs_on_a_hub_of_its_own_with_a_link_at_every_start(serve):
     wait_until(lambda: {ts < week_ago for (ts,) in server.rows(starts, hub="demo")} == {True}, patience=60)
 
 
+def test_the_demo_has_examples_and_a_second_start_keeps_the_owners_edits(serve):
+    server = serve("--demo")
+    token = server.token()
+
+    def call(method, *arguments):
+        return server.call(token, method, *arguments, hub="demo")
+
+    def heat_pump(during):
+        return call("getReport", "Heat pump", during, "all", "energy")[0]["total"]
+
+    is_complete = "SELECT 1 FROM agent_state WHERE json_extract(json, '$.demo') = 'complete'"
+    wait_until(lambda: server.rows(is_complete, hub="demo"), patience=60)
+    meter, power = (call("getReport", "Heat pump", "last month", "all", m)[0] for m in ("energy", "power"))
+    assert meter["total"]["amount"] == pytest.approx(power["total"]["amount"], rel=0.01)  # despite a reset
+    assert meter["total"]["coverage"] == 1 and meter["total"]["cost"] > 50
+    sensors = {sensor["sensorId"]: sensor for sensor in call("listSensors")}
+    assert all("room" in sensor["tags"] for sensor in sensors.values())
+    assert sensors["house/leak-detector"]["declared"] and "dew_point" in sensors["garden/weather"]["metrics"]
+
+    call("deleteSensor", "house/leak-detector")
+    call("setTariff", "energy/heat-pump", "energy", None)
+    edited = int(time.time() * 1000)
+    call("deleteReadings", "energy/heat-pump", "power", 0, edited)
+    server.stop()
+    server.start()
+    since_restart = "SELECT DISTINCT ts FROM readings WHERE sensor_id = 'energy/heat-pump' AND ts > ?"
+    restarted = time.time() * 1000
+    wait_until(lambda: len(server.rows(since_restart, restarted, hub="demo")) > 1)
+    assert "cost" not in heat_pump("last month") and call("listSensors", "leak") == []
+    old = (
+        f"SELECT ts FROM readings WHERE sensor_id = 'energy/heat-pump' AND metric = 'power' AND ts < {edited}"
+    )
+    assert call("query", old) == []
+
+
 def test_the_log_is_json_and_holds_no_token(serve):
     server = serve(env={"GATEWAY_LOG_LEVEL": "debug"})
     token = server.token()

@@ -6,6 +6,7 @@ from gateway_devices.readings import Reading
 from gateway_devices.simulation.moment import DAY, HOUR, MINUTE, Moment
 
 _METER_FITTED = 1_704_067_200  # 2024-01-01
+_RESET_EVERY = 25 * DAY  # a power cut sets the heat pump's meter back to zero
 
 
 def _cloud(at: Moment) -> float:
@@ -117,10 +118,12 @@ def washing_machine(at: Moment) -> list[Reading]:
 
 def electricity_meter(at: Moment) -> list[Reading]:
     kettle = 2000 if at.hour >= 6 and at.chance("kettle", 3 * MINUTE) < 0.03 else 0
-    watts = 520 + 300 * at.daily(19) + 90 * at.jitter("mains") + kettle
+    busy_days = math.tau * at.time / (4.3 * DAY)
+    watts = 520 + 300 * at.daily(19) + 100 * math.cos(busy_days) + 90 * at.jitter("mains") + kettle
     # The integral of the average load, so the counter never runs backwards.
     hours = (at.time - _METER_FITTED) / HOUR
     watt_hours = 565 * hours + 300 * 24 / math.tau * at.daily(19 + 6)
+    watt_hours += 100 * 4.3 * 24 / math.tau * math.sin(busy_days)
     return [
         Reading("power", round(watts), "W"),
         Reading("voltage", round(232 - watts / 700 + 1.2 * at.jitter("grid"), 1), "V"),
@@ -137,9 +140,23 @@ def solar_inverter(at: Moment) -> list[Reading]:
     ]
 
 
+def _heat_pump_load(time: float) -> tuple[float, float]:
+    """Kilowatts, and their exact integral in kWh, so that the power and the meter agree."""
+    kilowatts, energy = 0.6, 0.6 * time / HOUR
+    for swing, period in ((0.08, 40 * MINUTE), (0.16, DAY), (0.14, 3.3 * DAY), (0.12, 8.7 * DAY)):
+        angle = math.tau * time / period
+        kilowatts += swing * math.cos(angle)
+        energy += swing * math.sin(angle) * period / HOUR / math.tau
+    return kilowatts, energy
+
+
 def heat_pump(at: Moment) -> list[Reading]:
     flow = 42 - 0.7 * _outdoors(at) + 1.5 * at.wander("flow", 20 * MINUTE)  # warmer water on colder days
+    kilowatts, energy = _heat_pump_load(at.time)
+    _, at_reset = _heat_pump_load(at.time - at.phase("power cut", _RESET_EVERY) * _RESET_EVERY)
     return [
+        Reading("energy", round(energy - at_reset, 3), "kWh"),
+        Reading("power", round(1000 * kilowatts), "W"),
         Reading("flow_temperature", round(flow + 0.3 * at.jitter("flow"), 2), "°C"),
         Reading("return_temperature", round(flow - 5 + 0.3 * at.jitter("return"), 2), "°C"),
         Reading("mode", "hot water" if at.phase("cylinder", 6 * HOUR) < 0.1 else "heating"),

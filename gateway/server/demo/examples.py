@@ -1,0 +1,120 @@
+"""What the owner of the simulated house has set up, as calls to the hub's methods and as its boards."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def _series(sensor_id: str, metric: str) -> Json:
+    return {"sensorId": sensor_id, "metric": metric}
+
+
+def _tile(kind: str, title: str, series: Json, extent: str = "day", measure: str | None = None) -> Json:
+    return {"kind": kind, "title": title, "series": [series], "extent": extent, "measure": measure}
+
+
+def _chart(title: str, span: str, *series: Json) -> Json:
+    return {"kind": "chart", "title": title, "series": series, "range": span}
+
+
+_HEAT_PUMP = _series("energy/heat-pump", "energy")
+_MAINS = _series("tasmota/mains-meter", "ENERGY.Total")
+_SOLAR = _series("energy/solar", "power")
+_PLUGS = _series("house/plugs", "power")
+_DEW_POINT = _series("garden/weather", "dew_point")
+_OUTDOORS = _series("garden/weather", "temperature")
+
+_ROOMS = {
+    "Basement": {
+        "energy/heat-pump": "Heat pump",
+        "tasmota/mains-meter": "Mains meter",
+        "energy/solar": "Solar inverter",
+    },
+    "Garden": {
+        "garden/weather": "Weather",
+        "garden/pond": "Pond",
+        "greenhouse/climate": "Greenhouse",
+        "greenhouse/soil": "Greenhouse soil",
+    },
+    "Kitchen": {
+        "tasmota/freezer": "Freezer",
+        "house/washing-machine": "Washing machine",
+        "house/plugs": "All plugs",
+    },
+    "Living area": {
+        "house/living-room": "Living room",
+        "zigbee2mqtt-demo/bedroom": "Bedroom",
+        "house/front-door": "Front door",
+    },
+    "Workshop": {
+        "workshop/compressor": "Compressor",
+        "workshop/air": "Workshop air",
+        "homie/water-tank": "Water tank",
+    },
+}
+
+_TARIFF = {
+    "currency": "€",
+    "rates": [{"price": 0.32, "windows": [{"start": "22:00", "end": "06:00", "price": 0.19}]}],
+}
+
+_TOTAL_OF_PLUGS = {
+    "expression": "round(freezer + washer, 1)",
+    "inputs": {
+        "freezer": _series("tasmota/freezer", "ENERGY.Power"),
+        "washer": _series("house/washing-machine", "power"),
+    },
+    "unit": "W",
+}
+_MAGNUS_TERM = "(log(rh / 100) + 17.62 * t / (243.12 + t))"
+_MAGNUS_FORMULA = {
+    "expression": f"round(243.12 * {_MAGNUS_TERM} / (17.62 - {_MAGNUS_TERM}), 1)",
+    "inputs": {"t": _OUTDOORS, "rh": _series("garden/weather", "humidity")},
+    "unit": "°C",
+}
+
+_NEVER_CAME = {"sensorId": "house/leak-detector", "label": "Leak detector", "tags": {"room": "Basement"}}
+_DAILY_BUDGET = {"sensor": "energy/heat-pump", "metric": "energy", "condition": "cost", "period": "day"}
+_FAST_FALL = {"sensor": "house/living-room", "metric": "temperature", "condition": "falls"}
+
+CALLS: list[tuple[str, Json]] = [
+    ("setFormula", _PLUGS | _TOTAL_OF_PLUGS),
+    ("setFormula", _DEW_POINT | _MAGNUS_FORMULA),
+    *(
+        ("declareSensor", {"sensorId": sensor_id, "label": label, "tags": {"room": room}})
+        for room, labels in _ROOMS.items()
+        for sensor_id, label in labels.items()
+    ),
+    ("declareSensor", _NEVER_CAME | {"silentAfter": 60}),
+    *(("setTariff", series | {"tariff": _TARIFF}) for series in (_HEAT_PUMP, _MAINS, _PLUGS)),
+    ("setCalibration", _series("zigbee2mqtt-demo/bedroom", "temperature") | {"offset": -0.4}),
+    ("setUnit", _SOLAR | {"unit": "kW"}),
+    ("setAlertRule", _DAILY_BUDGET | {"name": "Heating over budget", "threshold": 4}),
+    ("setAlertRule", _FAST_FALL | {"name": "Window open", "threshold": 3, "withinSeconds": 600}),
+    ("setAlertRule", {"name": "Missing", "sensor": "house/#", "condition": "silent", "holdSeconds": 120}),
+]
+
+BOARDS = [
+    {
+        "id": "energy",
+        "name": "Energy",
+        "tiles": [
+            _tile("total", "Heat pump", _HEAT_PUMP),
+            _tile("total", "Household", _MAINS, "month", "cost"),
+            _tile("total", "Solar", _SOLAR),
+            _tile("total", "All plugs", _PLUGS, measure="cost"),
+            _tile("bars", "Heat pump: daily cost", _HEAT_PUMP, "month", "cost"),
+            _tile("bars", "Solar: daily yield", _SOLAR, "week"),
+            _chart("Heat pump: use, through a meter reset", "30d", _HEAT_PUMP),
+            _tile("bars", "Greenhouse vent: time open", _series("greenhouse/climate", "vent_open"), "week"),
+        ],
+    },
+    {
+        "id": "climate",
+        "name": "Climate",
+        "tiles": [
+            _chart("Outdoors, and its dew point", "7d", _OUTDOORS, _DEW_POINT),
+            _tile("bars", "Greenhouse", _series("greenhouse/climate", "temperature"), "week"),
+        ],
+    },
+]

@@ -43,12 +43,19 @@ async def test_use_and_cost_take_one_call(gateway, last_month):
         )
         assert (power["total"]["amount"], power["amountUnit"]) == (12 * days, "kWh")
 
-        for choice in ({"sensor": "shelly/#"}, {"sensor": "pump"}, {"tags": {"room": "Cellar"}}):
+        for choice in (
+            {"sensor": "shelly/#"},
+            {"sensor": "the pump"},
+            {"sensor": "heatpump"},
+            {"tags": {"room": "Cellar"}},
+        ):
             [daily] = await assistant.call(
                 "getReport", **choice, metric="Energy", during="last month", period="day"
             )
             assert daily["periods"][0] == {"period": str(start), "coverage": 1, "amount": 12, "cost": 3}
             assert len(daily["periods"]) == days
+
+        assert [meter, power] == await assistant.call("getReport", start="last month", end="this month")
 
         year = await assistant.call("getReport", sensor="heat pump", during="last 365 days", period="day")
         assert [len(each["periods"]) for each in year] == [365, 365]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, NamedTuple
 from zoneinfo import ZoneInfo
@@ -145,11 +146,19 @@ def _range(during: str | None, start: Time | None, end: Time | None, zone: ZoneI
     elif during:
         raise BadRequest("Give either a range in words, or a start and an end")
     else:
-        first = parse_range_end(start or 0, zone)
-        last = now + 1 if end is None else parse_range_end(end, zone)
-    if first > now:
+        first = _time(start or 0, now, zone)
+        last = now if end is None else _time(end, now, zone)
+    if first >= now:
         raise BadRequest(f"That range has not begun: it is now {_local(now, zone)}")
-    return first, min(last, now + 1)
+    return first, min(last, now)
+
+
+def _time(time: Time, now: int, zone: ZoneInfo) -> int:
+    """Words, such as yesterday, stand for the start of that range."""
+    if isinstance(time, str):
+        with suppress(BadRequest):
+            return parse_range(time, now, zone)[0]
+    return parse_range_end(time, zone)
 
 
 def _check_comparable(totals: list[SeriesStatistics]) -> None:

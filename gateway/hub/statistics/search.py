@@ -33,7 +33,9 @@ async def search_series(catalog: Catalog, name: str | None, metric: str | None, 
     if found:
         return sorted(found, key=lambda series: (series.sensor.id, series.metric))
     if not metric:
-        raise NotFound("No such sensor has reported yet")
+        raise NotFound(
+            f"There are no readings yet from {_listed(s.id for s in sensors) if sensors else 'any sensor'}"
+        )
     metrics = _listed(each for sensor in sensors[:_NAMES_COMPARED] for each in sensor.series)
     raise NotFound(f"No such sensor has the metric {metric!r}. The metrics are: {metrics}")
 
@@ -51,9 +53,9 @@ async def _named(catalog: Catalog, name: str) -> list[Sensor]:
         if is_pattern:
             if label == name or pattern.matches_sensor(sensor.id):
                 whole.append(sensor)
-        elif words and words in (names := (_words(label), _words(sensor.id))):
+        elif words and _joined(name) in (_joined(label), _joined(sensor.id)):
             whole.append(sensor)
-        elif words and (set(words) <= {*names[0], *names[1]} or "".join(words) in {*names[0], *names[1]}):
+        elif words and set(words) <= set(_words(f"{label} {sensor.id}")):
             partial.append(sensor)
     if whole or partial:
         return whole or partial
@@ -67,7 +69,12 @@ def _with_metric(sensor: Sensor, metric: str | None) -> list[Series]:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+    return re.findall(r"[^\W_]+", text.casefold().removeprefix("the "))
+
+
+def _joined(text: str) -> str:
+    """The same for "Heat pump" and "heatpump", but not for "plug 1-1" and "plug 11"."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_words(text)))
 
 
 def _suggestion(catalog: Catalog, name: str) -> str:

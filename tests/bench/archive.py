@@ -9,9 +9,9 @@ import numpy as np
 
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, HOUR
-from gateway.hub.history.rewriting import insert_chunks
-from gateway.hub.history.rollups import add_to, summarise
-from gateway.hub.history.schema import SCHEMA
+from gateway.hub.history.tables.rewriting import insert_chunks
+from gateway.hub.history.tables.rollups import add_to, summarise
+from gateway.hub.history.tables.schema import SCHEMA
 from gateway.storage.files import make_private_folder, open_file
 from gateway.times import now_ms
 from tests.bench.ingest import DEVICES

@@ -15,7 +15,7 @@ import asyncio
 from pathlib import Path
 
 from gateway.agents import Agent
-from gateway.hub.history.upgrade import Upgrade
+from gateway.hub.history.upkeep.upgrade import Upgrade
 
 upgrade_page = Upgrade._upgrade_page
 

@@ -11,7 +11,7 @@ import pytest
 from gateway.cli.clients import connect
 from gateway.cli.target import Target
 from gateway.errors import BadRequest, Forbidden, NotFound, Unauthorized, Unavailable
-from gateway.hub.history.exports import Pages
+from gateway.hub.history.reads.exports import Pages
 from gateway.importing.choices import Choices
 from gateway.importing.source import open_source
 from gateway.importing.upload import Upload

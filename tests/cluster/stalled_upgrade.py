@@ -4,7 +4,7 @@ import asyncio
 from itertools import count
 
 from gateway import Agent
-from gateway.hub.history.upgrade import Upgrade
+from gateway.hub.history.upkeep.upgrade import Upgrade
 
 _upgrade_page, _pages = Upgrade._upgrade_page, count()
 

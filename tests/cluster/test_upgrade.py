@@ -16,8 +16,8 @@ import pytest
 from gateway.access import Address
 from gateway.cluster.jetstream.streams import JetStream
 from gateway.cluster.replication.commit_log import CommitLog, log_key
-from gateway.hub.history import scans, schema
 from gateway.hub.history.layout import DAY
+from gateway.hub.history.tables import scans, schema
 from gateway.storage import Migrations, open_file
 from gateway.testing import packets, wait_until
 from gateway.times import now_ms

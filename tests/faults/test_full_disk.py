@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from gateway.hub.history.schema import SCHEMA
+from gateway.hub.history.tables.schema import SCHEMA
 from gateway.limits import MIB
 from gateway.storage import Migrations, open_file
 from gateway.testing import eventually, packets, wait_until

@@ -18,7 +18,7 @@ HURRIED = """
 from gateway.agents.runtime import registry
 from gateway.agents.connections import sys_topics
 from gateway.hub.sensors import feature as sensors
-from gateway.hub.history import janitor
+from gateway.hub.history.upkeep import janitor
 from gateway.mqtt import broker
 from gateway.server import core
 from gateway.server.login import revocation

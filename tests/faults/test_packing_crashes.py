@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 from itertools import pairwise
 
-from gateway.hub.history import packer
 from gateway.hub.history.layout import END_OF_TIME
+from gateway.hub.history.upkeep import packer
 from gateway.hub.series.readings import Reading
 from tests.faults.backfill import EXPIRING, PROGRESS, Backfill
 from tests.support.history import open_history

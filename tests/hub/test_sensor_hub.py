@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gateway.hub.history import packer
+from gateway.hub.history.upkeep import packer
 from gateway.hub.ingest import calls
 from gateway.testing import packets
 from gateway.testing.waiting import eventually

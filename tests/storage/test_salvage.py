@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.hub.history.schema import SCHEMA
+from gateway.hub.history.tables.schema import SCHEMA
 from gateway.storage import DamagedFile, Migrations, open_file
 from gateway.storage.salvage import rebuild, set_aside
 from gateway.testing import wait_until

@@ -4,12 +4,12 @@ from contextlib import asynccontextmanager
 
 from gateway.counters import Counters
 from gateway.hub.history import History
-from gateway.hub.history.editor import Editor
-from gateway.hub.history.janitor import Janitor
-from gateway.hub.history.loading import load_catalog
-from gateway.hub.history.outages import Outages
-from gateway.hub.history.packer import Packer
-from gateway.hub.history.store import ReadingStore
+from gateway.hub.history.edits.editor import Editor
+from gateway.hub.history.intake.loading import load_catalog
+from gateway.hub.history.intake.store import ReadingStore
+from gateway.hub.history.tables.outages import Outages
+from gateway.hub.history.upkeep.janitor import Janitor
+from gateway.hub.history.upkeep.packer import Packer
 from gateway.hub.settings import Retention
 from gateway.limits import Limits
 from gateway.storage import Database

@@ -14,7 +14,7 @@ import structlog
 from gateway.access import HUB_AGENT, Address
 from gateway.cluster.recovery.copies import DIVERGED
 from gateway.errors import GatewayError, Unavailable
-from gateway.hub.history.exports import Pages
+from gateway.hub.history.reads.exports import Pages
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.records import Record
 from gateway.storage import DataFolder

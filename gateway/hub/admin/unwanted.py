@@ -11,7 +11,7 @@ from gateway.hub.alerts import Alerts
 from gateway.hub.decoders.redaction import mask_value
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.history import History
-from gateway.hub.history.charts import SeriesName
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.runaways import RunawayNames
 from gateway.hub.ingest.unreadable import redact_unreadable

@@ -6,7 +6,7 @@ from gateway.errors import BadRequest
 from gateway.hub.alerts.rules import Rule
 from gateway.hub.history import History
 from gateway.hub.history.arrays import np
-from gateway.hub.history.selection import SeriesChoice
+from gateway.hub.history.reads.selection import SeriesChoice
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.series.catalog import Kind, Series
 from gateway.hub.series.units import unit_of_integral

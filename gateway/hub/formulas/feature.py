@@ -18,8 +18,8 @@ from gateway.hub.formulas.formula import Definition, Formula, Input
 from gateway.hub.formulas.preview import FormulaPreview, preview
 from gateway.hub.formulas.recomputing import Recomputer
 from gateway.hub.history import History
-from gateway.hub.history.charts import SeriesName
 from gateway.hub.history.layout import END_OF_TIME
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.ingest import Ingest
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.calibration import UNCHANGED, Linear

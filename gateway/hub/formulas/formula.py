@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from gateway.hub.formulas.expressions import FAILURES, compile_expression, describe_failure, operand, to_value
-from gateway.hub.history.charts import SeriesName
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.history.timelines.holding import LEAST_OUTAGE_MS
 from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import Value

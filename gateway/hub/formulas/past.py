@@ -9,7 +9,7 @@ from typing import Any
 
 from gateway.hub.formulas.expressions import FAILURES, describe_failure, operand, to_value
 from gateway.hub.history.arrays import Array, Runs, np
-from gateway.hub.history.replacing import Replacement
+from gateway.hub.history.edits.replacing import Replacement
 from gateway.hub.history.timelines import Held
 from gateway.hub.history.timelines.steps import Steps
 

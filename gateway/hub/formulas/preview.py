@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from gateway.hub.formulas.past import compute_span
 from gateway.hub.history.arrays import np
-from gateway.hub.history.charts import Point
+from gateway.hub.history.edits.replacing import step_end
 from gateway.hub.history.layout import DAY
-from gateway.hub.history.replacing import step_end
+from gateway.hub.history.reads.charts import Point
 from gateway.hub.history.timelines import Timeline
 
 MAX_POINTS = 300

@@ -13,8 +13,8 @@ from gateway.hub.formulas.formula import Formula
 from gateway.hub.formulas.live import LiveResults
 from gateway.hub.formulas.past import compute_span
 from gateway.hub.history import History
+from gateway.hub.history.edits.replacing import Replaced, Replacement
 from gateway.hub.history.layout import DAY, END_OF_TIME, FINEST, Span
-from gateway.hub.history.replacing import Replaced, Replacement
 from gateway.hub.history.timelines import Held
 from gateway.hub.sensors import Sensors
 from gateway.hub.series.catalog import NO_SERIES, Series

@@ -1,18 +1,26 @@
-"""Readings on disk. No other package knows how they lie there.
+"""Readings on disk. No other package knows how they lie there. docs/internals/storage.md gives the design.
 
-feature                    what the hub and its clients can ask
-schema, views, layout      the tables, the documented views over them, and their measures of time
-store, journal, repeats    taking readings in
-packer, chunks/, rollups   packing them, and summing them
-scans, columns, arrays     reading them back as arrays
-charts, queries, exports   getHistory, users' SQL, and downloads
-loading                    the latest values, at a start
-rewriting                  changing what is packed
-editor, moves              deleting a range, restoring it, and merging two series
-replacing                  putting a formula's results in place of a span
-janitor, ageing, sealed    deleting, which readings are old, and the rollups that outlast them
-upgrade, salvaging         putting right a file of format 1, and a damaged one
-masking                    taking secrets out of stored values
+feature      what the hub and its clients can ask
+
+A reading's way, in order:
+
+intake/      into the journal, unless it is a repeat
+upkeep/      out of the journal into chunks and rollups, and away once it is old
+edits/       changed afterwards: deleted, restored, merged, recomputed or masked
+
+Reading it back:
+
+reads/       charts and downloads
+timelines/   which value held when, for statistics and formulas
+sql/         users' own SQL
+
+What all of those build on:
+
+tables/      the schema, and reading and rewriting spans of it
+chunks/      some hundred readings in one row
+columns      many readings as arrays
+arrays       numpy, and runs of an array
+layout       the widths of the rollups, and a span of a series
 """
 
 from gateway.hub.history.feature import History

@@ -9,29 +9,22 @@ from msgspec import Meta
 
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history import (
-    ageing,
-    editor,
-    masking,
-    outages,
-    replacing,
-    salvaging,
-    schema,
-    series_settings,
-)
 from gateway.hub.history.arrays import np
-from gateway.hub.history.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
-from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.edits import editor, masking, replacing
+from gateway.hub.history.intake.loading import load_catalog
+from gateway.hub.history.intake.repeats import find_new
+from gateway.hub.history.intake.store import ReadingStore
 from gateway.hub.history.layout import Span
-from gateway.hub.history.loading import load_catalog
-from gateway.hub.history.packer import READERS, Packer
-from gateway.hub.history.queries import Query
-from gateway.hub.history.repeats import find_new
-from gateway.hub.history.selection import MAX_SERIES, SeriesChoice, select_series
-from gateway.hub.history.store import ReadingStore
+from gateway.hub.history.reads.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
+from gateway.hub.history.reads.selection import MAX_SERIES, SeriesChoice, select_series
+from gateway.hub.history.sql.queries import Query
+from gateway.hub.history.tables import outages, salvaging, schema, series_settings
 from gateway.hub.history.timelines import Subject, Timeline
 from gateway.hub.history.timelines.replacements import Replacement
-from gateway.hub.history.upgrade import Upgrade
+from gateway.hub.history.upkeep import ageing
+from gateway.hub.history.upkeep.janitor import Janitor
+from gateway.hub.history.upkeep.packer import READERS, Packer
+from gateway.hub.history.upkeep.upgrade import Upgrade
 from gateway.hub.series.catalog import NO_SERIES, Series
 from gateway.hub.series.readings import DAY_MS, Reading
 from gateway.hub.series.records import Imported

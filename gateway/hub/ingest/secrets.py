@@ -5,7 +5,7 @@ import re
 from gateway.agents import Agent
 from gateway.hub.decoders.secret_names import Secrecy
 from gateway.hub.history import History
-from gateway.hub.history.masking import has_stored_small_number, is_small_number
+from gateway.hub.history.edits.masking import has_stored_small_number, is_small_number
 from gateway.hub.ingest.ignored import PatternList
 from gateway.hub.series.catalog import Series
 from gateway.hub.series.patterns import SeriesPattern

@@ -13,7 +13,7 @@ from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.formulas import Formulas
 from gateway.hub.history import History
-from gateway.hub.history.moves import Hidden, Units
+from gateway.hub.history.edits.moves import Hidden, Units
 from gateway.hub.ingest import Ingest
 from gateway.hub.repair.placement import metric_for
 from gateway.hub.sensors import Sensors

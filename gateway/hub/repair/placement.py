@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from gateway.hub.history.moves import Units
+from gateway.hub.history.edits.moves import Units
 from gateway.hub.series.catalog import Sensor
 from gateway.hub.series.readings import MAX_NAME_CHARACTERS
 

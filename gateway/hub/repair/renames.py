@@ -7,7 +7,7 @@ from msgspec import Struct
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.history import History
-from gateway.hub.history.moves import Units
+from gateway.hub.history.edits.moves import Units
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.replacements import Replacement, find_replacement
 from gateway.hub.ingest import Ingest

@@ -12,8 +12,8 @@ from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest
 from gateway.hub.history import History
 from gateway.hub.history.arrays import Array, np
-from gateway.hub.history.charts import SeriesName
 from gateway.hub.history.feature import MAX_POINTS, SeriesNames
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.steps import Steps
 from gateway.hub.sensors import Sensors

@@ -13,7 +13,7 @@ from gateway.agents import Feature, rpc
 from gateway.errors import BadRequest
 from gateway.hub.history import History
 from gateway.hub.history.feature import MAX_POINTS
-from gateway.hub.history.selection import SeriesChoice
+from gateway.hub.history.reads.selection import SeriesChoice
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.reports import Time, parse_range_end
 from gateway.hub.series.tags import Tags

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from gateway.errors import NotFound, OverLimit
-from gateway.hub.history.selection import MAX_SERIES
+from gateway.hub.history.reads.selection import MAX_SERIES
 from gateway.hub.series.catalog import Catalog, Sensor, Series
 from gateway.hub.series.patterns import SeriesPattern
 from gateway.hub.series.tags import Tags, describe_tags

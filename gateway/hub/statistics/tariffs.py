@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gateway.errors import BadRequest
 from gateway.hub.history.arrays import Array, np
-from gateway.hub.history.charts import SeriesName
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.history.timelines.steps import Steps
 from gateway.hub.series.catalog import Kind
 from gateway.hub.series.reports import Unit

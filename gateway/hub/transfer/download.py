@@ -9,7 +9,7 @@ from aiohttp import hdrs, web
 
 from gateway.agents import Agent
 from gateway.errors import BadRequest, NotFound
-from gateway.hub.history.exports import Pages
+from gateway.hub.history.reads.exports import Pages
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.reports import parse_range_end
 from gateway.hub.transfer.formats import CALIBRATED_FORMATS, FORMATS, Format

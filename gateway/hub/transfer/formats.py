@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gateway.hub.history.exports import Page
+from gateway.hub.history.reads.exports import Page
 from gateway.hub.transfer.cells import escape_name, escape_unit, escape_value
 
 _EPOCH = datetime(1970, 1, 1)

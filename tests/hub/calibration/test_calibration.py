@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway import SensorHub
-from gateway.hub.history import schema
 from gateway.hub.history.arrays import transformed
+from gateway.hub.history.tables import schema
 from gateway.hub.series.calibration import Linear
 from gateway.hub.series.units import linear_conversion
 from gateway.storage import DataFolder, Migrations, open_file

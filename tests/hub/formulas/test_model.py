@@ -10,8 +10,9 @@ from unittest.mock import patch
 
 import pytest
 
-from gateway.hub.history import History, scans
+from gateway.hub.history import History
 from gateway.hub.history.layout import DAY, HOUR
+from gateway.hub.history.tables import scans
 from gateway.testing import fixtures
 from gateway.testing.fixtures import open_gateway
 from gateway.times import now_ms

@@ -15,12 +15,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.hub.history import packer, scans, sealed
-from gateway.hub.history.charts import read_history
 from gateway.hub.history.chunks import rows
-from gateway.hub.history.exports import Pages
 from gateway.hub.history.layout import DAY, FINEST, HOUR, SCALE, WIDTHS, Span
-from gateway.hub.history.rollups import FIELDS, Bucket
+from gateway.hub.history.reads.charts import read_history
+from gateway.hub.history.reads.exports import Pages
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rollups import FIELDS, Bucket
+from gateway.hub.history.upkeep import packer
 from gateway.hub.series.calibration import UNCHANGED
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading

@@ -15,10 +15,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gateway.hub.history import packer
-from gateway.hub.history.charts import read_history
-from gateway.hub.history.exports import Pages
 from gateway.hub.history.layout import DAY, END_OF_TIME, Span
+from gateway.hub.history.reads.charts import read_history
+from gateway.hub.history.reads.exports import Pages
+from gateway.hub.history.upkeep import packer
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
 from tests.support.history import BareHistory, open_history

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from gateway.errors import Unavailable
-from gateway.hub.history.queries import Query
+from gateway.hub.history.sql.queries import Query
 from gateway.limits import Limits
 from gateway.storage.connections import ReadableFile
 from gateway.storage.files import log_of

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from gateway.hub.history.layout import DAY, FINEST, HOUR
-from gateway.hub.history.queries import Query
+from gateway.hub.history.sql.queries import Query
 from gateway.hub.series.readings import Reading
 from gateway.limits import Limits
 from gateway.storage.connections import ReadableFile

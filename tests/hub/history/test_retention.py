@@ -3,8 +3,10 @@ import re
 
 import pytest
 
-from gateway.hub.history import History, janitor, scans
+from gateway.hub.history import History
 from gateway.hub.history.layout import FINEST
+from gateway.hub.history.tables import scans
+from gateway.hub.history.upkeep import janitor
 from gateway.hub.series.readings import DAY_MS
 from gateway.hub.settings import Retention, RetentionRule
 from gateway.settings import load_settings

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.hub.history import schema
+from gateway.hub.history.tables import schema
 from gateway.hub.series.readings import DAY_MS
 from gateway.hub.series.units import conversion
 from gateway.storage import DataFolder, Migrations, open_file

@@ -7,7 +7,10 @@ import sqlite3
 import pytest
 from aiohttp import ClientPayloadError
 
-from gateway.hub.history import History, exports, packer, scans
+from gateway.hub.history import History
+from gateway.hub.history.reads import exports
+from gateway.hub.history.tables import scans
+from gateway.hub.history.upkeep import packer
 from gateway.testing.in_process import HUB
 
 T = 1_700_000_000_000

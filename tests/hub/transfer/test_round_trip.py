@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gateway.hub.history import History
-from gateway.hub.history.exports import Page, Run
+from gateway.hub.history.reads.exports import Page, Run
 from gateway.hub.series.records import Record
 from gateway.hub.transfer.formats import FORMATS
 from gateway.importing.choices import Choices

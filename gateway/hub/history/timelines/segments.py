@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from gateway.errors import OverLimit
-from gateway.hub.history import scans, sealed
 from gateway.hub.history.arrays import Array, Runs, np, transformed
 from gateway.hub.history.columns import Columns, Tail
 from gateway.hub.history.layout import END_OF_TIME, FINEST, HOUR, SCALE, Span
-from gateway.hub.history.rollups import FIELDS, Bucket
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rollups import FIELDS, Bucket
 from gateway.hub.series.calibration import Linear
 from gateway.hub.series.readings import Value
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from gateway.hub.history import outages
 from gateway.hub.history.arrays import Array, np, transformed
 from gateway.hub.history.columns import Tail
 from gateway.hub.history.layout import END_OF_TIME, Span
+from gateway.hub.history.tables import outages
 from gateway.hub.history.timelines import counters, holding, kinds
 from gateway.hub.history.timelines.replacements import Replacement
 from gateway.hub.history.timelines.segments import SegmentReader, Segments

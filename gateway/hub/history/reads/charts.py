@@ -8,12 +8,12 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from gateway.hub.history import scans, sealed
 from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns, Tail
 from gateway.hub.history.layout import DAY, FINEST, HOUR, SCALE, WIDTHS, Span
-from gateway.hub.history.rollups import Bucket, summarise
-from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rollups import Bucket, summarise
+from gateway.hub.history.tables.scans import CHUNKS_IN_SPAN, IN_SPAN
 from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.timelines.steps import Periods
 from gateway.hub.series.calibration import Linear

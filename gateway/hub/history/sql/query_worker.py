@@ -21,7 +21,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gateway.hub.history.query_ranges import Plan
+    from gateway.hub.history.sql.query_ranges import Plan
 
 MIB = 1024 * 1024
 MAX_MEMORY_BYTES = 64 * MIB

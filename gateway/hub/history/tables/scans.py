@@ -9,8 +9,8 @@ from gateway.hub.history import chunks
 from gateway.hub.history.arrays import Array, np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import FINEST, Span
-from gateway.hub.history.schema import MAX_SERIAL
-from gateway.hub.history.views import chunks_between
+from gateway.hub.history.tables.schema import MAX_SERIAL
+from gateway.hub.history.tables.views import chunks_between
 
 PAGE_READINGS = 50_000
 _SPANS_PER_PAGE = 200

@@ -10,12 +10,12 @@ import msgspec
 
 from gateway.hub.decoders.redaction import MASK, mask_value
 from gateway.hub.decoders.secret_names import Secrecy, has_hint, secrecy
-from gateway.hub.history import scans, sealed, views
 from gateway.hub.history.arrays import np
 from gateway.hub.history.layout import DAY, HOUR, Span
-from gateway.hub.history.packer import Packer
-from gateway.hub.history.rewriting import Rewrite
-from gateway.hub.history.rollups import Bucket
+from gateway.hub.history.tables import scans, sealed, views
+from gateway.hub.history.tables.rewriting import Rewrite
+from gateway.hub.history.tables.rollups import Bucket
+from gateway.hub.history.upkeep.packer import Packer
 from gateway.hub.series.catalog import Series, Value
 from gateway.storage import Database, Readers, Statement
 

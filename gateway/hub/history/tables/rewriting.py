@@ -7,11 +7,12 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from gateway.hub.history import chunks, scans, sealed
+from gateway.hub.history import chunks
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, HOUR, Span
-from gateway.hub.history.rollups import Bucket, add_to, summarise
-from gateway.hub.history.scans import CHUNKS_IN_SPAN, IN_SPAN
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rollups import Bucket, add_to, summarise
+from gateway.hub.history.tables.scans import CHUNKS_IN_SPAN, IN_SPAN
 from gateway.storage import Statement
 from gateway.storage.statements import as_json, with_rows
 

@@ -10,12 +10,13 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-from gateway.hub.history import journal, scans
 from gateway.hub.history.arrays import Array, Runs, np, transformed
 from gateway.hub.history.columns import Columns
+from gateway.hub.history.intake import journal
+from gateway.hub.history.intake.loading import read_calibration
 from gateway.hub.history.layout import Span
-from gateway.hub.history.loading import read_calibration
-from gateway.hub.history.views import SENT_UNIT
+from gateway.hub.history.tables import scans
+from gateway.hub.history.tables.views import SENT_UNIT
 from gateway.hub.series.calibration import Calibration
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Value

@@ -17,13 +17,13 @@ from typing import NamedTuple
 from structlog.typing import FilteringBoundLogger
 
 from gateway.errors import OverLimit
-from gateway.hub.history import scans
 from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, END_OF_TIME, FINEST, HOUR, SCALE, Span
-from gateway.hub.history.packer import READERS, Packer
-from gateway.hub.history.rewriting import Change, Rewrite
-from gateway.hub.history.rollups import Bucket
+from gateway.hub.history.tables import scans
+from gateway.hub.history.tables.rewriting import Change, Rewrite
+from gateway.hub.history.tables.rollups import Bucket
+from gateway.hub.history.upkeep.packer import READERS, Packer
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.units import conversion
 from gateway.storage import Database, Statement

@@ -18,15 +18,15 @@ from itertools import chain, islice
 import msgspec
 from structlog.typing import FilteringBoundLogger
 
-from gateway.hub.history import scans
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
-from gateway.hub.history.journal import Journal, Snapshot, Tails
+from gateway.hub.history.intake.journal import Journal, Snapshot, Tails
 from gateway.hub.history.layout import DAY, END_OF_TIME, HOUR, Span
-from gateway.hub.history.rewriting import Rewrite, insert_chunks
-from gateway.hub.history.rollups import add_to, summarise
-from gateway.hub.history.schema import FIRST_JOURNAL_ID, MAX_SERIAL
-from gateway.hub.history.views import chunks_between
+from gateway.hub.history.tables import scans
+from gateway.hub.history.tables.rewriting import Rewrite, insert_chunks
+from gateway.hub.history.tables.rollups import add_to, summarise
+from gateway.hub.history.tables.schema import FIRST_JOURNAL_ID, MAX_SERIAL
+from gateway.hub.history.tables.views import chunks_between
 from gateway.limits import MIB
 from gateway.storage import Database, Readers, Statement, StorageError
 from gateway.storage.salvage import is_being_filled

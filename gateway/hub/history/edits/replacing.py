@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gateway.hub.history import outages, scans
 from gateway.hub.history.arrays import np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import END_OF_TIME, Span
-from gateway.hub.history.rewriting import Rewrite
+from gateway.hub.history.tables import outages, scans
+from gateway.hub.history.tables.rewriting import Rewrite
 from gateway.hub.history.timelines import Held, Timeline
 from gateway.hub.series.readings import Value
 from gateway.storage import Statement

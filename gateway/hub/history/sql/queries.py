@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gateway.errors import BadRequest, GatewayError, OverLimit, Unavailable
-from gateway.hub.history import query_worker, views
+from gateway.hub.history.sql import query_worker
+from gateway.hub.history.tables import views
 from gateway.limits import MIB, Limits
 from gateway.storage import DamagedFile, StorageError
 from gateway.storage.connections import ReadableFile

@@ -1,6 +1,6 @@
 """How readings are made consistent again, after rows were lost from a damaged file."""
 
-from gateway.hub.history.schema import FILL_POSITIONS, MOVE_RECENT_POINTS, RECENT_POINTS
+from gateway.hub.history.tables.schema import FILL_POSITIONS, MOVE_RECENT_POINTS, RECENT_POINTS
 from gateway.storage import Bulk, Repair
 
 # The file may be of format 1. A reading says whether its unit has been converted. A sealed bucket does not,

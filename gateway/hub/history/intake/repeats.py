@@ -11,10 +11,10 @@ import msgspec
 from gateway.hub.history import chunks
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
-from gateway.hub.history.journal import Snapshot
+from gateway.hub.history.intake.journal import Snapshot
 from gateway.hub.history.layout import DAY, FINEST
-from gateway.hub.history.scans import POINT_COLUMNS
-from gateway.hub.history.views import chunks_between
+from gateway.hub.history.tables.scans import POINT_COLUMNS
+from gateway.hub.history.tables.views import chunks_between
 from gateway.hub.series.catalog import Series
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.records import Imported

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from gateway.hub.history import views
 from gateway.hub.history.columns import in_series_unit
 from gateway.hub.history.layout import FINEST
-from gateway.hub.history.views import chunks_between
+from gateway.hub.history.tables import views
+from gateway.hub.history.tables.views import chunks_between
 from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import CLOCK_SLACK_MS, Catalog, Sensor, Series, Value
 from gateway.hub.series.units import conversion

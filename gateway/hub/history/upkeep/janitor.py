@@ -11,14 +11,15 @@ from functools import partial
 from structlog.typing import FilteringBoundLogger
 
 from gateway.agents.clock.steady_date import StoredDate
-from gateway.hub.history import ageing, scans, sealed
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, FINEST, HOUR, Span
-from gateway.hub.history.packer import READERS, Packer
-from gateway.hub.history.rewriting import Rewrite
-from gateway.hub.history.rollups import add_to, summarise_for_sealing
-from gateway.hub.history.scans import Rows
-from gateway.hub.history.views import chunks_between
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rewriting import Rewrite
+from gateway.hub.history.tables.rollups import add_to, summarise_for_sealing
+from gateway.hub.history.tables.scans import Rows
+from gateway.hub.history.tables.views import chunks_between
+from gateway.hub.history.upkeep import ageing
+from gateway.hub.history.upkeep.packer import READERS, Packer
 from gateway.hub.settings import Retention, RetentionRule
 from gateway.storage import Database, Statement, StorageError
 from gateway.storage.statements import as_json

@@ -12,12 +12,13 @@ from functools import partial
 import msgspec
 
 from gateway.errors import Unavailable
-from gateway.hub.history import loading, moves
-from gateway.hub.history.janitor import Janitor
+from gateway.hub.history.edits import moves
+from gateway.hub.history.edits.moves import Amount, Hidden, Move, Units
+from gateway.hub.history.intake import loading
+from gateway.hub.history.intake.store import ReadingStore
 from gateway.hub.history.layout import END_OF_TIME, Span
-from gateway.hub.history.moves import Amount, Hidden, Move, Units
-from gateway.hub.history.packer import READERS, Packer
-from gateway.hub.history.store import ReadingStore
+from gateway.hub.history.upkeep.janitor import Janitor
+from gateway.hub.history.upkeep.packer import READERS, Packer
 from gateway.hub.series.calibration import Linear
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.storage import Database, Migrations, Repair

@@ -14,8 +14,8 @@ from typing import Any
 from gateway.hub.history import chunks
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.layout import DAY, FINEST, SCALE, Span
-from gateway.hub.history.rollups import FIELDS, Bucket, add_to
-from gateway.hub.history.scans import IN_SPAN, fetch, is_within
+from gateway.hub.history.tables.rollups import FIELDS, Bucket, add_to
+from gateway.hub.history.tables.scans import IN_SPAN, fetch, is_within
 from gateway.storage import Statement
 from gateway.storage.statements import with_rows
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gateway.errors import BadRequest, NotFound, OverLimit
-from gateway.hub.history.charts import SeriesName
+from gateway.hub.history.reads.charts import SeriesName
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.tags import WantedTags, describe_tags
 

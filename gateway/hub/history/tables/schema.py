@@ -11,7 +11,8 @@ Readings with the same time are in order of arrival: first those in `chunks`, th
 `journal` by `id`. A series' chunks may share a millisecond at their ends, and otherwise do not overlap.
 """
 
-from gateway.hub.history import chunks, views
+from gateway.hub.history import chunks
+from gateway.hub.history.tables import views
 from gateway.storage import Migrations
 
 MAX_SERIAL = 2**31  # a larger one is random, and only keeps readings apart that could be taken for repeats

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from gateway.counters import Counters
 from gateway.hub.history.columns import LARGEST_INTEGER, Note
-from gateway.hub.history.journal import Journal
-from gateway.hub.history.loading import latest_unit, set_unit
-from gateway.hub.history.repeats import without_repeats
-from gateway.hub.history.schema import MAX_SERIAL
+from gateway.hub.history.intake.journal import Journal
+from gateway.hub.history.intake.loading import latest_unit, set_unit
+from gateway.hub.history.intake.repeats import without_repeats
+from gateway.hub.history.tables.schema import MAX_SERIAL
 from gateway.hub.series.calibration import UNCALIBRATED, Calibration
 from gateway.hub.series.catalog import Catalog, Series
 from gateway.hub.series.readings import Reading, Value

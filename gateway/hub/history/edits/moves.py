@@ -12,12 +12,13 @@ from typing import NamedTuple, Self
 import msgspec
 from msgspec import Struct
 
-from gateway.hub.history import chunks, scans, sealed
+from gateway.hub.history import chunks
 from gateway.hub.history.arrays import np, transformed
 from gateway.hub.history.columns import Columns, Tail
 from gateway.hub.history.layout import END_OF_TIME, FINEST, SCALE, Span
-from gateway.hub.history.rewriting import Rewrite, insert_chunks
-from gateway.hub.history.rollups import Bucket, add_to
+from gateway.hub.history.tables import scans, sealed
+from gateway.hub.history.tables.rewriting import Rewrite, insert_chunks
+from gateway.hub.history.tables.rollups import Bucket, add_to
 from gateway.hub.series.calibration import UNCHANGED, Calibration, Linear
 from gateway.hub.series.catalog import Series
 from gateway.hub.series.units import linear_conversion

@@ -1,0 +1,7 @@
+"""Background work on stored readings. Each step is one commit, made under `Packer.lock`.
+
+packer    when to pack the journal, and in which steps
+janitor   removing what is deleted or old
+ageing    which readings are old
+upgrade   going over a series once, after format 1 or a salvage
+"""

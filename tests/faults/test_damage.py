@@ -272,11 +272,21 @@ async def test_a_long_history_is_copied_while_the_hub_serves_and_across_a_crash(
     assert server.http("/damage", token)[1]["damage"][0]["isCopying"] and len(values(server)) < 60_000
     incomplete = run_gateway("backup", server.folder / "backup.zip", "--data", server.data)
     assert incomplete.returncode == 1 and "still being copied" in incomplete.stderr
+    # These would take a part of the history for all of it: and double the rest, miss its secrets, or skip it.
+    old = [{"sensorId": "s3", "metric": "value", "value": 35_000, "ts": start + 3_500_000}]
+    server.call(token, "setFormula", "copy", "value", "x", {"x": {"sensorId": "s3"}})
+    for method, *arguments in (("importReadings", old), ("deleteSecrets",)):
+        status, answer = call(server, token, method, *arguments)
+        assert status == 503 and "still being copied" in str(answer), answer
     server.kill()
     server.start()
     (server.folder / "go-on").touch()
     await eventually(lambda: server.events("history_copied"))
     wait_for_upgrade(server)
+    await eventually(lambda: not server.call(token, "listFormulas")[0]["recomputing"])
+    copied = server.rows("SELECT value FROM readings WHERE sensor_id = 'copy' ORDER BY ts")
+    assert copied == [(n,) for n in range(30_000, 40_000)]
+    server.call(token, "deleteFormula", "copy", "value")
     assert values(server) == [*range(60_000), -1] and server.rows(rollups) == before
     latest = {s["sensorId"]: s["metrics"]["value"]["value"] for s in server.call(token, "listSensors")}
     assert latest == {"new": -1} | {f"s{n}": n * 10_000 + 9_999 for n in range(6)}

@@ -69,6 +69,8 @@ class Recomputer:
             started, (least, most) = perf_counter(), _PAUSE_SECONDS
             for formula in list(self.live.formulas.values()):
                 try:
+                    if formula.dirty:
+                        await self._history.janitor.finish_upgrade()
                     while formula.dirty and await self.step(formula):
                         pass
                 except Exception as error:  # it is still dirty, and the others go on
@@ -81,7 +83,7 @@ class Recomputer:
     async def step(self, formula: Formula) -> bool:
         """Says whether there is more of what was dirty when it began."""
         async with self._stepping:
-            if not formula.dirty or not self._is_current(formula):
+            if not (await self._history.is_ready() and formula.dirty and self._is_current(formula)):
                 return False
             formula.in_hand, formula.dirty = formula.dirty, {}
             try:

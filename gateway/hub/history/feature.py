@@ -96,6 +96,10 @@ class History(Feature):
         except NotFound as error:
             raise NotFound(f"{error}: listSensors gives each id and its metrics") from None
 
+    async def is_ready(self) -> bool:
+        """False during a salvage or an upgrade. What is worked out from history then must not be stored."""
+        return not (await self.packer.is_salvaging() or await self.janitor.is_upgrading())
+
     async def read_timelines(self, series: list[Series], use: Callable[[list[Timeline]], T]) -> T:
         """`use` runs on another thread, and sees every reading that has been acknowledged."""
         await self._database.catch_up()
@@ -140,6 +144,7 @@ class History(Feature):
 
     async def find_new(self, readings: list[Reading]) -> tuple[list[Reading], Imported]:
         """Those of an import that the hub does not hold yet."""
+        await self.packer.refuse_if_salvaging()
         await self.packer.keep_up()  # an import could outrun it, and under a command nothing else runs it
         await self._database.flush()
         find = self.catalog.find
@@ -148,6 +153,8 @@ class History(Feature):
         return await self._database.read(partial(find_new, readings, series, unpacked), _IMPORT_READERS)
 
     async def find_secrets(self, series: list[Series]) -> list[masking.Finding]:
+        await self.packer.refuse_if_salvaging()
+        await self.janitor.finish_upgrade()  # the rollups of format 1 have copies of the values
         await self.packer.pack_journal()
         return await masking.find_secrets(self._database, series)
 

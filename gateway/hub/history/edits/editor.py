@@ -11,7 +11,6 @@ from functools import partial
 
 import msgspec
 
-from gateway.errors import Unavailable
 from gateway.hub.history.edits import moves
 from gateway.hub.history.edits.moves import Amount, Hidden, Move, Units
 from gateway.hub.history.intake import loading
@@ -66,11 +65,8 @@ class Editor:
     @asynccontextmanager
     async def editing(self) -> AsyncIterator[None]:
         """Within a `turn`. Its body must not wait, and so is one commit. Leaving it finishes the moves."""
-        if await self._packer.is_salvaging():
-            raise Unavailable("History is still being copied from a damaged file. Try again later.")
-        query = "SELECT 1 FROM gateway_series_to_upgrade"
-        if await self._database.read(lambda file: file.execute(query).fetchone(), READERS):
-            await self._janitor.tidy()
+        await self._packer.refuse_if_salvaging()
+        await self._janitor.finish_upgrade()
         async with self._packer.with_journal_packed():
             self._database.check_writable()
             self._store.write_now()

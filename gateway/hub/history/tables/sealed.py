@@ -66,6 +66,8 @@ def pack(days: Sequence[Span], file: sqlite3.Connection) -> list[Statement]:
     keys: list[tuple[int, int, str]] = []
     cells: list[tuple[int, int, Any]] = []
     for day in days:
+        if not days_to_pack(file, day):  # another task has packed it since it was chosen
+            continue
         buckets = read(file, day)
         if not all(math.isfinite((getattr(b, name) or 0) * SCALE * 2) for b in buckets for name in _SUMS):
             continue

@@ -26,7 +26,7 @@ from gateway.storage.statements import as_json
 from gateway.times import now_ms
 
 ROUND_SECONDS = 3600
-_RESUME_SECONDS = 60  # after sleep has cut a round short
+_RESUME_SECONDS = 60  # after sleep or a failure has cut a round short
 _DAYS_PER_COMMIT = 20
 
 _ROLLUPS = (*scans.SEALED, *(Rows(f"buckets WHERE width = {width} AND", "ts", 10) for width in (HOUR, DAY)))
@@ -59,13 +59,13 @@ class Janitor:
         self._upgrade = upgrade
         self._wanted = asyncio.Event()
         self._working = asyncio.Lock()
-        self._is_tidying = True
+        self._is_unfinished = True
         self._unused_rules: list[RetentionRule] = []
         self._packed_sealed_on = 0  # the day
 
     @property
     def seconds_to_next_round(self) -> float:
-        if self._is_tidying or self._wanted.is_set():
+        if self._is_unfinished or self._wanted.is_set():
             return _RESUME_SECONDS
         return ROUND_SECONDS if self._retention.deletes else math.inf
 
@@ -84,16 +84,26 @@ class Janitor:
             return  # the hub starts again when that is done
         while True:
             self._wanted.clear()
-            self._is_tidying = True
+            self._is_unfinished = True
             try:
                 if await self.tidy():
                     for rule in self._unused_rules:  # it may be a typo, in a rule that was to keep something
                         log.warning("retention_rule_unused", sensor=rule.sensor, metric=rule.metric)
-            except (StorageError, sqlite3.Error) as error:
-                log.error("tidying_failed", error=str(error))
-            self._is_tidying = False
+                self._is_unfinished = False
+            except Exception as error:
+                is_expected = isinstance(error, StorageError | sqlite3.Error)
+                log.error("tidying_failed", error=str(error), exc_info=not is_expected)
+            pause = _RESUME_SECONDS if self._is_unfinished else ROUND_SECONDS
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), ROUND_SECONDS)
+                await asyncio.wait_for(self._wanted.wait(), pause)
+
+    async def is_upgrading(self) -> bool:
+        """Then a series may still be in mixed units, and have rollups of format 1."""
+        return bool(await self._rows("SELECT 1 FROM gateway_series_to_upgrade LIMIT 1"))
+
+    async def finish_upgrade(self) -> None:
+        if await self.is_upgrading():
+            await self.tidy()
 
     async def tidy(self) -> bool:
         """Says whether it removed anything."""

@@ -18,6 +18,7 @@ from itertools import chain, islice
 import msgspec
 from structlog.typing import FilteringBoundLogger
 
+from gateway.errors import Unavailable
 from gateway.hub.history.arrays import Array, Runs, np
 from gateway.hub.history.columns import Columns
 from gateway.hub.history.intake.journal import Journal, Snapshot, Tails
@@ -135,6 +136,11 @@ class Packer:
         if self._may_be_salvaging:
             self._may_be_salvaging = await asyncio.to_thread(is_being_filled, self._database.path)
         return self._may_be_salvaging
+
+    async def refuse_if_salvaging(self) -> None:
+        """For work that would take a part of the history for all of it."""
+        if await self.is_salvaging():
+            raise Unavailable("History is still being copied from a damaged file. Try again later.")
 
     async def rewrite(self, plan: Callable[[sqlite3.Connection], list[Statement]]) -> None:
         """Make one commit of the statements that `plan` works out from the file."""

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 
 from gateway.hub.history.layout import END_OF_TIME
-from gateway.hub.history.upkeep import packer
+from gateway.hub.history.upkeep import packer, placing
 from gateway.hub.series.readings import Reading
 from tests.faults.backfill import EXPIRING, PROGRESS, Backfill
 from tests.support.history import open_history
@@ -40,7 +40,7 @@ async def test_a_crash_after_any_commit_of_packing_or_retention_loses_and_double
     tmp_path, monkeypatch
 ):
     monkeypatch.setattr(packer, "_STEP_READINGS", 600)
-    monkeypatch.setattr(packer, "LOOSE_TO_JOIN", 20)
+    monkeypatch.setattr(placing, "LOOSE_TO_JOIN", 20)
     path, backfill, crashes = tmp_path / "hub.db", Backfill(random.Random(0), batches_late=6), []
 
     def keep_copy(_seconds):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gateway.hub.history.upkeep import packer
+from gateway.hub.history.upkeep import packer, placing
 from gateway.hub.ingest import calls
 from gateway.testing import packets
 from gateway.testing.waiting import eventually
@@ -21,7 +21,7 @@ def _in_either_table(request, monkeypatch):
     if request.param != "journal":
         monkeypatch.setattr(packer, "ROUND_READINGS", (1, 1))
     if request.param == "chunks":
-        monkeypatch.setattr(packer, "LEAST_FOR_A_CHUNK", 1)
+        monkeypatch.setattr(placing, "LEAST_FOR_A_CHUNK", 1)
 
 
 async def metrics(gateway, sensor_id):

@@ -17,10 +17,10 @@ from gateway.hub.history.intake.store import ReadingStore
 from gateway.hub.history.layout import Span
 from gateway.hub.history.reads.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.reads.selection import MAX_SERIES, SeriesChoice, select_series
+from gateway.hub.history.reads.subjects import as_subject, series_read_for
 from gateway.hub.history.sql.queries import Query
 from gateway.hub.history.tables import outages, salvaging, schema, series_settings
-from gateway.hub.history.timelines import Subject, Timeline
-from gateway.hub.history.timelines.replacements import Replacement
+from gateway.hub.history.timelines import Timeline
 from gateway.hub.history.upkeep import ageing
 from gateway.hub.history.upkeep.janitor import Janitor
 from gateway.hub.history.upkeep.packer import READERS, Packer
@@ -62,7 +62,7 @@ class History(Feature):
         self.outages = outages.Outages(database)
         self.store = ReadingStore(database, self.catalog, agent.get_counters())
         self.packer = Packer(database, self.store.journal)
-        self.store.on_write = self.packer.check
+        self.store.on_write = self.packer.wake_if_due
         self.upgrade = Upgrade(database, self.packer, agent.log)
         retention = agent.settings.retention.for_hub(agent.name)
         self.janitor = Janitor(database, self.packer, retention, agent.steady_date, self.upgrade.run)
@@ -103,8 +103,8 @@ class History(Feature):
     async def read_timelines(self, series: list[Series], use: Callable[[list[Timeline]], T]) -> T:
         """`use` runs on another thread, and sees every reading that has been acknowledged."""
         await self._database.catch_up()
-        subjects, now = [self._as_subject(each) for each in series], now_ms()
-        unpacked = self.store.journal.snapshot({id for s in subjects for id in (s.id, *s.siblings)})
+        subjects, now = [as_subject(each, self.settings) for each in series], now_ms()
+        unpacked = self.store.journal.snapshot(series_read_for(subjects))
 
         def read(file: sqlite3.Connection) -> T:
             file.execute("BEGIN")
@@ -123,10 +123,11 @@ class History(Feature):
         Gives None, and does nothing, if the series is deleted or renamed meanwhile.
         """
         async with self.packer.lock:
-            own, subjects = self._as_subject(series), [self._as_subject(each) for each in inputs]
-            unpacked = await self.packer.pack_tail(
-                own.id, {id for s in subjects for id in (s.id, *s.siblings)}
+            own, subjects = (
+                as_subject(series, self.settings),
+                [as_subject(each, self.settings) for each in inputs],
             )
+            unpacked = await self.packer.pack_tail(own.id, series_read_for(subjects))
             now = max(now_ms(), *(each.newest_ts for each in inputs)) + 1
 
             def plan(file: sqlite3.Connection) -> replacing.Replaced:
@@ -214,29 +215,3 @@ class History(Feature):
         """
         await self._database.catch_up()
         return await self._database.run_read(partial(Query, sql, self._agent.limits), _QUERY_READERS)
-
-    def _as_subject(self, series: Series) -> Subject:
-        sensor, seconds = (
-            series.sensor,
-            None if series.is_computed else series.sensor.state.get("silentAfter"),
-        )
-        return Subject(
-            series.id,
-            sensor.id,
-            series.metric,
-            series.shown_unit,
-            kind=self.settings.get(series, "kind") or self.settings.get(series, "declared_kind"),
-            newest_ts=series.newest_ts,
-            silent_after=round(seconds * 1000) if seconds else None,
-            siblings=tuple(
-                each.id for each in sensor.series.values() if each is not series and not each.is_computed
-            )
-            if seconds
-            else (),
-            measured_unit=series.measured_unit,
-            calibration=series.calibration,
-            replacements=tuple(
-                Replacement(*each) for each in self.settings.get(series, "replacements") or ()
-            ),
-            is_computed=series.is_computed,
-        )

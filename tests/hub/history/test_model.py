@@ -21,7 +21,7 @@ from gateway.hub.history.reads.charts import read_history
 from gateway.hub.history.reads.exports import Pages
 from gateway.hub.history.tables import scans, sealed
 from gateway.hub.history.tables.rollups import FIELDS, Bucket
-from gateway.hub.history.upkeep import packer
+from gateway.hub.history.upkeep import placing
 from gateway.hub.series.calibration import UNCHANGED
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
@@ -54,9 +54,9 @@ ranges = st.tuples(times | st.just(START), times | st.just(END), st.sampled_from
 @pytest.fixture(autouse=True, scope="module")
 def _small_chunks_and_pages():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packer, "LEAST_FOR_A_CHUNK", 2)
-        patch.setattr(packer, "LEAST_FOR_A_FULL_CHUNK", 5)
-        patch.setattr(packer, "LOOSE_TO_JOIN", 2)
+        patch.setattr(placing, "LEAST_FOR_A_CHUNK", 2)
+        patch.setattr(placing, "LEAST_FOR_A_FULL_CHUNK", 5)
+        patch.setattr(placing, "LOOSE_TO_JOIN", 2)
         patch.setattr(rows, "MAX_READINGS", 3)
         patch.setattr(scans, "PAGE_READINGS", 300)
         yield

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from gateway.hub.history.layout import DAY, END_OF_TIME, Span
 from gateway.hub.history.reads.charts import read_history
 from gateway.hub.history.reads.exports import Pages
-from gateway.hub.history.upkeep import packer
+from gateway.hub.history.upkeep import placing
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
 from tests.support.history import BareHistory, open_history
@@ -83,7 +83,7 @@ def test_every_value_type_time_unit_and_order_comes_back(table, steps):
     for gap, value, unit in steps:
         sent.append((ts := ts + gap, value, None if isinstance(value, str) else unit))
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packer, "LEAST_FOR_A_CHUNK", 1 if table == "chunks" else 10**6)
+        patch.setattr(placing, "LEAST_FOR_A_CHUNK", 1 if table == "chunks" else 10**6)
         path = Path(folder, "hub.db")
         latest = asyncio.run(store_packed(path, sent))
         with closing(sqlite3.connect(path)) as file:

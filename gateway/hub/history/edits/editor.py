@@ -74,12 +74,12 @@ class Editor:
         await self._finish_moves()
 
     async def finish(self) -> None:
-        """What a crash, sleep or a failing disk has cut short."""
+        """Finish the moves that a crash, sleep or a failing disk has cut short."""
         async with self._lock:
             await self._finish_moves()
 
     async def wait_for_move(self, seconds: float) -> None:
-        """Until one is noted, since whoever asked for it may not stay to finish it."""
+        """Wait until a move is noted, since whoever asked for it may not stay to finish it."""
         self._noted.clear()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._noted.wait(), seconds)

@@ -21,7 +21,6 @@ from gateway.storage import Database, Readers, Statement
 
 _SERIES_PER_READ = 250
 _READERS = Readers("searches for secrets", threads=1)
-_ALL_TABLES = scans.READINGS + scans.SEALED
 
 _HAS_TEXT = f"SELECT 1 FROM buckets WHERE series = ? AND width = {DAY} AND text NOTNULL LIMIT 1"
 _LAST_CHUNKS = "c.rowid IN (SELECT rowid FROM chunks WHERE series = :series ORDER BY last_ts DESC LIMIT 4)"
@@ -79,7 +78,7 @@ def _suspects(series: Series, file: sqlite3.Connection) -> Counter[Value] | None
         return None
     found, waiting = Counter[Value](), deque([Span(series.id)])
     while waiting:
-        (span,) = scans.next_page(waiting, _ALL_TABLES, file)
+        (span,) = scans.next_page(waiting, scans.READINGS_AND_SEALED, file)
         readings = scans.read(file, [span])
         found.update((readings if is_hinted else readings[np.isnan(readings.numbers())]).values())
         # Where retention has taken the readings, the rollups still have some of their values.
@@ -116,7 +115,7 @@ def _judge(many: Iterable[Series], file: sqlite3.Connection) -> list[Finding]:
 
 
 def _mask_page(waiting: deque[Span], mask: _Mask, file: sqlite3.Connection) -> list[Statement]:
-    rewrite = Rewrite(file, scans.next_page(waiting, _ALL_TABLES, file))
+    rewrite = Rewrite(file, scans.next_page(waiting, scans.READINGS_AND_SEALED, file))
     readings, (span,) = rewrite.readings, rewrite.spans
     masked = {index: text for index, value in enumerate(readings.values()) if (text := mask(value))}
     if not masked and not any(mask(value) for b in sealed.read(file, span) for value in _values_in(b)):
@@ -133,7 +132,7 @@ def _mask_bucket(mask: _Mask, bucket: Bucket) -> Bucket:
     if not (secrets := [value for value in _values_in(bucket) if mask(value)]):
         return bucket
     text = mask(bucket.text or secrets[0]) or bucket.text
-    numbers = bucket[2:6] if all(isinstance(secret, str) for secret in secrets) else Bucket(0, 0)[2:6]
-    return Bucket._make(
-        (*bucket[:2], *numbers, text, bucket.text_order or bucket.ts * 1000, *Bucket(0, 0)[8:])
-    )
+    masked = Bucket(bucket.series, bucket.ts, text=text, text_order=bucket.text_order or bucket.ts * 1000)
+    if all(isinstance(secret, str) for secret in secrets):
+        return masked._replace(count=bucket.count, min=bucket.min, max=bucket.max, total=bucket.total)
+    return masked

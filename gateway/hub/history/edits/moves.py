@@ -25,7 +25,6 @@ from gateway.hub.series.units import linear_conversion
 from gateway.storage import Statement
 from gateway.storage.statements import as_json
 
-_TABLES = scans.READINGS + scans.SEALED
 _IN_WHOLE_CHUNKS = f"""
     SELECT ifnull(sum(count), 0) FROM {scans.CHUNKS_IN_SPAN} AND first_ts >= ?2 AND last_ts < ?3
 """
@@ -104,7 +103,7 @@ def count(file: sqlite3.Connection, span: Span, tail: Tail) -> Amount:
 
 def take_out(move: Move, series: int, file: sqlite3.Connection) -> Step:
     left = Span(series, max(move.start // FINEST * FINEST, move.done_to), move.end)
-    rewrite = Rewrite(file, scans.next_page(deque([left]), _TABLES, file))
+    rewrite = Rewrite(file, scans.next_page(deque([left]), scans.READINGS_AND_SEALED, file))
     readings, (span,) = rewrite.readings, rewrite.spans
     is_taken, buckets = readings.ts >= move.start, sealed.read(file, span)
     taken_buckets = [b._replace(series=move.hidden.id) for b in buckets if _lies_in(b, move.start, move.end)]
@@ -120,12 +119,14 @@ def take_out(move: Move, series: int, file: sqlite3.Connection) -> Step:
 
 def put_in(move: Move, series: int, first_unit: str | None, file: sqlite3.Connection) -> Step:
     """What the series has already is not doubled. Within a millisecond, what is put in comes first."""
-    (page,) = scans.next_page(deque([Span(move.hidden.id, move.done_to)]), _TABLES, file)
+    (page,) = scans.next_page(deque([Span(move.hidden.id, move.done_to)]), scans.READINGS_AND_SEALED, file)
     readings, buckets = scans.read(file, [page]), sealed.read(file, page)
     if not (times := [*readings.ts[:1].tolist(), *readings.ts[-1:].tolist(), *(b.ts for b in buckets)]):
         return Step([], page.end)
     whole = Span(series, min(times), max(times) + 1)
-    rewrite = Rewrite(file, scans.next_page(deque([whole]), _TABLES, file))  # it may have far more there
+    rewrite = Rewrite(
+        file, scans.next_page(deque([whole]), scans.READINGS_AND_SEALED, file)
+    )  # it may have far more there
     (span,) = rewrite.spans
 
     readings = readings[readings.ts < span.end]
@@ -135,11 +136,11 @@ def put_in(move: Move, series: int, first_unit: str | None, file: sqlite3.Connec
     _fit_units(readings, move.hidden.units, first_unit, convert)
 
     own_buckets = sealed.read(file, span)
-    gist = attrgetter("ts", "count", "min", "max", "text", "first_at", "last_at")
-    known = set(map(gist, own_buckets))
+    fingerprint = attrgetter("ts", "count", "min", "max", "text", "first_at", "last_at")
+    known = set(map(fingerprint, own_buckets))
     statements = rewrite.replace(
         Columns.in_order(_without_repeats(readings, rewrite.readings), rewrite.readings),
-        [bucket for bucket in buckets if gist(bucket) not in known] + own_buckets,
+        [bucket for bucket in buckets if fingerprint(bucket) not in known] + own_buckets,
     )
     return Step(statements, page.end if span.end == whole.end else span.end)
 

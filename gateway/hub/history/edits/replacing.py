@@ -31,7 +31,7 @@ Compute = Callable[[Sequence[Held], int, int], Replacement]
 
 def step_end(timelines: Sequence[Timeline], start: int, end: int) -> int:
     """Up to which all of them together have about a page of readings."""
-    tables = [rows._replace(weight=rows.weight * len(timelines)) for rows in scans.READINGS + scans.SEALED]
+    tables = [rows._replace(weight=rows.weight * len(timelines)) for rows in scans.READINGS_AND_SEALED]
     for timeline in timelines:
         (page,) = scans.next_page(deque([Span(timeline.subject.id, start, end)]), tables, timeline.file)
         end = page.end

@@ -36,7 +36,7 @@ class Snapshot(NamedTuple):
     parts: list[Tails]
 
     def beside(self, file: sqlite3.Connection) -> dict[int, Tail]:
-        """Those that the file has not packed since. Read the rest in the same transaction."""
+        """The tails that the file has not packed since. Read the rest in the same transaction."""
         if not (ids := list({series for part in self.parts for series in part.by_series})):
             return {}
         query = "SELECT id, packed_to FROM series WHERE id IN (SELECT value FROM json_each(?))"
@@ -58,7 +58,7 @@ class Journal:
         self.has_notes = False
         self.frozen: Tails | None = None  # the earlier tails, while they are being packed
         self.taken: Tails | None = None  # the same of one series, which is packed out of turn
-        self.count = 0  # of the rows written since then
+        self.count = 0  # of the rows written since the last `freeze`
         self.deleted_to, self.last_id = database.peek(self._load)
 
     def write(self) -> None:
@@ -78,7 +78,9 @@ class Journal:
     def snapshot(self, series: Collection[int]) -> Snapshot:
         parts = [part for part in (self.frozen, self.taken) if part]
         parts.append(Tails(self.last_id + len(self.cells) // 4, self.tails))
-        return Snapshot([Tails(last, {id: all[id][:] for id in series if id in all}) for last, all in parts])
+        return Snapshot(
+            [Tails(last, {id: tails[id][:] for id in series if id in tails}) for last, tails in parts]
+        )
 
     def freeze(self) -> Tails:
         """New readings start new tails."""

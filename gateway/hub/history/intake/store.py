@@ -33,7 +33,7 @@ class ReadingStore:
         rows = database.sql("SELECT seq FROM sqlite_sequence WHERE name = 'series'")
         self._last_series_id: int = rows[0]["seq"] if rows else 0
         self._possible_repeats: list[Reading] = []
-        self._is_due = False
+        self._will_write = False  # `_write` is set to run as the commit begins
 
     def create_series(self, sensor_id: str, metric: str, unit: str | None) -> Series:
         self._last_series_id += 1
@@ -58,15 +58,15 @@ class ReadingStore:
 
     def write_now(self) -> None:
         """What would otherwise reach the journal only as the commit begins."""
-        if self._is_due:
+        if self._will_write:
             self._write()
 
     def add(self, readings: Sequence[Reading], now: int, may_repeat: bool = True) -> None:
         """Put readings into the next commit. Each is left with its value and unit as they are shown."""
-        if not self._is_due:
+        if not self._will_write:
             if not readings:
                 return
-            self._is_due = True
+            self._will_write = True
             self._database.before_commit(self._write)
 
         cells, tails = self.journal.cells, self.journal.tails
@@ -154,7 +154,7 @@ class ReadingStore:
             except Exception:  # the batch must not be lost, and a double does less harm
                 log.exception("checking_for_repeats_failed", file=self._database.path.name)
             self.add(readings, 0, may_repeat=False)
-        self._is_due = False
+        self._will_write = False
         self.journal.write()
         self.on_write()
 

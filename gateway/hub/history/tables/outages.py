@@ -21,9 +21,8 @@ _OPEN = f"sensor_id = :sensor AND metric = :metric AND end = {END_OF_TIME}"
 class Outages:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.on_change: list[
-            Callable[[str], None]
-        ] = []  # each is told of a whole sensor that goes or returns
+        # Each is told of a whole sensor that goes or returns.
+        self.on_change: list[Callable[[str], None]] = []
 
     def begin(self, sensor_id: str, now: int, metric: str = "") -> None:
         """One that has begun goes on."""

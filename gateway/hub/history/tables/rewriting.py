@@ -46,7 +46,7 @@ def insert_chunks(readings: Columns, *, is_loose: bool = False) -> list[Statemen
 
 
 class Rewrite:
-    """Of at most one span for each series. The group of a reading is the index of its span."""
+    """A rewrite of at most one span for each series. The group of a reading is the index of its span."""
 
     def __init__(self, file: sqlite3.Connection, spans: Sequence[Span]) -> None:
         self._file = file
@@ -60,7 +60,7 @@ class Rewrite:
         self.readings = Columns.in_order(packed[is_within], points)
 
     def repack(self, readings: Columns) -> list[Statement]:
-        """These take the place of the spans' own."""
+        """Put these readings in place of the spans' own. The rollups are left as they are."""
         return [
             (
                 "DELETE FROM chunks WHERE rowid IN (SELECT value FROM json_each(?))",
@@ -78,7 +78,7 @@ class Rewrite:
         )
 
     def mend_hours(self) -> list[Statement]:
-        """Those that late readings have left without an account of how their values went."""
+        """Sum again the hours whose `first_at` and later fields a late reading has cleared."""
         hours = [span.widened_to(HOUR) for span in self.spans]
         query = f"SELECT ?4 FROM {_HOURS} AND first_at IS NULL LIMIT 1"
         return self.sum_again(self.readings, {g: hours[g] for (g,) in scans.fetch(self._file, query, hours)})
@@ -89,9 +89,10 @@ class Rewrite:
         hours: dict[int, Span],
         changes: Mapping[int, Change] | None = None,
     ) -> list[Statement]:
-        """Some whole hours of each of these groups. One that has changed says how its sealed buckets do.
+        """Sum the given `hours` of each group again, and their days. `readings` stand in for the spans' own.
 
-        Otherwise a rollup that counts more than its parts is right: it remembers what damage has lost.
+        A group whose values have changed must be in `changes`, which gives its new sealed buckets.
+        In any other, a rollup that counts more than its parts is kept: it remembers what damage has lost.
         """
         inside = defaultdict(list)
         for bucket in summarise(readings, HOUR) if hours else ():

@@ -15,6 +15,7 @@ from gateway.hub.history.tables.views import chunks_between
 PAGE_READINGS = 50_000
 _SPANS_PER_PAGE = 200
 
+LOOSE_CHUNKS = "chunks INDEXED BY loose_chunks WHERE is_loose"
 POINT_COLUMNS = f"ts, p.value, unit, converted, iif(serial < {MAX_SERIAL}, serial, 0)"
 # These take a span as ?1, ?2 and ?3, and the number of its group as ?4.
 IN_SPAN = "series = ?1 AND ts >= ?2 AND ts < ?3"
@@ -26,8 +27,8 @@ _CHUNKS = f"SELECT ?4, {chunks.COLUMNS} FROM {CHUNKS_IN_SPAN} ORDER BY last_ts, 
 class Rows(NamedTuple):
     """The rows of one table that belong to a series, and what each costs, in packed readings."""
 
-    source: str
-    time: str
+    source: str  # SQL that a further condition can follow
+    time: str  # the column
     weight: int
 
     @property
@@ -37,6 +38,7 @@ class Rows(NamedTuple):
 
 READINGS = (Rows("chunks WHERE", "last_ts", chunks.MAX_READINGS), Rows("points WHERE", "ts", 5))
 SEALED = (Rows(f"buckets WHERE width = {FINEST} AND", "ts", 10), Rows("sealed_chunks WHERE", "day", 300))
+READINGS_AND_SEALED = READINGS + SEALED
 
 
 def next_page(waiting: deque[Span], tables: Sequence[Rows], file: sqlite3.Connection) -> list[Span]:

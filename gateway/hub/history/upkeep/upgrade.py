@@ -29,7 +29,7 @@ from gateway.hub.series.units import conversion
 from gateway.storage import Database, Statement
 
 _REPORT_SECONDS = 5
-_FAR = 10  # times as far from the known values
+_FAR = 10  # a mean that conversion would take this many times further from the known values is left alone
 
 _WAITING = f"""
     SELECT id, ifnull(done_to, {-END_OF_TIME}), (
@@ -94,9 +94,7 @@ class Upgrade:
         database = self._database
         async with self._packer.lock:
             await database.flush()
-            spans = await database.read(
-                partial(scans.next_page, waiting, scans.READINGS + scans.SEALED), READERS
-            )
+            spans = await database.read(partial(scans.next_page, waiting, scans.READINGS_AND_SEALED), READERS)
             step = await database.read(partial(_plan, spans, True), READERS)
             try:
                 if step.strays:
@@ -184,14 +182,14 @@ def _for_sealed(file: sqlite3.Connection, id: int, series: _Series) -> Callable[
     known = [convert(value) for unit, value in oldest if unit is None]
     low, high = min(known), max(known)
 
-    def strangeness(value: float) -> float:
+    def distance_from_known(value: float) -> float:
         return max(low - value, value - high, 0)
 
     def change(bucket: Bucket) -> Bucket:
         if bucket.min is None or bucket.max is None:
             return bucket
         mean = bucket.total / bucket.count * SCALE
-        if strangeness(convert(mean)) > _FAR * (strangeness(mean) + high - low):
+        if distance_from_known(convert(mean)) > _FAR * (distance_from_known(mean) + high - low):
             return bucket
         total = convert(mean) / SCALE * bucket.count
         return bucket._replace(min=convert(bucket.min), max=convert(bucket.max), total=total)

@@ -1,0 +1,33 @@
+"""Copying what a `Timeline` needs to know of a series, since it works on another thread."""
+
+from collections.abc import Iterable
+
+from gateway.hub.history.tables.series_settings import SeriesSettings
+from gateway.hub.history.timelines import Subject
+from gateway.hub.history.timelines.replacements import Replacement
+from gateway.hub.series.catalog import Series
+
+
+def as_subject(series: Series, settings: SeriesSettings) -> Subject:
+    sensor = series.sensor
+    silent_after = None if series.is_computed else sensor.state.get("silentAfter")
+    # A reading of any of its metrics shows that the sensor was not silent.
+    siblings = sensor.series.values() if silent_after else ()
+    return Subject(
+        series.id,
+        sensor.id,
+        series.metric,
+        series.shown_unit,
+        kind=settings.get(series, "kind") or settings.get(series, "declared_kind"),
+        newest_ts=series.newest_ts,
+        silent_after=round(silent_after * 1000) if silent_after else None,
+        siblings=tuple(each.id for each in siblings if each is not series and not each.is_computed),
+        measured_unit=series.measured_unit,
+        calibration=series.calibration,
+        replacements=tuple(Replacement(*each) for each in settings.get(series, "replacements") or ()),
+        is_computed=series.is_computed,
+    )
+
+
+def series_read_for(subjects: Iterable[Subject]) -> set[int]:
+    return {id for subject in subjects for id in (subject.id, *subject.siblings)}

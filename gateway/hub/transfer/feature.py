@@ -60,7 +60,6 @@ class Transfer(Feature):
         self._agent = agent
         self._history = history
         self._ingest = ingest
-        self._importing = asyncio.Lock()  # or two imports of one reading would both find it new
 
     async def on_request(self, request: web.Request) -> web.StreamResponse | None:
         if request.rel_url.raw_path.strip("/").split("/")[3:] != ["export"]:
@@ -78,7 +77,8 @@ class Transfer(Feature):
         """
         self._ingest.check_count(readings)
         checked = check_records(readings, now_ms(), "readings[{}]".format).readings()
-        async with self._importing:
+        # Or a reading would seem new that another import, an undo or a merge is about to store.
+        async with self._history.editor.turn():
             for reading in checked if (renamed := self._history.catalog.renamed) else ():
                 reading.sensor_id = renamed.get(reading.sensor_id, reading.sensor_id)
             new, outcome = await self._history.find_new(checked)

@@ -1,5 +1,7 @@
 """Deleting a range or a metric, and undoing it."""
 
+import asyncio
+
 import pytest
 
 from gateway.hub.history.layout import DAY, FINEST, HOUR
@@ -122,3 +124,22 @@ async def test_a_mistake_is_refused_with_its_cause(owner):
         await owner.call("deleteReadings", "a", "value", START, START)
     with pytest.raises(Exception, match="has no metric 'nope'"):
         await owner.call("deleteMetric", "a", "nope")
+
+
+async def test_importing_what_an_undo_is_bringing_back_doubles_nothing(owner, monkeypatch):
+    sent = [(START + n * 1000, n) for n in range(10)]
+    await owner.store("a", sent)
+    deletion = await owner.call("deleteReadings", "a", "value", START, START + 5000)
+    editor, imports = (await owner.history()).editor, []
+    take_step = editor._take_step
+
+    async def after_an_import(*arguments):
+        if not imports:
+            imports.append(asyncio.create_task(owner.store("a", sent)))
+            await asyncio.wait(imports, timeout=0.2)  # it may rightly wait for the undo
+        await take_step(*arguments)
+
+    monkeypatch.setattr(editor, "_take_step", after_an_import)
+    await owner.call("undoDeletion", deletion["id"])
+    await imports[0]
+    assert await owner.values("a") == list(range(10))

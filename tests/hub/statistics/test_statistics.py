@@ -1,7 +1,7 @@
 """The questions that an owner asks, through the hub's methods."""
 
 from datetime import datetime
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -105,6 +105,7 @@ async def test_a_motion_sensor_that_was_on_for_a_hundredth_of_a_week(gateway, re
         ([5727, 5728, 5500, 5501], 2),
         ([100, "unavailable", 102], 2),
         ([10, 20, 30, 5, 15], 35),
+        ([1000, 1010, 55000, 55010], 20),
     ],
     ids=str,
 )
@@ -112,6 +113,23 @@ async def test_a_counter_survives(gateway, report, values, increase):
     await report(hourly(values), "kWh")
     (answer,) = await gateway.call("getStatistics", METER, 0, MONDAY + DAY, "all")
     assert (answer["kind"], answer["unit"], answer["points"][0]["increase"]) == ("counter", "kWh", increase)
+
+
+@pytest.mark.parametrize(("level", "charges"), [(100, [2.75] * 16), (100, [0.4, 2.75, 1]), (5000, [11])])
+async def test_a_meter_that_is_mostly_idle_keeps_its_heavy_use(gateway, report, level, charges):
+    steps = [0.0001] * 100 + charges + [0.0001] * 100
+    await report(hourly(accumulate(steps, initial=level), step=15 * MINUTE), "kWh")
+    assert (await points(gateway, MONDAY, MONDAY + 3 * DAY))[0]["increase"] == pytest.approx(sum(steps))
+
+
+@pytest.mark.parametrize("level", [5000, 1])
+@pytest.mark.parametrize("exported", [0.2, 1.2])
+async def test_a_net_meter_runs_backwards(gateway, report, level, exported):
+    day = [0.15] * 34 + [-exported] * 30 + [0.15] * 32
+    await report(hourly(accumulate(day * 3, initial=level), step=15 * MINUTE), "kWh")
+    await gateway.call("setKind", "meter", "value", "counter")
+    days = await points(gateway, MONDAY, MONDAY + 3 * DAY, "day")
+    assert [each["increase"] for each in days] == pytest.approx([sum(day)] * 3)
 
 
 async def test_days_of_any_length_add_up_to_their_month(gateway, report):

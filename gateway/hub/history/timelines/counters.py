@@ -20,6 +20,12 @@ _SMALL_SHARE = 0.1  # of its level, for a step back
 # In usual growths: the most that is likely, and the most that is possible.
 _LIKELY = 10
 _POSSIBLE = 1_000
+_LEAST_LEAP = 0.01  # of its level: a new meter hardly starts so close to the old one
+_LIKE_ITS_NEIGHBOUR = 50  # a rise up to so many times the one beside it is part of a spell of heavy use
+
+_HOURS_BACKWARDS = 3  # in a row, which make it a net meter
+_NET_HOURS = 96  # on either side of those
+_MOST_BACKWARDS = 100  # in usual growths
 
 
 def growth(reader: SegmentReader, cuts: Array, replacements: Sequence[Replacement] = ()) -> Steps:
@@ -32,6 +38,8 @@ def growth(reader: SegmentReader, cuts: Array, replacements: Sequence[Replacemen
             np.diff(hours.end, prepend=hours.start[0])
         )
         is_usual = (grown > 0) & (np.append(hours.first[0], hours.last[:-1]) != 0)  # not the end of a glitch
+        if 3 <= len(known := np.sort(grown[is_usual])) <= 4:  # of so few, a leap would be the upper quartile
+            is_usual &= grown <= _POSSIBLE * known[-2]
         usual = upper_quartiles(np.where(is_usual, grown, np.nan), HOURS_AROUND, round_up=True)
         spread = hours.max - hours.min
         has_fall = (hours.falls > 0) & ~_is_small(spread, hours.max, usual)
@@ -47,7 +55,9 @@ def growth(reader: SegmentReader, cuts: Array, replacements: Sequence[Replacemen
         meters = Runs.of_equal(meter).slices()
         is_true = np.concatenate([_without_glitches(ts[run], values[run], usual[run]) for run in meters])
         ts, values, usual, meter = (array[is_true] for array in (ts, values, usual, meter))
-        return _spread_out(ts, _increases(ts, values, usual, np.diff(meter) > 0))
+        is_replaced = np.diff(meter) > 0
+        is_net = _is_net(hours, ts, values, usual) & ~is_replaced
+        return _spread_out(ts, _increases(ts, values, usual, is_replaced, is_net))
 
 
 def _readings_that_count(
@@ -125,20 +135,47 @@ def _without_glitches(ts: Array, values: Array, usual: Array) -> Array:
     return is_true
 
 
-def _increases(ts: Array, values: Array, usual: Array, is_replaced: Array) -> Array:
+def _is_net(hours: Segments, ts: Array, values: Array, usual: Array) -> Array:
+    """For each step, whether it is a net meter's, which runs backwards while power is exported."""
+    sinks = (np.diff(hours.hour) == 1) & (hours.max[1:] <= hours.last[:-1]) & (np.diff(hours.last) < 0)
+    sinks &= (hours.last[1:] == hours.min[1:]) & (hours.last[1:] != 0)
+    in_a_row = np.convolve(np.append(sinks, False), np.ones(_HOURS_BACKWARDS))[: len(sinks)]
+    backwards = hours.start[1:][in_a_row == _HOURS_BACKWARDS]
+    near = Steps.of_times(backwards - _NET_HOURS * HOUR, backwards + _NET_HOURS * HOUR)
+    steps, expected = np.diff(values), usual[1:] * _in_hours(np.diff(ts))
+    is_reset = (abs(values[1:]) < abs(values[:-1]) / 2) & (-steps > _LIKELY * expected)
+    return ~np.isnan(near.at(ts[1:])) & (steps < 0) & ~(-steps > _MOST_BACKWARDS * expected) & ~is_reset
+
+
+def _leaps(values: Array, expected: Array) -> Array:
+    """To a new meter's level. A car's charger, mostly idle, also grows far beyond the usual."""
+    steps = np.diff(values)
+    rises = np.flatnonzero(steps > 0)
+    padded, beside = np.pad(steps[rises], 1), np.zeros(len(steps))
+    beside[rises] = np.maximum(padded[:-2], padded[2:])
+    return (
+        (steps > _POSSIBLE * expected)
+        & (steps > _LEAST_LEAP * abs(values[:-1]))
+        & (steps > _LIKE_ITS_NEIGHBOUR * beside)
+    )
+
+
+def _increases(ts: Array, values: Array, usual: Array, is_replaced: Array, is_net: Array) -> Array:
     """From each reading to the next. A replacement that goes on from the same level is the same meter."""
     expected = usual[1:] * _in_hours(np.diff(ts))
-    has_fallen, has_leapt = _large_falls(values, usual), np.diff(values) > _POSSIBLE * expected
+    has_fallen, has_leapt = _large_falls(values, usual), _leaps(values, expected)
     steps, most = np.diff(values), np.fmax(_SMALL_SHARE * abs(values[:-1]), 2 * usual[1:])
     is_replaced = is_replaced & ~((steps >= 0) & (steps <= np.minimum(_LIKELY * expected, most)))
     has_fallen, has_leapt = has_fallen & ~is_replaced, has_leapt | is_replaced
     highest = values.copy()  # so far, so that making up for a small step back adds nothing
-    for run in Runs.split_after(has_fallen | has_leapt).slices():
+    for run in Runs.split_after(has_fallen | has_leapt | is_net).slices():
         np.maximum.accumulate(values[run], out=highest[run])
     # After a reset it has grown from zero. A new meter may start anywhere.
     after = values[1:]
     is_reset = has_fallen & (after >= 0) & (after <= values[:-1] / 2) & ~(after > _LIKELY * expected)
-    return np.select([is_reset, has_fallen | has_leapt], [after, 0], np.diff(highest))
+    return np.select(
+        [is_net, is_reset, has_fallen | has_leapt], [after - highest[:-1], after, 0], np.diff(highest)
+    )
 
 
 def _spread_out(ts: Array, increases: Array) -> Steps:

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from gateway.agents import Agent, Feature, rpc
 from gateway.errors import BadRequest, NotFound, OverLimit
 from gateway.hub.calibration import Calibrations
+from gateway.hub.formulas import sums
 from gateway.hub.formulas.expressions import MAX_CHARACTERS, after_conversion, compile_expression
 from gateway.hub.formulas.formula import Definition, Formula, Input
 from gateway.hub.formulas.preview import FormulaPreview, preview
@@ -66,6 +67,7 @@ class Formulas(Feature):
         self._live = self._recomputer.live
         self._is_started = False
         calibrations.on_change.append(self._follow_conversion)
+        history.terms_of = self._terms_of
         self._load()
 
     def wake_after(self) -> float:
@@ -151,6 +153,13 @@ class Formulas(Feature):
             formula = Formula(series, msgspec.convert(stored, Definition))
             self._link([*self._live.formulas.values(), formula])
             self._recomputer.mark(formula, "", 0, END_OF_TIME)
+
+    def _terms_of(self, series: Series) -> dict[Series, float]:
+        formula = self._live.formulas.get(series)
+        return sums.terms(formula, self._is_no_counter) if formula else {}
+
+    def _is_no_counter(self, series: Series) -> bool:
+        return self._settings.get(series, "kind") in ("gauge", "state")
 
     def _load(self) -> None:
         formulas = [

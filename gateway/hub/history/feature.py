@@ -17,7 +17,7 @@ from gateway.hub.history.intake.store import ReadingStore
 from gateway.hub.history.layout import Span
 from gateway.hub.history.reads.charts import SeriesHistory, SeriesName, add_averages, calibrate, read_history
 from gateway.hub.history.reads.selection import MAX_SERIES, SeriesChoice, select_series
-from gateway.hub.history.reads.subjects import as_subject, series_read_for
+from gateway.hub.history.reads.subjects import TermsOf, as_subject, series_read_for
 from gateway.hub.history.sql.queries import Query
 from gateway.hub.history.tables import outages, salvaging, schema, series_settings
 from gateway.hub.history.timelines import Timeline
@@ -69,6 +69,7 @@ class History(Feature):
         self.editor = editor.Editor(database, self.catalog, self.store, self.packer, self.janitor)
         # Each is told of a series, a start and an end, once its past readings there have been changed.
         self.on_edit = self.editor.on_edit
+        self.terms_of: TermsOf | None = None
 
     def start_upkeep(self, store_anew: Callable[[list[Reading]], object]) -> None:
         """An upgrade hands `store_anew` the readings that belong in another series."""
@@ -103,7 +104,7 @@ class History(Feature):
     async def read_timelines(self, series: list[Series], use: Callable[[list[Timeline]], T]) -> T:
         """`use` runs on another thread, and sees every reading that has been acknowledged."""
         await self._database.catch_up()
-        subjects, now = [as_subject(each, self.settings) for each in series], now_ms()
+        subjects, now = [as_subject(each, self.settings, self.terms_of) for each in series], now_ms()
         unpacked = self.store.journal.snapshot(series_read_for(subjects))
 
         def read(file: sqlite3.Connection) -> T:
@@ -125,7 +126,7 @@ class History(Feature):
         async with self.packer.lock:
             own, subjects = (
                 as_subject(series, self.settings),
-                [as_subject(each, self.settings) for each in inputs],
+                [as_subject(each, self.settings, self.terms_of) for each in inputs],
             )
             unpacked = await self.packer.pack_tail(own.id, series_read_for(subjects))
             now = max(now_ms(), *(each.newest_ts for each in inputs)) + 1

@@ -177,6 +177,29 @@ async def test_nothing_else_can_write_its_series(gateway, live):
     assert await values(gateway) == [11, 1]
 
 
+async def daily_increases(gateway, series):
+    await settle(gateway)
+    (found,) = await gateway.call("getStatistics", series, START, START + 2 * DAY, "day", "UTC")
+    return pytest.approx([point["increase"] for point in found["points"]])
+
+
+@pytest.mark.parametrize(
+    ("expression", "increase"),
+    [("a + b", 40), ("b - a * 2", -32), ("round((a + b) / 4 + 7, 2)", 10), ("0.5 * a", 12)],
+)
+async def test_a_sum_of_counters_grows_as_they_do(gateway, expression, increase):
+    """One has a glitch, and the other starts again each midnight."""
+    await bring(gateway, "a", [(n * 60, 0 if n == 30 else 5000 + n) for n in range(49)], "kWh")
+    await bring(gateway, "b", [(n * 60, min(n % 24, 16)) for n in range(49)], "kWh")
+    await gateway.call("setFormula", "total", "value", expression, {"a": A, "b": B}, "kWh")
+    assert await daily_increases(gateway, TOTAL) == [increase] * 2
+
+    await gateway.call("setFormula", "more", "value", "t + b", {"t": TOTAL, "b": B}, "kWh")
+    await gateway.call("setUnit", "total", "value", "Wh")
+    assert await daily_increases(gateway, TOTAL) == [increase * 1000] * 2
+    assert await daily_increases(gateway, {"sensorId": "more"}) == [increase + 16] * 2
+
+
 async def test_it_keeps_its_history_while_an_input_is_deleted(gateway, live):
     await gateway.call("deleteSensor", "b")
     await gateway.call("reportReading", "a", 2)

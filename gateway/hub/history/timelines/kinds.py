@@ -26,9 +26,17 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _CHOOSES = re.compile(r"(state|status|mode|tariff)$")
 
 
+def names_a_level(metric: str) -> bool:
+    return bool(_IS_LEVEL.search(_words(metric)))
+
+
+def _words(metric: str) -> str:
+    return " ".join(_WORD.findall(metric)).lower()
+
+
 def judge(metric: str, unit: str | None, hours: Segments) -> Kind:
     """From its latest hours."""
-    name, is_text = " ".join(_WORD.findall(metric)).lower(), np.isnan(hours.max)
+    name, is_text = _words(metric), np.isnan(hours.max)
     if is_text.sum() * 2 > len(hours):
         return "state"
     hours = hours[~is_text]

@@ -1,5 +1,6 @@
 """A value from one time to another, and another from then on, with holes where none is known."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.hub.history.arrays import Array, np
@@ -19,6 +20,17 @@ class Steps(NamedTuple):
         start, end = start[order], np.maximum.accumulate(end[order])
         is_first = np.append(True, start[1:] > end[:-1])[: len(start)]
         return cls(start[is_first], end[np.roll(is_first, -1)], np.ones(is_first.sum()))
+
+    @classmethod
+    def sum_of(cls, parts: "Sequence[tuple[float, Steps]]") -> "Steps":
+        """Each times its weight. There is a hole only where all have one."""
+        times = np.unique(np.concatenate([part.edges for _, part in parts]))
+        total, is_known = np.zeros(len(times[1:])), np.zeros(len(times[1:]), bool)
+        for weight, part in parts:
+            values = part.at(times[:-1])
+            total += weight * np.nan_to_num(values)
+            is_known |= ~np.isnan(values)
+        return cls(times[:-1], times[1:], total).where(is_known)
 
     @property
     def edges(self) -> Array:

@@ -36,6 +36,7 @@ class Subject(NamedTuple):
     calibration: Calibration = UNCALIBRATED
     replacements: tuple[Replacement, ...] = ()
     is_computed: bool = False  # then its own outages are all of its gaps, and exact
+    terms: "tuple[tuple[float, Subject], ...]" = ()  # of a formula that is a sum, each with its weight
 
 
 class Held(NamedTuple):
@@ -62,9 +63,21 @@ class Timeline:
     def kind(self) -> Kind:
         if self.subject.kind:
             return self.subject.kind
+        if any(weight > 0 for weight, _ in self._counters) and not kinds.names_a_level(self.subject.metric):
+            return "counter"
         judge = partial(kinds.judge, self.subject.metric, self.subject.measured_unit)
         kind = judge(self._last_hours(False))
         return judge(self._last_hours(True)) if kind != "state" and self._counts_down else kind
+
+    @cached_property
+    def _counters(self) -> "list[tuple[float, Timeline]]":
+        """Those that it is the sum of, if it is of nothing else, each with its weight."""
+        found = []
+        for weight, term in self.subject.terms:
+            if (timeline := Timeline(self.file, term, self._tails, self._now)).kind != "counter":
+                return []
+            found.append((weight, timeline))
+        return found
 
     @cached_property
     def _counts_down(self) -> bool:
@@ -147,6 +160,21 @@ class Timeline:
 
     def growth(self, edges: Array, cuts: "Array | None" = None) -> Steps:
         """Of a counter, in each millisecond. An offset adds nothing to that, and does not hide a reset."""
+        firsts = [each.first_time() for each in (self, *(term for _, term in self._counters))]
+        if len(firsts) == 1 or None in firsts:
+            return self._own_growth(edges, cuts)
+        since, until = max(filter(None, firsts), default=0), self.subject.newest_ts
+        cuts = np.concatenate([edges if cuts is None else cuts, [since, until]])
+        parts = [(weight, term.growth(edges, cuts)) for weight, term in self._counters]
+        steps = Steps.sum_of(parts)
+        steps = steps.where((steps.start >= since) & (steps.end <= until))
+        steps = steps._replace(value=steps.value * (self.transform.scale if self.transform else 1))
+        if since > max(firsts[0] or 0, edges[0]):  # retention has left more of it than of an input
+            own = self._own_growth(edges, cuts)
+            return Steps.sum_of([(1, own.where(own.end <= since)), (1, steps)])
+        return steps
+
+    def _own_growth(self, edges: Array, cuts: "Array | None") -> Steps:
         reader = self._reader(self.subject.id, edges[0], edges[-1], counters.CONTEXT_HOURS, self._counts_down)
         reader.is_counter = True
         cuts = np.unique(np.concatenate([edges, edges if cuts is None else cuts]))

@@ -123,6 +123,8 @@ async def _store(client: HubClient, source: Source) -> None:
         outcome += f"; {total.known:,} already there"
     if total.expired:
         outcome += f"; {total.expired:,} left out, as retention has left only rollups of their time"
+    if total.computed:
+        outcome += f"; {total.computed:,} left out, as a formula works those out from its inputs"
     print(f"{outcome}.")
 
 

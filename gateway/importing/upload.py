@@ -55,6 +55,7 @@ class Upload:
             self.total.new += outcome.new
             self.total.known += outcome.known
             self.total.expired += outcome.expired
+            self.total.computed += outcome.computed
 
 
 def _with_hub_spelling(batches: Iterator[Batch], sensors: list[dict[str, Any]]) -> Iterator[Batch]:

@@ -268,7 +268,8 @@ def _is_writable_metric(sample: Sample, route: Route) -> bool:
 def _describe(refused: Sequence[Refusal]) -> str:
     named = ", ".join(f"{r.metric} = {r.value!r}" for r, _ in refused[:_NAMED_REFUSALS])
     more = f" and {len(refused) - _NAMED_REFUSALS} more" if len(refused) > _NAMED_REFUSALS else ""
-    return f"{refused[0].reason}, so there was no room for {named}{more}"
+    outcome = "it cannot be given" if refused[0].reading.series.is_computed else "there was no room for"
+    return f"{refused[0].reason}, so {outcome} {named}{more}"
 
 
 def _is_covered_by_token(topic_or_sensor_id: str) -> bool:

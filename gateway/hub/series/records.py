@@ -112,3 +112,4 @@ class Imported(Struct, rename="camel"):
     new: int = 0
     known: int = 0
     expired: int = 0  # retention has left only rollups of their time, which must not count one twice
+    computed: int = 0  # they are of a formula, which works out its own from its inputs

@@ -10,6 +10,7 @@ from gateway.agents import Agent, Feature, Stream, rpc
 from gateway.hub.history import History
 from gateway.hub.ingest import Ingest
 from gateway.hub.ingest.source import IMPORT
+from gateway.hub.series.catalog import NO_SERIES
 from gateway.hub.series.patterns import Selection
 from gateway.hub.series.readings import Reading
 from gateway.hub.series.records import Imported, Record, check_records
@@ -82,8 +83,11 @@ class Transfer(Feature):
             for reading in checked if (renamed := self._history.catalog.renamed) else ():
                 reading.sensor_id = renamed.get(reading.sensor_id, reading.sensor_id)
             new, outcome = await self._history.find_new(checked)
-            if new:
-                self._ingest.take(new, IMPORT, now_ms())
+            find = self._history.catalog.find
+            reported = [r for r in new if not (find(r.sensor_id, r.metric) or NO_SERIES).is_computed]
+            outcome.new, outcome.computed = len(reported), len(new) - len(reported)
+            if reported:
+                self._ingest.take(reported, IMPORT, now_ms())
         return outcome
 
     @rpc(access="read", streaming=True)

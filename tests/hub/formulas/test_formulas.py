@@ -170,11 +170,19 @@ async def test_mistakes_are_refused_and_change_nothing(gateway, past):
 
 async def test_nothing_else_can_write_its_series(gateway, live):
     assert "is a formula's" in await refusal(gateway, "reportReading", "total", 5)
-    record = {**TOTAL, "metric": "value", "value": 5, "ts": START}
-    assert "is a formula's" in await refusal(gateway, "importReadings", [record])
     await (await gateway.mqtt()).publish("total", '{"value": 5, "other": 1}', qos=1)
-    assert "is a formula's" in (await gateway.call("listUnreadable"))[0]["reason"]
+    assert (
+        "a formula's, so it cannot be given value = 5" in (await gateway.call("listUnreadable"))[0]["reason"]
+    )
     assert await values(gateway) == [11, 1]
+
+
+async def test_an_import_leaves_its_results_to_it(gateway, past):
+    """As of another hub's whole export."""
+    records = [{**name, "metric": "value", "value": 5, "ts": START + 30 * MINUTE} for name in (A, TOTAL)]
+    outcome = await gateway.call("importReadings", records)
+    assert (outcome["new"], outcome["computed"]) == (1, 1)
+    assert await values(gateway) == [11, 22, 23, 33, 35]
 
 
 async def daily_increases(gateway, series):

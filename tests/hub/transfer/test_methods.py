@@ -20,9 +20,10 @@ async def test_an_import_reaches_back_to_1970_and_counts_what_is_new(gateway):
         "new": 1,
         "known": 1,
         "expired": 0,
+        "computed": 0,
     }
     again = [record(1), record(1, repeat=1), record("1")]
-    assert await gateway.call("importReadings", again) == {"new": 2, "known": 1, "expired": 0}
+    assert await gateway.call("importReadings", again) == {"new": 2, "known": 1, "expired": 0, "computed": 0}
     assert gateway.rows("SELECT value, ts FROM readings ORDER BY 1") == [(1, 0), (1, 0), ("1", 0)]
     assert (await gateway.call("listSensors"))[0]["presence"] != "online"
 
@@ -35,7 +36,7 @@ async def test_an_import_among_packed_readings_adds_only_what_is_missing(gateway
     times = range(0, 40 * step, step)
     known = sum(ts % 2 == 0 and ts < 2 * stored for ts in times)
     outcome = await gateway.call("importReadings", [record(ts, ts) for ts in reversed(times)])
-    assert outcome == {"new": 40 - known, "known": known, "expired": 0}
+    assert outcome == {"new": 40 - known, "known": known, "expired": 0, "computed": 0}
     assert gateway.rows("SELECT count(*), count(DISTINCT ts) FROM readings") == [(stored + 40 - known,) * 2]
 
 
@@ -57,7 +58,7 @@ async def test_what_retention_has_taken_is_not_counted_twice(start_gateway):
     old = [record(5, now_ms() - 10 * DAY_MS)]
     await gateway.call("importReadings", old)
     await (await gateway.agent()).get_feature(History).janitor.tidy()
-    assert await gateway.call("importReadings", old) == {"new": 0, "known": 0, "expired": 1}
+    assert await gateway.call("importReadings", old) == {"new": 0, "known": 0, "expired": 1, "computed": 0}
     assert gateway.rows("SELECT DISTINCT count FROM rollups") == [(1,)]
 
 

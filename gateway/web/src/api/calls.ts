@@ -509,6 +509,7 @@ export interface Imported {
   new: number;
   known: number;
   expired: number;
+  computed: number;
 }
 export interface ListedRule {
   condition: "above" | "below" | "cost" | "duration" | "equals" | "falls" | "rises" | "silent" | "total";

@@ -169,13 +169,13 @@ async def test_a_slow_series_is_joined_once_it_has_enough_and_not_written_again(
 
 async def test_late_readings_rewrite_only_the_chunks_that_they_belong_in(tmp_path):
     async with open_history(tmp_path / "hub.db") as history:
-        history.add([Reading("a", "m", n, None, START + n * 1000) for n in range(288 * 20)])
+        history.add([Reading("a", "m", n, None, START + n * 1000) for n in range(360 * 20)])
         await history.packer.pack_journal()
         before = history.database.sql("SELECT * FROM chunks")
-        late = [START + at + n for at in (5000, 288 * 15_000 + 5000) for n in range(1, 101)]
+        late = [START + at + n for at in (5000, 360 * 15_000 + 5000) for n in range(1, 101)]
         history.add([Reading("a", "m", -1, None, ts) for ts in late])
         await history.packer.pack_journal()
         await history.packer.join_loose()
         after = history.database.sql("SELECT * FROM chunks")
         assert sum(chunk not in after for chunk in before) == 2
-        assert sum(chunk["count"] for chunk in after) == 288 * 20 + 200
+        assert sum(chunk["count"] for chunk in after) == 360 * 20 + 200

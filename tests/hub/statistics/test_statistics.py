@@ -288,3 +288,13 @@ async def test_a_mistake_is_named(gateway, report, method, arguments, cause):
     await report([(at("2001-01-01"), 1), (MONDAY, 2)], "kWh")
     status, answer = await gateway.post(method, arguments)
     assert 400 <= status < 500 and cause in answer["error"]
+
+
+async def test_an_hour_whose_readings_are_lost_counts_by_its_rollup(gateway):
+    await gateway.call(
+        "reportReadings", [METER | {"ts": ts, "value": v} for ts, v in hourly([5] * 60, step=MINUTE)]
+    )
+    history = (await gateway.agent()).get_feature(History)
+    await history.packer.pack_journal()
+    await history.packer.commit([("DELETE FROM chunks", ())])
+    assert (await points(gateway, MONDAY, MONDAY + 30 * MINUTE))[0]["average"] == 5

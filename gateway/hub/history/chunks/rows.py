@@ -10,7 +10,8 @@ from gateway.hub.history.chunks import integers, values
 from gateway.hub.history.chunks.integers import Packed
 from gateway.hub.history.columns import Columns
 
-MAX_READINGS = 288  # a day's five minutes. SQL finds a character by counting up to it, so longer is slower.
+# More than a day's five minutes. SQL finds a character by counting up to it, so longer is slower.
+MAX_READINGS = 360
 
 _TYPES = {
     "first_ts": "INTEGER",

@@ -208,13 +208,15 @@ class SegmentReader:
         runs = Runs.split_after(np.diff(chosen) > 1)
         edges = (chosen[runs.starts] * HOUR).tolist(), ((chosen[runs.ends - 1] + 1) * HOUR).tolist()
         waiting = deque(Span(self._series, start, end) for start, end in zip(*edges, strict=True))
-        parts = [old[~np.isin(old.hour, chosen)]]
+        parts: list[Segments] = []
         while waiting:
             page = scans.next_page(waiting, scans.READINGS + scans.SEALED, self._file)
             parts += self._read(page, cuts)
             if sum(map(len, parts)) > MAX_SEGMENTS:
                 raise OverLimit(f"That takes over {MAX_SEGMENTS:,} readings of one series: ask for less time")
-        self.segments = Segments.in_order(*parts)
+        # Where damage has lost an hour's readings, its rollup is all there is.
+        is_replaced = np.isin(old.hour, np.concatenate([part.hour for part in parts]))
+        self.segments = Segments.in_order(old[~is_replaced], *parts)
 
     def _read(self, spans: list[Span], cuts: Array) -> list[Segments]:
         stored = scans.read(self._file, spans)

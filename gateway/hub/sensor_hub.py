@@ -1,9 +1,10 @@
 """The agent that every sensor talks to."""
 
+from collections.abc import Awaitable, Sequence
 from typing import Any, ClassVar
 
 from gateway.agents import Connection, ConnectionContext
-from gateway.hub.admin import Clients, McpServers, Tokens, Topics, Unwanted
+from gateway.hub.admin import WANTS_EDIT_NOTICES, Clients, EditNotices, McpServers, Tokens, Topics, Unwanted
 from gateway.hub.alerts import Alerts, Destinations
 from gateway.hub.calibration import Calibrations
 from gateway.hub.formulas import Formulas
@@ -35,6 +36,7 @@ FEATURES = (
     Renames,
     Destinations,
     Alerts,
+    EditNotices,
     Unwanted,
     Topics,
     Clients,
@@ -47,6 +49,11 @@ class SensorHub(HubHooks, features=FEATURES):
     """Stores the readings in MQTT messages and calls, and keeps the latest of each in its state."""
 
     initial_state: ClassVar[Any] = {}
+
+    def get_connection_tags(
+        self, connection: Connection, ctx: ConnectionContext
+    ) -> Awaitable[Sequence[str]] | Sequence[str]:
+        return [WANTS_EDIT_NOTICES] if ctx.query.get("edits") == "true" else []
 
     def should_connection_be_readonly(self, connection: Connection, ctx: ConnectionContext) -> bool:
         return ctx.query.get("type") == "sensor"

@@ -57,7 +57,7 @@ export class HubClient {
 
   /** Gives the function that disconnects. */
   connect(onLost: () => void): () => void {
-    this.socket = keepConnected(this.name, "statuses=true&patches=true", {
+    this.socket = keepConnected(this.name, "statuses=true&patches=true&edits=true", {
       onFrame: (frame) => this.receive(frame),
       onLost: () => {
         this.update({ link: "offline" });
@@ -125,7 +125,7 @@ export class HubClient {
     this.call("getTime").then(answered, answered);
   }
 
-  /** After a change that the state does not show, such as a new tariff. */
+  /** After a change that the state does not show, such as a new tariff. The hub tells of those too, but later. */
   invalidate(): void {
     this.update({ revision: this.snapshot.revision + 1 });
   }
@@ -150,6 +150,8 @@ export class HubClient {
       this.update({ writeError: frame.reason ?? frame.error });
     } else if (frame.type === "cf_agent_mcp_servers") {
       this.update({ mcp: frame.mcp });
+    } else if (frame.type === "history_edited") {
+      this.invalidate();
     } else if (frame.type === "rpc") {
       this.settle(frame);
     }

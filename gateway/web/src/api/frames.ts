@@ -14,6 +14,7 @@ export type Frame =
   | { type: "state_patch"; changes: Change[] }
   | { type: "cf_agent_state_error"; error: string; reason?: string }
   | { type: "cf_agent_mcp_servers"; mcp: McpListing }
+  | { type: "history_edited" }
   | { type?: undefined };
 
 /** An agent may broadcast anything, so not every message is a frame. */

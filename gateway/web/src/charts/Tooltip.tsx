@@ -16,7 +16,7 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
   return (
     <Popup x={x} y={y}>
       <p class="muted">
-        {formatTime(only?.ts ?? ts)}
+        {only?.name ?? formatTime(only?.ts ?? ts)}
         {step >= 1000 && ` · steps of ${formatDuration(step)}`}
       </p>
       {found.map(({ trace, sample }) => (
@@ -24,6 +24,7 @@ export function Tooltip({ cursor: { ts, x, y }, traces }: { cursor: Cursor; trac
           <Swatch color={trace.color} />
           <span class="name clipped">{trace.title}</span>
           <strong>{sample ? describe(trace, sample.value) : "No reading"}</strong>
+          {!only && sample?.name && <span class="muted">{sample.name}</span>}
           {sample?.isPartial && <span class="muted">in part</span>}
           {!trace.isTimeline &&
             !trace.per &&

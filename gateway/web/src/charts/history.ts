@@ -24,6 +24,8 @@ export interface Sample {
   /** Of a bar: its end, and whether some of its time is unknown. */
   end?: number;
   isPartial?: boolean;
+  /** Of a bar of a day or more: its name in the hub's calendar, which may not be the browser's. */
+  name?: string;
 }
 
 export type Kind = SeriesHistory["kind"];
@@ -35,6 +37,8 @@ export interface History extends SeriesName {
   samples: Sample[];
   /** Set if the samples are bars of a counter's increase: how long each is, such as "hour". */
   per?: string;
+  /** Of a state: when it was not known. */
+  outages?: Span[];
   /** The hub's figures for the whole range. */
   figures?: PeriodPoint;
   currency?: string | null;

@@ -3,9 +3,10 @@
 import type { HubClient } from "../api/client";
 import { metricOf } from "../api/state";
 import { gatewayNow } from "../clock";
-import { endOfPeriod } from "../statistics/calendar";
+import { endOfPeriod, nameOf } from "../statistics/calendar";
 import { getZone } from "../statistics/zone";
 import { exists, getHistory, namesOf, type History, type SeriesName } from "./history";
+import { loadOutages } from "./outages";
 import { DAY, HOUR, inSteps, MINUTE, spanOf, type Range, type Span } from "./range";
 
 export interface Request {
@@ -38,6 +39,7 @@ export async function load(client: HubClient, request: Request): Promise<History
     histories
       .flatMap((history) => [
         history.kind === "state" && steps.start > 1 ? addEarlierState(client, history, steps.start) : null,
+        history.kind === "state" ? addOutages(client, history, span) : null,
         history.kind === "counter" && !request.isRaw ? replaceByIncrease(client, history, span) : null,
         request.withFigures ? addFigures(client, history, span) : null,
       ])
@@ -54,6 +56,10 @@ async function addEarlierState(client: HubClient, history: History, start: numbe
   const latest = metricOf(client.snapshot.sensors.get(history.sensorId), history.metric);
   const isNumber = typeof latest?.value === "number" && String(Number(state)) === state;
   history.samples.unshift({ ts: start - 1, value: isNumber ? Number(state) : state, count: 0 });
+}
+
+async function addOutages(client: HubClient, history: History, span: Span) {
+  history.outages = await loadOutages(client, history, span);
 }
 
 /** With one reading there is no increase yet, and that reading is still shown. */
@@ -76,6 +82,8 @@ async function replaceByIncrease(client: HubClient, history: History, { start, e
   const bars = (answer?.points ?? []).map(({ ts, increase, coverage }) => ({
     ts,
     end: minutes ? ts + step : endOfPeriod(ts, period, zone),
+    name:
+      period === "hour" ? undefined : nameOf({ start: ts, end: endOfPeriod(ts, period, zone) }, period, zone),
     value: increase ?? 0,
     min: 0,
     max: increase ?? 0,

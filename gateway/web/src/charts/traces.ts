@@ -3,6 +3,7 @@
 import { metricOf, type Metric, type Sensor } from "../api/state";
 import { formatShare, formatValue } from "../format";
 import type { History, Sample, SeriesName } from "./history";
+import type { Span } from "./range";
 
 export interface Trace extends History {
   title: string;
@@ -13,6 +14,8 @@ export interface Trace extends History {
   /** For each sample, the time up to which it stands: the next one's, unless a silence comes first. */
   until: number[];
 }
+
+type Held = Pick<Trace, "samples" | "until">;
 
 // The same as the hub's own rule for presence.
 const SILENCE_FACTOR = 3;
@@ -32,7 +35,7 @@ export function toTrace(history: History, sensor: Sensor | undefined, title: str
     timeline && reportsOnlyChanges(samples) && !sensor?.silentAfter
       ? samples.map((_, index) => samples[index + 1]?.ts ?? Infinity)
       : findSilences(samples, history.step, sensor?.silentAfter);
-  return { ...trace, ...holdLast(samples, until, history.step) };
+  return { ...trace, ...withoutOutages(holdLast(samples, until, history.step), history.outages ?? []) };
 }
 
 export function isTimeline({ kind }: History, latest: Metric | undefined): boolean {
@@ -47,7 +50,7 @@ function asStates(samples: Sample[]): Sample[] {
 }
 
 /** A step's average stands only for that step. After it comes its last value. */
-function holdLast(samples: Sample[], until: number[], step: number): Pick<Trace, "samples" | "until"> {
+function holdLast(samples: Sample[], until: number[], step: number): Held {
   const parts = samples.flatMap((sample, index): [Sample, number][] => {
     const [{ last }, stepEnd, end] = [sample, sample.ts + step, until[index] ?? 0];
     if (last === undefined || end <= stepEnd) return [[sample, end]];
@@ -56,6 +59,28 @@ function holdLast(samples: Sample[], until: number[], step: number): Pick<Trace,
       [{ ts: stepEnd, value: last, min: last, max: last, count: 0 }, end],
     ];
   });
+  return toHeld(parts);
+}
+
+/** A state stops at an outage and goes on after it. A reading that has come since ends the outage. */
+function withoutOutages({ samples, until }: Held, outages: Span[]): Held {
+  const parts: [Sample, number][] = [];
+  samples.forEach((sample, index) => {
+    const end = until[index] ?? sample.ts;
+    let rest = sample;
+    for (const outage of outages) {
+      const isOver = outage.end <= rest.ts || (outage.start < rest.ts && rest.count > 0);
+      if (isOver || outage.start >= end) continue;
+      if (outage.start >= rest.ts) parts.push([rest, outage.start]);
+      if (outage.end >= end) return;
+      rest = { ...sample, ts: outage.end, count: 0 };
+    }
+    parts.push([rest, end]);
+  });
+  return toHeld(parts);
+}
+
+function toHeld(parts: [Sample, number][]): Held {
   return { samples: parts.map(([sample]) => sample), until: parts.map(([, end]) => end) };
 }
 

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-import { useHub, useLive } from "../api/hub";
+import { useCall, useHub, useLive } from "../api/hub";
 import { keyOf, placeOfSeries, readSeries } from "../charts/history";
 import { SeriesPicker } from "../charts/SeriesPicker";
 import { useNow } from "../clock";
@@ -15,6 +15,8 @@ import { useAction } from "../ui/useAction";
 import { EXTENT_NAMES, EXTENTS, nameOf, shift, spanAround, toWall } from "./calendar";
 import { readChoice, placeOfDate, type Choice } from "./choice";
 import { downloadStatistics } from "./csv";
+import { DownloadDialog } from "./DownloadDialog";
+import { isRate } from "./measures";
 import { SeriesPanel } from "./SeriesPanel";
 import { useZone } from "./zone";
 import { ZoneDialog } from "./ZoneDialog";
@@ -27,6 +29,11 @@ export function Statistics() {
   const zone = useZone();
   const download = useAction();
   const [isChoosingZone, setChoosingZone] = useState(false);
+  const [isChoosingLimits, setChoosingLimits] = useState(false);
+  // Limits suit such as a temperature, and only if they mean the same for every gauge.
+  const gauges = useCall("describeSeries", [series]).data?.filter(({ kind }) => kind === "gauge");
+  const [unit, ...otherUnits] = new Set(gauges?.map((gauge) => gauge.unit));
+  const hasLimits = unit !== undefined && otherUnits.length === 0 && !isRate(unit);
 
   if (isEmpty) {
     return (
@@ -44,7 +51,11 @@ export function Statistics() {
         {series.length > 0 && (
           <button
             disabled={download.isBusy}
-            onClick={() => download.run(() => downloadStatistics(client, series, choice))}
+            onClick={() =>
+              hasLimits
+                ? setChoosingLimits(true)
+                : download.run(() => downloadStatistics(client, series, choice))
+            }
           >
             <Icon name="download" /> Download CSV
           </button>
@@ -72,6 +83,9 @@ export function Statistics() {
           />
         </section>
       </div>
+      {isChoosingLimits && hasLimits && (
+        <DownloadDialog {...{ series, unit, choice }} onClose={() => setChoosingLimits(false)} />
+      )}
       {isChoosingZone && zone && <ZoneDialog zone={zone} onClose={() => setChoosingZone(false)} />}
     </>
   );

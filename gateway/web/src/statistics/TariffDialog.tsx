@@ -16,9 +16,11 @@ import {
   type RateDraft,
   type WindowDraft,
 } from "./tariffDraft";
+import { useZone } from "./zone";
 
 export function TariffDialog({ series, title, onClose }: SeriesDialogProps) {
   const { client } = useHub();
+  const zone = useZone();
   const { tariff } = series;
   const [currency, setCurrency] = useState(tariff?.currency ?? "");
   const [per, setPer] = useState(tariff?.per ?? "");
@@ -64,7 +66,9 @@ export function TariffDialog({ series, title, onClose }: SeriesDialogProps) {
           <Icon name="plus" /> {rates.length > 0 ? "Add a rate from another date" : "Add a rate"}
         </button>
       </div>
-      <small class="muted">Dates and times are in the hub’s zone. The tariff prices the past too.</small>
+      <small class="muted">
+        Dates and times are in {zone ?? "the hub’s zone"}. The tariff prices the past too.
+      </small>
     </FormDialog>
   );
 }

@@ -6,7 +6,7 @@ import { amountUnit } from "./measures";
 import { loadReport, type Query } from "./report";
 
 const HEADER =
-  "sensor_id,metric,start,timezone,coverage,unit,min,average,max,total,total_unit,cost,currency,unpriced,state,seconds";
+  "sensor_id,metric,start,timezone,coverage,unit,min,average,max,total,total_unit,cost,currency,unpriced,state,seconds,minutes_below,minutes_above";
 
 /** A row for each series and period, and for each state in it. */
 export async function downloadStatistics(client: HubClient, all: SeriesName[], query: Omit<Query, "series">) {
@@ -23,8 +23,11 @@ export async function downloadStatistics(client: HubClient, all: SeriesName[], q
         ...[report.unit, point.min, point.average, point.max, total, total == null ? "" : totalUnit],
         ...[point.cost, report.currency, scaled(point.unpriced)],
       ];
+      const outside = [point.below, point.above].map(
+        (seconds) => seconds && Number((seconds / 60).toFixed(2)),
+      );
       const states = point.durations ? Object.entries(point.durations) : [["", ""]];
-      lines.push(...states.map((state) => [...cells, ...state].map(toCell).join(",")));
+      lines.push(...states.map((state) => [...cells, ...state, ...outside].map(toCell).join(",")));
     }
   }
   download(`statistics-${client.name}.csv`, new Blob([`${lines.join("\r\n")}\r\n`], { type: "text/csv" }));

@@ -30,6 +30,9 @@ export interface Query {
   /** Of the bars, if any are wanted. */
   period?: Period;
   withPreviousBars?: boolean;
+  /** To count a gauge's time outside them. */
+  low?: number;
+  high?: number;
 }
 
 export interface Report extends Subject {
@@ -83,14 +86,14 @@ export function useReport(query: Query, isWanted: boolean) {
 }
 
 export async function loadReport(client: HubClient, query: Query): Promise<Report> {
-  const { series, extent, period } = query;
+  const { series, extent, period, low = null, high = null } = query;
   const [zone, now] = [await getZone(client), gatewayNow()];
   const wall = query.wall ?? toWall(now, zone);
   const span = spanAround(wall, extent, zone);
   const previous = spanAround(shift(wall, extent, -1), extent, zone);
 
   async function ask({ start, end }: Span, by: Period | "all") {
-    const [answer] = await client.call("getStatistics", namesOf([series]), start, end, by, zone);
+    const [answer] = await client.call("getStatistics", namesOf([series]), start, end, by, zone, low, high);
     if (!answer) throw new Error("The hub gave no answer for this series.");
     return answer;
   }

@@ -232,3 +232,18 @@ async def test_a_rule_on_a_change_or_a_total_by_tags(
     await press(page, "Edit Much")
     await submit(page, "Save rule")
     assert (call("listAlertRules"), call("listAlerts")) == before
+
+
+async def test_a_total_of_watts_names_its_unit_and_a_refusal_is_scrolled_into_view(page, report):
+    report("plug", {"power": 5}, unit="W")
+    await page.get_by_role("link", name="Alerts").click()
+    await page.get_by_role("button", name="New rule").click()
+    for label, text in {"Name": "Dear", "Sensor": "plug", "Measurement": "power"}.items():
+        await page.get_by_label(label, exact=True).fill(text)
+    await page.get_by_label("Alert when it").select_option("uses too much")
+    await expect(page.get_by_role("dialog")).to_contain_text("In Wh, so give 1000 for 1 kWh.")
+    await page.get_by_label("Alert when it").select_option("costs too much")
+    await page.get_by_label("More than").fill("5")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("no tariff")
+    await expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)

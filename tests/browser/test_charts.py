@@ -8,6 +8,8 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 from playwright.async_api import expect
 
+from gateway.testing.clients import MqttClient
+
 MINUTE = 60_000
 HOUR = 60 * MINUTE
 CHANGING = re.compile(r"\d")  # an average over time, in a range that moves
@@ -197,3 +199,31 @@ async def test_the_download_holds_every_reading_of_the_chosen_series(store, char
     file = await (await started.value).path()
     rows = [(row["sensor_id"], row["value"]) for row in csv.DictReader(file.read_text().splitlines())]
     assert rows == [("boiler", str(n)) for n in range(2000)] + [("a<i>&b</i>", "7")]
+
+
+async def test_a_timeline_stops_when_its_sensor_goes_offline(server, page, chart):
+    start = int(time.time() * 1000)
+    device = await MqttClient.over_tcp(server.mqtt_port)
+    await device.connect("door", password=server.token())
+    await device.publish("door/contact", "ON")
+    await device.publish("door/availability", "offline")
+    await expect(page.get_by_role("article", name="door")).to_contain_text("Offline")
+    gone = time.time() * 1000
+    await page.reload()  # takes a while, in which the sensor is offline
+    end = int(time.time() * 1000)
+
+    await device.close()
+    page = await chart("door", metric="contact", **{"from": start, "to": end})
+    plot = page.locator(".u-over")
+    await expect(plot).to_be_visible()
+    share = ((gone + end) / 2 - start) / (end - start)
+    await plot.hover(position={"x": (await plot.bounding_box())["width"] * share, "y": 30})
+    await expect(page.get_by_role("tooltip").locator("strong")).to_have_text("No reading")
+
+
+async def test_a_dead_sensors_page_leads_to_its_last_readings(server, visit):
+    token = server.token()
+    server.call(token, "importReadings", [{"sensorId": "attic", "metric": "t", "ts": NOON, "value": 21}])
+    page = await visit(f"{server.url}/?view=sensor&id=attic&token={token}")
+    await page.get_by_role("button", name="Show its last readings").click()
+    await expect(page.get_by_role("img", name="Chart of attic")).to_be_visible()

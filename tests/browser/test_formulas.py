@@ -41,3 +41,15 @@ async def test_a_formula_is_previewed_saved_changed_and_deleted(server, page, re
     await page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     await expect(page.get_by_role("heading", name="No formulas")).to_be_visible()
     assert server.call(server.token(), "listFormulas") == []
+
+
+async def test_a_result_leads_to_its_formula_and_offers_no_deletion(server, page, report):
+    report("oven", {"power": 50}, unit="W")
+    inputs = {"a": {"sensorId": "oven", "metric": "power"}}
+    server.call(server.token(), "setFormula", "kitchen", "power", "a * 2", inputs)
+    await page.get_by_role("link", name="kitchen").click()
+    formula = page.get_by_role("link", name="a * 2")
+    await expect(formula).to_be_visible()
+    await expect(page.get_by_role("button", name="Remove readings")).to_have_count(0)
+    await formula.click()
+    await expect(page.get_by_label("Expression")).to_have_value("a * 2")

@@ -158,3 +158,16 @@ async def test_long_names_do_not_widen_a_phones_page(page, report):
     await page.get_by_role("region", name="number").scroll_into_view_if_needed()  # charts load when in sight
     await expect(page.get_by_role("img", name="Chart of")).to_have_count(2)
     assert await page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+async def test_the_second_click_of_two_presses_nothing_in_a_dialog_that_the_first_opened(
+    server, page, report
+):
+    report("esp-4", {"temp": 19.5})
+    await page.get_by_role("link", name="esp-4").click()
+    await page.get_by_role("button", name="Delete").click()
+    await page.get_by_role("button", name="Delete for good").hover()
+    await page.mouse.down(click_count=2)
+    await page.mouse.up(click_count=2)
+    await page.get_by_role("button", name="Cancel").click()
+    assert len(server.call(server.token(), "listSensors")) == 1

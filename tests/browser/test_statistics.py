@@ -63,9 +63,9 @@ async def expect_row(page, index, *cells):
     await expect(page.locator("tbody tr").nth(index).get_by_role("cell")).to_have_text(list(cells))
 
 
-async def download_rows(page):
+async def download_rows(page, button="Download CSV"):
     async with page.expect_download() as started:
-        await click(page, "Download CSV")
+        await click(page, button)
     return list(csv.DictReader((await (await started.value).path()).read_text().splitlines()))
 
 
@@ -245,3 +245,42 @@ async def test_a_total_is_of_calibrated_values_and_follows_a_rename(call, store,
     await expect_total(page.get_by_role("article", name="meter · value"), "$1.50 for 6 kWh")
     call("renameSensor", "meter", "mains")
     await expect_total(page.get_by_role("article", name="mains · value"), "$1.50 for 6 kWh")
+
+
+async def test_a_cold_rooms_csv_has_its_minutes_outside_a_range(call, store, show):
+    call("setTimezone", "Europe/Paris")
+    times = hours(datetime(2025, 6, 16, tzinfo=PARIS), 25)
+    store("cold", [(ts, {3: 10, 4: 9, 7: -1}.get(n, 4)) for n, ts in enumerate(times)], "°C")
+    page = await show("statistics", "viewer", sensor="cold", date="2025-06-16")
+    await expect(page.get_by_role("button", name="Average")).to_be_visible()
+    await click(page, "Download CSV")
+    await page.get_by_label("Lowest, in °C").fill("2")
+    await page.get_by_label("Highest, in °C").fill("-8")
+    await click(page, "Download")
+    await expect(page.get_by_role("alert")).to_have_text("The lowest must not be above the highest.")
+    await page.get_by_label("Highest, in °C").fill("8,5")
+    first, *_ = await download_rows(page, "Download")
+    assert (first["minutes_below"], first["minutes_above"]) == ("60", "120")
+
+
+async def test_an_open_page_follows_edits_that_are_made_elsewhere(call, store, show):
+    call("setTimezone", "UTC")
+    times = hours(datetime(2025, 6, 16, tzinfo=UTC), 25)
+    store("meter", [(ts, n) for n, ts in enumerate(times)], "kWh")
+    page = await show("statistics", "viewer", sensor="meter", date="2025-06-16", show="cost")
+    total = page.locator(".total strong")
+    await expect(total).to_have_text("24 kWh")
+    call("setTariff", "meter", "value", {"currency": "$", "rates": [{"price": 0.5}]})
+    await expect(total).to_have_text("$12.00")
+    call("deleteReadings", "meter", "value", 1, int(times[4].timestamp() * 1000))
+    await expect(total).to_have_text("$10.00")
+
+
+async def test_a_charts_daily_bar_is_named_by_the_hubs_day(call, store, show):
+    call("setTimezone", "Europe/Paris")
+    times = hours(datetime(2025, 6, 1, tzinfo=PARIS), 24 * 11 + 1)
+    store("meter", [(ts, n) for n, ts in enumerate(times)], "kWh")
+    span = {"from": int(times[0].timestamp() * 1000), "to": int(times[-1].timestamp() * 1000)}
+    page = await show("charts", sensor="meter", **span)
+    await page.locator(".u-over").hover()
+    await expect(page.get_by_role("tooltip")).to_contain_text("Fri, Jun 6, 2025")

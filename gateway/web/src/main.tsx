@@ -5,6 +5,8 @@ import "./ui/ui.css";
 import { render } from "preact";
 
 import { App } from "./shell/App";
+import { ignoreStraySecondClicks } from "./ui/doubleClicks";
 
+ignoreStraySecondClicks();
 const root = document.getElementById("app");
 if (root) render(<App />, root);

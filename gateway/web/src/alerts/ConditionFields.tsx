@@ -79,7 +79,7 @@ export function ConditionFields({ draft, bind, ruleUnit }: Props) {
       {isChange(condition) && (
         <TimeFields label="Within" unitLabel="Unit of that time" required {...bind("within")} />
       )}
-      {isTotal(condition) && <TotalFields draft={draft} bind={bind} ruleUnit={ruleUnit} />}
+      {isTotal(condition) && <TotalFields draft={draft} bind={bind} ruleUnit={unit ?? null} />}
       <TimeFields
         label={isChange(condition) || isTotal(condition) ? "Wait before alerting" : "For at least"}
         unitLabel="Unit of time"
@@ -119,10 +119,7 @@ function TotalFields({ draft: { condition, period }, bind, ruleUnit }: Props) {
       </>
     );
   }
-  const units =
-    condition === "cost"
-      ? "In the currency of its tariff."
-      : `In ${ruleUnit ?? "a meter’s own unit"}. For power it is the energy: Wh for W, and kWh for kW.`;
+  const units = condition === "cost" ? "In the currency of its tariff." : describeTotalUnit(ruleUnit);
   return (
     <TextField
       label="More than"
@@ -132,6 +129,14 @@ function TotalFields({ draft: { condition, period }, bind, ruleUnit }: Props) {
       {...bind("threshold")}
     />
   );
+}
+
+/** Statistics show the total of W in kWh, so this must say that a rule's is not. */
+function describeTotalUnit(unit: string | null): string {
+  if (unit === "W") return "In Wh, so give 1000 for 1 kWh.";
+  if (unit && /^[kMm]W$/.test(unit)) return `In ${unit}h.`;
+  if (unit && /^([kMG]?Wh|m[³3]|[Ll])$/.test(unit)) return `In ${unit}.`;
+  return `In ${unit ?? "a meter’s own unit"}. For power it is the energy: Wh for W, and kWh for kW.`;
 }
 
 function TimeFields({

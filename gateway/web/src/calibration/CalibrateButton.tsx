@@ -1,11 +1,11 @@
-import { lazy, Suspense } from "preact/compat";
 import { useState } from "preact/hooks";
 
 import { useHub } from "../api/hub";
 import type { Metric } from "../api/state";
 import { IconButton } from "../ui/Icon";
+import { onDemand } from "../ui/onDemand";
 
-const CalibrationDialog = lazy(async () => (await import("./CalibrationDialog")).CalibrationDialog);
+const CalibrationDialog = onDemand(async () => (await import("./CalibrationDialog")).CalibrationDialog);
 
 export function CalibrateButton({ sensorId, metric }: { sensorId: string; metric: Metric }) {
   const { isAdmin } = useHub();
@@ -14,11 +14,10 @@ export function CalibrateButton({ sensorId, metric }: { sensorId: string; metric
   return (
     <>
       <IconButton icon="sliders" label="Unit and calibration" onClick={() => setOpen(true)} />
-      <Suspense fallback={null}>
-        {isOpen && (
-          <CalibrationDialog sensorId={sensorId} metric={metric.name} onClose={() => setOpen(false)} />
-        )}
-      </Suspense>
+
+      {isOpen && (
+        <CalibrationDialog sensorId={sensorId} metric={metric.name} onClose={() => setOpen(false)} />
+      )}
     </>
   );
 }

@@ -55,6 +55,7 @@ function DeleteReadings({ series, selected, onDeleted, onClose }: DialogProps & 
   const isEmpty = preview.data?.readings === 0 && preview.data.rollups === 0;
 
   async function remove() {
+    if (preview.error) throw new Error("Nothing was deleted.");
     if (!preview.data) throw new Error(NOT_PREVIEWED);
     if (isEmpty) throw new Error("Choose times that have readings between them.");
     await client.call("deleteReadings", ...request);
@@ -70,6 +71,7 @@ function DeleteReadings({ series, selected, onDeleted, onClose }: DialogProps & 
     >
       <TimeField label="From" ts={span.start} onChange={(start) => setSpan({ ...span, start })} />
       <TimeField label="Up to" ts={span.end} onChange={(end) => setSpan({ ...span, end })} />
+      <small class="muted">Times are in your zone, {Intl.DateTimeFormat().resolvedOptions().timeZone}.</small>
       <p role="status">
         {preview.error && (span.start < span.end ? preview.error : "The start must be before the end.")}
         {!preview.error && !preview.data && "Counting…"}

@@ -14,11 +14,10 @@ import { amountOf } from "./wording";
 interface Props {
   /** Without one, those of all sensors. */
   sensorId?: string;
-  onUndone?: () => void;
 }
 
 /** The deletions that can still be undone. Nothing, if there are none. */
-export function RecentDeletions({ sensorId, onUndone }: Props) {
+export function RecentDeletions({ sensorId }: Props) {
   const { client } = useHub();
   const { data, reload } = useCall("listDeletions", [], 2 * POLL_MS);
   const { run, isBusy, error } = useAction();
@@ -33,8 +32,7 @@ export function RecentDeletions({ sensorId, onUndone }: Props) {
     run(async () => {
       await client.call("undoDeletion", id ?? 0);
       lastUndo.current = id ?? 0;
-      reload();
-      onUndone?.();
+      client.invalidate();
     });
   }
   return (

@@ -2,14 +2,16 @@ import "./sensor.css";
 
 import { useState } from "preact/hooks";
 
-import { useHub, useLive } from "../api/hub";
+import { useCall, useHub, useLive } from "../api/hub";
+import type { ListedFormula } from "../api/calls";
 import type { Metric, Sensor } from "../api/state";
 import { PinButton } from "../boards/PinButton";
 import { CalibrateButton } from "../calibration/CalibrateButton";
 import { Chart } from "../charts/Chart";
-import { placeOfSeries } from "../charts/history";
-import { placeOfRange, readRange, type Range, type Span } from "../charts/range";
+import { keyOf, placeOfSeries } from "../charts/history";
+import { DAY, placeOfRange, readRange, spanOf, type Range, type Span } from "../charts/range";
 import { RangeBar, showRange } from "../charts/RangeBar";
+import { gatewayNow } from "../clock";
 import { formatCount } from "../format";
 import { FiringAlerts } from "../overview/FiringAlerts";
 import { ClockWarning, PresenceLabel, Reading } from "../overview/Reading";
@@ -50,9 +52,7 @@ function Details({ sensor }: { sensor: Sensor }) {
   const alerts = useLive((hub) => hub.alerts).filter((alert) => alert.sensorId === sensor.id);
   const presence = useLive((hub) => hub.link === "live") ? sensor.presence : "unknown";
   const [dialog, setDialog] = useState<"edit" | "rename" | "delete" | null>(null);
-  // The state does not show a change to past readings, so this has the charts load again.
-  const [edits, setEdits] = useState(0);
-  const onEdited = () => setEdits((count) => count + 1);
+  const formulas = useCall("listFormulas", []).data?.filter(({ sensorId }) => sensorId === sensor.id);
   const [search, setSearch] = useState("");
   const found = sensor.metrics.filter(({ name }) => matches(wordsOf(search), [name]));
   const metrics = found.slice(0, MOST_CHARTS);
@@ -100,17 +100,18 @@ function Details({ sensor }: { sensor: Sensor }) {
         <div class="metric-panels">
           {metrics.map((metric) => (
             <MetricPanel
-              key={`${edits} ${metric.name}`}
+              key={metric.name}
+              formula={formulas?.find((formula) => formula.metric === metric.name)}
               sensorId={sensor.id}
               isStale={presence !== "online"}
-              {...{ metric, range, onEdited }}
+              {...{ metric, range }}
             />
           ))}
         </div>
         {found.length > metrics.length && (
           <p class="muted">Search to find {formatCount(found.length - metrics.length, "more metric")}.</p>
         )}
-        {isAdmin && <RecentDeletions key={edits} sensorId={sensor.id} onUndone={onEdited} />}
+        {isAdmin && <RecentDeletions sensorId={sensor.id} />}
       </div>
       {dialog === "rename" && <RenameSensor sensor={sensor} onClose={() => setDialog(null)} />}
       {dialog === "edit" && <EditSensor sensor={sensor} metrics={metrics} onClose={() => setDialog(null)} />}
@@ -119,19 +120,31 @@ function Details({ sensor }: { sensor: Sensor }) {
   );
 }
 
+/** With some room after it, so that the reading is not on the edge. */
+function rangeUpTo(ts: number, length: number): Span {
+  const end = Math.round(ts + length / 20);
+  return { start: Math.max(1, Math.round(end - length)), end };
+}
+
 interface PanelProps {
   sensorId: string;
   metric: Metric;
   range: Range;
   isStale: boolean;
-  onEdited: () => void;
+  formula: ListedFormula | undefined;
 }
 
-function MetricPanel({ sensorId, metric, range, isStale, onEdited }: PanelProps) {
-  const { isAdmin } = useHub();
+function MetricPanel({ sensorId, metric, range, isStale, formula }: PanelProps) {
+  const { client, isAdmin } = useHub();
   const [isDeleting, setDeleting] = useState(false);
   const [selected, setSelected] = useState<Span | null>(null);
   const series = [{ sensorId, metric: metric.name }];
+  const { start, end } = spanOf(range, gatewayNow());
+  function onDeleted() {
+    setDeleting(false);
+    setSelected(null);
+    client.invalidate();
+  }
   return (
     <section class={isStale ? "panel padded stale" : "panel padded"} aria-label={metric.name}>
       <header>
@@ -154,7 +167,7 @@ function MetricPanel({ sensorId, metric, range, isStale, onEdited }: PanelProps)
         </Link>
         <CalibrateButton sensorId={sensorId} metric={metric} />
         <PinButton series={series} range={range} compact />
-        {isAdmin && (
+        {isAdmin && !formula && (
           <IconButton icon="trash" label="Remove readings" onClick={() => setDeleting(!isDeleting)} />
         )}
       </header>
@@ -163,7 +176,7 @@ function MetricPanel({ sensorId, metric, range, isStale, onEdited }: PanelProps)
           series={{ sensorId, metric: metric.name }}
           {...{ range, selected }}
           onSelect={setSelected}
-          onDeleted={onEdited}
+          onDeleted={onDeleted}
           onCancel={() => setDeleting(false)}
         />
       )}
@@ -174,6 +187,19 @@ function MetricPanel({ sensorId, metric, range, isStale, onEdited }: PanelProps)
         legend="summary"
         onZoom={isDeleting ? setSelected : showRange}
       />
+      {formula && (
+        <p class="metric-note muted">
+          Worked out by the formula{" "}
+          <Link to={{ view: "formulas", edit: keyOf(formula) }}>{formula.expression}</Link>
+        </p>
+      )}
+      {isStale && metric.ts < start && (
+        <p class="metric-note">
+          <button class="link" onClick={() => showRange(rangeUpTo(metric.ts, Math.max(end - start, DAY)))}>
+            Show its last readings
+          </button>
+        </p>
+      )}
     </section>
   );
 }

@@ -40,6 +40,11 @@ interface FormProps extends Props {
 
 export function FormDialog({ title, action, danger, onSubmit, onClose, children }: FormProps) {
   const { run, isBusy, error } = useAction();
+  // A long form scrolls, and its error is at the end.
+  const form = useRef<HTMLFormElement>(null);
+  useLayoutEffect(() => {
+    if (error) form.current?.querySelector(":scope > .error-notice")?.scrollIntoView({ block: "center" });
+  }, [error]);
   function submit(event: Event) {
     event.preventDefault();
     if (isBusy) return;
@@ -50,7 +55,7 @@ export function FormDialog({ title, action, danger, onSubmit, onClose, children 
   }
   return (
     <Dialog title={title} onClose={onClose}>
-      <form class="stack" onSubmit={submit}>
+      <form ref={form} class="stack" onSubmit={submit}>
         {children}
         <ErrorNotice error={error} />
         <div class="row actions">

@@ -111,7 +111,7 @@ class Recomputer:
                 ongoing.append(failures[max(failures)] if is_known and failures else None)
             return results
 
-        inputs, live_ts = [each.series for each in formula.inputs], formula.ts
+        inputs, live_ts, had_gap = [each.series for each in formula.inputs], formula.ts, bool(formula.gap)
         done = await self._history.replace_readings(formula.series, inputs, start, end, compute)
         if not done or not self._is_current(formula):
             return
@@ -123,7 +123,8 @@ class Recomputer:
                 missing = formula.missing_input(max(now_ms(), formula.ts)) or "An input is offline"
                 gap = (ongoing[0] or missing) if ongoing else None
                 self.live.show_gap(formula, gap, is_offline=ongoing == [None])
-            elif bool(ongoing) != bool(formula.gap):  # what has come meanwhile may tell otherwise
+            elif bool(ongoing) != bool(formula.gap) or (ongoing and not had_gap):
+                # What has come meanwhile may tell that there is no gap, or that it began later.
                 self.mark(formula, "", live_ts, END_OF_TIME)
         self.live.note_edit(formula.series, start, done.end)
         for tell in self._history.on_edit:

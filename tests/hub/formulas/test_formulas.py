@@ -185,6 +185,29 @@ async def test_an_import_leaves_its_results_to_it(gateway, past):
     assert await values(gateway) == [11, 22, 23, 33, 35]
 
 
+async def test_readings_that_come_while_it_is_worked_out_leave_no_false_gap(gateway, monkeypatch):
+    """The step finds both inputs silent from minute 10. They report meanwhile, and end in a failure."""
+    for sensor in "ab":
+        await bring(gateway, sensor, [(0, 1)])
+        await gateway.call("setSilentAfter", sensor, 600)
+    packer = (await gateway.agent()).get_feature(History).packer
+    commit = packer.commit
+
+    async def report_and_commit(statements):
+        if any("gateway_outages" in statement[0] for statement in statements):
+            monkeypatch.undo()
+            for minute, value in ((8, 1), (15, 0)):
+                readings = [{**name, "ts": START + minute * MINUTE, "value": value} for name in (A, B)]
+                await gateway.call("reportReadings", readings)
+        await commit(statements)
+
+    monkeypatch.setattr(packer, "commit", report_and_commit)
+    await set_total(gateway, "a / b")
+    assert await values(gateway) == [1, 1]
+    (found,) = await gateway.call("getStatistics", TOTAL, START, START + HOUR, "all")
+    assert found["points"][0]["coverage"] == 0.25
+
+
 async def daily_increases(gateway, series):
     await settle(gateway)
     (found,) = await gateway.call("getStatistics", series, START, START + 2 * DAY, "day", "UTC")

@@ -106,6 +106,7 @@ async def test_a_motion_sensor_that_was_on_for_a_hundredth_of_a_week(gateway, re
         ([100, "unavailable", 102], 2),
         ([10, 20, 30, 5, 15], 35),
         ([1000, 1010, 55000, 55010], 20),
+        ([*range(100, 110), 40000, 65535, *range(112, 120)], 16),
     ],
     ids=str,
 )

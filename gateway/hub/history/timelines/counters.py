@@ -147,23 +147,24 @@ def _is_net(hours: Segments, ts: Array, values: Array, usual: Array) -> Array:
     return ~np.isnan(near.at(ts[1:])) & (steps < 0) & ~(-steps > _MOST_BACKWARDS * expected) & ~is_reset
 
 
-def _leaps(values: Array, expected: Array) -> Array:
+def _leaps(ts: Array, values: Array, expected: Array, has_fallen: Array) -> Array:
     """To a new meter's level. A car's charger, mostly idle, also grows far beyond the usual."""
     steps = np.diff(values)
     rises = np.flatnonzero(steps > 0)
     padded, beside = np.pad(steps[rises], 1), np.zeros(len(steps))
     beside[rises] = np.maximum(padded[:-2], padded[2:])
-    return (
-        (steps > _POSSIBLE * expected)
-        & (steps > _LEAST_LEAP * abs(values[:-1]))
-        & (steps > _LIKE_ITS_NEIGHBOUR * beside)
-    )
+    # Several wrong readings in a row may rise too, but it is soon back from those, and not by a reset.
+    returns = ts[:-1][has_fallen & (values[1:] > _LIKELY * expected)]
+    is_undone = np.searchsorted(returns, ts[1:]) < np.searchsorted(returns, ts[1:] + HOUR, "right")
+    is_heavy_use = (steps <= _LIKE_ITS_NEIGHBOUR * beside) | (steps <= _LEAST_LEAP * abs(values[:-1]))
+    return (steps > _POSSIBLE * expected) & (is_undone | ~is_heavy_use)
 
 
 def _increases(ts: Array, values: Array, usual: Array, is_replaced: Array, is_net: Array) -> Array:
     """From each reading to the next. A replacement that goes on from the same level is the same meter."""
     expected = usual[1:] * _in_hours(np.diff(ts))
-    has_fallen, has_leapt = _large_falls(values, usual), _leaps(values, expected)
+    has_fallen = _large_falls(values, usual)
+    has_leapt = _leaps(ts, values, expected, has_fallen)
     steps, most = np.diff(values), np.fmax(_SMALL_SHARE * abs(values[:-1]), 2 * usual[1:])
     is_replaced = is_replaced & ~((steps >= 0) & (steps <= np.minimum(_LIKELY * expected, most)))
     has_fallen, has_leapt = has_fallen & ~is_replaced, has_leapt | is_replaced

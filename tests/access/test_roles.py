@@ -33,6 +33,7 @@ METHODS = {
     "query": (["SELECT 1"], "viewer"),
     "getStatistics": ([{"sensorId": "a"}, 0, None, "all"], "viewer"),
     "getReport": (["a"], "viewer"),
+    "getOutages": (["a", "value", 1, 2], "viewer"),
     "describeSeries": ([{"sensorId": "a"}], "viewer"),
     "getTimezone": ([], "viewer"),
     "setTimezone": (["UTC"], None),

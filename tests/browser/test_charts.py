@@ -201,7 +201,8 @@ async def test_the_download_holds_every_reading_of_the_chosen_series(store, char
     assert rows == [("boiler", str(n)) for n in range(2000)] + [("a<i>&b</i>", "7")]
 
 
-async def test_a_timeline_stops_when_its_sensor_goes_offline(server, page, chart):
+@pytest.mark.parametrize("returns", [False, True])
+async def test_a_timeline_stops_when_its_sensor_goes_offline(server, page, chart, returns):
     start = int(time.time() * 1000)
     device = await MqttClient.over_tcp(server.mqtt_port)
     await device.connect("door", password=server.token())
@@ -212,7 +213,13 @@ async def test_a_timeline_stops_when_its_sensor_goes_offline(server, page, chart
     await page.reload()  # takes a while, in which the sensor is offline
     end = int(time.time() * 1000)
 
+    if returns:
+        await device.publish("door/availability", "online")
+        await expect(page.get_by_role("article", name="door")).to_contain_text("Online")
     await device.close()
+    (outage,) = server.call(server.token(), "getOutages", "door", "contact", 1, end + HOUR)
+    assert start <= outage["start"] <= gone
+    assert outage["end"] >= end if returns else outage["end"] is None
     page = await chart("door", metric="contact", **{"from": start, "to": end})
     plot = page.locator(".u-over")
     await expect(plot).to_be_visible()

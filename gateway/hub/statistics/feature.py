@@ -26,6 +26,7 @@ from gateway.hub.statistics.tariffs import Tariff
 from gateway.storage import Migrations
 from gateway.times import now_ms
 
+_MOST_OUTAGES = 1000
 _ZONE = "CREATE TABLE gateway_timezone (one INTEGER PRIMARY KEY, zone TEXT NOT NULL)"
 
 
@@ -45,6 +46,11 @@ class SeriesDetails(Struct, rename="camel"):
     kind: Kind
     chosen_kind: Kind | None  # by the owner
     tariff: Tariff | None
+
+
+class Outage(Struct):
+    start: int
+    end: int | None  # None if it lasts to the end of the range, or until now
 
 
 class Statistics(Feature):
@@ -145,6 +151,13 @@ class Statistics(Feature):
             for s, kind in zip(asked, kinds, strict=True)
         ]
 
+    @rpc(access="read")
+    async def get_outages(self, sensor_id: str, metric: str, start: Time, end: Time) -> list[Outage]:
+        """When a series' sensor was offline, since its first reading. Of more than 1,000, the longest."""
+        first, last = parse_range_end(start, self.zone), parse_range_end(end, self.zone)
+        series = self._history.catalog.get_series(sensor_id, metric)
+        return await self._history.read_timelines([series], lambda found: _outages(found[0], first, last))
+
     @rpc
     def set_kind(self, sensor_id: str, metric: str, kind: Kind | None) -> None:
         """Say whether a series is a gauge, a counter or a state, past and future. Null lets the hub judge."""
@@ -191,6 +204,18 @@ class Statistics(Feature):
         names = (rate.series for tariff in tariffs if tariff for rate in tariff.rates if rate.series)
         found = (self._history.catalog.find(name.sensor_id, name.metric) for name in names)
         return list(dict.fromkeys(filter(None, found)))
+
+
+def _outages(timeline: Timeline, start: int, end: int) -> list[Outage]:
+    first = timeline.first_time()
+    since, until = max(start, first or 0), min(end, timeline.last_time())
+    if first is None or since >= until:
+        return []
+    offline = timeline.offline(np.array([since, until]))
+    starts, ends = offline.start.clip(since), offline.end.clip(max=until)
+    longest = np.sort(np.argsort(starts - ends)[:_MOST_OUTAGES])
+    spans = zip(starts[longest].tolist(), ends[longest].tolist(), strict=True)
+    return [Outage(begin, stop if stop < until else None) for begin, stop in spans if begin < stop]
 
 
 def _units_in_one(tariff: Tariff, timeline: Timeline) -> float:

@@ -211,6 +211,13 @@ class Timeline:
         known = Steps.of_times(np.append(steps.start, sure), np.append(steps.end, sure + 1))
         return Held(ts[chosen], values[chosen].tolist(), known, holds_for)
 
+    def offline(self, edges: Array) -> Steps:
+        """When its sensor was not there. It may reach past the edges."""
+        reader = self._reader(self.subject.id, edges[0], edges[-1], 1)
+        said = self._said_offline(edges)
+        reader.refine(np.unique([*edges, *said.edges]))
+        return self._offline(reader.segments, said, self._silences(edges))
+
     def last_before(self, ts: int) -> tuple[int, Value] | None:
         """A reading's time, and its value as it is stored."""
         times, values = self._around(ts).as_readings(by_mean=False)
@@ -271,10 +278,13 @@ class Timeline:
     def _while_there(
         self, steps: Steps, segments: Segments, edges: Array, cuts: Array, said: Steps, silences: Steps
     ) -> Steps:
+        offline = self._offline(segments, said, silences)
+        steps = steps.cut_at(edges, cuts, offline.edges)
+        return steps.where(np.isnan(offline.at(steps.start)))
+
+    def _offline(self, segments: Segments, said: Steps, silences: Steps) -> Steps:
         # A device that kept its readings while it was cut off has since filled that time in.
         filled = segments.start[:0] if self.subject.is_computed else segments.start
         next_reading = np.append(filled, END_OF_TIME)[np.searchsorted(filled, said.start, "right")]
         ends = np.concatenate([np.minimum(said.end, next_reading), silences.end])
-        offline = Steps.of_times(np.concatenate([said.start, silences.start]), ends)
-        steps = steps.cut_at(edges, cuts, offline.edges)
-        return steps.where(np.isnan(offline.at(steps.start)))
+        return Steps.of_times(np.concatenate([said.start, silences.start]), ends)

@@ -88,6 +88,12 @@ export interface Methods {
     };
     /** () */
     getMcpServers: { required: []; optional: []; result: McpListing };
+    /** (sensorId, metric, start, end) */
+    getOutages: {
+      required: [string, string, number | string, number | string];
+      optional: [];
+      result: Outage[];
+    };
     /** () */
     getOverview: { required: []; optional: []; result: Overview };
     /** (sensor, during, period, metric, tags, start, end, timezone, low, high) */
@@ -431,6 +437,10 @@ export interface McpServerStatus {
   name: string;
   server_url: string;
   state: "connected" | "connecting" | "failed" | "not-connected" | "ready";
+}
+export interface Outage {
+  start: number;
+  end: number | null;
 }
 export interface Overview {
   time: string;

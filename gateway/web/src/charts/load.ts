@@ -6,7 +6,6 @@ import { gatewayNow } from "../clock";
 import { endOfPeriod, nameOf } from "../statistics/calendar";
 import { getZone } from "../statistics/zone";
 import { exists, getHistory, namesOf, type History, type SeriesName } from "./history";
-import { loadOutages } from "./outages";
 import { DAY, HOUR, inSteps, MINUTE, spanOf, type Range, type Span } from "./range";
 
 export interface Request {
@@ -58,8 +57,10 @@ async function addEarlierState(client: HubClient, history: History, start: numbe
   history.samples.unshift({ ts: start - 1, value: isNumber ? Number(state) : state, count: 0 });
 }
 
+/** The readings cannot show them, since a state holds however long the silence. */
 async function addOutages(client: HubClient, history: History, span: Span) {
-  history.outages = await loadOutages(client, history, span);
+  const outages = await client.call("getOutages", history.sensorId, history.metric, span.start, span.end);
+  history.outages = outages.map(({ start, end }) => ({ start, end: end ?? Infinity }));
 }
 
 /** With one reading there is no increase yet, and that reading is still shown. */

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -39,6 +40,7 @@ log = structlog.get_logger()
 def run(settings: Settings, opener: Opener = open_gateway) -> None:
     configure_logging(settings.log_level)
     raise_file_limit()
+    importlib.import_module("numpy")  # now, or clients would wait for it when readings are first packed
     agents = load_agent_classes(settings.agents) if settings.agents else []
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(asyncio.CancelledError):
         _run_to_its_end(runner.get_loop().create_task(_serve(settings, lambda: opener(settings, agents))))

@@ -109,7 +109,7 @@ def stop_fork_servers():
 
 def _fork_gateway(command, cwd, env, stdout, stderr):
     """What the gateway imports only when it is needed, a fork does too."""
-    modules = ["gateway.cli", "gateway.server.process"]
+    modules = ["gateway.cli", "gateway.server.process", "numpy"]
     if "--cluster" in command:
         modules.append("gateway.cluster.node")
     return Fork(command, modules, cwd=cwd, env=clean_environment(**env), stdout=stdout, stderr=stderr)

@@ -168,11 +168,17 @@ class VictoriaMetrics(_Peer):
 
     def size(self):
         """Once its parts are merged, and without its caches."""
+        wait_until(self._is_on_disk, _PATIENCE)  # it keeps new parts in memory for some seconds
         _request(self._port, "/internal/force_merge")
-        wait_until(lambda: not self._metric("vm_active_force_merges"), _PATIENCE)
+        wait_until(lambda: not self._metric("vm_active_force_merges") and self._is_on_disk(), _PATIENCE)
         self.process.terminate()
         self.process.wait(_PATIENCE)
         return _bytes_in(self._folder / "data", self._folder / "indexdb")
+
+    def _is_on_disk(self):
+        """The name of a part's folder starts with its number of rows."""
+        parts = (path.parent.name for path in self._folder.glob("data/*/*/*/metaindex.bin"))
+        return sum(int(name.partition("_")[0]) for name in parts) == self._sent
 
     def _metric(self, name):
         lines = _request(self._port, "/metrics").decode().splitlines()

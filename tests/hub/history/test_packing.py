@@ -92,7 +92,9 @@ def test_every_value_type_time_unit_and_order_comes_back(table, steps):
             assert repr(exported(file)) == repr(sent)
         in_sql = [(ts, str(v) if type(v) is int and v >= 2**63 else v, unit) for ts, v, unit in sent]
         assert sorted(map(repr, through_the_shell(path))) == sorted(map(repr, in_sql))
-    assert repr((latest["ts"], latest["value"], latest["unit"])) == repr(sent[-1])
+    assert repr((latest["ts"], latest["value"])) == repr(sent[-1][:2])
+    if len({unit for _, _, unit in sent} - {None}) <= 1:  # a hub would have converted any other
+        assert latest["unit"] == sent[-1][2]
 
 
 @pytest.mark.parametrize("extreme", EXTREMES, ids=repr)

@@ -68,4 +68,6 @@ async def test_a_mistake_suggests_the_fix(gateway, last_month):
         assert "are: energy, power" in await assistant.error("getReport", sensor="heat pump", metric="kwh")
         assert "are: room=Cellar" in await assistant.error("getReport", tags={"room": "cellar"})
         assert "has not begun" in await assistant.error("getReport", during="2999")
+        assert "last 7 days" in await assistant.error("getReport", during="past week")  # it could mean either
+        assert "The start, 2026-11-01" in await assistant.error("getReport", start="2026-11", end="2026-02")
         assert "need a gauge" in await assistant.error("getReport", metric="energy", high=8)

@@ -15,7 +15,7 @@ _MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 _SYNONYMS = {"today": "this day", "yesterday": "last day"}
-_RELATIVE = re.compile(r"(this|last|past|previous) (?:([1-9][0-9]{0,3}) ?)?(hour|day|week|month|year)s?")
+_RELATIVE = re.compile(r"(this|last|previous) (?:([1-9][0-9]{0,3}) ?)?(hour|day|week|month|year)s?")
 _NUMERIC = re.compile(r"(2[0-9]{3})(?:-([0-9]{1,2})(?:-([0-9]{1,2}))?)?")
 _NAMED_MONTH = re.compile(r"([a-z]{3,})(?: (2[0-9]{3}))?")
 _EXAMPLES = "today, yesterday, this week, last month, last 7 days, March, 2026-03, 2026-03-14 or all time"

@@ -150,6 +150,8 @@ def _range(during: str | None, start: Time | None, end: Time | None, zone: ZoneI
         last = now if end is None else _time(end, now, zone)
     if first >= now:
         raise BadRequest(f"That range has not begun: it is now {_local(now, zone)}")
+    if first >= last:
+        raise BadRequest(f"The start, {_local(first, zone)}, must be before the end, {_local(last, zone)}")
     return first, min(last, now)
 
 

@@ -27,7 +27,7 @@ def escape_name(text: str) -> str:
 
 
 def escape_unit(text: str) -> str:
-    return _escape(text, is_plain=text[:1].isalpha() or text.startswith(("°", "%")))
+    return _escape(text, is_plain=text[:1].isalpha() or text.startswith(tuple("°%€$£¥")))
 
 
 def escape_value(text: str) -> str:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from gateway.hub.history import History
 from gateway.hub.history.reads.exports import Page, Run
 from gateway.hub.series.records import Record
+from gateway.hub.transfer.cells import escape_unit
 from gateway.hub.transfer.formats import FORMATS
 from gateway.importing.choices import Choices
 from gateway.importing.source import open_source
@@ -82,3 +83,7 @@ async def test_a_hub_survives_an_export_and_importing_again_adds_nothing(gateway
     assert [await import_into(hub) for hub in ("copy", "default")] == [0, 0]
     assert contents("copy") == contents("default")
     assert contents("copy").total() == len(values) + 2
+
+
+def test_a_currency_sign_needs_no_guard():
+    assert [escape_unit(unit) for unit in ("€", "$/kWh", "=1")] == ["€", "$/kWh", "'=1"]

@@ -34,10 +34,12 @@ export function Legend({ series, traces, span, look, onRemove }: Props) {
   if (look === "names") {
     return (
       <ul class="legend-names">
-        {rows.map(({ name, color, title, now }) => (
+        {rows.map(({ name, color, trace, title, now }) => (
           <li key={keyOf(name)}>
             <Swatch color={color} />
             <span class="clipped muted">{title}</span>
+            {/* Under bars of its increase, a meter's reading would pass for their total. */}
+            {trace?.kind === "counter" && <span class="muted">reads</span>}
             <strong class="clipped">{now}</strong>
           </li>
         ))}

@@ -133,7 +133,8 @@ async def test_a_worker_that_was_killed_is_replaced(server):
 
 def has_ended(process):
     with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
+        # It is a zombie once its main thread has ended, but its parent is told only after the last.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
     return True
 
 
